@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 CLIENTS := .venv/clients
+PLAIN := .venv/plain
 
 .PHONY: demo test test-frameworks lint soak bench
 
@@ -34,12 +35,18 @@ $(BIN)/pip:
 	$(BIN)/python -m compileall -q src
 	@touch $@
 
-.venv/test.installed: .venv/sandbox.installed
+.venv/test.installed: .venv/sandbox.installed $(PLAIN)/installed
 	$(BIN)/pip install --quiet --editable '.[sandbox,test]'
 	@touch $@
 
 .venv/frameworks.installed: .venv/test.installed
 	$(BIN)/pip install --quiet --editable '.[sandbox,test,frameworks]'
+	@touch $@
+
+# Tests and benchmarks run the controller as its image has it, with no extra.
+$(PLAIN)/installed: pyproject.toml | $(BIN)/pip
+	$(PYTHON) -m venv $(PLAIN)
+	$(PLAIN)/bin/pip install --quiet --editable .
 	@touch $@
 
 # Other projects' clients pin their own Ray and kubernetes, so the tests run them in a Python of their own.

@@ -6,17 +6,18 @@ stored for a running and a waiting RayCluster. Run as `python -m benchmarks.rest
 
 import asyncio
 import json
+import re
 import sys
 import tempfile
 import time
 import uuid
-from itertools import pairwise
+from itertools import count, pairwise
 from pathlib import Path
 
 from aiohttp import web
 
 from benchmarks.cluster import cpu_seconds, mebibytes
-from gangline.model.objects import Meta
+from gangline.model.objects import Meta, timestamp
 from gangline.model.resources import NODE, POD, SERVICE
 from gangline.workloads.kinds import CONTEXT
 from gangline.workloads.kueue.api import WORKLOAD
@@ -27,6 +28,7 @@ from tests.e2e.harness import ControllerProcess, Space, installed
 
 SERVED = [*CONTEXT, RAY_CLUSTER, SERVICE]
 VERSION = {"resourceVersion": "999999999"}
+_TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:]{8}Z")
 
 
 async def sample():
@@ -55,7 +57,8 @@ async def sample():
 
 
 def multiplied(node, families, nodes):
-    """Two running and two waiting clusters for each node."""
+    """Two running and two waiting clusters for each node. No two objects bear the same time."""
+    seconds = count(int(time.time()), -1)
     objects = {each: [] for each in SERVED}
     texts = [[(resource, json.dumps(each)) for resource, each in family] for family in families]
     for number in range(nodes):
@@ -75,7 +78,7 @@ def multiplied(node, families, nodes):
                 for resource, text in parts:
                     for old, new in swaps.items():
                         text = text.replace(old, new)
-                    objects[resource].append(text.encode())
+                    objects[resource].append(_TIME.sub(timestamp(next(seconds)), text).encode())
     return objects
 
 

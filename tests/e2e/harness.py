@@ -7,6 +7,7 @@ import json
 import re
 import sys
 import uuid
+from pathlib import Path
 
 import pytest
 import yaml
@@ -22,6 +23,9 @@ from gangline.workloads.appwrapper import WRAPPABLE
 from gangline.workloads.gang import Record
 from gangline.workloads.kinds import KINDS
 from gangline.workloads.kueue.api import DEFINITIONS, WORKLOAD
+
+PLAIN = Path(sys.prefix, "plain", "bin", "gangline")
+"""Installed with no extra, as in the image."""
 
 _OUTSIDE = {
     "apiVersion": "rbac.authorization.k8s.io/v1",
@@ -92,7 +96,7 @@ class ControllerProcess:
         self.log.touch()
         before = self.log.read_text().count("Serving ")
         with self.log.open("ab") as log:
-            words = (sys.executable, "-m", "gangline", "controller", "--kubeconfig", self.kubeconfig, *flags)
+            words = (PLAIN, "controller", "--kubeconfig", self.kubeconfig, *flags)
             self.process = await asyncio.create_subprocess_exec(*map(str, words), stdout=log, stderr=log)
 
         async def serving():

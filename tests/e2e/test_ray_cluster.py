@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from gangline.model.objects import Meta, Object, as_stored, read
+from gangline.model.objects import Meta, Object, read
 from gangline.model.resources import INGRESS, SECRET, SERVICE
 from gangline.workloads.job import Job
 from gangline.workloads.ray.api import RAY_CLUSTER
@@ -97,7 +97,7 @@ async def test_each_association_counts_its_own_real_pods(space):
     job = await space.apply(ray_cluster("one", group("a", 2), group("b", 3)))
     await space.running(await space.apply(ray_cluster("other", group("a", 1))), 2)
     await space.running(job, 6)
-    layout = Layout.of(Job(RAY_CLUSTER, as_stored(job, Object), job["metadata"]["uid"], None))
+    layout = Layout.of(Job(RAY_CLUSTER, read(job, Object), job["metadata"]["uid"], None))
     everyone = [read(pod["metadata"], Meta) for pod in await space.pods()]
 
     for association, count in [

@@ -1,6 +1,6 @@
 import pytest
 
-from gangline.model.objects import as_stored
+from gangline.model.objects import read
 from gangline.model.pods import PodSpec
 
 
@@ -13,7 +13,7 @@ def sidecar(cpu):
 
 
 def requests(*containers, defaults={}, **spec):
-    return as_stored({"containers": list(containers), **spec}, PodSpec).requests(defaults)
+    return read({"containers": list(containers), **spec}, PodSpec).requests(defaults)
 
 
 @pytest.mark.parametrize(

@@ -73,6 +73,8 @@ def controller(
     dry_run: Annotated[bool, Option("--dry-run", help="Write nothing, and log what would be done.")] = False,
 ) -> None:
     """Run the controller. It needs nothing but the CRDs, and runs inside or outside the cluster."""
+    import uvloop
+
     from gangline.controller import JsonLines, Options, serve
     from gangline.kube import connect
     from gangline.scheduling import Rules
@@ -103,7 +105,8 @@ def controller(
             address = (host.strip("[]"), int(port)) if listen else None
             await serve(api, options, address, lease_duration if leader_elect and not dry_run else None)
 
-    until_stopped(run(), on_sigterm=0)
+    # asyncio's own loop takes a third of a mebibyte for each TLS connection, and every watch has one.
+    until_stopped(run(), on_sigterm=0, new_loop=uvloop.new_event_loop)
 
 
 @app.command()

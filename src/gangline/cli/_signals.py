@@ -2,7 +2,7 @@
 
 import contextlib
 import signal
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
 import typer
@@ -10,7 +10,9 @@ import typer
 T = TypeVar("T")
 
 
-def until_stopped(work: Coroutine[Any, Any, T], on_sigterm: int = 143) -> T:
+def until_stopped(
+    work: Coroutine[Any, Any, T], on_sigterm: int = 143, new_loop: Callable[[], Any] | None = None
+) -> T:
     import asyncio
 
     async def stoppable() -> T:
@@ -20,7 +22,8 @@ def until_stopped(work: Coroutine[Any, Any, T], on_sigterm: int = 143) -> T:
         return await task
 
     try:
-        return asyncio.run(stoppable())
+        with asyncio.Runner(loop_factory=new_loop) as runner:
+            return runner.run(stoppable())
     except asyncio.CancelledError:
         raise typer.Exit(on_sigterm) from None
     except KeyboardInterrupt:

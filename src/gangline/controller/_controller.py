@@ -121,9 +121,8 @@ class Controller:
         meta = (new or old).metadata
         key = resource, meta.namespace, meta.name
         uids = {uid for each in (old, new) if each for uid in index_keys(each.metadata)}
-        self._tracker.changed(
-            key, (resource, meta.namespace), *((uid, resource) for uid in uids), within=leeway(old, new)
-        )
+        topics = key, (resource, meta.namespace), *((uid, resource) for uid in uids)
+        self._tracker.changed(*topics, within=leeway(old, new, crowd=len(self._paces)))
         if resource not in self._kinds:
             return
         if new:
@@ -185,9 +184,8 @@ class Controller:
             self._queue.add_after(key, pace.silent_until - now)
             return
         grant = [decision.grant] if decision.grant else []
-        actions = pace.without_minor(
-            [*grant, *(each for each in decision.effects if isinstance(each, Action))], now
-        )
+        actions = [*grant, *(each for each in decision.effects if isinstance(each, Action))]
+        actions = pace.without_minor(actions, now, crowd=len(self._paces))
         await self._executor.confirm(actions)
         if decision.grant and actions and actions[0] is decision.grant:
             if not await self._store(key, stored, actions.pop(0), decision, pace):

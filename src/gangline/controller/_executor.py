@@ -30,8 +30,8 @@ from gangline.workloads.job import digest
 
 log = logging.getLogger(__name__)
 
-_WRITES_OF_ONE_JOB = 8
-"""Far below the client's own bound, so that a job of thousands of pods leaves room for others."""
+_WRITES_OF_ONE_JOB = 16
+"""Half of the client's own bound, so that a job of thousands of pods leaves room for others."""
 
 
 Doubts = set[tuple[Resource, str, str]]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable
 
 from gangline.model.resources import Resource
+from gangline.model.sharing import shared
 
 Key = tuple[Resource, str, str]
 """An object's type, namespace and name."""
@@ -11,23 +12,33 @@ Key = tuple[Resource, str, str]
 class Tracker:
     def __init__(self, wake: Callable[[Key, float], None]) -> None:
         self._wake = wake
-        self._readers: dict[Hashable, set[Key]] = {}
-        self._topics: dict[Key, set[Hashable]] = {}
+        self._topics: dict[Key, tuple[Hashable, ...]] = {}
+        self._first: dict[Hashable, Key] = {}
+        """Most topics have one reader, and a set for each would outweigh the rest of a job."""
+        self._others: dict[Hashable, set[Key]] = {}
 
     def looked(self, reader: Key, topics: set[Hashable]) -> None:
         """Replace what the reader depends on."""
-        before = self._topics.pop(reader, set())
+        if (before := set(self._topics.get(reader, ()))) == topics:
+            return
         for topic in before - topics:
-            self._readers[topic].remove(reader)
-            if not self._readers[topic]:
-                del self._readers[topic]
-        for topic in topics - before:
-            self._readers.setdefault(topic, set()).add(reader)
-        if topics:
-            self._topics[reader] = topics
+            if self._first.get(topic) == reader:
+                del self._first[topic]
+                continue
+            self._others[topic].remove(reader)
+            if not self._others[topic]:
+                del self._others[topic]
+        for topic in map(shared, topics - before):
+            if self._first.setdefault(topic, reader) != reader:
+                self._others.setdefault(topic, set()).add(reader)
+        self._topics[reader] = tuple(map(shared, topics))
+        if not topics:
+            del self._topics[reader]
 
     def changed(self, *topics: Hashable, within: float = 0) -> None:
         """Their readers are to be decided again, `within` so many seconds."""
         for topic in topics:
-            for reader in self._readers.get(topic, ()):
+            if first := self._first.get(topic):
+                self._wake(first, within)
+            for reader in self._others.get(topic, ()):
                 self._wake(reader, within)

@@ -72,6 +72,7 @@ def _queued_jobs() -> list[Manifest]:
         "queued-jobs-start-suspended",
         [JOB],
         rules,
+        labelled=QUEUE_LABEL,
         only=[_NOT_THE_CONTROLLER, _queued("object"), f"!{_wrapped_job()}"],
     )
 
@@ -82,7 +83,8 @@ def _unqueued_kinds() -> list[Manifest]:
     )
     rules = {f"(oldObject != null && {_queued('oldObject')}) || {_held('object')}": remedy}
     kinds = [POD, DEPLOYMENT, STATEFUL_SET, JOB_SET]
-    return _policy("queue-label-needs-a-wrapper", kinds, rules, only=[_NOT_THE_CONTROLLER, _queued("object")])
+    only = [_NOT_THE_CONTROLLER, _queued("object")]
+    return _policy("queue-label-needs-a-wrapper", kinds, rules, labelled=QUEUE_LABEL, only=only)
 
 
 def _grants_on_pods() -> list[Manifest]:
@@ -101,8 +103,7 @@ def _grants_on_pods() -> list[Manifest]:
         same_job: f"only Gangline writes the label {JOB_LABEL}",
         still_gated: f"only Gangline lifts the gate {GATE}",
     }
-    selector = {"matchExpressions": [{"key": JOB_LABEL, "operator": "Exists"}]}
-    return _policy("only-gangline-grants-room", [POD], rules, only=[_NOT_THE_CONTROLLER], selector=selector)
+    return _policy("only-gangline-grants-room", [POD], rules, labelled=JOB_LABEL, only=[_NOT_THE_CONTROLLER])
 
 
 def _queued(of: str) -> str:
@@ -128,10 +129,12 @@ def _policy(
     name: str,
     resources: Iterable[Resource],
     rules: dict[str, str],
+    labelled: str = "",
     only: Sequence[str] = (),
     variables: dict[str, str] = {},
-    selector: Manifest = {},
 ) -> list[Manifest]:
+    """The server passes over what is not `labelled` for nothing, but converts each object to ask `only`."""
+    selector = {"matchExpressions": [{"key": labelled, "operator": "Exists"}]} if labelled else {}
     metadata = {"name": f"gangline-{name}", "labels": LABELS}
     matched = [
         {

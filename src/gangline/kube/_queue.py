@@ -26,7 +26,7 @@ class WorkQueue(Generic[K]):
         self._ready: asyncio.Queue[K] = asyncio.Queue()
         self._wanted: set[K] = set()
         self._busy: set[K] = set()
-        self._timers: dict[K, asyncio.TimerHandle] = {}
+        self._timers: dict[K, tuple[float, asyncio.Handle]] = {}
         self._failures: dict[K, int] = {}
 
     def add(self, key: K) -> None:
@@ -39,11 +39,9 @@ class WorkQueue(Generic[K]):
         """Add the key later. Of several such wishes the earliest holds, until the key is next worked on."""
         loop = asyncio.get_running_loop()
         due = loop.time() + seconds
-        if timer := self._timers.get(key):
-            if timer.when() <= due:
-                return
-            timer.cancel()
-        self._timers[key] = loop.call_at(due, self.add, key)
+        if key not in self._timers or due < self._timers[key][0]:
+            self._cancel_timer(key)
+            self._timers[key] = due, loop.call_at(due, self.add, key)
 
     async def run(self, work: Callable[[K], Awaitable[None]], workers: int) -> None:
         try:
@@ -51,16 +49,19 @@ class WorkQueue(Generic[K]):
                 for _ in range(workers):
                     tasks.create_task(self._work(work))
         finally:
-            for timer in self._timers.values():
+            for _, timer in self._timers.values():
                 timer.cancel()
+
+    def _cancel_timer(self, key: K) -> None:
+        if key in self._timers:
+            self._timers.pop(key)[1].cancel()
 
     async def _work(self, work: Callable[[K], Awaitable[None]]) -> NoReturn:
         while True:
             key = await self._ready.get()
             self._wanted.remove(key)
             self._busy.add(key)
-            if timer := self._timers.pop(key, None):
-                timer.cancel()
+            self._cancel_timer(key)
             try:
                 await work(key)
                 self._failures.pop(key, None)

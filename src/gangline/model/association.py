@@ -31,7 +31,7 @@ class Association(Struct, frozen=True):
         return (
             meta.namespace == self.namespace
             and meta.labels.get(JOB_LABEL) == self.job
-            and all(meta.labels.get(key) == value for key, value in self.labels.items())
+            and self.labels.items() <= meta.labels.items()
             and (self.owner is None or meta.controlled_by(self.owner.uid))
         )
 

@@ -7,8 +7,10 @@ from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Raw, Struct, field
+from msgspec.structs import force_setattr
 
 from gangline.model.errors import Invalid
+from gangline.model.sharing import shared, shared_mapping
 
 Manifest = dict[str, Any]
 """An object, or part of one, as it goes over the wire."""
@@ -16,6 +18,7 @@ Manifest = dict[str, Any]
 T = TypeVar("T")
 
 _EMPTY = Raw(b"{}")
+_NULL = b":null"
 
 
 class Wire(Struct, frozen=True, rename="camel", omit_defaults=True):
@@ -45,9 +48,17 @@ class Meta(Wire, frozen=True, gc=False):
     owner_references: tuple[Owner, ...] = ()
     finalizers: tuple[str, ...] = ()
 
+    def __post_init__(self) -> None:
+        force_setattr(self, "namespace", shared(self.namespace))
+        force_setattr(self, "labels", shared_mapping(self.labels))
+        force_setattr(self, "owner_references", shared(self.owner_references))
+
     @property
     def controller(self) -> Owner | None:
-        return next((owner for owner in self.owner_references if owner.controller), None)
+        for owner in self.owner_references:
+            if owner.controller:
+                return owner
+        return None
 
     @property
     def created(self) -> float:
@@ -58,7 +69,7 @@ class Meta(Wire, frozen=True, gc=False):
         return self.deletion_timestamp is not None
 
     def controlled_by(self, uid: str) -> bool:
-        return any(owner.controller and owner.uid == uid for owner in self.owner_references)
+        return (owner := self.controller) is not None and owner.uid == uid
 
 
 class _WrittenMeta(Wire, frozen=True):
@@ -93,8 +104,8 @@ class Object(Stored, frozen=True):
 
     def __post_init__(self) -> None:
         # A Raw is a view that would otherwise keep a whole page of a list alive.
-        msgspec.structs.force_setattr(self, "raw_spec", self.raw_spec.copy())
-        msgspec.structs.force_setattr(self, "raw_status", self.raw_status.copy())
+        force_setattr(self, "raw_spec", self.raw_spec.copy())
+        force_setattr(self, "raw_status", self.raw_status.copy())
 
     def spec(self, view: type[T]) -> T:
         return _decode(self.raw_spec, view, "spec")
@@ -105,15 +116,8 @@ class Object(Stored, frozen=True):
 
 def read(value: object, view: type[T], path: str = "") -> T:
     """Give free-form JSON a type, or raise `Invalid` with the path of what does not fit."""
-    try:
-        return msgspec.convert(without_nulls(value), view)
-    except msgspec.ValidationError as error:
-        raise _located(error).under(path) from None
-
-
-def as_stored(manifest: Manifest, view: type[T], path: str = "") -> T:
-    """View a manifest as if it had come from the API server."""
-    return _decode(Raw(msgspec.json.encode(without_nulls(manifest))), view, path)
+    text = msgspec.json.encode(value)
+    return _decode(msgspec.json.encode(without_nulls(value)) if _NULL in text else text, view, path)
 
 
 def to_manifest(view: Struct) -> Manifest:
@@ -125,7 +129,7 @@ def without_nulls(value: Any) -> Any:
     """A deep copy without null fields, which Kubernetes reads as absent."""
     text = msgspec.json.encode(value)
     copy = msgspec.json.decode(text)
-    return _pruned(copy) if b":null" in text else copy
+    return _pruned(copy) if _NULL in text else copy
 
 
 def _pruned(value: Any) -> Any:
@@ -145,7 +149,7 @@ def seconds_of(stamp: str) -> float:
     return datetime.fromisoformat(stamp).timestamp()
 
 
-def _decode(raw: Raw, view: type[T], path: str) -> T:
+def _decode(raw: Raw | bytes, view: type[T], path: str) -> T:
     try:
         return msgspec.json.decode(raw, type=view)
     except msgspec.ValidationError as error:

@@ -10,6 +10,7 @@ from msgspec.structs import force_setattr
 from gangline.model.objects import Stored, Wire
 from gangline.model.quantities import Amounts, Quantity, amounts, largest, total
 from gangline.model.selectors import Labels, LabelSelector
+from gangline.model.sharing import shared, shared_mapping
 
 
 class Needs(Wire, frozen=True, gc=False):
@@ -46,6 +47,7 @@ class PodAffinity(Wire, frozen=True):
 
 
 _NOTHING = Raw(b"null")
+_DISRUPTED = "DisruptionTarget"
 
 
 class Affinity(Wire, frozen=True, gc=False):
@@ -58,8 +60,11 @@ class Named(Wire, frozen=True):
     name: str = ""
 
 
+_NO_AFFINITY = Affinity()
+
+
 def _shared(containers: tuple[Container, ...]) -> tuple[Container, ...]:
-    """The pods of one set have equal containers, and a cache of many thousands need hold them only once."""
+    """By their encoding, since they hold maps and so have no hash."""
     return _containers_in(msgpack.encode(containers))
 
 
@@ -75,7 +80,7 @@ class PodSpec(Wire, frozen=True, gc=False):
     overhead: Mapping[str, Quantity] = {}
     node_name: str = ""
     node_selector: Labels = {}
-    affinity: Affinity = Affinity()
+    affinity: Affinity = _NO_AFFINITY
     host_network: bool = False
     priority: int = 0
     restart_policy: str = "Always"
@@ -85,9 +90,14 @@ class PodSpec(Wire, frozen=True, gc=False):
     def __post_init__(self) -> None:
         force_setattr(self, "containers", _shared(self.containers))
         force_setattr(self, "init_containers", _shared(self.init_containers))
+        force_setattr(self, "overhead", shared_mapping(self.overhead))
+        force_setattr(self, "node_selector", shared_mapping(self.node_selector))
+        force_setattr(self, "restart_policy", shared(self.restart_policy))
         # Only a gated pod's constraints are needed, to add to them, and a Raw keeps its whole source alive.
         for owner, name in ((self, "tolerations"), (self.affinity, "node_affinity")):
             force_setattr(owner, name, getattr(owner, name).copy() if self.scheduling_gates else _NOTHING)
+        if self.affinity == _NO_AFFINITY:
+            force_setattr(self, "affinity", _NO_AFFINITY)
 
     def requests(self, defaults: Amounts = {}) -> dict[str, int]:
         """What kube-scheduler will count. `defaults` are a LimitRange's, for containers that name none."""
@@ -141,6 +151,10 @@ class ContainerStatus(Wire, frozen=True, gc=False):
     state: ContainerState = ContainerState()
     last_state: ContainerState = ContainerState()
 
+    def __post_init__(self) -> None:
+        force_setattr(self, "name", shared(self.name))
+        force_setattr(self, "last_state", shared(self.last_state))
+
 
 class PodCondition(Wire, frozen=True, gc=False):
     type: str = ""
@@ -156,10 +170,20 @@ class PodStatus(Wire, frozen=True, gc=False):
     message: str = ""
     pod_ip: str = field(default="", name="podIP")
     nominated_node_name: str = ""
-    start_time: datetime | None = None
     conditions: tuple[PodCondition, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
+
+    def __post_init__(self) -> None:
+        # Since when all is well with a pod matters to no decision, and is all that sets most pods apart.
+        timeless = [
+            PodCondition(each.type, each.status)
+            if each.status == "True" and each.type != _DISRUPTED
+            else each
+            for each in self.conditions
+        ]
+        force_setattr(self, "conditions", shared(tuple(timeless)))
+        force_setattr(self, "phase", shared(self.phase))
 
 
 class Pod(Stored, frozen=True, gc=False):
@@ -185,17 +209,20 @@ class Pod(Stored, frozen=True, gc=False):
     @property
     def disrupted(self) -> bool:
         """Whether the pod ends through no fault of its own: a drain, a deletion, a lost node."""
-        if self.holds("DisruptionTarget"):
+        if self.holds(_DISRUPTED):
             return True
         # A kubelet that turns a pod away fails it with a reason, and never starts a container.
         rejected = self.status.reason.startswith(("OutOf", "Node", "UnexpectedAdmission", "Terminated"))
         return rejected or self.metadata.terminating
 
     def condition(self, name: str) -> PodCondition | None:
-        return next((each for each in self.status.conditions if each.type == name), None)
+        for each in self.status.conditions:
+            if each.type == name:
+                return each
+        return None
 
     def holds(self, name: str) -> bool:
-        return any(each.type == name and each.status == "True" for each in self.status.conditions)
+        return (found := self.condition(name)) is not None and found.status == "True"
 
     def container(self, name: str) -> ContainerStatus:
         found = (each for each in self.status.container_statuses if each.name == name)

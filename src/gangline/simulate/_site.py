@@ -8,7 +8,7 @@ from msgspec import Struct
 from gangline.client.files import Document, read_manifests
 from gangline.model.documents import read_documents
 from gangline.model.errors import GanglineError, Invalid
-from gangline.model.objects import Manifest, Object, Wire, as_stored, read
+from gangline.model.objects import Manifest, Object, Wire, read
 from gangline.model.quantities import CPU, MEMORY, PODS, Quantity, amounts
 from gangline.model.selectors import Labels, Taint
 from gangline.sandbox import node_manifests, read_nodes
@@ -93,7 +93,7 @@ def _nodes(path: Path) -> Iterator[Node]:
 
 
 def _node(manifest: Manifest) -> Node:
-    meta = as_stored(manifest, Object).metadata
+    meta = read(manifest, Object).metadata
     spec = read(manifest.get("spec", {}), _NodeSpec, "spec")
     status = read(manifest.get("status", {}), _NodeStatus, "status")
     ready = all(each.status == "True" for each in status.conditions if each.type == "Ready")
@@ -106,7 +106,7 @@ def _with_queues(nodes: list[Node], path: Path) -> Site:
     local, namespaces = {}, {}
     for document in read_manifests([path]):
         try:
-            meta = (stored := as_stored(document.manifest, Object)).metadata
+            meta = (stored := read(document.manifest, Object)).metadata
             match kind := document.manifest["kind"]:
                 case "LocalQueue":
                     local[meta.namespace or "default", meta.name] = stored.spec(_LocalQueueSpec).cluster_queue

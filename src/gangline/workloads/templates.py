@@ -106,7 +106,7 @@ def mount_scratch(spec: Manifest, container: Manifest, name: str, path: str, opt
             return str(mount.get("name"))
     append(container, "volumeMounts", [{"name": name, "mountPath": path}])
     if not any(each.get("name") == name for each in spec.get("volumes", ())):
-        append(spec, "volumes", [{"name": name, "emptyDir": options}])
+        append(spec, "volumes", [{"name": name, "emptyDir": without_nulls(options)}])
     return name
 
 

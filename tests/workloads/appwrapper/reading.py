@@ -2,7 +2,7 @@
 
 import pytest
 
-from gangline.model.objects import Object, as_stored
+from gangline.model.objects import Object, read
 from gangline.model.resources import Resource
 from gangline.workloads.appwrapper import WRAPPABLE
 from gangline.workloads.appwrapper.api import CODEFLARE
@@ -35,7 +35,7 @@ class EmptyWorld:
 
 def job_of(manifest):
     metadata = manifest["metadata"] | {"namespace": "ns", "uid": "uid"}
-    return Job(CODEFLARE, as_stored(manifest | {"metadata": metadata}, Object), "uid", EmptyWorld())
+    return Job(CODEFLARE, read(manifest | {"metadata": metadata}, Object), "uid", EmptyWorld())
 
 
 def wrapper_of(manifest):

@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gangline.model.objects import Object, as_stored
+from gangline.model.objects import Object, read
 from gangline.model.pods import Pod
 from gangline.model.resources import CONFIG_MAP, JOB, POD, SERVICE, Resource
 from gangline.workloads.appwrapper.completion import completion
@@ -15,7 +15,7 @@ EITHER = "Complete,Failed"
 
 def outcome(resource, names, status):
     """Whether it succeeded, or None if it is not done."""
-    made = as_stored({"metadata": {}, "status": status}, Pod if resource == POD else Object)
+    made = read({"metadata": {}, "status": status}, Pod if resource == POD else Object)
     end = completion(Item("", resource, "it", {}, tracked_names(names)), made)
     return end and end.succeeded
 

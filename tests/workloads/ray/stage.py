@@ -18,7 +18,7 @@ from gangline.model.actions import (
     Wake,
 )
 from gangline.model.association import index_keys
-from gangline.model.objects import Object, Stored, as_stored, timestamp, without_nulls
+from gangline.model.objects import Object, Stored, read, timestamp, without_nulls
 from gangline.model.pods import Pod
 from gangline.model.resources import JOB, POD
 from gangline.scheduling import Node, Rules, Scheduler
@@ -158,10 +158,10 @@ class Stage:
 
     def get(self, resource, namespace, name, view):
         found = self.objects.get((resource, name))
-        return found and as_stored(found, view)
+        return found and read(found, view)
 
     def every(self, resource, namespace, view):
-        return [as_stored(each, view) for each in self.all(resource).values()]
+        return [read(each, view) for each in self.all(resource).values()]
 
     def under(self, resource, uid, view):
         return [each for each in self.every(resource, "ns", view) if uid in index_keys(each.metadata)]
@@ -182,7 +182,7 @@ class Stage:
 
     def _turn(self):
         before = json.dumps([list(self.objects.values()), len(self.rejections)])
-        job = as_stored(self.objects[self.key], Object)
+        job = read(self.objects[self.key], Object)
         decision = decide(self.kind, job, self)
         self.rejections = []
         self.questions = [each for each in decision.effects if isinstance(each, Question)]
@@ -222,10 +222,10 @@ class Stage:
             if not stored["spec"].get("schedulingGates") and "status" not in stored:
                 stored["spec"]["nodeName"] = ROOMY.name
                 stored["status"] = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
-            self.scheduler.set_pod(meta["uid"], occupant_of(as_stored(stored, Pod)))
+            self.scheduler.set_pod(meta["uid"], occupant_of(read(stored, Pod)))
         elif key[0] == WORKLOAD:
             job = meta["ownerReferences"][0]["uid"]
-            self.scheduler.set_holding(job, Record.of(as_stored(stored, Stored).metadata).holding(job))
+            self.scheduler.set_holding(job, Record.of(read(stored, Stored).metadata).holding(job))
 
     def _delete(self, key):
         meta = self.objects[key]["metadata"]

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from gangline.model.errors import Invalid
-from gangline.model.objects import Object, as_stored
+from gangline.model.objects import Object, read
 from gangline.workloads.gang import Identity
 from gangline.workloads.job import Job
 from gangline.workloads.training import TRAINING_JOBS
@@ -28,7 +28,7 @@ def table(names, cases):
 def stored(manifest, **settings):
     metadata = {**manifest["metadata"], "namespace": "ns", "uid": "uid"}
     world = SimpleNamespace(settings=Settings(**settings))
-    job = as_stored({**manifest, "metadata": metadata}, Object)
+    job = read({**manifest, "metadata": metadata}, Object)
     return Job(KINDS[manifest["kind"]].resource, job, "uid", world)
 
 

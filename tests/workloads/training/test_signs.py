@@ -1,6 +1,6 @@
 import pytest
 
-from gangline.model.objects import as_stored, timestamp
+from gangline.model.objects import read, timestamp
 from gangline.model.pods import Pod
 from gangline.workloads.training.signs import failure_of, has_succeeded
 
@@ -16,7 +16,7 @@ def pod(phase, code=None, at=50, policy="Never", metadata=(), **status):
         "spec": {"restartPolicy": policy, "nodeName": "n"},
         "status": {"phase": phase, "containerStatuses": containers, **status},
     }
-    return as_stored(manifest, Pod)
+    return read(manifest, Pod)
 
 
 SUCCESSES = {

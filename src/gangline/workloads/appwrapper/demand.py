@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gangline.model.errors import Invalid
-from gangline.model.objects import Manifest, Object, Wire, as_stored, read
+from gangline.model.objects import Manifest, Object, Wire, read
 from gangline.model.pods import Pod
 from gangline.model.resources import DEPLOYMENT, JOB, POD, STATEFUL_SET, Resource
 from gangline.workloads.appwrapper.allowed import JOB_SET
@@ -82,7 +82,7 @@ class Part(Struct, frozen=True):
 
     @property
     def inner(self) -> Job:
-        made = self.made if isinstance(self.made, Object) else as_stored(self.item.manifest, Object)
+        made = self.made if isinstance(self.made, Object) else read(self.item.manifest, Object)
         return self.wrapper.job.inner(self.item.resource, made)
 
     @property

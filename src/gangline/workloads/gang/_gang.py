@@ -67,8 +67,10 @@ class Gang:
         self._seated: dict[tuple[str, int], Pod] = {}
         # Another controller's next pod takes over the slot of one that has ended.
         for pod in sorted(self.pods, key=lambda each: not each.ended):
-            if ticket := self.tickets.get(pod.metadata.uid):
+            ticket = self.tickets.get(pod.metadata.uid)
+            if ticket and (need := needs.get(ticket.pod_set)) and need.role.members.holds(pod.metadata):
                 self._seated[ticket.pod_set, ticket.serial] = pod
+        self._built: dict[tuple[object, ...], Member] = {}
 
     def part(self, prefix: str) -> "Gang":
         """The view for an inner job, whose roles were given with this prefix."""
@@ -233,11 +235,23 @@ class Gang:
         attempt = self.attempt + sum(n for part, n in self.record.restarts.items() if name.startswith(part))
         for slots in self.record.sets.get(name, Allotment()).replicas().values():
             for slot in slots:
-                pod = self._seated.get((name, slot.serial))
-                if pod and not need.role.members.holds(pod.metadata):
-                    pod = None
-                identity = Identity(slot.index, slot.serial, slots[0].serial, attempt)
-                yield Member(need, slot, identity, pod, self._lost(need, slot, pod))
+                # A decision looks at each member many times, and few of them change meanwhile.
+                state = (
+                    id(slot),
+                    slot.serial,
+                    slot.node,
+                    slot.done,
+                    slots[0].serial,
+                    attempt,
+                    self.record.seen,
+                )
+                if (member := self._built.get(state)) is None:
+                    pod = self._seated.get((name, slot.serial))
+                    identity = Identity(slot.index, slot.serial, slots[0].serial, attempt)
+                    member = self._built[state] = Member(
+                        need, slot, identity, pod, self._lost(need, slot, pod)
+                    )
+                yield member
 
     def _lost(self, need: Need, slot: Slot, pod: Pod | None) -> bool:
         if slot.done or not slot.serial:

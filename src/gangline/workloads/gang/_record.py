@@ -11,12 +11,14 @@ from typing import Any, Self
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gangline.model.actions import Question
 from gangline.model.errors import GanglineError
 from gangline.model.objects import Meta
 from gangline.model.quantities import times, total
 from gangline.model.selectors import Labels
+from gangline.model.sharing import shared, shared_mapping
 from gangline.scheduling import Charge, Choice, Claim, Holding, Persona, Refusal
 
 GRANT = "gangline.dev/grant"
@@ -63,6 +65,14 @@ class Allotment(Struct, omit_defaults=True):
         for slot in self.slots:
             replicas.setdefault(slot.index // self.hosts, []).append(slot)
         return replicas
+
+    def charges(self, queue: str) -> Iterator[tuple[int, Charge]]:
+        """The room that its slots hold, by serial."""
+        requests, flavors = shared_mapping(self.requests), shared_mapping(self.choice.flavors)
+        persona = replace(self.persona, labels=shared_mapping(self.persona.labels))
+        for slot in self.slots:
+            if slot.node is not None:
+                yield slot.serial, Charge(shared(slot.node), requests, persona, queue, flavors)
 
     def spare(self) -> Iterator[tuple[int, ...]]:
         placed = [slots for _, slots in sorted(self.replicas().items()) if slots[0].node is not None]
@@ -216,12 +226,7 @@ class Record(Struct, omit_defaults=True):
     def holding(self, job: str) -> Holding | None:
         if self.granted is None:
             return None
-        slots = {
-            slot.serial: Charge(slot.node, each.requests, each.persona, self.queue, each.choice.flavors)
-            for each in self.sets.values()
-            for slot in each.slots
-            if slot.node is not None
-        }
+        slots = {serial: charge for each in self.sets.values() for serial, charge in each.charges(self.queue)}
         return Holding(
             job,
             slots,

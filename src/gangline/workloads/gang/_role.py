@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from gangline.model.association import Association
 from gangline.model.objects import Manifest
-from gangline.model.pods import Pod
+from gangline.model.pods import Named, Pod
 from gangline.model.selectors import Labels
 from gangline.workloads.job import digest
 
@@ -15,6 +15,7 @@ GATE = "gangline.dev/placement"
 POD_SET_LABEL = "gangline.dev/pod-set"
 LOGS_ANNOTATION = "gangline.dev/logs"
 """Names the container whose output is the job's own."""
+_GATE = Named(GATE)
 
 
 class Identity(Struct, frozen=True):
@@ -73,7 +74,7 @@ class Role(Struct, frozen=True, kw_only=True):
 
 
 def is_gated(pod: Pod) -> bool:
-    return any(gate.name == GATE for gate in pod.spec.scheduling_gates)
+    return _GATE in pod.spec.scheduling_gates
 
 
 def gated(template: Manifest, owner: Association, key: str) -> tuple[Manifest, Association]:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from gangline import labels
 from gangline.model.association import JOB_LABEL
 from gangline.model.errors import Invalid
-from gangline.model.objects import Manifest, Object, Stored, Wire, as_stored, read
+from gangline.model.objects import Manifest, Object, Stored, Wire, read
 from gangline.model.pods import Pod, PodAffinityTerm, PodSpec
 from gangline.model.quantities import PODS, Amounts, Quantity, amounts, largest
 from gangline.model.resources import LIMIT_RANGE, PRIORITY_CLASS, RUNTIME_CLASS, VOLUME, VOLUME_CLAIM
@@ -22,6 +22,7 @@ from gangline.model.selectors import (
     equal_to,
     is_label_key,
 )
+from gangline.model.sharing import shared, shared_mapping
 from gangline.scheduling import (
     NODE_NAME,
     Charge,
@@ -174,18 +175,18 @@ def occupant_of(pod: Pod) -> Occupant | None:
     persona = _persona(meta.namespace, meta.labels, spec)
     if not ticket:
         return Occupant(Charge(node, requests_of(pod), persona), None, spec.priority, meta.terminating)
-    charge = Charge(node, requests_of(pod), persona, ticket.queue, ticket.flavors)
+    charge = Charge(node, requests_of(pod), persona, shared(ticket.queue), shared_mapping(ticket.flavors))
     return Occupant(charge, (meta.labels[JOB_LABEL], ticket.serial), spec.priority, meta.terminating)
 
 
 def requests_of(pod: Pod) -> Amounts:
-    return {**pod.spec.requests(), PODS: 1}
+    return shared_mapping({**pod.spec.requests(), PODS: 1})
 
 
 def _need(role: Role, job: Job, learnt: Learnt | None) -> Need:
     world, namespace = job.world, role.members.namespace
     meta = read(role.template.get("metadata") or {}, _TemplateMeta, "metadata")
-    spec = as_stored(role.template.get("spec") or {}, PodSpec, "spec")
+    spec = read(role.template.get("spec") or {}, PodSpec, "spec")
     if not spec.containers:
         raise Invalid("spec.containers", "a pod needs at least one container")
     wishes = read(role.template["spec"], _Wishes, "spec")
@@ -220,7 +221,7 @@ def _need(role: Role, job: Job, learnt: Learnt | None) -> Need:
             for each in affinity.preferred_during_scheduling_ignored_during_execution
         ),
     )
-    persona = _persona(namespace, {**meta.labels, **role.members.all_labels}, spec)
+    persona = _persona(namespace, shared_mapping({**meta.labels, **role.members.all_labels}), spec)
     placed = wishes.scheduler_name in ("", "default-scheduler") and not job.group
     together = _together(meta.annotations, placed)
     template = shape = digest(requests, constraints, replace(persona, labels={}), placed, together)
@@ -235,7 +236,7 @@ def _need(role: Role, job: Job, learnt: Learnt | None) -> Need:
         priority = _NEVER_PREEMPTS
     pod_set = PodSet(
         role.name,
-        Shape(requests, constraints, persona, priority, placed),
+        Shape(shared_mapping(requests), shared(constraints), persona, priority, placed),
         role.count,
         together=together,
         group=meta.annotations.get(_KUEUE + "podset-group-name", ""),

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from gangline.model.actions import Create, Delete, Question
 from gangline.model.association import Association
 from gangline.model.errors import Invalid
-from gangline.model.objects import Manifest, Object, as_stored
+from gangline.model.objects import Manifest, Object, read
 from gangline.model.pods import Pod
 from gangline.model.resources import JOB, SERVICE
 from gangline.workloads.gang import Role, gated
@@ -69,7 +69,7 @@ class Attempt:
         if self.cluster or self.borrowed or not self.spec.ray_cluster_spec:
             return self.cluster
         manifest = {"metadata": self._cluster_metadata(), "spec": {}}
-        unborn = self.job.inner(RAY_CLUSTER, as_stored(manifest, Object))
+        unborn = self.job.inner(RAY_CLUSTER, read(manifest, Object))
         check_cluster(plain := Layout(unborn, self.spec.ray_cluster_spec, _PATH))
         if self.spec.submission_mode is not Mode.SIDECAR:
             return plain
