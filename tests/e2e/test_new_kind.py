@@ -79,7 +79,7 @@ async def test_a_toy_kind_is_queued_placed_and_explained(space):
 
     second = await space.apply(manifest("example.com/v1", "Choir", "second", spec, queue="team"))
     await space.status(second, lambda status: "more quota than ClusterQueue team" in status["message"])
-    assert "4 nvidia.com/gpu needed, 0 free of 4" in (await space.gangline("why", "second"))[1]
+    assert "choir/second  team   0         Waiting" in (await space.gangline("queue"))[1]
     for pod in pods:
         await space.end_pod(pod)
     await space.running(second, 2)

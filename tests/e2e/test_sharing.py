@@ -45,7 +45,7 @@ async def test_quota_holds_a_job_until_the_pods_of_another_have_gone(space):
     first = await start(space, "first", 3, pod=template(gpus=3, annotations=LINGER))
     second = await space.apply(job_of("second", 2))
     await space.status(
-        second, lambda status: "2 nvidia.com/gpu of flavor any, where 1 is free" in status["reason"]
+        second, lambda status: "2 nvidia.com/gpu of flavor any, which has 1 left" in status["reason"]
     )
     for each in (cluster_queue, local_queue):
         status = await space.status(

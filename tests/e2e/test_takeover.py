@@ -172,7 +172,7 @@ async def test_a_batch_job_that_kueue_admitted_runs_on_is_counted_and_can_be_pre
     await space.cluster.controller.start()
 
     await space.waits(
-        await space.apply(ray_cluster("patient", group(gpus=1), queue="team")), "where 0 is free"
+        await space.apply(ray_cluster("patient", group(gpus=1), queue="team")), "which has 0 left"
     )
     assert uids(await space.pods()) == uids(pods)
     await space.running(
@@ -223,7 +223,9 @@ async def test_what_gangline_does_not_run_is_left_alone_and_still_counted(before
     await space.cluster.controller.start()
 
     await space.waits(await space.apply(ray_cluster("nodes", group(replicas=2, gpus=4))), "1 fits")
-    await space.waits(await space.apply(ray_cluster("quota", group(gpus=2), queue="team")), "where 1 is free")
+    await space.waits(
+        await space.apply(ray_cluster("quota", group(gpus=2), queue="team")), "which has 1 left"
+    )
     assert await space.get(served) == served
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from gangline.kube import ApiError, Patch
+from gangline.kube import ApiError, Patch, connect
 from gangline.model.errors import GanglineError
 from gangline.model.resources import JOB, POD
 
@@ -109,3 +109,12 @@ async def test_a_patch_declares_its_form(server, client, form):
     await client.patch(POD, "ns", "a", {}, form=form, subresource="status")
     [seen] = server.seen
     assert (seen.path, seen.headers["Content-Type"]) == ("/api/v1/namespaces/ns/pods/a/status", form)
+
+
+async def test_a_cookie_from_a_proxied_pod_is_never_sent_on(server, write_kubeconfig):
+    by_name = server.url.replace("127.0.0.1", "localhost")
+    async with connect(write_kubeconfig(cluster={"server": by_name})) as api:
+        for _ in range(2):
+            server.answers({}, headers={"Set-Cookie": "session=theirs; Path=/"})
+            await api.request("GET", "/")
+    assert "Cookie" not in server.seen[1].headers

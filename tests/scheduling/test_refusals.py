@@ -142,7 +142,7 @@ def test_jobs_behind_a_hold_are_told_of_it():
     cluster.submit("unqueued", pods(1, gpu=1))
     assert str(cluster.refusal("big")).endswith("Room is held for it as it frees up.")
     assert str(cluster.refusal("queued")) == (
-        "Needs more quota than ClusterQueue q has free: 1 nvidia.com/gpu of flavor any, where 0 is free. "
+        "Needs more quota than ClusterQueue q has free: 1 nvidia.com/gpu of flavor any, which has 0 left. "
         "The quota that it lacks is held for a job that is ahead."
     )
     assert str(cluster.refusal("unqueued")).endswith("1 is held for a job that is ahead.")
@@ -154,7 +154,7 @@ def test_a_refusal_is_told_again_only_when_its_cause_changes():
     cluster.submit("job", pods(2, gpu=8), queue="q")
     cluster.set_queues(queue("q", 20))
     assert cluster.scheduler.decide(cluster.now) == set()
-    assert "where 12 is free" in cluster.refusal("job").message
+    assert "which has 12 left" in cluster.refusal("job").message
     cluster.set_queues(queue("q", 24))
     assert (cluster.scheduler.decide(cluster.now), cluster.state("job")) == ({"job"}, Cause.NODES)
 

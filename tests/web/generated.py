@@ -5,7 +5,8 @@ import contextlib
 import time
 from types import SimpleNamespace
 
-from gangline.client.overview import Gpus, JobRow, NodeRow, Overview, QuotaRow, State
+from gangline.client.overview import Gpus, NodeRow, Overview, QuotaRow
+from gangline.client.rows import JobRow, State
 from gangline.web._broadcast import Broadcast
 from gangline.web._server import Site, listening
 from tests.builders import GPU

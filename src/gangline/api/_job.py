@@ -6,14 +6,11 @@ from collections.abc import Iterator
 from gangline.api._bridge import Bridge
 from gangline.client import steering
 from gangline.client.applying import Applied
-from gangline.client.details import Details, details, live_output, output
+from gangline.client.details import answered, details, live_output, output, with_live_figures
 from gangline.client.following import Listener, follow
-from gangline.client.overview import overview
 from gangline.client.wording import explanation
 from gangline.kube import Api
 from gangline.model.errors import GanglineError
-
-_TO_BE_ANSWERED = 15
 
 
 class JobFailed(GanglineError):
@@ -43,15 +40,12 @@ class Job:
 
     def state(self) -> str:
         """Waiting, Starting, Running, Suspended, Succeeded or Failed."""
-        return self._bridge.call(self._details()).job.state.value
+        return self._bridge.call(answered(self._api, self._applied)).job.state.value
 
     def why(self) -> str:
         """Why it waits, or how it runs or ended, as `gangline why` tells it."""
-        row = self._bridge.call(self._details()).job
-        if row.refusal:
-            live = self._bridge.call(overview(self._api, self.namespace)).jobs
-            row = next((each for each in live if each.uid == row.uid), row)
-        return "\n".join(explanation(row))
+        row = self._bridge.call(answered(self._api, self._applied)).job
+        return "\n".join(explanation(self._bridge.call(with_live_figures(self._api, row))))
 
     def logs(self, follow: bool = False) -> Iterator[str]:
         """The lines that it has printed and, with `follow`, those that it prints until it ends."""
@@ -93,13 +87,3 @@ class Job:
 
     def __repr__(self) -> str:
         return f"<Job {self._applied} in {self.namespace}>"
-
-    async def _details(self) -> Details:
-        for _ in range(_TO_BE_ANSWERED * 5):
-            if found := await details(self._api, self.namespace, self._meta.uid):
-                return found
-            current = await self._api.get(self._applied.resource, self.namespace, self.name, dict)
-            if not current or current["metadata"]["uid"] != self._meta.uid:
-                raise GanglineError(f"{self._applied} has been deleted.")
-            await asyncio.sleep(0.2)
-        raise GanglineError(f"No controller has answered {self._applied}. Is `gangline controller` running?")

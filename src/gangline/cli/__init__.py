@@ -14,7 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _commands in (_running, _asking, _dashboard, _steering, _simulating, _administering):
+for _commands in (_running, _steering, _asking, _dashboard, _simulating, _administering):
     app.add_typer(_commands.app)
 
 

@@ -1,11 +1,11 @@
-"""Commands that tell how things stand."""
+"""Commands that tell how the whole cluster stands."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gangline.cli._options import Context, Format, Kubeconfig, Name, Namespace, Output
+from gangline.cli._options import AllNamespaces, Context, Format, Kubeconfig, Output, Within
 from gangline.cli._signals import until_stopped
 from gangline.model.errors import GanglineError
 
@@ -14,33 +14,11 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-_Within = Annotated[str | None, typer.Option("--namespace", "-n", help="By default all that you may see.")]
-
-
-@app.command()
-def why(
-    name: Name,
-    namespace: Namespace = None,
-    output: Output = Format.TEXT,
-    kubeconfig: Kubeconfig = None,
-    context: Context = None,
-) -> None:
-    """Tell why a job waits, or how it ended."""
-    from gangline.cli import _reports
-    from gangline.client.overview import find
-    from gangline.client.wording import explanation
-
-    seen, namespace = _look(kubeconfig, context, namespace, everywhere=False)
-    job = find(seen.jobs, name, namespace or "")
-    _reports.show(job, output, lambda: print(*explanation(job), sep="\n"))
-
 
 @app.command()
 def queue(
-    namespace: _Within = None,
-    all_namespaces: Annotated[
-        bool, typer.Option("--all-namespaces", "-A", help="The default, as far as you may.")
-    ] = False,
+    namespace: Within = None,
+    all_namespaces: AllNamespaces = False,
     finished: Annotated[bool, typer.Option("--finished", help="List jobs that have ended too.")] = False,
     output: Output = Format.TEXT,
     kubeconfig: Kubeconfig = None,
@@ -48,9 +26,9 @@ def queue(
 ) -> None:
     """List running and waiting jobs in order, and each queue's use against its quota."""
     from gangline.cli import _reports
-    from gangline.client.overview import State
+    from gangline.client.rows import State
 
-    seen, _ = _look(kubeconfig, context, None if all_namespaces else namespace, everywhere=True)
+    seen = _look(kubeconfig, context, None if all_namespaces else namespace)
     jobs = [
         each
         for each in seen.jobs
@@ -63,7 +41,8 @@ def queue(
 
 @app.command()
 def nodes(
-    namespace: _Within = None,
+    namespace: Within = None,
+    all_namespaces: AllNamespaces = False,
     output: Output = Format.TEXT,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
@@ -71,22 +50,19 @@ def nodes(
     """Show each node's free and held room, and the jobs on it."""
     from gangline.cli import _reports
 
-    if (rows := _look(kubeconfig, context, namespace, everywhere=True)[0].nodes) is None:
+    if (rows := _look(kubeconfig, context, None if all_namespaces else namespace).nodes) is None:
         raise GanglineError(
             "This needs rights to read the whole cluster, as the role gangline-administrator gives."
         )
     _reports.show({"nodes": rows}, output, lambda: _reports.node_table(rows))
 
 
-def _look(
-    kubeconfig: Path | None, context: str | None, namespace: str | None, everywhere: bool
-) -> tuple["Overview", str | None]:
+def _look(kubeconfig: Path | None, context: str | None, namespace: str | None) -> "Overview":
     from gangline.client.overview import overview
     from gangline.kube import connect
 
-    async def look() -> tuple["Overview", str | None]:
+    async def look() -> "Overview":
         async with connect(kubeconfig, context) as api:
-            within = namespace or (None if everywhere else api.namespace)
-            return await overview(api, within), within
+            return await overview(api, namespace)
 
     return until_stopped(look())

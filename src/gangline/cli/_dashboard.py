@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from gangline.cli._options import Context, Kubeconfig
+from gangline.cli._options import AllNamespaces, Context, Kubeconfig, Within
 from gangline.cli._signals import until_stopped
 
 app = typer.Typer()
@@ -13,9 +13,8 @@ app = typer.Typer()
 @app.command()
 def dashboard(
     port: Annotated[int, typer.Option(min=0, max=65535, help="On 127.0.0.1. 0 takes any free one.")] = 8270,
-    namespace: Annotated[
-        str | None, typer.Option("--namespace", "-n", help="By default all that you may see.")
-    ] = None,
+    namespace: Within = None,
+    all_namespaces: AllNamespaces = False,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
@@ -28,6 +27,6 @@ def dashboard(
 
     async def run() -> None:
         async with connect(kubeconfig, context) as api:
-            await serve(api, namespace, port, announce)
+            await serve(api, None if all_namespaces else namespace, port, announce)
 
     until_stopped(run())

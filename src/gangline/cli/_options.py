@@ -24,4 +24,6 @@ Context = Annotated[str | None, Option(help="The kubeconfig's context to use.", 
 Namespace = Annotated[
     str | None, Option("--namespace", "-n", help="By default the context's.", show_default=False)
 ]
+Within = Annotated[str | None, Option("--namespace", "-n", help="By default all that you may see.")]
+AllNamespaces = Annotated[bool, Option("--all-namespaces", "-A", help="The default, as far as you may.")]
 Output = Annotated[Format, Option("--output", "-o", case_sensitive=False)]

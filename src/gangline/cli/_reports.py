@@ -8,10 +8,11 @@ import yaml
 
 from gangline.cli._options import Format
 from gangline.client.details import Details
-from gangline.client.overview import JobRow, NodeRow, QuotaRow
+from gangline.client.overview import NodeRow, QuotaRow
+from gangline.client.rows import JobRow
 from gangline.client.wording import duration, explanation
 from gangline.model.objects import timestamp
-from gangline.model.quantities import CPU, MEMORY, is_gpu
+from gangline.model.quantities import CPU, MEMORY, amounts, gpu_count, is_gpu
 
 
 def show(data: object, output: Format, as_text: Callable[[], None]) -> None:
@@ -28,81 +29,69 @@ def job_page(found: Details) -> None:
     print(*explanation(found.job), sep="\n")
     if found.first_failure not in found.job.message:
         print(f"The first failure: {found.first_failure}")
-    if found.pods:
-        print()
-        _table("POD SET NODE STATE RESTARTS", (msgspec.structs.astuple(each)[:-1] for each in found.pods), "")
-    if found.attempts:
-        print()
-        rows = (
-            (each.attempt, timestamp(each.granted), duration(each.ended - each.granted), each.outcome)
-            for each in found.attempts
-        )
-        _table("ATTEMPT STARTED LASTED ENDED-AS", rows, "")
+    pods = (
+        {"POD": pod.name, "SET": pod.pod_set, "NODE": pod.node, "STATE": pod.state, "RESTARTS": pod.restarts}
+        for pod in found.pods
+    )
+    attempts = (
+        {
+            "ATTEMPT": each.attempt,
+            "STARTED": timestamp(each.granted),
+            "LASTED": duration(each.ended - each.granted),
+            "ENDED-AS": each.outcome,
+        }
+        for each in found.attempts
+    )
+    for table in filter(None, (_table(pods), _table(attempts))):
+        print("", table, sep="\n")
 
 
 def queue_tables(jobs: Sequence[JobRow], quotas: Sequence[QuotaRow]) -> None:
-    rows = (
-        (
-            *(
-                each.namespace,
-                f"{each.kind.lower()}/{each.name}",
-                each.queue,
-                each.priority,
-                each.state,
-                each.place,
-            ),
-            *(
-                duration(time.time() - each.since),
-                each.pods,
-                _gpus(each.resources),
-                each.resources.get(CPU),
-                each.reason,
-            ),
-        )
-        for each in jobs
-    )
-    _table(
-        "NAMESPACE JOB QUEUE PRIORITY STATE PLACE FOR PODS GPUS CPUS REASON", rows, "No job runs or waits."
-    )
+    def cells(job: JobRow) -> dict[str, object]:
+        return {
+            "NAMESPACE": job.namespace,
+            "JOB": f"{job.kind.lower()}/{job.name}",
+            "QUEUE": job.queue,
+            "PRIORITY": job.priority,
+            "STATE": job.state,
+            "PLACE": job.place,
+            "FOR": duration(time.time() - job.since),
+            "PODS": job.pods,
+            "GPUS": gpu_count(amounts(job.resources)),
+            "CPUS": job.resources.get(CPU),
+            "REASON": job.reason,
+        }
+
+    print(_table(map(cells, jobs)) or "No job runs or waits.")
     if quotas:
-        print()
-        _table("QUEUE FLAVOR RESOURCE USED QUOTA BORROWED", map(msgspec.structs.astuple, quotas), "")
+        print("", _table(map(msgspec.structs.asdict, quotas)), sep="\n")
 
 
 def node_table(nodes: Sequence[NodeRow]) -> None:
-    def room(node: NodeRow, resources: Iterable[str]) -> str:
-        return " ".join(
-            f"{node.free[each]}/{node.allocatable[each]}" for each in resources if each in node.free
-        )
+    def cells(node: NodeRow) -> dict[str, object]:
+        def room(resources: Iterable[str]) -> str:
+            return " ".join(
+                f"{node.free[each]}/{node.allocatable[each]}" for each in resources if each in node.free
+            )
 
-    rows = (
-        (
-            *(
-                each.name,
-                each.state,
-                room(each, filter(is_gpu, each.free)),
-                room(each, [CPU]),
-                room(each, [MEMORY]),
-            ),
-            " ".join(
-                f"{name}={value}" for name, value in each.reserved.items() if is_gpu(name) or name == CPU
-            ),
-            ",".join(each.jobs),
-        )
-        for each in nodes
-    )
-    _table(
-        "NODE STATE GPUS-FREE CPUS-FREE MEMORY-FREE KEPT-FOR-WAITING JOBS", rows, "The cluster has no nodes."
-    )
+        kept = (f"{name}={value}" for name, value in node.reserved.items() if is_gpu(name) or name == CPU)
+        return {
+            "NODE": node.name,
+            "STATE": node.state,
+            "GPUS-FREE": room(filter(is_gpu, node.free)),
+            "CPUS-FREE": room([CPU]),
+            "MEMORY-FREE": room([MEMORY]),
+            "KEPT-FOR-WAITING": " ".join(kept),
+            "JOBS": ",".join(node.jobs),
+        }
+
+    print(_table(map(cells, nodes)) or "The cluster has no nodes.")
 
 
-def _table(header: str, rows: Iterable[Sequence[object]], if_empty: str) -> None:
-    """Plain columns with no empty cell, as `awk` likes them."""
-    lines = [header.split(), *(["-" if cell in (None, "") else str(cell) for cell in row] for row in rows)]
+def _table(rows: Iterable[Mapping[str, object]]) -> str:
+    """Plain columns with no empty cell, as `awk` likes them. Without rows there is no header either."""
+    rows = list(rows)
+    lines = [[name.upper() for name in row] for row in rows[:1]]
+    lines += [["-" if cell in (None, "") else str(cell) for cell in row.values()] for row in rows]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    text = ("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
-    print("\n".join(text) if len(lines) > 1 else if_empty)
-
-
-def _gpus(resources: Mapping[str, str]) -> int:
-    return sum(int(value) for name, value in resources.items() if is_gpu(name))
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)

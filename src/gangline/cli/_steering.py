@@ -9,7 +9,6 @@ import typer
 
 from gangline.cli._options import Context, Format, Kubeconfig, Name, Namespace, Output
 from gangline.cli._signals import until_stopped
-from gangline.model.errors import GanglineError
 
 if TYPE_CHECKING:
     from gangline.client.applying import Applied
@@ -21,6 +20,26 @@ _Names = Annotated[list[str], typer.Argument(metavar="NAME...", help="Jobs, each
 
 
 @app.command()
+def why(
+    name: Name,
+    namespace: Namespace = None,
+    output: Output = Format.TEXT,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Tell why a job waits, or how it ended."""
+    from gangline.cli import _reports
+    from gangline.client.details import answered, with_live_figures
+    from gangline.client.wording import explanation
+
+    async def tell(api: "Api", job: "Applied") -> None:
+        row = await with_live_figures(api, (await answered(api, job)).job)
+        _reports.show(row, output, lambda: print(*explanation(row), sep="\n"))
+
+    _with_each([name], tell, namespace, kubeconfig, context)
+
+
+@app.command()
 def status(
     name: Name,
     namespace: Namespace = None,
@@ -29,12 +48,14 @@ def status(
     context: Context = None,
 ) -> None:
     """Show a job's state, pods, attempts and first failure."""
+    from msgspec.structs import replace
+
     from gangline.cli import _reports
-    from gangline.client.details import details
+    from gangline.client.details import answered, with_live_figures
 
     async def tell(api: "Api", job: "Applied") -> None:
-        if not (found := await details(api, job.object.metadata.namespace, job.object.metadata.uid)):
-            raise GanglineError(f"No controller has answered {job} yet. Is `gangline controller` running?")
+        found = await answered(api, job)
+        found = replace(found, job=await with_live_figures(api, found.job))
         _reports.show(found, output, lambda: _reports.job_page(found))
 
     _with_each([name], tell, namespace, kubeconfig, context)

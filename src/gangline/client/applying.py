@@ -7,11 +7,11 @@ import msgspec
 from msgspec import Struct
 
 from gangline.client.files import Document
-from gangline.client.spelling import check_spelling, suggestion
+from gangline.client.spelling import check_spelling
 from gangline.install import crds
 from gangline.kube import Api, ApiError
-from gangline.model.errors import Invalid
-from gangline.model.objects import Manifest, Object
+from gangline.model.errors import Invalid, suggestion
+from gangline.model.objects import Manifest, Object, Stored
 from gangline.model.resources import CRD, NAMESPACE, SERVICE_ACCOUNT, Resource
 from gangline.workloads.kind import Kind
 from gangline.workloads.kinds import KINDS, definitions, kind_of
@@ -30,6 +30,11 @@ class Applied(Struct, frozen=True):
         """How Gangline runs it, if it does."""
         kind = kind_of(self.resource.api_version, self.resource.kind)
         return kind if kind and kind.serves(self.object) else None
+
+    async def is_gone(self, api: Api) -> bool:
+        meta = self.object.metadata
+        found = await api.get(self.resource, meta.namespace, meta.name, Stored)
+        return not found or found.metadata.uid != meta.uid
 
     def __str__(self) -> str:
         return f"{self.resource.kind.lower()}/{self.object.metadata.name}"

@@ -1,6 +1,7 @@
 """All that is known of one job, for a user with rights in its namespace alone."""
 
 import asyncio
+import time
 from collections.abc import AsyncGenerator, Sequence
 
 from msgspec import Struct
@@ -8,7 +9,8 @@ from msgspec import Struct
 from gangline.client.applying import Applied
 from gangline.client.following import Listener, follow
 from gangline.client.logs import Logs, printing
-from gangline.client.overview import JobRow, job_row
+from gangline.client.overview import overview
+from gangline.client.rows import JobRow, job_row
 from gangline.kube import Api
 from gangline.model.association import Association
 from gangline.model.errors import GanglineError
@@ -17,6 +19,8 @@ from gangline.model.pods import Pod
 from gangline.model.resources import POD
 from gangline.workloads.gang import PastAttempt, Record, Ticket
 from gangline.workloads.kueue.api import WORKLOAD
+
+_TO_BE_ANSWERED = 15
 
 
 class PodRow(Struct, frozen=True, rename="camel"):
@@ -38,7 +42,7 @@ class Details(Struct, frozen=True, rename="camel"):
 
 async def details(api: Api, namespace: str, uid: str) -> Details | None:
     """None until a controller has answered the job."""
-    workload, pods = await _parts(api, namespace, uid)
+    workload, pods = await parts(api, namespace, uid)
     if not workload or not (record := Record.of(workload.metadata)) or not (row := job_row(workload)):
         return None
     noted = (notes["first_failure"] for notes in record.notes.values() if notes.get("first_failure"))
@@ -48,9 +52,27 @@ async def details(api: Api, namespace: str, uid: str) -> Details | None:
     )
 
 
+async def answered(api: Api, job: Applied) -> Details:
+    """Waits a little for a job that is new."""
+    meta, patience = job.object.metadata, time.monotonic() + _TO_BE_ANSWERED
+    while not (found := await details(api, meta.namespace, meta.uid)):
+        if await job.is_gone(api):
+            raise GanglineError(f"{job} has been deleted.")
+        if time.monotonic() > patience:
+            raise GanglineError(f"No controller has answered {job}. Is `gangline controller` running?")
+        await asyncio.sleep(0.2)
+    return found
+
+
+async def with_live_figures(api: Api, row: JobRow) -> JobRow:
+    """A waiting job's place in line and the room as it is now, if the user may read the whole cluster."""
+    live = (await overview(api, row.namespace)).jobs if row.reason else ()
+    return next((each for each in live if each.uid == row.uid), row)
+
+
 async def output(api: Api, namespace: str, uid: str) -> list[str]:
     """What the job has printed so far."""
-    workload, pods = await _parts(api, namespace, uid)
+    workload, pods = await parts(api, namespace, uid)
     record, lines = Record.of(workload.metadata) if workload else None, list[str]()
     async with asyncio.TaskGroup() as tasks:
         logs = Logs(api, tasks, lines.append, to_the_end=False)
@@ -76,7 +98,8 @@ async def live_output(api: Api, job: Applied) -> AsyncGenerator[str, None]:
         following.cancel()
 
 
-async def _parts(api: Api, namespace: str, uid: str) -> tuple[Object | None, list[Pod]]:
+async def parts(api: Api, namespace: str, uid: str) -> tuple[Object | None, list[Pod]]:
+    """The job's Workload and pods."""
     query = {"labelSelector": Association(namespace, uid).selector}
     workloads, pods = await asyncio.gather(
         api.items(WORKLOAD, Object, namespace, query), api.items(POD, Pod, namespace, query)
@@ -86,13 +109,9 @@ async def _parts(api: Api, namespace: str, uid: str) -> tuple[Object | None, lis
 
 def _pod_row(pod: Pod) -> PodRow:
     ticket = Ticket.of(pod.metadata)
-    state, message = (
-        ("Ready", "")
-        if pod.ready
-        else ("Succeeded", "")
-        if pod.status.phase == "Succeeded"
-        else pod.trouble()
-    )
+    state, message = ("Ready", "") if pod.ready else pod.trouble()
+    if pod.status.phase == "Succeeded":
+        state, message = pod.status.phase, ""
     restarts = sum(each.restart_count for each in pod.status.container_statuses)
     node = pod.spec.node_name or (ticket.node if ticket else "")
     return PodRow(

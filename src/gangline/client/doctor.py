@@ -7,13 +7,16 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 import msgspec
 from msgspec import Struct
 
-from gangline.controller import complaints
+from gangline.controller import Survey
 from gangline.install import ACCOUNT, NAMESPACE, crds, policies, rights
 from gangline.kube import Api, ApiError
+from gangline.model.actions import SetStatus
 from gangline.model.errors import GanglineError
-from gangline.model.objects import Manifest
+from gangline.model.objects import Manifest, Object
 from gangline.model.resources import CRD, DEPLOYMENT, Resource
 from gangline.workloads.appwrapper import WRAPPABLE
+from gangline.workloads.decide import Decision
+from gangline.workloads.gang import INVALID
 from gangline.workloads.kinds import KINDS
 from gangline.workloads.kueue.api import GROUP as KUEUE
 
@@ -140,16 +143,34 @@ async def _webhooks(api: Api) -> AsyncIterator[Finding]:
 
 async def _jobs(api: Api) -> AsyncIterator[Finding]:
     try:
-        found = await complaints(api)
+        survey = await Survey.of(api)
     except ApiError:
         raise
     except GanglineError:
         return  # A CRD is missing, which has been said.
-    for job, problem, runs in found:
-        remedy = (
-            "It runs without that." if runs else "Gangline will not start or mend it until that is changed."
-        )
-        yield Finding(f"{job}: {problem}", remedy, serious=not runs)
+    for kind, job in survey.jobs():
+        title = f"{kind.resource.kind} {job.metadata.namespace}/{job.metadata.name}"
+        try:
+            ignored = _ignored(survey.decide(kind, job), job)
+        except GanglineError as error:
+            yield Finding(f"{title}: {error}", "Gangline will not start or mend it until that is changed.")
+        else:
+            for each in ignored:
+                yield Finding(f"{title}: {each}", "It runs without that.", serious=False)
+
+
+def _ignored(decision: Decision, job: Object) -> list[str]:
+    """What its status would call unsupported. Raises if the job is invalid."""
+    if decision.record and (wait := decision.record.wait) and wait.reason == INVALID:
+        raise GanglineError(wait.message)
+    written = (each for each in decision.effects if isinstance(each, SetStatus))
+    status = next((each.status for each in written if each.seen is job.metadata), job.status(dict))
+    conditions = [
+        *(status.get("conditions") or ()),
+        *status.get("rayClusterStatus", {}).get("conditions", ()),
+    ]
+    ignored = [each["message"] for each in conditions if each.get("reason") == "UnsupportedFields"]
+    return [*ignored, *filter(None, [str(status.get("message", "")).partition("Not supported: ")[2]])]
 
 
 def _blocking(hooks: Sequence[Manifest], groups: set[str]) -> Iterator[Manifest]:

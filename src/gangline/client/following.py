@@ -14,7 +14,7 @@ from gangline.client.applying import Applied
 from gangline.client.logs import Logs, printing
 from gangline.kube import Api, Store, fill, watch
 from gangline.model.association import Association
-from gangline.model.objects import Object, Stored
+from gangline.model.objects import Object
 from gangline.model.pods import Pod
 from gangline.model.resources import POD
 from gangline.workloads.gang import Record
@@ -25,16 +25,6 @@ _TO_BE_SURE = 2
 _SILENCE = 15
 _SETTLING = 5
 _REFUSALS = 3
-_ORDINARY = (
-    "Pending",
-    "ContainerCreating",
-    "ContainersNotReady",
-    "ContainersNotInitialized",
-    "Running",
-    "Succeeded",
-    "SchedulingGated",
-    "PodCompleted",
-)
 
 
 class Verdict(Struct, frozen=True):
@@ -139,20 +129,17 @@ class _Follower:
             yield ("whole", record.attempt), "all pods are ready"
         if record.wait and not record.wait.hopeless:
             yield (record.attempt, record.wait.message), f"waiting: {record.wait.message}"
-        for pod in self._pods:
-            reason = "Running" if pod.ready or pod.metadata.terminating else pod.trouble()[0]
-            passing = reason == "Unschedulable" and time.time() - pod.metadata.created < _SETTLING
-            if reason not in _ORDINARY and not passing:
+        for pod in (each for each in self._pods if each.troubled):
+            reason, _ = pod.trouble()
+            if reason != "Unschedulable" or time.time() - pod.metadata.created >= _SETTLING:
                 yield (pod.name, reason), pod.account()
 
     async def _verdict(self) -> Verdict | None:
         record = self._record
         if record and record.outcome:
             return Verdict(record.outcome.succeeded, record.outcome.message)
-        if not len(self._workloads):
-            found = await self._api.get(self._job.resource, self._meta.namespace, self._meta.name, Stored)
-            if not found or found.metadata.uid != self._meta.uid:
-                return Verdict(False, "It was deleted.")
+        if not len(self._workloads) and await self._job.is_gone(self._api):
+            return Verdict(False, "It was deleted.")
         if not record:
             return None
         if record.whole and not self._finishes and not self._listener.endless:

@@ -1,60 +1,24 @@
 """How things stand: jobs, queues and nodes, as far as the user may see them."""
 
 import asyncio
-import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from enum import StrEnum
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from gangline.client.rows import JobRow, State, job_row
 from gangline.controller import Survey
 from gangline.kube import Api, ApiError, Store, fill, watch
 from gangline.model.errors import GanglineError
 from gangline.model.objects import Object
-from gangline.model.quantities import PODS, Amounts, amounts, is_gpu, quantities, quantity, times, total
+from gangline.model.quantities import (
+    gpu_count,
+    quantities,
+    quantity,
+)
 from gangline.scheduling import Book, Refusal, Scheduler
-from gangline.workloads.gang import SUSPENDED, Record
 from gangline.workloads.kueue.api import LOCAL_QUEUE, WORKLOAD
-
-
-class State(StrEnum):
-    """In the order in which they are listed."""
-
-    RUNNING = "Running"
-    STARTING = "Starting"
-    WAITING = "Waiting"
-    SUSPENDED = "Suspended"
-    SUCCEEDED = "Succeeded"
-    FAILED = "Failed"
-
-
-class JobRow(Struct, frozen=True, rename="camel"):
-    namespace: str
-    name: str
-    kind: str
-    uid: str
-    state: State
-    queue: str
-    priority: int
-    attempt: int
-    since: float
-    """When it began to wait, or to run."""
-    pods: int
-    resources: Mapping[str, str]
-    """What it holds or, while it holds nothing, asks for."""
-    place: int | None = None
-    """In its ClusterQueue's line, from 1."""
-    reason: str = ""
-    message: str = ""
-    refusal: Refusal | None = None
-    as_of: float | None = None
-    """When the refusal was stored. None if its figures are live."""
-    setback: str = ""
-    hint: str = ""
-    cluster_queue: str = ""
-    """Empty for a job that waits, if the user may not read the whole cluster."""
 
 
 class QuotaRow(Struct, frozen=True, rename="camel"):
@@ -126,28 +90,6 @@ async def watched_overview(
     return lambda: _of_namespace(rows.of(stores[WORKLOAD]), stores[LOCAL_QUEUE])
 
 
-def gpu_count(resources: Amounts) -> int:
-    return sum(value for name, value in resources.items() if is_gpu(name))
-
-
-def find(jobs: Sequence[JobRow], name: str, namespace: str) -> JobRow:
-    """By NAME or KIND/NAME."""
-    kind, _, name = name.rpartition("/")
-    kind = kind.lower().partition(".")[0]
-    found = [
-        each
-        for each in jobs
-        if each.name == name and kind in ("", each.kind.lower(), each.kind.lower() + "s")
-    ]
-    if not found:
-        raise GanglineError(
-            f"Gangline knows no job {name} in namespace {namespace}. `gangline queue` lists the jobs."
-        )
-    if len({each.kind for each in found}) > 1:
-        raise GanglineError(f"Say which: {', '.join(f'{each.kind.lower()}/{name}' for each in found)}.")
-    return max(found, key=lambda each: each.since)
-
-
 class _StoredRows:
     """Reads each version of a Workload once."""
 
@@ -198,62 +140,6 @@ def _in_order(rows: Iterable[JobRow]) -> list[JobRow]:
     order = list(State).index
     return sorted(
         rows, key=lambda row: (order(row.state), row.queue, row.place or 0, -row.priority, row.since)
-    )
-
-
-def job_row(workload: Object) -> JobRow | None:
-    """As the controller last stored it."""
-    meta, spec = workload.metadata, workload.spec(dict)
-    if not (owner := meta.controller) or not (record := Record.of(meta)):
-        return None
-    if holding := record.holding(owner.uid):
-        size = total(each.requests for each in holding.slots.values())
-    else:
-        size = total(_asked(each) for each in spec.get("podSets", ()) if not record.outcome)
-    wait = record.wait
-    refusal, as_of = (wait.refusal, wait.at) if wait else (None, None)
-    return JobRow(
-        meta.namespace,
-        owner.name,
-        owner.kind,
-        owner.uid,
-        _state(record),
-        record.local_queue if holding else spec.get("queueName", ""),
-        record.priority if holding else spec.get("priority", 0),
-        record.attempt,
-        record.granted or (record.setback.at if record.setback else meta.created) or time.time(),
-        size.pop(PODS, 0),
-        quantities(size),
-        None,
-        wait.reason if wait else "",
-        record.outcome.message if record.outcome else wait.message if wait else "",
-        refusal,
-        as_of,
-        record.setback.message if record.setback else "",
-        wait.hint if wait else "",
-        record.queue if holding else "",
-    )
-
-
-def _asked(pod_set: Mapping[str, object]) -> dict[str, int]:
-    match pod_set:
-        case {
-            "count": int(count),
-            "template": {"spec": {"containers": [{"resources": {"requests": dict(one)}}]}},
-        }:
-            return times({**amounts(one), PODS: 1}, count)
-        case {"count": int(count)}:
-            return {PODS: count}
-    return {}
-
-
-def _state(record: Record) -> State:
-    if record.outcome:
-        return State.SUCCEEDED if record.outcome.succeeded else State.FAILED
-    if record.granted is not None:
-        return State.RUNNING if record.whole else State.STARTING
-    return (
-        State.SUSPENDED if record.wait and record.wait.reason in (SUSPENDED, "Deactivated") else State.WAITING
     )
 
 

@@ -1,10 +1,7 @@
 """Finding misspelt fields, which in an opaque pod template the server would find only in the pods."""
 
-import difflib
-from collections.abc import Iterable
-
 from gangline.install import schema_of
-from gangline.model.errors import Invalid
+from gangline.model.errors import Invalid, suggestion
 from gangline.model.objects import Manifest
 from gangline.workloads.definition import Definition
 
@@ -28,12 +25,6 @@ def check_spelling(manifest: Manifest, definition: Definition, built_in: Manifes
         "metadata": {"title": "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta"},
     }
     _check(manifest, {"properties": {**fields, **common}}, built_in, "")
-
-
-def suggestion(word: str, known: Iterable[str]) -> str:
-    by_lower = {each.lower(): each for each in known}
-    close = difflib.get_close_matches(word.lower(), by_lower, n=1)
-    return f"; did you mean {by_lower[close[0]]}?" if close else ""
 
 
 def _check(value: object, schema: Manifest, built_in: Manifest, path: str) -> None:

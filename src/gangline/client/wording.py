@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 
-from gangline.client.overview import JobRow, State
+from gangline.client.rows import JobRow, State
 from gangline.model.objects import timestamp
 
 

@@ -9,6 +9,6 @@ It knows the kinds only through their protocol, and keeps nothing that it cannot
 from gangline.controller._controller import Controller, Options
 from gangline.controller._process import JsonLines, serve
 from gangline.controller._serving import stands_alone
-from gangline.controller._survey import Survey, complaints
+from gangline.controller._survey import Survey
 
-__all__ = ["Controller", "JsonLines", "Options", "Survey", "complaints", "serve", "stands_alone"]
+__all__ = ["Controller", "JsonLines", "Options", "Survey", "serve", "stands_alone"]

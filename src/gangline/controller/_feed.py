@@ -17,7 +17,7 @@ from gangline.scheduling import Ask, Claim, Offer, Scheduler
 from gangline.workloads.decide import Decision
 from gangline.workloads.gang import GRANT, Record
 from gangline.workloads.gang.adoption import admission_of, kueues_holding
-from gangline.workloads.gang.shapes import occupant_of
+from gangline.workloads.gang.occupants import occupant_of
 from gangline.workloads.kueue import api
 from gangline.workloads.kueue.config import read_queues
 from gangline.workloads.kueue.status import Standing

@@ -5,14 +5,9 @@ import json
 import logging
 import secrets
 import socket
-from collections.abc import AsyncIterator, Callable
-
-import prometheus_client
-from aiohttp import web
 
 from gangline.controller._controller import Controller, Options
 from gangline.kube import Api, Lease
-from gangline.model.errors import GanglineError
 from gangline.model.objects import timestamp
 
 log = logging.getLogger(__name__)
@@ -29,9 +24,11 @@ async def serve(
     controller, leading = Controller(api, options), False
     async with contextlib.AsyncExitStack() as stack:
         if listen:
+            from gangline.controller._endpoints import endpoints  # A server takes 2 MiB.
+
             # One that stands by is ready too, or a rolling update would never end.
             await stack.enter_async_context(
-                _endpoints(listen, controller, lambda: controller.ready.is_set() or not leading)
+                endpoints(listen, controller, lambda: controller.ready.is_set() or not leading)
             )
         if lease:
             log.info("Standing by for the Lease %s/%s as %s", api.namespace, LEASE_NAME, identity)
@@ -40,30 +37,6 @@ async def serve(
             stack.callback(setattr, api, "before_write", lambda: None)
         leading = True
         await controller.run()
-
-
-@contextlib.asynccontextmanager
-async def _endpoints(
-    address: tuple[str, int], controller: Controller, ready: Callable[[], bool]
-) -> AsyncIterator[None]:
-    async def answer(request: web.Request) -> web.Response:
-        if request.path == "/metrics":
-            body = prometheus_client.generate_latest(controller.accounts.registry)
-            return web.Response(body=body, headers={"Content-Type": prometheus_client.CONTENT_TYPE_LATEST})
-        return web.Response(text="ok") if request.path == "/healthz" or ready() else web.Response(status=503)
-
-    app = web.Application()
-    app.add_routes(web.get(path, answer) for path in ("/healthz", "/readyz", "/metrics"))
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
-    await runner.setup()
-    try:
-        try:
-            await web.TCPSite(runner, address[0] or None, address[1]).start()
-        except OSError as error:
-            raise GanglineError(f"Cannot listen on port {address[1]}: {error.strerror}") from None
-        yield
-    finally:
-        await runner.cleanup()
 
 
 class JsonLines(logging.Formatter):

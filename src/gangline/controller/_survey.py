@@ -13,13 +13,11 @@ from gangline.controller._feed import Feed
 from gangline.controller._serving import servable, stands_alone
 from gangline.controller._world import Snapshot
 from gangline.kube import Api
-from gangline.model.actions import SetStatus
 from gangline.model.errors import GanglineError
 from gangline.model.objects import Object
 from gangline.model.resources import NODE, POD, Resource
 from gangline.scheduling import Refusal, Rules, Scheduler
 from gangline.workloads.decide import Decision, decide
-from gangline.workloads.gang import Record
 from gangline.workloads.kind import Kind
 from gangline.workloads.kinds import CONTEXT, KINDS
 from gangline.workloads.kueue.api import WORKLOAD
@@ -109,33 +107,3 @@ class Survey:
             # The controller's own patience is not known here, but whom it holds room for is.
             ask = replace(ask, since=ask.since - _PATIENCE) if ask and is_held_for else ask
             self.feed.ask(job.metadata.uid, ask, decision.claim)
-
-
-async def complaints(api: Api) -> list[tuple[str, str, bool]]:
-    """Each job that is invalid or asks for something unsupported, what that is, and whether it runs."""
-    survey, found = await Survey.of(api), []
-    for kind, job in survey.jobs():
-        title = f"{kind.resource.kind} {job.metadata.namespace}/{job.metadata.name}"
-        try:
-            decision = survey.decide(kind, job)
-        except GanglineError as error:
-            found.append((title, str(error), False))
-            continue
-        record: Record | None = decision.record
-        if record and record.wait and record.wait.reason == "InvalidSpec":
-            found.append((title, record.wait.message, False))
-            continue
-        written = [
-            each.status
-            for each in decision.effects
-            if isinstance(each, SetStatus) and each.seen is job.metadata
-        ]
-        status = (written or [job.status(dict)])[-1]
-        conditions = [
-            *(status.get("conditions") or ()),
-            *status.get("rayClusterStatus", {}).get("conditions", ()),
-        ]
-        ignored = [each["message"] for each in conditions if each.get("reason") == "UnsupportedFields"]
-        ignored += filter(None, [str(status.get("message", "")).partition("Not supported: ")[2]])
-        found += [(title, each, True) for each in ignored]
-    return found

@@ -256,5 +256,6 @@ async def connect(kubeconfig: Path | None = None, context: str | None = None) ->
     credentials = await asyncio.to_thread(Credentials, kubeconfig, context)
     # Watches hold their connections, so the bound is on requests and not on the pool.
     connector = aiohttp.TCPConnector(limit=0)
-    async with aiohttp.ClientSession(connector=connector, headers={"User-Agent": "gangline"}) as session:
+    headers, no_cookies = {"User-Agent": "gangline"}, aiohttp.DummyCookieJar()  # A pod's would go to all.
+    async with aiohttp.ClientSession(connector=connector, headers=headers, cookie_jar=no_cookies) as session:
         yield Api(session, credentials)

@@ -1,5 +1,8 @@
 """The errors that people see."""
 
+import difflib
+from collections.abc import Iterable
+
 
 class GanglineError(Exception):
     """A failure whose message names the cause well enough to be shown without a traceback."""
@@ -22,3 +25,10 @@ class Invalid(GanglineError, ValueError):
 def first_cause(failure: BaseException) -> BaseException:
     """Of errors that task groups have gathered, the one that ended the others."""
     return first_cause(failure.exceptions[0]) if isinstance(failure, BaseExceptionGroup) else failure
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """The end of a message about a word that is not known, if one that is comes close."""
+    by_lower = {each.lower(): each for each in known}
+    close = difflib.get_close_matches(word.lower(), by_lower, n=1)
+    return f"; did you mean {by_lower[close[0]]}?" if close else ""

@@ -72,6 +72,13 @@ class Meta(Wire, frozen=True, gc=False):
         return (owner := self.controller) is not None and owner.uid == uid
 
 
+class Condition(Wire, frozen=True):
+    """Without its times and words, so that it can be looked for: `Condition("Ready", "True") in ...`."""
+
+    type: str = ""
+    status: str = ""
+
+
 class _WrittenMeta(Wire, frozen=True):
     name: str = ""
     generate_name: str = ""

@@ -48,6 +48,14 @@ class PodAffinity(Wire, frozen=True):
 
 _NOTHING = Raw(b"null")
 _DISRUPTED = "DisruptionTarget"
+_COMING_UP = (
+    "SchedulingGated",
+    "Pending",
+    "ContainerCreating",
+    "ContainersNotInitialized",
+    "ContainersNotReady",
+)
+_ORDINARY = (*_COMING_UP, "Running", "PodCompleted", "Succeeded")
 
 
 class Affinity(Wire, frozen=True, gc=False):
@@ -246,6 +254,11 @@ class Pod(Stored, frozen=True, gc=False):
             if (condition := self.condition(name)) and condition.status != "True" and condition.reason:
                 return condition.reason, condition.message
         return "Terminating" if self.metadata.terminating else self.status.phase, ""
+
+    @property
+    def troubled(self) -> bool:
+        """Whether it is unready for another reason than its coming or going."""
+        return not (self.ready or self.metadata.terminating) and self.trouble()[0] not in _ORDINARY
 
     def account(self) -> str:
         """`trouble` as a clause that names the pod."""

@@ -77,3 +77,7 @@ def times(values: Amounts, factor: int) -> dict[str, int]:
 
 def is_gpu(resource: str) -> bool:
     return resource.endswith("gpu") or _MIG.fullmatch(resource) is not None
+
+
+def gpu_count(values: Amounts) -> int:
+    return sum(value for resource, value in values.items() if is_gpu(resource))

@@ -1,6 +1,5 @@
 """Nodes as users declare them, and the Node objects that they become."""
 
-import difflib
 import platform
 import re
 from collections import Counter
@@ -12,7 +11,7 @@ from msgspec import Meta, Struct, to_builtins
 from msgspec.structs import replace
 
 from gangline.model.documents import read_documents
-from gangline.model.errors import GanglineError, Invalid
+from gangline.model.errors import GanglineError, Invalid, suggestion
 from gangline.model.objects import Manifest, read
 from gangline.model.quantities import Quantity, amount
 from gangline.model.selectors import is_label_key, is_label_value
@@ -127,9 +126,8 @@ def _spec(entry: Any) -> NodeSpec:
     known = NodeSpec.__struct_fields__
     for field in fields:
         if field not in known:
-            close = difflib.get_close_matches(field.lower(), known, n=1)
-            hint = f"did you mean {close[0]}?" if close else f"the fields are {', '.join(known)}"
-            raise Invalid(field, f"unknown field; {hint}")
+            hint = suggestion(field, known) or f"; the fields are {', '.join(known)}"
+            raise Invalid(field, f"unknown field{hint}")
     for field in fields.keys() & {"count", "gpus", "pods", "simulated"}:
         fields[field] = _typed(fields[field])
     read(fields.pop("labels", {}), dict[str, Any], "labels")

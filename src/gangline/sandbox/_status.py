@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from gangline.kube import Api, ApiError, Patch
-from gangline.model.objects import Manifest, Wire, timestamp
+from gangline.model.objects import Condition, Manifest, Wire, timestamp
 from gangline.model.resources import POD
 from gangline.sandbox._plan import NODE_ADDRESS, PREFIX
-from gangline.sandbox._views import Condition, Pod
+from gangline.sandbox._views import Pod
 
 SUPPORTED = PREFIX + "Supported"
 

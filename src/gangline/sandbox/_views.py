@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from msgspec import field
 
-from gangline.model.objects import Manifest, Stored, Wire
+from gangline.model.objects import Condition, Manifest, Stored, Wire
 
 Port = int | str
 
@@ -224,11 +224,6 @@ class PodSpec(Wire, frozen=True):
     security_context: Mapping[str, Any] = {}
     ephemeral_containers: tuple[Manifest, ...] = ()
     resource_claims: tuple[Manifest, ...] = ()
-
-
-class Condition(Wire, frozen=True):
-    type: str
-    status: str
 
 
 class Conditions(Wire, frozen=True):

@@ -57,7 +57,6 @@ class Holding(Struct, frozen=True):
     """Replicas that the job can lose and still run, each as its serials, the most expendable first."""
     finished: bool = False
     """The job is over, and its pods keep their room only until another job needs it."""
-    time_limit: float | None = None
 
     @property
     def tier(self) -> tuple[str, int] | None:

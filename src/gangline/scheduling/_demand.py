@@ -9,7 +9,7 @@ from msgspec.structs import force_setattr, replace
 from gangline.model.quantities import Amounts
 from gangline.model.selectors import Labels, Selector, Toleration, matches
 
-Order = tuple[bool, int, float, str]
+Order = tuple[bool, int, float, str, str]
 
 
 class HostPort(Struct, frozen=True):
@@ -128,13 +128,14 @@ class Ask(Struct, frozen=True):
     priority: int = 0
     since: float = 0.0
     purpose: Purpose = Purpose.START
-    time_limit: float | None = None
     serial: int = 0
     """Changes whenever the job has been granted something, which makes the same words a new ask."""
+    name: str = ""
+    """Orders the jobs of one second, which is as finely as Kubernetes tells an age."""
 
     @property
     def order(self) -> Order:
-        return self.purpose is not Purpose.REPAIR, -self.priority, self.since, self.job
+        return self.purpose is not Purpose.REPAIR, -self.priority, self.since, self.name, self.job
 
     @property
     def least(self) -> tuple[PodSet, ...]:

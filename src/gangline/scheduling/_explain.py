@@ -118,7 +118,7 @@ def _short_of_quota(budget: Budget, lines: tuple[QuotaLine, ...]) -> Refusal:
     subject = ",".join(dict.fromkeys(each.flavor for each in short))
     clauses = "; ".join(
         f"{each.needed} {each.resource} of flavor {each.flavor}, "
-        + (f"which allows at most {each.most}" if budget.idle else f"where {each.free} is free")
+        + (f"which allows at most {each.most}" if budget.idle else f"which has {each.free} left")
         for each in short
     )
     message = (

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from gangline.model.quantities import CPU, is_gpu
+from gangline.model.quantities import CPU, gpu_count
 from gangline.model.selectors import equal_to
 from gangline.scheduling._budget import Budget, needs, placed_needs
 from gangline.scheduling._demand import Choice, PodSet
@@ -230,8 +230,7 @@ def _hardest_first(pod_sets: Sequence[PodSet], neighbours: Neighbours) -> list[P
 
     def size(pod_set: PodSet) -> tuple[int, ...]:
         requests = pod_set.shape.requests
-        gpus = sum(value for name, value in requests.items() if is_gpu(name))
-        return not pod_set.shape.persona.affinity, gpus, requests.get(CPU, 0), pod_set.count
+        return not pod_set.shape.persona.affinity, gpu_count(requests), requests.get(CPU, 0), pod_set.count
 
     def seeks(pod_set: PodSet, other: PodSet) -> bool:
         terms = pod_set.shape.persona.affinity

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from gangline.model.quantities import Amounts, is_gpu
+from gangline.model.quantities import gpu_count
 from gangline.scheduling import PodSet
 
 GPU = "nvidia.com/gpu"
@@ -25,14 +25,10 @@ class Job(Struct, frozen=True):
 
     @property
     def gpus(self) -> int:
-        return sum(gpus_in(each.shape.requests) * each.count for each in self.pod_sets)
+        return sum(gpu_count(each.shape.requests) * each.count for each in self.pod_sets)
 
 
 class Trace(Struct, frozen=True):
     jobs: list[Job]
     notes: tuple[str, ...] = ()
     """What was assumed or left out in reading it."""
-
-
-def gpus_in(amounts: Amounts) -> int:
-    return sum(value for name, value in amounts.items() if is_gpu(name))

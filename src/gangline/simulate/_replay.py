@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from gangline.model.quantities import gpu_count
 from gangline.scheduling import (
     Ask,
     Charge,
@@ -25,7 +26,7 @@ from gangline.scheduling import (
     ResourceGroup,
     Scheduler,
 )
-from gangline.simulate._jobs import Job, gpus_in
+from gangline.simulate._jobs import Job
 from gangline.simulate._policies import Policy
 from gangline.simulate._site import Site
 
@@ -126,9 +127,8 @@ class _Replay:
         job, fate.asked = fate.job, self._now
         queue = (fate.queue if self._site.queues.queues else "") or (_NO_QUEUE if self._policy.strict else "")
         ask = Ask(
-            key, job.namespace, job.pod_sets, queue, job.priority, job.submitted,
-            time_limit=job.time_limit, serial=fate.preemptions,
-        )  # fmt: skip
+            key, job.namespace, job.pod_sets, queue, job.priority, job.submitted, serial=fate.preemptions
+        )
         self._scheduler.set_ask(key, ask)
         self._waiting.add(key)
         self._wanted += fate.gpus
@@ -166,14 +166,13 @@ class _Replay:
         ]
         attempt = fate.preemptions + 1
         holding = Holding(
-            key, dict(enumerate(slots)), attempt, attempt, ask.queue, ask.priority, ask.since, self._now,
-            time_limit=ask.time_limit,
-        )  # fmt: skip
+            key, dict(enumerate(slots)), attempt, attempt, ask.queue, ask.priority, ask.since, self._now
+        )
         self._scheduler.set_holding(key, holding)
         self._leave_line(key)
         self._gpus.count(holding, 1)
         fate.waited, fate.started = fate.waited + self._now - fate.asked, self._now
-        duration = min(fate.job.duration, ask.time_limit or math.inf)
+        duration = min(fate.job.duration, fate.job.time_limit or math.inf)
         heapq.heappush(self._endings, (self._now + duration, key))
 
     def _release(self, key: str) -> Holding:
@@ -208,7 +207,7 @@ class _Gpus:
         self.used = 0
         self.stranded = 0
         self._all = site.gpus
-        self._sizes = {node.name: gpus_in(node.allocatable) for node in site.nodes}
+        self._sizes = {node.name: gpu_count(node.allocatable) for node in site.nodes}
         self._used = Counter[str]()
 
     @property
@@ -217,7 +216,7 @@ class _Gpus:
 
     def count(self, holding: Holding, sign: int) -> None:
         for slot in holding.slots.values():
-            change, before = sign * gpus_in(slot.requests), self._left_over(slot.node)
+            change, before = sign * gpu_count(slot.requests), self._left_over(slot.node)
             self._used[slot.node] += change
             self.used += change
             self.stranded += self._left_over(slot.node) - before

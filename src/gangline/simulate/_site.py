@@ -4,17 +4,19 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gangline.client.files import Document, read_manifests
 from gangline.model.documents import read_documents
 from gangline.model.errors import GanglineError, Invalid
 from gangline.model.objects import Manifest, Object, Wire, read
-from gangline.model.quantities import CPU, MEMORY, PODS, Quantity, amounts
-from gangline.model.selectors import Labels, Taint
+from gangline.model.quantities import CPU, MEMORY, PODS, gpu_count
+from gangline.model.selectors import Labels
 from gangline.sandbox import node_manifests, read_nodes
 from gangline.scheduling import GPU_MODEL, Node, Queues
-from gangline.simulate._jobs import GPU, Job, gpus_in
+from gangline.simulate._jobs import GPU, Job
 from gangline.simulate._sheet import parse_sheet, read_text
+from gangline.workloads.gang.occupants import NodeView
 from gangline.workloads.kueue.config import read_queues
 
 _NODE_COLUMNS = ("sn", "cpu_milli", "memory_mib", "gpu")
@@ -30,7 +32,7 @@ class Site(Struct, frozen=True):
 
     @property
     def gpus(self) -> int:
-        return sum(gpus_in(node.allocatable) for node in self.nodes if node.ready and not node.cordoned)
+        return sum(gpu_count(node.allocatable) for node in self.nodes if node.ready and not node.cordoned)
 
     def queue_of(self, job: Job) -> str:
         """The ClusterQueue that the job joins. Without queues, what it names is only a heading."""
@@ -50,21 +52,6 @@ def read_site(nodes: Path, queues: Path | None = None) -> Site:
     if not found:
         raise GanglineError(f"{nodes}: holds no Node")
     return _with_queues(list(found.values()), queues) if queues else Site(list(found.values()))
-
-
-class _Condition(Wire, frozen=True):
-    type: str
-    status: str
-
-
-class _NodeSpec(Wire, frozen=True):
-    taints: tuple[Taint, ...] = ()
-    unschedulable: bool = False
-
-
-class _NodeStatus(Wire, frozen=True):
-    allocatable: dict[str, Quantity]
-    conditions: tuple[_Condition, ...] = ()
 
 
 class _LocalQueueSpec(Wire, frozen=True):
@@ -93,12 +80,12 @@ def _nodes(path: Path) -> Iterator[Node]:
 
 
 def _node(manifest: Manifest) -> Node:
-    meta = read(manifest, Object).metadata
-    spec = read(manifest.get("spec", {}), _NodeSpec, "spec")
-    status = read(manifest.get("status", {}), _NodeStatus, "status")
-    ready = all(each.status == "True" for each in status.conditions if each.type == "Ready")
-    room = {PODS: 110} | amounts(status.allocatable)
-    return Node(meta.name, room, meta.labels, spec.taints, spec.unschedulable, ready)
+    """One that was written by hand need not say that it is ready, nor how many pods it takes."""
+    view = read(manifest, NodeView)
+    if not view.status.allocatable:
+        raise Invalid("status.allocatable", "is required")
+    node, said = view.node(), any(each.type == "Ready" for each in view.status.conditions)
+    return replace(node, allocatable={PODS: 110, **node.allocatable}, ready=node.ready or not said)
 
 
 def _with_queues(nodes: list[Node], path: Path) -> Site:

@@ -12,7 +12,8 @@ import msgspec
 from aiohttp import web
 
 from gangline.client.details import details
-from gangline.client.overview import JobRow, Overview, watched_overview
+from gangline.client.overview import Overview, watched_overview
+from gangline.client.rows import JobRow
 from gangline.client.wording import explanation
 from gangline.kube import Api, ApiError
 from gangline.model.errors import GanglineError

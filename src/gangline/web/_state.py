@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
-from gangline.client.overview import Gpus, JobRow, NodeRow, Overview, QuotaRow, State, gpu_count
-from gangline.model.quantities import CPU, MEMORY, amount, amounts, is_gpu
+from gangline.client.overview import Gpus, NodeRow, Overview, QuotaRow
+from gangline.client.rows import JobRow, State
+from gangline.model.quantities import CPU, MEMORY, amount, amounts, gpu_count, is_gpu
 
 _LONGEST_MESSAGE = 240
 

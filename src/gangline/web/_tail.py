@@ -4,14 +4,12 @@ import asyncio
 import re
 from collections import deque
 
+from gangline.client.details import parts
 from gangline.client.logs import Logs, printing
 from gangline.kube import Api, ApiError
-from gangline.model.association import Association
-from gangline.model.objects import Object
 from gangline.model.pods import Pod
 from gangline.model.resources import POD
 from gangline.workloads.gang import Record
-from gangline.workloads.kueue.api import WORKLOAD
 
 _MOST_LINES = 200
 _LONGEST_LINE = 2000
@@ -21,11 +19,10 @@ _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
 async def tail(api: Api, namespace: str, uid: str) -> list[str]:
-    query = {"labelSelector": Association(namespace, uid).selector}
-    workloads = await api.items(WORKLOAD, Object, namespace, query)
-    record = next((Record.of(each.metadata) for each in workloads if each.metadata.controlled_by(uid)), None)
+    workload, pods = await parts(api, namespace, uid)
+    record = Record.of(workload.metadata) if workload else None
     question = record.log if record else None
-    printers = printing(await api.items(POD, Pod, namespace, query), or_first=not question)
+    printers = printing(pods, or_first=not question)
     lines = deque[str](maxlen=_MOST_LINES)
     for pod, container in printers[-_MOST_PODS:]:
         lines += await _of_container(api, pod, container)

@@ -9,7 +9,15 @@ from gangline.model.objects import Manifest, Object, Wire
 from gangline.model.pods import PodCondition
 from gangline.model.resources import JOB
 from gangline.workloads.endings import ending_of
-from gangline.workloads.gang import LOGS_ANNOTATION, Gang, GroupPolicy, Role, Wait, gated
+from gangline.workloads.gang import (
+    INVALID,
+    LOGS_ANNOTATION,
+    Gang,
+    GroupPolicy,
+    Role,
+    Wait,
+    gated,
+)
 from gangline.workloads.job import Job, condition
 from gangline.workloads.kind import Kind
 from gangline.workloads.kueue.api import QUEUE_LABEL
@@ -93,7 +101,7 @@ class BatchJob(Kind):
             scheduler = job.world.scheduler
             holds = job.root in scheduler.ledger.holdings and not scheduler.evictions(job.root)
             yield from () if holds else _suspend(job)
-            yield from _explain(job, Wait("InvalidSpec", str(error)))
+            yield from _explain(job, Wait(INVALID, str(error)))
 
     def serves(self, job: Object) -> bool:
         """Taking the label off a Job that has been let in does not free it of its grant."""

@@ -11,8 +11,18 @@ from gangline.model.objects import Object
 from gangline.model.pods import Pod
 from gangline.model.resources import POD
 from gangline.scheduling import Ask, Claim
-from gangline.workloads.gang import GRANT, Gang, GroupPolicy, Record, Role, Wait, adoption
-from gangline.workloads.gang._record import VERSION, Ticket
+from gangline.workloads.gang import (
+    GRANT,
+    INVALID,
+    VERSION,
+    Gang,
+    GroupPolicy,
+    Record,
+    Role,
+    Ticket,
+    Wait,
+    adoption,
+)
 from gangline.workloads.gang.admission import admit
 from gangline.workloads.gang.placeholders import keep_placeholders
 from gangline.workloads.gang.podgroups import keep_group
@@ -26,7 +36,6 @@ from gangline.workloads.kueue.api import QUEUE_LABEL, WORKLOAD
 from gangline.workloads.kueue.terms import Terms, drain_of, terms_of
 from gangline.workloads.world import World
 
-INVALID = "InvalidSpec"
 MAX_PODS = 10_000
 MAX_ROLES = 128
 
@@ -63,7 +72,7 @@ def _decide(kind: Kind, job: Job, policy: GroupPolicy | None) -> Decision:
         and (resume := _resume(kind, job, kueues=workload is not None))
     ):
         return Decision(effects=[resume])
-    record = (workload and Record.of(workload.metadata)) or _first_record(job)
+    record = (workload and Record.of(workload.metadata)) or _first_record(job)  # A copy, to be changed.
     try:
         needs = _needs(kind.roles(job), job, record)
         terms = terms_of(job, needs.values(), kind.priority(stored), workload, record)

@@ -9,7 +9,8 @@ from gangline.model.pods import Pod
 from gangline.workloads.appwrapper import WRAPPABLE, app_wrappers
 from gangline.workloads.batch import BatchJob
 from gangline.workloads.definition import Definition
-from gangline.workloads.gang.shapes import NodeView, PriorityClass, RuntimeClass
+from gangline.workloads.gang.occupants import NodeView
+from gangline.workloads.gang.shapes import PriorityClass, RuntimeClass
 from gangline.workloads.kind import Kind
 from gangline.workloads.kueue import api as kueue
 from gangline.workloads.ray import RayCluster, RayJob

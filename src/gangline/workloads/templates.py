@@ -8,6 +8,9 @@ from gangline.model.pods import Container, Named
 from gangline.model.quantities import amounts
 from gangline.model.selectors import Labels
 
+HEADLESS = {"clusterIP": "None", "publishNotReadyAddresses": True}
+"""For a Service whose name resolves as soon as its pods have addresses."""
+
 Variables = Mapping[str, str | Manifest]
 """Each variable's value, or its `value` or `valueFrom` field."""
 

@@ -24,7 +24,7 @@ from gangline.model.resources import JOB, POD
 from gangline.scheduling import Node, Rules, Scheduler
 from gangline.workloads.decide import decide
 from gangline.workloads.gang import Record
-from gangline.workloads.gang.shapes import occupant_of
+from gangline.workloads.gang.occupants import occupant_of
 from gangline.workloads.kueue.api import WORKLOAD
 from gangline.workloads.ray import RayCluster, RayJob
 from gangline.workloads.world import Settings

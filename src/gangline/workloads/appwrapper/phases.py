@@ -56,12 +56,8 @@ class Course:
             Phase.FAILED: self._over,
         }
         while move := self._refusal() or self._interruption() or (yield from table[state.phase]()):
-            state.phase, state.since, state.reason, state.message = (
-                move.to,
-                self.gang.now,
-                move.reason,
-                move.message,
-            )
+            state.phase, state.since = move.to, self.gang.now
+            state.reason, state.message = move.reason, move.message
             if move.to is Phase.RESETTING:
                 self.gang.restart()
         if state.phase not in (Phase.DEPLOYING, Phase.RUNNING, Phase.HOLDING):

@@ -6,16 +6,16 @@ from datetime import UTC, datetime
 
 from gangline.model.errors import Invalid
 from gangline.model.objects import Manifest
-from gangline.model.quantities import CPU, MEMORY, is_gpu, times, total
+from gangline.model.quantities import CPU, MEMORY, gpu_count, times, total
 from gangline.workloads.appwrapper import health
 from gangline.workloads.appwrapper.api import MCAD
 from gangline.workloads.appwrapper.phases import Course
 from gangline.workloads.appwrapper.state import Phase, State
+from gangline.workloads.gang import INVALID
 from gangline.workloads.job import Job, condition
 
 HEADLINES = ("state", "phase", "message", "conditions")
 
-_INVALID = "InvalidSpec"
 _HISTORY = 16
 _INT32 = 2**31 - 1
 _OLDER_WORDS = {
@@ -40,9 +40,9 @@ def rejected(job: Job, older: bool, error: Invalid) -> Manifest:
         return {**old, "message": str(error)}
     if older:
         said = {"state": "Failed", "queuejobstate": "Failed", "message": str(error)}
-        return {**said, "conditions": _history(job, "Failed", _INVALID, str(error))}
+        return {**said, "conditions": _history(job, "Failed", INVALID, str(error))}
     kept = [each for each in old.get("conditions", ()) if each.get("type") != "Unhealthy"]
-    unhealthy = condition(old.get("conditions", ()), job.world.now, "Unhealthy", True, _INVALID, str(error))
+    unhealthy = condition(old.get("conditions", ()), job.world.now, "Unhealthy", True, INVALID, str(error))
     phase = old["phase"] if old.get("phase") in ("Resuming", "Running", "Resetting") else "Failed"
     return {**old, "phase": phase, "conditions": [*kept, unhealthy]}
 
@@ -56,7 +56,7 @@ def stored_end(job: Job) -> State | None:
     """The status has it too, so that a wrapper never runs again because its Workload was deleted."""
     status = job.object.status(dict)
     word, last = status.get("state") or status.get("phase"), (status.get("conditions") or [{}])[-1]
-    if word in ("Completed", "Succeeded", "Failed", "Deleted") and last.get("reason") != _INVALID:
+    if word in ("Completed", "Succeeded", "Failed", "Deleted") and last.get("reason") != INVALID:
         phase = Phase.SUCCEEDED if word in ("Completed", "Succeeded") else Phase.FAILED
         reason = health.OUT_OF_REQUEUINGS if word == "Deleted" else last.get("reason", "")
         return State(phase, job.world.now, reason, status.get("message") or last.get("message", ""))
@@ -101,7 +101,7 @@ def _older(course: Course) -> Manifest:
             and int(min(wrapper.policy.patience(state.retries), _INT32)),
             "totalcpu": min(held.get(CPU, 0), _INT32),
             "totalmemory": min(held.get(MEMORY, 0), _INT32),
-            "totalgpu": sum(value for name, value in held.items() if is_gpu(name)),
+            "totalgpu": gpu_count(held),
         }
     return {key: value for key, value in status.items() if value}
 

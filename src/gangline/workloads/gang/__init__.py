@@ -4,8 +4,18 @@ A kind describes its pods as `Role`s and steers them through a `Gang`. The rest 
 controller.
 """
 
-from gangline.workloads.gang._gang import SUSPENDED, Gang, Member
-from gangline.workloads.gang._record import GRANT, TICKET, Outcome, PastAttempt, Record, Setback, Ticket, Wait
+from gangline.workloads.gang._gang import DEACTIVATED, INVALID, SUSPENDED, Gang, Member
+from gangline.workloads.gang._record import (
+    GRANT,
+    TICKET,
+    VERSION,
+    Outcome,
+    PastAttempt,
+    Record,
+    Setback,
+    Ticket,
+    Wait,
+)
 from gangline.workloads.gang._role import (
     GATE,
     LOGS_ANNOTATION,
@@ -19,12 +29,15 @@ from gangline.workloads.gang._role import (
 from gangline.workloads.gang.podgroups import GroupPolicy
 
 __all__ = [
+    "DEACTIVATED",
     "GATE",
     "GRANT",
+    "INVALID",
     "LOGS_ANNOTATION",
     "POD_SET_LABEL",
     "SUSPENDED",
     "TICKET",
+    "VERSION",
     "Gang",
     "GroupPolicy",
     "Identity",

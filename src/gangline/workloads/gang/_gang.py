@@ -15,6 +15,8 @@ from gangline.workloads.gang.shapes import Need
 from gangline.workloads.job import Job
 
 SUSPENDED = "JobSuspended"
+DEACTIVATED = "Deactivated"
+INVALID = "InvalidSpec"
 
 _FIRST_PAUSE = 1
 _LONGEST_PAUSE = 300

@@ -238,7 +238,6 @@ class Record(Struct, omit_defaults=True):
             granted=self.granted,
             spare=tuple(replica for each in self.sets.values() for replica in each.spare()),
             finished=self.outcome is not None and all(slot.done for _, slot in self.slots()),
-            time_limit=self.time_limit,
         )
 
 

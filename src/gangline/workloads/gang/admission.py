@@ -1,6 +1,7 @@
 """Asking the scheduler for what a gang lacks, and storing its answer."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -92,16 +93,14 @@ def _delays(gang: Gang) -> Iterator[Wake]:
 
 def _ask(gang: Gang, terms: Terms) -> Ask | None:
     record, meta = gang.record, gang.job.meta
+    ask = partial(Ask, meta.uid, meta.namespace, serial=record.serial, name=meta.name)
     if record.granted is None:
         if gang.paused or terms.hold or record.outcome:
             return None
         sets = tuple(
             replace(need.pod_set, count=need.role.least) for need in gang.needs.values() if need.role.least
         )
-        return Ask(
-            meta.uid, meta.namespace, sets, terms.queue, terms.priority, meta.created,
-            time_limit=terms.time_limit, serial=record.serial,
-        )  # fmt: skip
+        return ask(sets, terms.queue, terms.priority, meta.created)
     purpose, since = Purpose.REPAIR, meta.created
     sets = tuple(filter(None, (_lacking(gang, need, purpose) for need in gang.needs.values())))
     if not sets:
@@ -109,11 +108,7 @@ def _ask(gang: Gang, terms: Terms) -> Ask | None:
         sets = tuple(filter(None, (_lacking(gang, need, purpose) for need in gang.needs.values())))
         sets = () if terms.hold else sets
         record.growing = since if sets else None
-    if not sets:
-        return None
-    return Ask(
-        meta.uid, meta.namespace, sets, record.queue, record.priority, since, purpose, serial=record.serial
-    )
+    return ask(sets, record.queue, record.priority, since, purpose) if sets else None
 
 
 def _lacking(gang: Gang, need: Need, purpose: Purpose) -> PodSet | None:
@@ -155,10 +150,7 @@ def _binding(need: Need, allotment: Allotment) -> Choice | None:
 def _accept(gang: Gang, terms: Terms, offer: Offer) -> None:
     record = gang.record
     if record.granted is None:
-        record.attempt += 1
-        record.granted, record.created = gang.now, gang.job.meta.created
-        record.queue, record.local_queue, record.priority = terms.queue, terms.local_queue, terms.priority
-        record.time_limit = terms.time_limit
+        terms.begin_attempt(record, gang.job)
     record.wait = record.growing = None
     for placement in offer.placements:
         need = gang.needs[placement.pod_set]

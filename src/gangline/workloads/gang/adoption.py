@@ -10,7 +10,7 @@ from itertools import groupby
 from gangline.model.actions import Update
 from gangline.model.association import JOB_LABEL
 from gangline.model.errors import Invalid
-from gangline.model.objects import Object, Wire
+from gangline.model.objects import Condition, Object, Wire
 from gangline.model.pods import Pod
 from gangline.model.quantities import amounts, largest
 from gangline.model.resources import POD
@@ -19,7 +19,8 @@ from gangline.scheduling import Charge, Choice, Holding
 from gangline.workloads.gang import placeholders
 from gangline.workloads.gang._record import TICKET, Allotment, Record, Slot, Ticket
 from gangline.workloads.gang._role import Identity, Role
-from gangline.workloads.gang.shapes import Need, requests_of
+from gangline.workloads.gang.occupants import requests_of
+from gangline.workloads.gang.shapes import Need
 from gangline.workloads.job import Job
 from gangline.workloads.kueue.terms import Terms
 
@@ -35,20 +36,15 @@ class Admission(Wire, frozen=True):
     pod_set_assignments: tuple[Assignment, ...] = ()
 
 
-class _Condition(Wire, frozen=True):
-    type: str = ""
-    status: str = ""
-
-
 class _Status(Wire, frozen=True):
     admission: Admission | None = None
-    conditions: tuple[_Condition, ...] = ()
+    conditions: tuple[Condition, ...] = ()
 
 
 def admission_of(workload: Object) -> Admission | None:
     """What Kueue has admitted, and not yet seen end."""
     status = workload.status(_Status)
-    return None if _Condition("Finished", "True") in status.conditions else status.admission
+    return None if Condition("Finished", "True") in status.conditions else status.admission
 
 
 def kueues_holding(workload: Object, job: str) -> Holding | None:
@@ -99,17 +95,9 @@ def adopt(
     record.adopting = dict.fromkeys((pod.metadata.uid for pod in pods), ("", 0))
     if not foreign and not any(pod.spec.node_name for pod in pods):
         return
-    record.attempt, record.granted, record.created = record.attempt + 1, job.world.now, job.meta.created
-    record.queue, record.local_queue = (
-        admission.cluster_queue if admission else terms.queue,
-        terms.local_queue,
-    )
-    record.priority, record.time_limit, record.whole, record.adopted = (
-        terms.priority,
-        terms.time_limit,
-        True,
-        True,
-    )
+    terms.begin_attempt(record, job)
+    record.queue = admission.cluster_queue if admission else record.queue
+    record.whole = record.adopted = True
     for name, need in needs.items():
         role, shape = need.role, need.pod_set.shape
         seated = dict(_seats(role, [pod for pod in pods if pod.spec.node_name and _is_of(role, pod)]))

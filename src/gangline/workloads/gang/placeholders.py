@@ -9,6 +9,7 @@ from gangline.model.quantities import PODS, quantities
 from gangline.model.resources import POD
 from gangline.model.selectors import Selector, equal_to
 from gangline.scheduling import NODE_NAME, Ask, Cause, Choice, PodSet, Refusal, affordable
+from gangline.workloads.gang.shapes import REQUIRED
 from gangline.workloads.job import Job, digest
 
 PRIORITY_CLASS = "gangline-placeholder"
@@ -17,7 +18,6 @@ PRIORITY = -5
 LABEL = "gangline.dev/placeholder"
 MOST_PLACEHOLDERS = 256
 
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _LOOK_AGAIN = 30
 
 
@@ -76,9 +76,7 @@ def _spec(pod_set: PodSet, choice: Choice, group: str, image: str) -> Manifest:
 
     def among_themselves(keys: list[str]) -> Manifest:
         return {
-            _REQUIRED: [
-                {"topologyKey": key, "labelSelector": {"matchLabels": {LABEL: group}}} for key in keys
-            ]
+            REQUIRED: [{"topologyKey": key, "labelSelector": {"matchLabels": {LABEL: group}}} for key in keys]
         }
 
     own = (
@@ -93,7 +91,7 @@ def _spec(pod_set: PodSet, choice: Choice, group: str, image: str) -> Manifest:
         "automountServiceAccountToken": False,
         "tolerations": [to_manifest(each) for each in constraints.tolerations + choice.tolerations],
         "affinity": {
-            "nodeAffinity": {_REQUIRED: {"nodeSelectorTerms": list(map(_term, terms))}}
+            "nodeAffinity": {REQUIRED: {"nodeSelectorTerms": list(map(_term, terms))}}
             if all(terms)
             else None,
             "podAffinity": among_themselves(together),

@@ -1,23 +1,19 @@
-"""Pods and nodes in the scheduler's terms: what a template will ask for, and what a real pod holds."""
+"""A role in the scheduler's terms: what the pods of its template will ask for."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from gangline import labels
-from gangline.model.association import JOB_LABEL
 from gangline.model.errors import Invalid
 from gangline.model.objects import Manifest, Object, Stored, Wire, read
-from gangline.model.pods import Pod, PodAffinityTerm, PodSpec
+from gangline.model.pods import PodSpec
 from gangline.model.quantities import PODS, Amounts, Quantity, amounts, largest
 from gangline.model.resources import LIMIT_RANGE, PRIORITY_CLASS, RUNTIME_CLASS, VOLUME, VOLUME_CLAIM
 from gangline.model.selectors import (
     Labels,
-    Operator,
-    Requirement,
     Selector,
-    Taint,
     Toleration,
     equal_to,
     is_label_key,
@@ -25,22 +21,19 @@ from gangline.model.selectors import (
 from gangline.model.sharing import shared, shared_mapping
 from gangline.scheduling import (
     NODE_NAME,
-    Charge,
     Constraints,
-    HostPort,
-    Node,
-    Occupant,
-    Persona,
     PodSet,
-    PodTerm,
     Shape,
     Together,
 )
-from gangline.workloads.gang._record import Learnt, Ticket
-from gangline.workloads.gang._role import Role, is_gated
+from gangline.workloads.gang._record import Learnt
+from gangline.workloads.gang._role import Role
+from gangline.workloads.gang.occupants import persona_of
 from gangline.workloads.job import Job, digest
 from gangline.workloads.world import World
 
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _KUEUE = "kueue.x-k8s.io/"
 _NEVER_PREEMPTS = -(2**31)
 
@@ -115,33 +108,6 @@ class RuntimeClass(Stored, frozen=True):
     scheduling: _RuntimeScheduling = _RuntimeScheduling()
 
 
-class _NodeSpec(Wire, frozen=True):
-    unschedulable: bool = False
-    taints: tuple[Taint, ...] = ()
-
-
-class _NodeCondition(Wire, frozen=True):
-    type: str = ""
-    status: str = ""
-
-
-class _NodeStatus(Wire, frozen=True):
-    allocatable: Mapping[str, Quantity] = {}
-    conditions: tuple[_NodeCondition, ...] = ()
-
-
-class NodeView(Stored, frozen=True):
-    spec: _NodeSpec = _NodeSpec()
-    status: _NodeStatus = _NodeStatus()
-
-    def node(self) -> Node:
-        ready = _NodeCondition("Ready", "True") in self.status.conditions and not self.metadata.terminating
-        meta, spec = self.metadata, self.spec
-        return Node(
-            meta.name, amounts(self.status.allocatable), meta.labels, spec.taints, spec.unschedulable, ready
-        )
-
-
 class Need(Struct, frozen=True):
     """A role, with what its template comes to."""
 
@@ -160,27 +126,6 @@ def need_of(role: Role, job: Job, learnt: Learnt | None) -> Need:
         return _need(role, job, learnt)
     except Invalid as error:
         raise error.under(role.path) from None
-
-
-def occupant_of(pod: Pod) -> Occupant | None:
-    meta, spec = pod.metadata, pod.spec
-    # A pod that is deleted before it is bound never will be, and only a finalizer keeps it. Without one, this
-    # is our own deletion laid over an old version, and the pod may well run.
-    if pod.ended or is_gated(pod) or (meta.terminating and not spec.node_name and meta.finalizers):
-        return None
-    ticket = Ticket.of(meta) if JOB_LABEL in meta.labels else None
-    node = spec.node_name or (ticket.node if ticket else pod.status.nominated_node_name)
-    if not node and not ticket:
-        return None
-    persona = _persona(meta.namespace, meta.labels, spec)
-    if not ticket:
-        return Occupant(Charge(node, requests_of(pod), persona), None, spec.priority, meta.terminating)
-    charge = Charge(node, requests_of(pod), persona, shared(ticket.queue), shared_mapping(ticket.flavors))
-    return Occupant(charge, (meta.labels[JOB_LABEL], ticket.serial), spec.priority, meta.terminating)
-
-
-def requests_of(pod: Pod) -> Amounts:
-    return shared_mapping({**pod.spec.requests(), PODS: 1})
 
 
 def _need(role: Role, job: Job, learnt: Learnt | None) -> Need:
@@ -221,7 +166,7 @@ def _need(role: Role, job: Job, learnt: Learnt | None) -> Need:
             for each in affinity.preferred_during_scheduling_ignored_during_execution
         ),
     )
-    persona = _persona(namespace, shared_mapping({**meta.labels, **role.members.all_labels}), spec)
+    persona = persona_of(namespace, shared_mapping({**meta.labels, **role.members.all_labels}), spec)
     placed = wishes.scheduler_name in ("", "default-scheduler") and not job.group
     together = _together(meta.annotations, placed)
     template = shape = digest(requests, constraints, replace(persona, labels={}), placed, together)
@@ -302,40 +247,3 @@ def _goes_anywhere(world: World, namespace: str, volume: _Volume) -> bool:
     claim = world.get(VOLUME_CLAIM, namespace, volume.persistent_volume_claim.claim_name, Object)
     bound = claim and world.get(VOLUME, "", claim.spec(dict).get("volumeName", ""), Object)
     return bound is not None and "nodeAffinity" not in bound.spec(dict)
-
-
-def _persona(namespace: str, pod_labels: Labels, spec: PodSpec) -> Persona:
-    def terms(given: tuple[PodAffinityTerm, ...]) -> Iterator[PodTerm]:
-        for term in given:
-            # With no selector a term matches no pod, and no label has an empty key.
-            selector = (
-                term.label_selector.requirements
-                if term.label_selector
-                else (Requirement("", Operator.EXISTS),)
-            )
-            for keys, operator in (
-                (term.match_label_keys, Operator.IN),
-                (term.mismatch_label_keys, Operator.NOT_IN),
-            ):
-                selector += tuple(
-                    Requirement(key, operator, (pod_labels[key],)) for key in keys if key in pod_labels
-                )
-            among = term.namespace_selector.requirements if term.namespace_selector else None
-            names = term.namespaces or ([namespace] if among is None else [])
-            yield PodTerm(selector, term.topology_key, frozenset(names), among)
-
-    lasting = (*spec.containers, *(each for each in spec.init_containers if each.restart_policy == "Always"))
-    ports = tuple(
-        HostPort(number, port.protocol, "" if port.host_ip == "0.0.0.0" else port.host_ip)
-        for container in lasting
-        for port in container.ports
-        if (number := port.host_port or (spec.host_network and port.container_port))
-    )
-    near, far = spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity
-    return Persona(
-        namespace,
-        pod_labels,
-        ports,
-        tuple(terms(near.required_during_scheduling_ignored_during_execution)),
-        tuple(terms(far.required_during_scheduling_ignored_during_execution)),
-    )

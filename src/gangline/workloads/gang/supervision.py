@@ -9,11 +9,11 @@ from gangline.model.pods import Pod
 from gangline.model.quantities import largest
 from gangline.model.resources import POD
 from gangline.scheduling import Eviction, Placement
-from gangline.workloads.gang._gang import Gang, Member
+from gangline.workloads.gang._gang import DEACTIVATED, Gang, Member
 from gangline.workloads.gang._record import Learnt
 from gangline.workloads.gang._role import is_gated
+from gangline.workloads.gang.occupants import requests_of
 from gangline.workloads.gang.placeholders import is_placeholder
-from gangline.workloads.gang.shapes import requests_of
 from gangline.workloads.kueue.terms import OUT_OF_TIME, Terms
 
 _AFTER_REFUSAL = (1, 30)
@@ -22,10 +22,9 @@ _AFTER_TIMEOUT = (60, 3600)
 
 def supervise(gang: Gang, terms: Terms) -> Iterator[Effect]:
     """Runs before the kind's own step, which so sees a grant that still stands or none."""
-    checks = (_evicted, _stopped, _refused, _overdrawn, _learn, _displaced, _slow)
-    for check in checks:
+    for check in (_evicted, _stopped, _refused, _overdrawn, _learn, _displaced, _slow):
         if gang.record.granted is not None:
-            yield from check(gang, terms)
+            yield from check(gang, terms) or ()
 
 
 def has_room(gang: Gang, member: Member) -> bool:
@@ -64,11 +63,11 @@ def _stopped(gang: Gang, terms: Terms) -> Iterator[Effect]:
             yield Wake(over)
             return
         message = f"It ran for its maximum execution time of {record.time_limit:g} s."
-        gang.take_back("Deactivated", message, OUT_OF_TIME)
+        gang.take_back(DEACTIVATED, message, OUT_OF_TIME)
         record.ran = 0
 
 
-def _refused(gang: Gang, terms: Terms) -> Iterator[Effect]:
+def _refused(gang: Gang, terms: Terms) -> None:
     """A start that the API server will not let happen in full holds nothing."""
     if gang.record.whole:
         return
@@ -79,10 +78,9 @@ def _refused(gang: Gang, terms: Terms) -> Iterator[Effect]:
             message = f"The API server refused a {action.resource.kind}: {rejection.message}"
             gang.take_back("FailedCreate", message, pauses=_AFTER_REFUSAL)
             return
-    yield from ()
 
 
-def _overdrawn(gang: Gang, terms: Terms) -> Iterator[Effect]:
+def _overdrawn(gang: Gang, terms: Terms) -> None:
     """Room that passes a quota is not used: pods may be larger than placed, or two leaders have given it."""
     record, unused = gang.record, _unused_past_quota(gang)
     if record.whole:
@@ -90,7 +88,7 @@ def _overdrawn(gang: Gang, terms: Terms) -> Iterator[Effect]:
             gang.replace(member)
     elif unused or gang.job.world.scheduler.overdrawn(gang.job.root):
         message = f"Its pods, as they really are, pass the quota of ClusterQueue {record.queue}."
-        yield from _learn(gang, terms)
+        _learn(gang, terms)
         gang.take_back("QuotaExceeded", message, pauses=_AFTER_REFUSAL)
 
 
@@ -111,7 +109,7 @@ def _unused_past_quota(gang: Gang) -> list[Member]:
         return unused if ledger.excess(replace(holding, slots=slots)) else []
 
 
-def _learn(gang: Gang, terms: Terms) -> Iterator[Effect]:
+def _learn(gang: Gang, terms: Terms) -> None:
     """Remember what admission added to a pod, so that the next placement is made for the real thing."""
     for name, need in gang.needs.items():
         shape = need.pod_set.shape
@@ -135,7 +133,6 @@ def _learn(gang: Gang, terms: Terms) -> Iterator[Effect]:
                 gang.record.learnt[name] = Learnt(need.template, requests, {**kept, **added})
                 gang.withheld.add(name)
                 break
-    yield from ()
 
 
 def _displaced(gang: Gang, terms: Terms) -> Iterator[Effect]:

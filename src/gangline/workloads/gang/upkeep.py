@@ -14,11 +14,9 @@ from gangline.workloads.gang._gang import Gang, Member
 from gangline.workloads.gang._record import TICKET, Allotment, Slot, Ticket
 from gangline.workloads.gang._role import GATE, Surplus, is_gated
 from gangline.workloads.gang.podgroups import enrolled
-from gangline.workloads.gang.shapes import Need, NodeTerm
+from gangline.workloads.gang.shapes import PREFERRED, REQUIRED, Need, NodeTerm
 from gangline.workloads.gang.supervision import has_room
 
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _WELL_KNOWN = ("topology.kubernetes.io/zone", "topology.kubernetes.io/region")
 
 
@@ -262,18 +260,18 @@ def _placed(
         alternatives = _alternatives(member, choice.alternative)
         ours = [NodeTerm(each) for each in alternatives] if all(alternatives) else []
         preferences = [each for each in need.pod_set.shape.constraints.soft if each]
-        affinity[_PREFERRED] = affinity.get(_PREFERRED, []) + [
+        affinity[PREFERRED] = affinity.get(PREFERRED, []) + [
             {"weight": max(1, 100 >> rank), "preference": to_manifest(NodeTerm(each))}
             for rank, each in enumerate(preferences)
         ]
     if ours:
-        theirs = affinity.get(_REQUIRED, {}).get("nodeSelectorTerms") or [{}]
+        theirs = affinity.get(REQUIRED, {}).get("nodeSelectorTerms") or [{}]
         terms = [
             {**term, **{key: term.get(key, []) + more for key, more in to_manifest(addition).items()}}
             for term in theirs
             for addition in ours
         ]
-        affinity[_REQUIRED] = {"nodeSelectorTerms": terms}
+        affinity[REQUIRED] = {"nodeSelectorTerms": terms}
     return {
         "nodeSelector": {**selector, **choice.labels, **choice.domain},
         "tolerations": tolerations

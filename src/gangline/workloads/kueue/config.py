@@ -7,6 +7,7 @@ from gangline.model.objects import Object
 from gangline.model.quantities import CPU, Quantity, amount
 from gangline.model.selectors import Taint
 from gangline.scheduling import Cohort, Flavor, Policy, Queue, Queues, Quota, ResourceGroup
+from gangline.workloads.gang import INVALID
 from gangline.workloads.kueue import api
 
 
@@ -45,7 +46,7 @@ def _cohort(cohort: Object) -> Cohort:
         spec = cohort.spec(api.CohortSpec)
         return Cohort(name, _groups(spec.resource_groups), spec.parent_name, _weight(spec.fair_sharing))
     except Invalid as error:
-        return Cohort(name, fault=("InvalidSpec", f"Cohort {name}: {error}."))
+        return Cohort(name, fault=(INVALID, f"Cohort {name}: {error}."))
 
 
 def _queue(queue: Object, lacking_topology: Mapping[str, str]) -> Queue:
@@ -54,7 +55,7 @@ def _queue(queue: Object, lacking_topology: Mapping[str, str]) -> Queue:
         spec = queue.spec(api.ClusterQueueSpec)
         groups, weight = _groups(spec.resource_groups), _weight(spec.fair_sharing)
     except Invalid as error:
-        return Queue(name, fault=("InvalidSpec", f"ClusterQueue {name}: {error}."))
+        return Queue(name, fault=(INVALID, f"ClusterQueue {name}: {error}."))
     fault = _unsupported(name, spec)
     for flavor in (flavor for group in groups for flavor in group.flavors if flavor in lacking_topology):
         message = f"ResourceFlavor {flavor} names Topology {lacking_topology[flavor]}, which does not exist."
@@ -107,7 +108,7 @@ def _weight(sharing: api.FairSharing | None) -> float | None:
 
 
 def _groups(groups: Iterable[api.ResourceGroup]) -> tuple[ResourceGroup, ...]:
-    read = []
+    checked = []
     seen: set[tuple[str, str]] = set()
     for index, group in enumerate(groups):
         path = f"spec.resourceGroups[{index}]"
@@ -128,8 +129,8 @@ def _groups(groups: Iterable[api.ResourceGroup]) -> tuple[ResourceGroup, ...]:
                 flavors[flavor.name] = {each.name: _quota(each) for each in flavor.resources}
             except Invalid as error:
                 raise error.under(f"{path}.flavors[{position}].resources") from None
-        read.append(ResourceGroup(group.covered_resources, flavors))
-    return tuple(read)
+        checked.append(ResourceGroup(group.covered_resources, flavors))
+    return tuple(checked)
 
 
 def _quota(quota: api.ResourceQuota) -> Quota:

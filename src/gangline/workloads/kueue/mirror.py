@@ -10,7 +10,7 @@ from gangline.model.actions import Create, SetStatus, Update
 from gangline.model.objects import Manifest, Meta, Object, timestamp
 from gangline.model.quantities import PODS, quantities, times
 from gangline.model.resources import Resource
-from gangline.workloads.gang import GRANT, Record
+from gangline.workloads.gang import DEACTIVATED, GRANT, Record
 from gangline.workloads.gang.shapes import Need
 from gangline.workloads.job import Job, condition, digest
 from gangline.workloads.kueue import api
@@ -131,7 +131,7 @@ def _conditions(record: Record) -> Iterator[tuple[str, bool, str, str]]:
         yield "Admitted", False, "NoReservation", ""
     if setback and not granted:
         yield "Evicted", True, setback.reason, setback.message
-        yield "Requeued", setback.reason != "Deactivated", setback.reason, ""
+        yield "Requeued", setback.reason != DEACTIVATED, setback.reason, ""
         if setback.reason == "Preempted":
             yield "Preempted", True, setback.cause, setback.message
     if outcome := record.outcome:

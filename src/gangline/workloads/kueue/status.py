@@ -11,12 +11,12 @@ from gangline.model.errors import Invalid
 from gangline.model.objects import Manifest, Object
 from gangline.model.quantities import quantity
 from gangline.scheduling import Holding, Scheduler
-from gangline.workloads.gang import SUSPENDED, Record
+from gangline.workloads.gang import DEACTIVATED, INVALID, SUSPENDED, Record
 from gangline.workloads.job import condition
 from gangline.workloads.kueue import api
 from gangline.workloads.kueue.config import ignored_fields
 
-_OUT_OF_LINE = (SUSPENDED, "Deactivated", "InvalidSpec")
+_OUT_OF_LINE = (SUSPENDED, DEACTIVATED, INVALID)
 _V1BETA1_ONLY = ("flavorUsage", "flavors")
 """Upstream's CRD drops these, so that their absence is no reason to write."""
 

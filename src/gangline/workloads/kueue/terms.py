@@ -7,7 +7,7 @@ from msgspec import Struct
 from gangline.model.errors import Invalid
 from gangline.model.objects import Object, Wire
 from gangline.model.selectors import Labels
-from gangline.workloads.gang import SUSPENDED, Record, Wait
+from gangline.workloads.gang import DEACTIVATED, SUSPENDED, Record, Wait
 from gangline.workloads.gang.shapes import Need
 from gangline.workloads.job import Job
 from gangline.workloads.kueue import api
@@ -29,6 +29,13 @@ class Terms(Struct, frozen=True):
     """Why the job may not ask for room."""
     drain: Wait | None = None
     """Why it must give up the room that it has."""
+
+    def begin_attempt(self, record: Record, job: Job) -> None:
+        """An attempt keeps the terms on which it began, whatever becomes of the job's labels."""
+        record.attempt += 1
+        record.granted, record.created = job.world.now, job.meta.created
+        record.queue, record.local_queue = self.queue, self.local_queue
+        record.priority, record.time_limit = self.priority, self.time_limit
 
 
 class _Switches(Wire, frozen=True):
@@ -85,7 +92,7 @@ def drain_of(job: Job, workload: Object | None, record: Record) -> Wait | None:
         message = (
             f"It is parked: set spec.active to true on Workload {workload.metadata.name} to queue it again."
         )
-        return Wait("Deactivated", message, hopeless=True)
+        return Wait(DEACTIVATED, message, hopeless=True)
     granting = (
         (api.LOCAL_QUEUE, job.meta.namespace, record.local_queue),
         (api.CLUSTER_QUEUE, "", record.queue),

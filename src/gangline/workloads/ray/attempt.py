@@ -22,6 +22,7 @@ from gangline.workloads.ray.auth import TOKEN_HEADER, TOKEN_VARIABLE
 from gangline.workloads.ray.layout import CLUSTER_LABEL, MODE_LABEL, SUBMITTER, Layout
 from gangline.workloads.ray.services import head_service
 from gangline.workloads.ray.validation import check_cluster
+from gangline.workloads.templates import HEADLESS
 
 GRANTED_AS = "gangline.dev/attempt"
 UNNAMED = (Phase.NEW, Phase.SUSPENDED, Phase.INVALID)
@@ -138,7 +139,7 @@ class Attempt:
         if not cluster:
             return
         ports = head_service(cluster)["spec"]["ports"]
-        front = {"clusterIP": "None", "publishNotReadyAddresses": True, "selector": cluster.head.all_labels}
+        front = {**HEADLESS, "selector": cluster.head.all_labels}
         body = {"spec": {**front, "ports": [{**each, "nodePort": None} for each in ports]}}
         if cluster.head_service != f"{job.name}-head-svc":
             yield from job.ensure(SERVICE, f"{job.name}-head-svc", lambda: body, self._origin())

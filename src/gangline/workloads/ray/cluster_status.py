@@ -6,7 +6,7 @@ from gangline.model.actions import Create, Delete
 from gangline.model.errors import Invalid
 from gangline.model.objects import Manifest, timestamp
 from gangline.model.pods import Pod
-from gangline.model.quantities import CPU, MEMORY, amounts, is_gpu, quantity, times, total
+from gangline.model.quantities import CPU, MEMORY, amounts, gpu_count, quantity, times, total
 from gangline.model.resources import POD, SERVICE
 from gangline.workloads.gang import Gang
 from gangline.workloads.job import Job, condition
@@ -130,7 +130,7 @@ def _desired(cluster: Layout) -> dict[str, str]:
     return {
         "desiredCPU": quantity(CPU, sums.get(CPU, 0)),
         "desiredMemory": quantity(MEMORY, sums.get(MEMORY, 0)),
-        "desiredGPU": str(sum(value for name, value in sums.items() if is_gpu(name))),
+        "desiredGPU": str(gpu_count(sums)),
         "desiredTPU": str(sums.get("google.com/tpu", 0)),
     }
 

@@ -31,13 +31,6 @@ from gangline.workloads.ray.validation import check_job
 _Step = Generator[Effect, None, JobStatus]
 _CLUSTER = RayCluster()
 _HEADLINES = ("jobDeploymentStatus", "jobStatus", "startTime", "reason")
-_STARTING = (
-    "Pending",
-    "ContainerCreating",
-    "ContainersNotInitialized",
-    "ContainersNotReady",
-    "SchedulingGated",
-)
 
 
 class RayJob(Kind):
@@ -210,7 +203,7 @@ def _explained(status: JobStatus, gang: Gang) -> JobStatus:
 def _trouble(gang: Gang) -> str:
     """What is wrong with a pod that does not start, if it is more than being new."""
     pods = (each.pod for each in gang.members() if each.pod and not each.up)
-    return next((pod.account() for pod in pods if pod.trouble()[0] not in _STARTING), "")
+    return next((pod.account() for pod in pods if pod.troubled), "")
 
 
 def _mind_the_pods(attempt: Attempt, gang: Gang) -> None:

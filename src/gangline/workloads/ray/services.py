@@ -9,8 +9,8 @@ from gangline.workloads.job import inherited
 from gangline.workloads.ray.layout import Layout, port_of
 from gangline.workloads.ray.pods import usual_labels
 from gangline.workloads.ray.start_command import METRICS_PORT
+from gangline.workloads.templates import HEADLESS
 
-_HEADLESS = {"clusterIP": "None", "publishNotReadyAddresses": True}
 _INGRESS_CLASS = "kubernetes.io/ingress.class"
 
 
@@ -18,7 +18,7 @@ def services(cluster: Layout) -> Iterator[Create]:
     job, labels = cluster.job, cluster.all_pods.labels
     yield from job.ensure(SERVICE, cluster.head_service, lambda: head_service(cluster), cluster.head.labels)
     if any(group.num_of_hosts > 1 for group in cluster.spec.worker_group_specs):
-        workers = {"spec": {**_HEADLESS, "selector": cluster.workers.all_labels}}
+        workers = {"spec": {**HEADLESS, "selector": cluster.workers.all_labels}}
         yield from job.ensure(SERVICE, f"{job.name}-headless", lambda: workers, labels)
     if cluster.flag("ray.io/enable-serve-service"):
         yield from job.ensure(SERVICE, f"{job.name}-serve-svc", lambda: _serve_service(cluster), labels)
@@ -33,7 +33,7 @@ def head_service(cluster: Layout) -> Manifest:
     if head.service_type:
         spec.setdefault("type", head.service_type)
     if head.head_service is None and head.service_type in ("", "ClusterIP"):
-        spec |= _HEADLESS
+        spec |= HEADLESS
     taken = {value for port in spec.get("ports", ()) for value in (port.get("name"), port.get("port"))}
     ours = [
         _port(name, number)

@@ -12,7 +12,7 @@ from gangline.model.objects import Manifest, Object, seconds_of, timestamp, to_m
 from gangline.model.quantities import amounts, quantities
 from gangline.model.resources import POD, SERVICE, Resource
 from gangline.workloads.definition import AGE, Column, Definition
-from gangline.workloads.gang import Gang, GroupPolicy, Role
+from gangline.workloads.gang import INVALID, Gang, GroupPolicy, Role
 from gangline.workloads.job import Job, digest
 from gangline.workloads.kind import Kind
 from gangline.workloads.training import pods, status
@@ -73,7 +73,7 @@ class TrainingJob(Kind):
     def reject(self, job: Job, error: Invalid) -> Iterator[Effect]:
         if not _stored_verdict(job):
             conditions = status.Conditions(job)
-            conditions.set(status.WAITING, True, str(error), "InvalidSpec")
+            conditions.set(status.WAITING, True, str(error), INVALID)
             conditions.state_last()
             yield from job.report(
                 {"replicaStatuses": {}, **job.object.status(dict), "conditions": conditions.all}

@@ -8,7 +8,7 @@ from gangline.model.association import Association
 from gangline.model.objects import Manifest
 from gangline.model.resources import SERVICE
 from gangline.workloads.gang import LOGS_ANNOTATION, Gang, Identity, Maker, Role, Surplus
-from gangline.workloads.templates import append, default_variables, editable, set_variables
+from gangline.workloads.templates import HEADLESS, append, default_variables, editable, set_variables
 from gangline.workloads.training.api import LABEL, SIZE_ANNOTATION, WORKER
 from gangline.workloads.training.framework import Framework
 
@@ -58,15 +58,8 @@ def _service(run: Framework[Any], template: Manifest, pod: Association) -> Manif
         number, protocol = each.get("containerPort"), each.get("protocol") or "TCP"
         name = each.get("name") or f"{protocol.lower()}-{number}"
         ports.setdefault((number, protocol), {"name": name, "port": number, "protocol": protocol})
-    # The name resolves as soon as its pod has an address, so no worker needs a container to wait for it.
-    return {
-        "spec": {
-            "clusterIP": "None",
-            "publishNotReadyAddresses": True,
-            "selector": pod.all_labels,
-            "ports": list(ports.values()),
-        }
-    }
+    # No worker needs a container to wait for its peer's name.
+    return {"spec": {**HEADLESS, "selector": pod.all_labels, "ports": list(ports.values())}}
 
 
 def _template(run: Framework[Any], replica_type: str) -> Manifest:

@@ -1,0 +1,104 @@
+"""How one job stands, read from its Workload."""
+
+import time
+from collections.abc import Mapping
+from enum import StrEnum
+
+from msgspec import Struct
+
+from gangline.model.objects import Object
+from gangline.model.quantities import PODS, amounts, quantities, times, total
+from gangline.scheduling import Refusal
+from gangline.workloads.gang import DEACTIVATED, SUSPENDED, Record, Wait
+
+
+class State(StrEnum):
+    """In the order in which they are listed."""
+
+    RUNNING = "Running"
+    STARTING = "Starting"
+    WAITING = "Waiting"
+    SUSPENDED = "Suspended"
+    SUCCEEDED = "Succeeded"
+    FAILED = "Failed"
+
+
+class JobRow(Struct, frozen=True, rename="camel"):
+    namespace: str
+    name: str
+    kind: str
+    uid: str
+    state: State
+    queue: str
+    priority: int
+    attempt: int
+    since: float
+    """When it began to wait, or to run."""
+    pods: int
+    resources: Mapping[str, str]
+    """What it holds or, while it holds nothing, asks for."""
+    place: int | None = None
+    """In its ClusterQueue's line, from 1."""
+    reason: str = ""
+    message: str = ""
+    refusal: Refusal | None = None
+    as_of: float | None = None
+    """When the refusal was stored. None if its figures are live."""
+    setback: str = ""
+    hint: str = ""
+    cluster_queue: str = ""
+    """Empty for a job that waits, if the user may not read the whole cluster."""
+
+
+def job_row(workload: Object) -> JobRow | None:
+    """As the controller last stored it."""
+    meta, spec = workload.metadata, workload.spec(dict)
+    if not (owner := meta.controller) or not (record := Record.of(meta)):
+        return None
+    if holding := record.holding(owner.uid):
+        size = total(each.requests for each in holding.slots.values())
+    else:
+        size = total(_asked(each) for each in spec.get("podSets", ()) if not record.outcome)
+    wait, setback = record.wait or Wait("", ""), record.setback
+    return JobRow(
+        namespace=meta.namespace,
+        name=owner.name,
+        kind=owner.kind,
+        uid=owner.uid,
+        state=_state(record),
+        queue=record.local_queue if holding else spec.get("queueName", ""),
+        priority=record.priority if holding else spec.get("priority", 0),
+        attempt=record.attempt,
+        since=record.granted or (setback.at if setback else meta.created) or time.time(),
+        pods=size.pop(PODS, 0),
+        resources=quantities(size),
+        reason=wait.reason,
+        message=record.outcome.message if record.outcome else wait.message,
+        refusal=wait.refusal,
+        as_of=wait.at if record.wait else None,
+        setback=setback.message if setback else "",
+        hint=wait.hint,
+        cluster_queue=record.queue if holding else "",
+    )
+
+
+def _asked(pod_set: Mapping[str, object]) -> dict[str, int]:
+    match pod_set:
+        case {
+            "count": int(count),
+            "template": {"spec": {"containers": [{"resources": {"requests": dict(one)}}]}},
+        }:
+            return times({**amounts(one), PODS: 1}, count)
+        case {"count": int(count)}:
+            return {PODS: count}
+    return {}
+
+
+def _state(record: Record) -> State:
+    if record.outcome:
+        return State.SUCCEEDED if record.outcome.succeeded else State.FAILED
+    if record.granted is not None:
+        return State.RUNNING if record.whole else State.STARTING
+    return (
+        State.SUSPENDED if record.wait and record.wait.reason in (SUSPENDED, DEACTIVATED) else State.WAITING
+    )
