@@ -184,6 +184,7 @@ def _endings(site: Site) -> Figures:
 
 
 def measure(size: int, shapes: int) -> dict[str, float]:
+    gc.set_threshold(50_000)  # As `gangline controller` does.
     before, start = _peak_mib(), time.process_time()
     site = Site(size, shapes)
     figures = {"Being told everything, ms": (time.process_time() - start) * 1000}

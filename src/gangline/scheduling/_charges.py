@@ -22,6 +22,11 @@ class Charge(Struct, frozen=True, gc=False):
     flavors: Mapping[str, str] = {}
     count: int = 1
 
+    @property
+    def terms(self) -> tuple[object, ...]:
+        """Equal for charges that differ only in their nodes, as far as room and quota go."""
+        return self.requests, self.flavors, self.queue, self.persona.anti_affinity
+
     def items(self) -> Iterator[tuple[Item, int]]:
         for resource, flavor in self.flavors.items():
             yield (flavor, resource), self.requests.get(resource, 0) * self.count
@@ -63,8 +68,8 @@ class Holding(Struct, frozen=True):
         return None if self.finished else (self.queue, self.priority)
 
 
-Lot = tuple[Charge, tuple[int, ...]]
-"""What one pod takes, and the node's row for each of some such pods, or -1 for one that has none."""
+Lot = tuple[Charge, tuple[str, ...]]
+"""What one pod takes, and the node of each of some such pods."""
 
 
 def runs(charges: Iterable[Charge]) -> list[tuple[Charge, list[str]]]:
@@ -72,7 +77,7 @@ def runs(charges: Iterable[Charge]) -> list[tuple[Charge, list[str]]]:
     found: list[tuple[Charge, list[str]]] = []
     last = None
     for charge in charges:
-        if (terms := (charge.requests, charge.flavors, charge.queue, charge.persona.anti_affinity)) != last:
+        if (terms := charge.terms) != last:
             last = terms
             found.append((charge, []))
         found[-1][1].extend((charge.node,) * charge.count)

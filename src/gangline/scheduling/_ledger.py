@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from enum import Enum, auto
+from itertools import repeat
 from typing import TypeVar
 
 import numpy as np
@@ -71,7 +72,6 @@ class Ledger:
         else:
             del self.nodes[name]
         self._table = None
-        self._lots.clear()
         self.epoch += 1
 
     def set_namespace(self, name: str, labels: Labels | None) -> None:
@@ -116,6 +116,8 @@ class Ledger:
             self.holdings.pop(job, None)
         self._lots.pop(job, None)
         self._recount(changed)
+        if holding:
+            self.lots(job, None)  # Now, or one preemption would have to do it for thousands of jobs.
         for seat in changed:
             for uid in self._seated.get(seat, ()):
                 self._note_departure(uid)
@@ -179,7 +181,7 @@ class Ledger:
             if (lots := self._lots.get(job)) is None:
                 lots = self._lots[job] = self.lots(job, self.holdings[job].slots)
             return lots
-        rows, found = self.table.rows, []
+        found = []
         if len(self._kinds) > _MOST_KINDS:
             self._kinds.clear()
         for first, nodes in runs([each for serial in serials for each in self._counted[job, serial]]):
@@ -189,7 +191,7 @@ class Ledger:
                 kind = self._kinds[key] = replace(
                     first, node="", persona=Persona(anti_affinity=shuns), count=1
                 )
-            found.append((kind, tuple([rows.get(node, -1) for node in nodes])))
+            found.append((kind, tuple(nodes)))
         return tuple(found)
 
     def count(self, charges: Sequence[Charge], sign: int, book: Book | None = None) -> None:
@@ -214,16 +216,16 @@ class Ledger:
 
     def suppose(self, lots: Iterable[Lot], sign: int) -> None:
         """Like `count`, in bulk, for free room and accounts alone. Undo it before anything is told."""
-        alike: dict[int, tuple[Charge, list[int]]] = {}
-        for kind, rows in lots:
+        alike: dict[int, tuple[Charge, list[str]]] = {}
+        for kind, nodes in lots:
             if id(kind) not in alike:
                 alike[id(kind)] = kind, []
-            alike[id(kind)][1].extend(rows)
-        for kind, all_rows in alike.values():
-            taken = np.array(all_rows, dtype=np.int64)
+            alike[id(kind)][1].extend(nodes)
+        for kind, everywhere in alike.values():
+            taken = np.fromiter(map(self.table.rows.get, everywhere, repeat(-1)), np.int64, len(everywhere))
             for resource in kind.requests.keys() & self._free.keys():
                 np.subtract.at(self._free[resource], taken[taken >= 0], sign * kind.requests[resource])
-            self._draw(kind.queue, kind.items(), sign * len(all_rows))
+            self._draw(kind.queue, kind.items(), sign * len(everywhere))
 
     def suppose_neighbours(self, charges: Iterable[Charge], sign: int) -> None:
         """The rest of what `suppose` leaves out, for pods that mind each other."""
@@ -281,7 +283,8 @@ class Ledger:
             else:
                 del self._counted[seat]
             self.freed |= len(new) < len(old) or not all(self._remains(each, new) for each in old)
-            self._lots.pop(seat[0], None)
+            if [(each.node, each.terms) for each in old] != [(each.node, each.terms) for each in new]:
+                self._lots.pop(seat[0], None)
 
     def _union(self, seat: Seat) -> list[Charge]:
         job, serial = seat

@@ -1,7 +1,5 @@
 """Candidates for preemption, and taking them out of the ledger for a while to see what would then fit."""
 
-from collections.abc import Collection
-
 from msgspec import Struct
 
 from gangline.scheduling._charges import Charge, Holding, Lot
@@ -53,11 +51,11 @@ class Lifting:
     def lots(self, candidate: Candidate) -> tuple[Lot, ...]:
         return self._ledger.lots(candidate.holding.job, candidate.serials)
 
-    def may_disturb(self, candidate: Candidate, rows: Collection[int]) -> bool:
+    def may_disturb(self, candidate: Candidate, nodes: set[str]) -> bool:
         """Whether the candidate could stand in the way of pods on these nodes."""
         if (self._social and self._is_minded(candidate)) or (self._reservations and self._held(candidate)):
             return True
-        return any(row in rows for _, taken in self.lots(candidate) for row in taken)
+        return not nodes.isdisjoint([node for _, taken in self.lots(candidate) for node in taken])
 
     def _is_minded(self, candidate: Candidate) -> bool:
         return self._particular or any(kind.persona.anti_affinity for kind, _ in self.lots(candidate))

@@ -151,10 +151,10 @@ class Preemption:
     def _spare(self, placements: Placements, budget: Budget) -> Placements:
         """Put back each victim that is not needed: first those out of the way, then by placing again."""
         needed = placed_needs(self._pod_sets, placements)
-        rows = {self._ledger.table.rows[node] for each in placements for node in each.nodes if node}
+        nodes = {node for each in placements for node in each.nodes if node}
 
         def near(candidate: Candidate) -> bool:
-            return self._lifting.may_disturb(candidate, rows)
+            return self._lifting.may_disturb(candidate, nodes)
 
         def still_stands() -> bool:
             return stands(self._ledger.board(self._pod_sets), budget, self._pod_sets, placements)
