@@ -5,6 +5,7 @@ stored for a running and a waiting RayCluster. Run as `python -m benchmarks.rest
 """
 
 import asyncio
+import contextlib
 import json
 import re
 import sys
@@ -19,6 +20,7 @@ from aiohttp import web
 from benchmarks.cluster import cpu_seconds, mebibytes
 from gangline.model.objects import Meta, timestamp
 from gangline.model.resources import NODE, POD, SERVICE
+from gangline.web._server import listening
 from gangline.workloads.kinds import CONTEXT
 from gangline.workloads.kueue.api import WORKLOAD
 from gangline.workloads.kueue.mirror import workload_name
@@ -112,18 +114,22 @@ class Server:
         )
 
 
-async def measure(objects, folder):
+@contextlib.asynccontextmanager
+async def serving(objects, folder):
+    """The server, whose kubeconfig is in the folder."""
     server, app = Server(objects), web.Application()
     app.router.add_route("*", "/{path:.*}", server.answer)
-    runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
-    await runner.setup()
-    await web.TCPSite(runner, "127.0.0.1", 0).start()
-    config = {
-        "current-context": "it",
-        "clusters": [{"name": "it", "cluster": {"server": f"http://127.0.0.1:{runner.addresses[0][1]}"}}],
-        "contexts": [{"name": "it", "context": {"cluster": "it"}}],
-    }
-    (folder / "kubeconfig").write_text(json.dumps(config))
+    async with listening(app, 0) as url:
+        config = {
+            "current-context": "it",
+            "clusters": [{"name": "it", "cluster": {"server": url}}],
+            "contexts": [{"name": "it", "context": {"cluster": "it"}}],
+        }
+        (folder / "kubeconfig").write_text(json.dumps(config))
+        yield server
+
+
+async def measure(server, objects, folder):
     controller = ControllerProcess(folder / "kubeconfig", folder / f"{len(objects[NODE])}.log")
     began = time.monotonic()
     await controller.start("--leader-elect", "--patience", "1e9", wait=False)
@@ -144,14 +150,15 @@ async def measure(objects, folder):
         print(f"at most {gap:.1f} s between renewals, {len(server.writes)} writes", *server.writes[:2])
     finally:
         await controller.kill()
-        await runner.cleanup()
 
 
 async def main(sizes):
     node, families = await sample()
     with tempfile.TemporaryDirectory() as folder:
         for size in sizes:
-            await measure(multiplied(node, families, size), Path(folder))
+            objects = multiplied(node, families, size)
+            async with serving(objects, Path(folder)) as server:
+                await measure(server, objects, Path(folder))
 
 
 if __name__ == "__main__":

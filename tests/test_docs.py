@@ -1,4 +1,4 @@
-"""The manual's links, commands and flags exist. Its examples are run by the end-to-end tests."""
+"""The manual's links, commands and flags exist. `e2e/test_manual.py` runs them."""
 
 import re
 from pathlib import Path

@@ -9,10 +9,12 @@ import aiohttp
 import pytest
 from playwright.async_api import expect
 
+from gangline.kube import ApiError
 from gangline.model.resources import NODE
 from gangline.sandbox import NodeSpec, node_manifests
 from tests.builders import flavor, priorities, queue
 from tests.e2e.harness import Space
+from tests.faults.proxy import proxy_for
 from tests.web.browser import chromium, needs_browser, visiting
 from tests.workloads.training.jobs import training
 
@@ -189,3 +191,20 @@ async def test_room_that_is_held_for_a_waiting_job_is_marked_until_it_starts(spa
     await space.delete(small)
     await expect(page.locator('.cell[title="big"]')).to_have_count(4)
     await expect(page.locator(".node .held")).to_have_count(0)
+
+
+@needs_browser
+async def test_the_page_says_while_the_cluster_does_not_answer(space, browser, tmp_path):
+    async def refuse(request, body):
+        raise ApiError(403, "The cluster has shut its door.")
+
+    async with (
+        proxy_for(space.cluster.box.kubeconfig, tmp_path) as proxy,
+        dashboard(proxy.kubeconfig) as url,
+        visiting(browser, url) as page,
+    ):
+        proxy.intercept = refuse
+        await expect(page.locator("#link")).to_have_text("Out of date")
+        await expect(page.locator("#trouble")).to_contain_text("shut its door")
+        proxy.intercept = None
+        await expect(page.locator("#link")).to_have_text("Live")

@@ -13,6 +13,7 @@ from gangline.install import NAMESPACE as SYSTEM
 from gangline.kube import ApiError, connect
 from gangline.model.resources import LEASE, POD
 from gangline.sandbox import Taint
+from gangline.simulate import read_trace
 from gangline.workloads.kueue.api import CLUSTER_QUEUE, LOCAL_QUEUE, WORKLOAD
 from gangline.workloads.ray.api import RAY_CLUSTER
 from tests.builders import GPU, flavor, group, priorities, queue, ray_cluster, ray_job, template
@@ -129,6 +130,9 @@ async def test_metrics_and_the_log_account_for_waits_use_and_each_attempt(space)
         ("head", 1, [node]),
         ("workers", 1, [node]),
     ]
+    [replayed] = (each for each in read_trace(controller.log).jobs if each.namespace == space.name)
+    assert (replayed.name, replayed.queue, replayed.gpus) == ("victim", "team", 2)
+    assert replayed.duration == attempt["seconds"]
 
 
 @pytest.mark.flags("--node-autoscaler")

@@ -1,4 +1,4 @@
-"""The README's commands and the examples, from the project's root, on real Ray."""
+"""`gangline run` and `gangline up`, on real Ray."""
 
 import asyncio
 import json
@@ -15,18 +15,6 @@ from tests.e2e.harness import command, gangline
 
 ROOT = Path(__file__).parents[2]
 SMALL = template(container={"resources": {"limits": {"cpu": "1", "memory": "4Gi"}}})
-
-
-async def test_the_demo_computes_on_a_head_and_two_workers():
-    code, out, err = await gangline("run", "examples/first-job.yaml", cwd=ROOT)
-    assert code == 0, err
-    assert re.findall(r"-(head|worker)-\w{5}: [\d,]+ of 1,000,000 darts hit", out) == [
-        "head",
-        "worker",
-        "worker",
-    ]
-    assert "pi is about 3.14" in out
-    assert (err.count("images are not pulled"), "first-job: placed: 4 pods" in err) == (1, True)
 
 
 async def test_a_failing_entrypoint_shows_its_error_and_fails_the_command():
@@ -52,17 +40,6 @@ async def test_a_job_that_can_never_fit_ends_the_command_with_the_reason():
     assert code == 1
     assert "job: cannot start: workers: needs 1 pod of 1 nvidia.com/gpu; 0 fit." in err
     assert "3 have no nvidia.com/gpu free" in err
-
-
-async def test_two_teams_borrow_fall_back_and_wait():
-    code, out, err = await gangline(
-        "run", "examples/two-teams.yaml", "--nodes", "examples/two-teams-nodes.yaml", cwd=ROOT
-    )
-    assert code == 0, err
-    assert "serve | ran on 2 x A100" in out
-    assert "train | ran on 4 x T4" in out
-    assert "tune: waiting: Needs more quota than ClusterQueue research has" in err
-    assert "tune | ran on 2 x " in out
 
 
 async def test_the_python_example_runs_from_another_folder(tmp_path):

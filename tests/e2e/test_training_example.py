@@ -2,13 +2,11 @@
 
 import asyncio
 import re
-import sys
 from pathlib import Path
 
 from gangline.kube import connect
 from gangline.model.resources import POD
-
-ROOT = Path(__file__).parents[2]
+from tests.e2e.manual import ROOT, block, shell
 
 
 async def read_until(stream, pattern):
@@ -21,9 +19,12 @@ async def read_until(stream, pattern):
 
 
 async def test_killing_a_worker_restarts_the_gang_which_resumes_and_ends_with_the_same_weights(tmp_path):
-    words = ("-m", "gangline", "run", "examples/pytorch-job.yaml", "--volume", f"checkpoints={tmp_path}")
+    script = block("training", "gangline run").replace("/tmp/checkpoints", str(tmp_path))
     run = await asyncio.create_subprocess_exec(
-        sys.executable, *words, cwd=ROOT, stdout=asyncio.subprocess.PIPE, stderr=asyncio.subprocess.STDOUT
+        *shell(script.replace("gangline run", "exec gangline run")),
+        cwd=ROOT,
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.STDOUT,
     )
     try:
         async with asyncio.timeout(360):

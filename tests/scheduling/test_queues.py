@@ -2,7 +2,7 @@ import pytest
 from msgspec.structs import replace
 
 from gangline.model.selectors import Taint, Toleration
-from gangline.scheduling import Cause, Flavor, Quota, ResourceGroup
+from gangline.scheduling import Ask, Cause, Flavor, Quota, ResourceGroup, Rules, Scheduler
 from tests.scheduling.builders import GPU, Cluster, cohort, gpus, node, nodes, pods, queue, table, where
 
 TYPES = [node("a1", type="a100"), node("a2", type="a100"), node("t1", gpu=16, type="t4")]
@@ -260,3 +260,10 @@ def test_of_grants_that_together_pass_a_quota_the_latest_is_overdrawn():
     pod = cluster.pods["early-1"]
     cluster.set_pod("early-1", replace(pod, charge=replace(pod.charge, requests={GPU: 5})))
     assert list(filter(cluster.scheduler.overdrawn, cluster.jobs)) == ["late"]
+
+
+def test_jobs_of_one_second_go_by_name_whatever_their_uids():
+    scheduler = Scheduler(Rules())
+    for uid, name in (("1", "train-c"), ("2", "train-a"), ("3", "train-b")):
+        scheduler.set_ask(uid, Ask(uid, "team", (pods(1),), since=100, name=name))
+    assert [each.name for each in scheduler.line("")] == ["train-a", "train-b", "train-c"]

@@ -51,3 +51,10 @@ async def test_the_page_says_when_its_server_has_gone(browser):
 async def test_the_page_follows_the_systems_dark_mode(browser):
     async with showing(crowd(1, 1)) as site, visiting(browser, site.url, color_scheme="dark") as page:
         await expect(page.locator("body")).to_have_css("background-color", "rgb(20, 22, 26)")
+
+
+async def test_a_phone_need_not_scroll_sideways(browser):
+    phone = {"width": 390, "height": 800}
+    async with showing(crowd(12, 40)) as site, visiting(browser, site.url, viewport=phone) as page:
+        await page.locator("#waiting .job").first.wait_for()
+        assert await page.evaluate("document.documentElement.scrollWidth") == phone["width"]

@@ -8,6 +8,7 @@ from msgspec import Raw
 
 from gangline.kube import ApiError
 from gangline.model.resources import POD, SECRET
+from gangline.web._tail import tail
 from tests.builders import ray_cluster, template
 from tests.e2e.harness import eventually, space_in, uids
 from tests.e2e.real_ray.driving import HEAD, SLOW, job_on, log_of, patient, reaches, ready, small, written
@@ -100,6 +101,7 @@ async def test_the_whole_entrypoint_runs_on_the_cluster_with_its_runtime_environ
     assert lines <= set((await dashboard(status["jobId"] + "/logs"))["logs"].splitlines())
     logs = [await log_of(space, each, "ray-job-submitter") for each in await space.pods(job)]
     assert [lines <= set(each.splitlines()) for each in logs] == ([True] if mode == "K8sJobMode" else [])
+    assert lines <= set(await tail(space.api, space.name, job["metadata"]["uid"]))
 
 
 async def test_a_submitter_of_the_users_own_is_told_the_address_the_id_and_the_token(space, ray):

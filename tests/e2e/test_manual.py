@@ -1,0 +1,101 @@
+"""The manual's commands and programs, as a reader would paste them."""
+
+import re
+
+import yaml
+
+from gangline.sandbox import read_nodes, sandbox
+from tests.e2e.manual import BLOCKS, block, typed
+
+FIRST_JOB = block("first-job", "gangline run")
+KEEPING = block("first-job", "gangline up")
+TWO_TEAMS = block("sharing", "gangline run")
+AUTOSCALING = block("ray", "gangline run")
+TOKEN = block("ray", "RAY_AUTH_TOKEN")
+PYTHON = block("python", "Cluster.local")
+RULE = block("labels", "NodeLabels(")
+RULE_FOR_RAY = block("ray", "NodeLabels(")
+INSTALL = block("install", "gangline doctor")
+MORE_KINDS = block("appwrappers", "--allow-kind")
+SIMULATE = block("simulate", "gangline simulate")
+ELSEWHERE = [
+    block("training", "gangline run"),  # test_training_example
+    block("gang-schedulers", "gangline controller"),  # test_gang_schedulers
+    block("guarantees", "tests.faults"),  # test_simulation, with fewer histories
+]
+
+
+def test_no_block_of_commands_goes_untried():
+    tried = [*ELSEWHERE, *(value for name, value in globals().items() if name.isupper())]
+    assert [text for _, language, text in BLOCKS if language in ("sh", "python") and text not in tried] == []
+
+
+async def test_the_first_job_computes_on_a_head_and_two_workers():
+    out, err = await typed(FIRST_JOB)
+    throwers = re.findall(r"-(head|worker)-\w{5}: [\d,]+ of 1,000,000 darts hit", out)
+    assert (throwers, "pi is about 3.14" in out) == (["head", "worker", "worker"], True)
+    assert (err.count("images are not pulled"), "first-job: placed: 4 pods" in err) == (1, True)
+
+
+async def test_a_sandbox_is_kept_used_and_ended(tmp_path):
+    out, err = await typed(f"trap 'gangline down' ERR\n{KEEPING}", XDG_STATE_HOME=tmp_path)
+    assert "pi is about 3.14" in out
+    assert err.endswith("The sandbox has ended.\n")
+
+
+async def test_two_teams_borrow_fall_back_and_wait():
+    out, err = await typed(TWO_TEAMS)
+    assert "serve | ran on 2 x A100" in out
+    assert "train | ran on 4 x T4" in out
+    assert "tune: waiting: Needs more quota than ClusterQueue research has" in err
+    assert "tune | ran on 2 x " in out
+
+
+async def test_the_autoscaling_example_gets_its_workers():
+    out, _ = await typed(AUTOSCALING)
+    assert re.search("6 tasks ran on [12] workers", out), out
+
+
+async def test_the_python_page_runs_a_script_that_travels_with_its_job(tmp_path):
+    (tmp_path / "train.py").write_text("import ray; ray.init(); print('nodes:', len(ray.nodes()))")
+    (tmp_path / "submit.py").write_text(PYTHON)
+    out, _ = await typed("python submit.py", cwd=tmp_path)
+    assert re.search(r"^nodes: [23]$", out, re.MULTILINE), out
+
+
+def test_the_label_rules_give_an_annotation_and_rays_options():
+    class MyActor:
+        options = staticmethod(lambda **options: type("Asked", (), {"remote": staticmethod(lambda: options)}))
+
+    names = {"MyActor": MyActor}
+    exec(RULE, names)
+    assert '"hard": [{"gpu_type": "A100"}, {"gpu_type": "in(T4,L4)"}]' in str(names["rule"])
+    exec(RULE_FOR_RAY, names)
+    assert names["actor"].keys() == {"label_selector", "fallback_strategy"}
+
+
+async def test_rays_cluster_gets_its_pods_and_a_token_that_its_user_can_read(space):
+    await space.nodes(gpus=2, cpus=16)
+    await space.running(await space.apply(yaml.safe_load(block("ray", "kind: RayCluster"))), 3)
+    script, user = f"{TOKEN}\nprintenv RAY_AUTH_TOKEN", await space.user("edit")
+    out, _ = await typed(script, box=space.cluster.box, KUBECONFIG=user)
+    assert re.fullmatch(r"[0-9a-f]{64}\n", out)
+
+
+async def test_the_install_passes_the_doctor_and_takes_more_kinds():
+    async with sandbox() as box:
+        out, _ = await typed(INSTALL, box=box)
+        assert out.endswith("Nothing is amiss.\n")
+        out, _ = await typed(MORE_KINDS, box=box)
+        assert "clusterrole.rbac.authorization.k8s.io/gangline-controller configured" in out
+
+
+async def test_a_trace_is_replayed_into_a_table_and_a_page(tmp_path):
+    out, _ = await typed(SIMULATE, cwd=tmp_path)
+    assert out.startswith("3 jobs on 2 nodes with 16 GPUs.")
+    assert "<svg" in (tmp_path / "report.html").read_text()
+
+
+def test_the_sandboxs_nodes_are_read(tmp_path):
+    (tmp_path / "nodes.yaml").write_text(block("sandbox", "nodes:"))
+    assert [(each.count, each.gpus) for each in read_nodes(tmp_path / "nodes.yaml")] == [(2, 0), (4, 8)]
