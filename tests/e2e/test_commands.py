@@ -11,6 +11,7 @@ from gangline.model.resources import CONFIG_MAP
 from gangline.sandbox import NodeSpec
 from tests.builders import flavor, group, manifest, queue, ray_cluster, template
 from tests.e2e.harness import eventually, installed, names
+from tests.e2e.harness import gangline as run_gangline
 
 
 @pytest.fixture(scope="module")
@@ -206,3 +207,43 @@ async def test_the_python_api_works_inside_a_running_loop_with_rights_in_one_nam
     await asyncio.gather(
         eventually(the_folder_goes_with_the_job), space.running(await space.get(shell_job("holder", "")), 1)
     )
+
+
+async def test_a_job_that_has_ended_is_not_passed_off_as_run_again_suspended_or_resumed(space, user):
+    assert (await submit(space, user, shell_job("job", "exit 3")))[0] == 1
+    code, out, err = await submit(space, user, fixed := shell_job("job", "echo fixed"))
+    assert (code, out) == (1, "")
+    assert "has ended, and a job never runs twice; `gangline cancel pytorchjob/job` first" in err
+    for command in ("suspend", "resume"):
+        code, _, err = await space.gangline(command, "job", kubeconfig=user)
+        assert (code, "pytorchjob/job has ended" in err) == (1, True)
+    await space.gangline("cancel", "pytorchjob/job", kubeconfig=user)
+    assert (await submit(space, user, fixed))[:2] == (0, "fixed\n")
+
+
+async def test_slips_about_queues_and_namespaces_are_pointed_out(space, user):
+    await space.apply(flavor(), *queue("team", 1))
+    _, _, err = await submit(space, user, shell_job("free", "true"), flags=["-d"])
+    assert "pytorchjob/free is in no queue, so no quota applies" in err
+
+    job = shell_job("typo", "true")
+    job["metadata"]["labels"] = {"kueue.x-k8s.io/queue-name": "taem"}
+    assert "did you mean team?" in (await submit(space, user, job))[2]
+    assert "has not started" in (await space.gangline("logs", "typo", kubeconfig=user))[2]
+    _, _, err = await space.gangline("cancel", "typo", "nosuch", kubeconfig=user)
+    assert "No job was cancelled: Gangline knows no job nosuch" in err
+    _, _, err = await run_gangline("why", "typo", "--kubeconfig", space.cluster.box.kubeconfig)
+    assert f"Try -n {space.name}." in err
+
+    job["metadata"]["namespace"] = "another"
+    assert f"is in namespace another, and -n says {space.name}" in (await submit(space, user, job))[2]
+
+
+async def test_a_queue_that_could_admit_nothing_is_refused_or_remarked_on(space):
+    closed = queue("closed", 1)[0]
+    del closed["spec"]["namespaceSelector"]
+    code, _, err = await submit(space, None, flavor(), closed)
+    assert (code, "ClusterQueue closed admits no job. It has no namespaceSelector" in err) == (0, True)
+    closed["spec"]["resourceGroups"][0]["coveredResources"].append("example.com/fpga")
+    code, _, err = await submit(space, None, closed)
+    assert (code, "must list exactly the coveredResources" in err) == (1, True)

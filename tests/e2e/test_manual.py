@@ -5,6 +5,8 @@ import re
 import yaml
 
 from gangline.sandbox import read_nodes, sandbox
+from tests.builders import group, ray_cluster
+from tests.e2e.harness import gangline
 from tests.e2e.manual import BLOCKS, block, typed
 
 FIRST_JOB = block("first-job", "gangline run")
@@ -49,6 +51,22 @@ async def test_two_teams_borrow_fall_back_and_wait():
     assert "train | ran on 4 x T4" in out
     assert "tune: waiting: Needs more quota than ClusterQueue research has" in err
     assert "tune | ran on 2 x " in out
+
+
+async def test_the_queue_file_keeps_teams_apart_and_takes_back_what_it_lends(space):
+    await space.nodes(gpus=8, cpus=32, memory="128Gi")
+    admin = "--kubeconfig", space.cluster.box.kubeconfig
+    assert (await gangline("submit", "-", *admin, stdin=block("sharing", "kind: ClusterQueue")))[0] == 0
+    jobs = {"vision": 6, "nlp": 4}
+    try:
+        for team, gpus in jobs.items():
+            job = yaml.safe_dump(ray_cluster("ray", group(gpus=gpus), queue="gpus"))
+            code, _, err = await gangline("submit", "-", "-n", team, *admin, stdin=job)
+            assert (code, "ray: is up" in err) == (0, True), err
+        assert "Preempted" in (await gangline("why", "ray", "-n", "vision", *admin))[1]
+    finally:
+        for team in jobs:
+            await gangline("cancel", "ray", "-n", team, *admin)
 
 
 async def test_the_autoscaling_example_gets_its_workers():

@@ -280,3 +280,16 @@ async def test_a_cluster_that_needs_ten_of_nine_gpus_holds_nothing_until_a_node_
 
     await space.nodes(gpus=2)
     await space.running(big, 11)
+
+
+async def test_a_cluster_that_is_resumed_while_its_old_pods_linger_no_longer_says_it_is_suspended(space):
+    await space.nodes()
+    job = await space.apply(ray_cluster("ray"))
+    [head] = await space.running(job, 1)
+    await space.patch(head, {"metadata": {"annotations": {"sandbox.gangline.dev/linger": "true"}}})
+    await space.patch(job, {"spec": {"suspend": True}})
+    await space.waits(job, "It is suspended")
+    await space.patch(job, {"spec": {"suspend": False}})
+    assert not (await space.waits(job, "once its old pods are gone")).hopeless
+    await space.delete(head, grace=0)
+    await space.running(job, 1)

@@ -10,7 +10,7 @@ import aiohttp
 import pytest
 import yaml
 
-from tests.builders import group, ray_job, template
+from tests.builders import group, ray_cluster, ray_job, template
 from tests.e2e.harness import command, gangline
 
 ROOT = Path(__file__).parents[2]
@@ -39,7 +39,20 @@ async def test_a_job_that_can_never_fit_ends_the_command_with_the_reason():
     code, _, err = await gangline("run", "-", stdin=yaml.safe_dump(job))
     assert code == 1
     assert "job: cannot start: workers: needs 1 pod of 1 nvidia.com/gpu; 0 fit." in err
-    assert "3 have no nvidia.com/gpu free" in err
+    assert "3 have no nvidia.com/gpu\n" in err
+    assert "--nodes FILE" in err
+
+
+async def test_a_job_behind_room_that_is_never_freed_ends_the_command_too(tmp_path):
+    (tmp_path / "nodes.yaml").write_text("- {name: gpu, gpus: 1, simulated: true}")
+    jobs = yaml.safe_dump_all(ray_cluster(name, group(gpus=1)) for name in "ab")
+    code, _, err = await gangline("run", "-", "--nodes", tmp_path / "nodes.yaml", stdin=jobs)
+    assert code == 1
+    assert err.splitlines()[-2:] == [
+        "error: raycluster/b cannot start, since nothing that holds room will end.",
+        "raycluster/a: It runs until it is deleted.",
+    ]
+    assert "--node-autoscaler" not in err
 
 
 async def test_the_python_example_runs_from_another_folder(tmp_path):
@@ -66,6 +79,12 @@ async def test_a_sandbox_that_stays_serves_kubectl_and_rays_dashboard_until_it_i
     job = ray_job("job", head=SMALL, spec={"entrypoint": "echo hello", "submissionMode": "HTTPMode"})
     code, out, err = await gangline("submit", "-", "--kubeconfig", kubeconfig, stdin=json.dumps(job))
     assert (code, "hello" in out.splitlines()) == (0, True), err
+    assert "job: Its cluster stays, and keeps its room, since it has no shutdownAfterJobFinishes" in err
+    greedy = ray_cluster("greedy", group(replicas=3, pod=template(cpu="7500m")), head=template(cpu="100m"))
+    await gangline("submit", "-d", "-", "--kubeconfig", kubeconfig, stdin=json.dumps(greedy))
+    told = [(await gangline("why", name, "--kubeconfig", kubeconfig))[1] for name in ("job", "greedy")]
+    assert "`gangline cancel job` frees it." in told[0]
+    assert "Jobs that have ended keep room until they are cancelled: rayjob/job." in told[1]
     listed = await command(
         kubectl, "--kubeconfig", kubeconfig, "--cache-dir", tmp_path / "cache", "get", "rayjobs"
     )

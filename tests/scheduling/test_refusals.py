@@ -41,7 +41,7 @@ def test_a_refusal_accounts_for_the_quota_and_for_every_node():
         "a resource that no node has": (
             nodes(1, gpu=0),
             [pods(1, gpu=1)],
-            "workers: needs 1 pod of 1 nvidia.com/gpu; 0 fit. Nodes, 1 in all: 1 has no nvidia.com/gpu free.",
+            "workers: needs 1 pod of 1 nvidia.com/gpu; 0 fit. Nodes, 1 in all: 1 has no nvidia.com/gpu.",
         ),
         "taints and readiness": (
             [node("n1", ready=False), node("n2", taints=[Taint("spot", "NoSchedule", "true")])],
@@ -169,3 +169,13 @@ def test_a_search_that_gave_up_does_not_call_the_job_hopeless_or_hide_an_alterna
     cluster.set_node("roomy", node("roomy", pool="b"))
     cluster.settle()
     assert cluster.placed("job", "small") == ["roomy", "roomy"]
+
+
+def test_a_queue_that_has_lent_its_quota_is_told_so():
+    cluster = Cluster(nodes(2), queue("mine", 4, parent="all"), queue("theirs", 4, parent="all"))
+    cluster.submit("borrower", pods(1, gpu=6), queue="theirs")
+    cluster.submit("job", pods(1, gpu=4), queue="mine")
+    assert cluster.refusal("job").notes == (
+        "Other queues have borrowed 2 of its own 4 nvidia.com/gpu, and keep them, "
+        "since its reclaimWithinCohort is Never.",
+    )

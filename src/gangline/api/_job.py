@@ -50,7 +50,7 @@ class Job:
     def logs(self, follow: bool = False) -> Iterator[str]:
         """The lines that it has printed and, with `follow`, those that it prints until it ends."""
         if not follow:
-            yield from self._bridge.call(output(self._api, self.namespace, self._meta.uid))
+            yield from self._bridge.call(output(self._api, self._applied))
             return
         lines = live_output(self._api, self._applied)
         try:

@@ -46,6 +46,7 @@ def run(files: Files, nodes: _Nodes = None, volumes: _Volumes = None) -> None:
             await install_crds(api)
             applied = await apply(api, documents, "default", make_namespaces=True)
             narrator.say(f"The sandbox is up. To look into it: export KUBECONFIG={box.kubeconfig}")
+            await narrator.remark_on(api, applied)
             # Started last, so that it sees all the jobs at once and their priorities decide.
             controller = tasks.create_task(Controller(api, Options()).run())
             good = await narrator.follow(api, applied)
@@ -71,12 +72,17 @@ def submit(
 
     documents, narrator = read_manifests(files), Narrator(temporary=False)
 
+    for each in documents:
+        if namespace and (own := each.manifest["metadata"].get("namespace") or namespace) != namespace:
+            raise each.error(f"is in namespace {own}, and -n says {namespace}")
+
     async def on_cluster() -> bool:
         async with connect(kubeconfig, context) as api:
             applied = await apply(api, documents, namespace or api.namespace)
             for each in applied:
                 news = "created" if each.new else "was there already, and is now as the file says"
                 narrator.say(f"{each.resource.kind} {each.object.metadata.name} {news}")
+            await narrator.remark_on(api, applied)
             return detach or await narrator.follow(api, applied)
 
     raise typer.Exit(0 if until_stopped(on_cluster()) else 1)
@@ -107,6 +113,7 @@ def up(nodes: _Nodes = None, volumes: _Volumes = None) -> None:
     print(f"export KUBECONFIG={shlex.quote(str(box.kubeconfig))}")
     hints = (
         NOTICE,
+        f"Pods start in:    {Path.cwd()}",
         f"kubectl:          {box.kubectl}",
         "Ray's dashboard:  gangline forward NAME",
         "To end it:        gangline down",

@@ -9,6 +9,7 @@ import typer
 
 from gangline.cli._options import Context, Format, Kubeconfig, Name, Namespace, Output
 from gangline.cli._signals import until_stopped
+from gangline.model.errors import GanglineError
 
 if TYPE_CHECKING:
     from gangline.client.applying import Applied
@@ -76,8 +77,10 @@ def logs(
         if follow:
             async for line in live_output(api, job):
                 print(line, flush=True)
-        elif lines := await output(api, job.object.metadata.namespace, job.object.metadata.uid):
+        elif lines := await output(api, job):
             print(*lines, sep="\n")
+        elif not ((record := await job.record(api)) and record.attempt):
+            print(f"{job} has not started; `gangline why` tells why.", file=sys.stderr)
         else:
             print(f"{job} has printed nothing, or its pods are gone; try `gangline status`.", file=sys.stderr)
 
@@ -132,7 +135,11 @@ def _with_each(
 
     async def work() -> None:
         async with connect(kubeconfig, context) as api:
-            for job in [await locate(api, namespace or api.namespace, name) for name in names]:
+            try:
+                jobs = [await locate(api, namespace or api.namespace, name) for name in names]
+            except GanglineError as error:
+                raise error if len(names) == 1 else GanglineError(f"No job was {done}: {error}") from None
+            for job in jobs:
                 await action(api, job)
                 if done:
                     print(job, done)

@@ -11,10 +11,14 @@ from gangline.client.spelling import check_spelling
 from gangline.install import crds
 from gangline.kube import Api, ApiError
 from gangline.model.errors import Invalid, suggestion
-from gangline.model.objects import Manifest, Object, Stored
+from gangline.model.objects import Manifest, Object, Stored, read
 from gangline.model.resources import CRD, NAMESPACE, SERVICE_ACCOUNT, Resource
+from gangline.workloads.gang import Record
 from gangline.workloads.kind import Kind
 from gangline.workloads.kinds import KINDS, definitions, kind_of
+from gangline.workloads.kueue.api import WORKLOAD
+from gangline.workloads.kueue.config import check_queue_object
+from gangline.workloads.kueue.mirror import workload_name
 
 _DEFINITIONS = definitions(KINDS)
 _STRICT = {"fieldValidation": "Strict"}
@@ -30,6 +34,15 @@ class Applied(Struct, frozen=True):
         """How Gangline runs it, if it does."""
         kind = kind_of(self.resource.api_version, self.resource.kind)
         return kind if kind and kind.serves(self.object) else None
+
+    @property
+    def finishes(self) -> bool:
+        return not self.kind or self.kind.finishes(self.object)
+
+    async def record(self, api: Api) -> Record | None:
+        meta = self.object.metadata
+        workload = await api.get(WORKLOAD, meta.namespace, workload_name(self.resource, meta), Stored)
+        return Record.of(workload.metadata) if workload else None
 
     async def is_gone(self, api: Api) -> bool:
         meta = self.object.metadata
@@ -63,6 +76,7 @@ async def apply(
         try:
             if definition := _DEFINITIONS.get(str(resource)):
                 check_spelling(document.manifest, definition, built_in)
+                check_queue_object(resource.kind, read(document.manifest, Object))
         except Invalid as error:
             raise document.error(error) from None
     ordered = sorted(
@@ -77,8 +91,8 @@ async def apply(
         # A Pod's trial would fail for want of the account or class that comes with it.
         if document.manifest["metadata"]["namespace"] not in coming and resource.kind != "Pod":
             trial = await _put(api, document, resource, {"dryRun": "All"})
-            if document.is_job and not (trial.new or replace):
-                raise document.error("exists already; cancel it, or give this one another name")
+            if document.is_job and not trial.new and (obstacle := await _obstacle(api, trial, replace)):
+                raise document.error(obstacle)
     return [await _put(api, document, resource, {}) for document, resource in ordered]
 
 
@@ -94,6 +108,17 @@ async def install_crds(api: Api, given: Sequence[Manifest] = ()) -> None:
 
     async with asyncio.timeout(60):
         await asyncio.gather(*map(install, given or crds(KINDS)))
+
+
+async def _obstacle(api: Api, job: Applied, replace: bool) -> str:
+    """Why a job that is there already is not to be changed into the file's."""
+    remedy = f"`gangline cancel {job}` first, or give this one another name"
+    if job.object.metadata.terminating:
+        return "is still being deleted; try again once it is gone"
+    if not replace:
+        return f"exists already; {remedy}"
+    record = await job.record(api)
+    return f"has ended, and a job never runs twice; {remedy}" if record and record.outcome else ""
 
 
 def _resource(document: Document, served: Sequence[Resource]) -> Resource:

@@ -5,12 +5,13 @@ import time
 from collections.abc import AsyncGenerator, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gangline.client.applying import Applied
 from gangline.client.following import Listener, follow
 from gangline.client.logs import Logs, printing
 from gangline.client.overview import overview
-from gangline.client.rows import JobRow, job_row
+from gangline.client.rows import KEEPS_ROOM, JobRow, job_row
 from gangline.kube import Api
 from gangline.model.association import Association
 from gangline.model.errors import GanglineError
@@ -66,17 +67,25 @@ async def answered(api: Api, job: Applied) -> Details:
 
 async def with_live_figures(api: Api, row: JobRow) -> JobRow:
     """A waiting job's place in line and the room as it is now, if the user may read the whole cluster."""
-    live = (await overview(api, row.namespace)).jobs if row.reason else ()
-    return next((each for each in live if each.uid == row.uid), row)
+    if not row.reason:
+        return row
+    jobs = (await overview(api, row.namespace)).jobs
+    row = next((each for each in jobs if each.uid == row.uid), row)
+    keepers = [f"{each.kind.lower()}/{each.name}" for each in jobs if each.reason == KEEPS_ROOM][:8]
+    if keepers and row.refusal and not row.refusal.never:
+        return replace(
+            row, hint=f"Jobs that have ended keep room until they are cancelled: {', '.join(keepers)}."
+        )
+    return row
 
 
-async def output(api: Api, namespace: str, uid: str) -> list[str]:
+async def output(api: Api, job: Applied) -> list[str]:
     """What the job has printed so far."""
-    workload, pods = await parts(api, namespace, uid)
+    workload, pods = await parts(api, job.object.metadata.namespace, job.object.metadata.uid)
     record, lines = Record.of(workload.metadata) if workload else None, list[str]()
     async with asyncio.TaskGroup() as tasks:
         logs = Logs(api, tasks, lines.append, to_the_end=False)
-        logs.follow(printing(pods, or_first=not (record and record.log)), record.log if record else None)
+        logs.follow(printing(pods, or_first=not job.finishes), record.log if record else None)
         await logs.close()
     return lines
 

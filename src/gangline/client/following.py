@@ -32,6 +32,8 @@ class Verdict(Struct, frozen=True):
     message: str
     waits: bool = False
     """Whether the job is still there, waiting."""
+    reason: str = ""
+    keeps: str = ""
 
 
 class Listener(Struct, frozen=True):
@@ -89,13 +91,9 @@ class _Follower:
         self._listener.verdict(self._job, verdict)
         return verdict
 
-    @property
-    def _finishes(self) -> bool:
-        return not self._job.kind or self._job.kind.finishes(self._job.object)
-
     def _read_on(self, logs: Logs) -> None:
         if self._listener.log:
-            containers = printing(self._pods, or_first=self._listener.endless and not self._finishes)
+            containers = printing(self._pods, or_first=self._listener.endless and not self._job.finishes)
             logs.follow(containers, self._record.log if self._record else None)
 
     def _take_workload(self, old: Object | None, new: Object | None) -> None:
@@ -137,12 +135,12 @@ class _Follower:
     async def _verdict(self) -> Verdict | None:
         record = self._record
         if record and record.outcome:
-            return Verdict(record.outcome.succeeded, record.outcome.message)
+            return Verdict(record.outcome.succeeded, record.outcome.message, keeps=record.outcome.keeps)
         if not len(self._workloads) and await self._job.is_gone(self._api):
             return Verdict(False, "It was deleted.")
         if not record:
             return None
-        if record.whole and not self._finishes and not self._listener.endless:
+        if record.whole and not self._job.finishes and not self._listener.endless:
             return Verdict(True, "")
         setback, wait = record.setback, record.wait
         if setback and setback.reason == "FailedCreate" and setback.count >= _REFUSALS:
@@ -153,4 +151,5 @@ class _Follower:
         self._hopeless_since = self._hopeless_since or time.monotonic()
         if time.monotonic() - self._hopeless_since < _TO_BE_SURE:
             return None
-        return Verdict(False, "\n".join(wait.refusal.lines()) if wait.refusal else wait.message, waits=True)
+        message = "\n".join(wait.refusal.lines()) if wait.refusal else wait.message
+        return Verdict(False, message, waits=True, reason=wait.reason)

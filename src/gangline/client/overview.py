@@ -1,6 +1,7 @@
 """How things stand: jobs, queues and nodes, as far as the user may see them."""
 
 import asyncio
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
@@ -17,7 +18,7 @@ from gangline.model.quantities import (
     quantities,
     quantity,
 )
-from gangline.scheduling import Book, Refusal, Scheduler
+from gangline.scheduling import Ask, Book, Refusal, Scheduler
 from gangline.workloads.kueue.api import LOCAL_QUEUE, WORKLOAD
 
 
@@ -120,11 +121,20 @@ def _of_cluster(survey: Survey, rows: _StoredRows, namespace: str | None) -> Ove
     places = {
         ask.job: place
         for queue in ("", *scheduler.ledger.accounts.queues)
-        for place, ask in enumerate(scheduler.line(queue), 1)
+        for place, ask in enumerate(_contenders(scheduler, queue), 1)
     }
     stored = rows.of(each for each in survey.workloads if namespace in (None, each.metadata.namespace))
     jobs = _in_order(_live(row, scheduler, places.get(row.uid)) for row in stored)
     return Overview(jobs, list(_quotas(scheduler)), list(_nodes(scheduler, jobs)))
+
+
+def _contenders(scheduler: Scheduler, queue: str) -> Iterator[Ask]:
+    """The line, without the jobs that could never start, unless they hold up the rest."""
+    terms = scheduler.ledger.accounts.terms.get(queue)
+    for ask in scheduler.line(queue):
+        verdict = scheduler.verdict(ask.job)
+        if (terms and terms.strict) or not (isinstance(verdict, Refusal) and verdict.never):
+            yield ask
 
 
 def _live(row: JobRow, scheduler: Scheduler, place: int | None) -> JobRow:
@@ -139,7 +149,7 @@ def _live(row: JobRow, scheduler: Scheduler, place: int | None) -> JobRow:
 def _in_order(rows: Iterable[JobRow]) -> list[JobRow]:
     order = list(State).index
     return sorted(
-        rows, key=lambda row: (order(row.state), row.queue, row.place or 0, -row.priority, row.since)
+        rows, key=lambda row: (order(row.state), row.queue, row.place or math.inf, -row.priority, row.since)
     )
 
 

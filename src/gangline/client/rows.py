@@ -11,6 +11,8 @@ from gangline.model.quantities import PODS, amounts, quantities, times, total
 from gangline.scheduling import Refusal
 from gangline.workloads.gang import DEACTIVATED, SUSPENDED, Record, Wait
 
+KEEPS_ROOM = "KeepsItsRoom"
+
 
 class State(StrEnum):
     """In the order in which they are listed."""
@@ -60,6 +62,7 @@ def job_row(workload: Object) -> JobRow | None:
     else:
         size = total(_asked(each) for each in spec.get("podSets", ()) if not record.outcome)
     wait, setback = record.wait or Wait("", ""), record.setback
+    keeps = record.outcome.keeps if record.outcome and holding else ""
     return JobRow(
         namespace=meta.namespace,
         name=owner.name,
@@ -72,12 +75,12 @@ def job_row(workload: Object) -> JobRow | None:
         since=record.granted or (setback.at if setback else meta.created) or time.time(),
         pods=size.pop(PODS, 0),
         resources=quantities(size),
-        reason=wait.reason,
+        reason=KEEPS_ROOM if keeps else wait.reason,
         message=record.outcome.message if record.outcome else wait.message,
         refusal=wait.refusal,
         as_of=wait.at if record.wait else None,
         setback=setback.message if setback else "",
-        hint=wait.hint,
+        hint=keeps or wait.hint,
         cluster_queue=record.queue if holding else "",
     )
 

@@ -19,9 +19,8 @@ async def locate(api: Api, namespace: str, name: str) -> Applied:
     kind, _, name = name.rpartition("/")
     asked = [each for each in _RESOURCES if kind.lower() in ("", each.kind.lower(), each.plural, str(each))]
     if not asked:
-        raise GanglineError(
-            f"{kind} is not one of {', '.join(dict.fromkeys(each.kind.lower() for each in _RESOURCES))}."
-        )
+        known = ", ".join(dict.fromkeys(each.kind.lower() for each in _RESOURCES))
+        raise GanglineError(f"{kind} is not one of {known}. If it is a namespace, write -n {kind}.")
     refusals: list[ApiError] = []
 
     async def look(resource: Resource) -> Applied | None:
@@ -48,30 +47,38 @@ async def locate(api: Api, namespace: str, name: str) -> Applied:
         raise GanglineError(f"{name} is part of {owner.kind.lower()}/{owner.name}; name that instead.")
     if len(refusals) == len(asked):
         raise refusals[0]
-    raise GanglineError(
-        f"Gangline knows no job {name} in namespace {namespace}. `gangline queue` lists the jobs."
-    )
+    others = await asyncio.gather(*(_listed(api, each, "", name) for each in asked)) if name else []
+    remedy = "`gangline queue` lists the jobs."
+    if elsewhere := sorted({job.object.metadata.namespace for jobs in others for job in jobs if job.kind}):
+        remedy = f"Try -n {' or -n '.join(elsewhere[:3])}."
+    raise GanglineError(f"Gangline knows no job {name} in namespace {namespace}. {remedy}")
 
 
 async def jobs_in(api: Api, namespace: str) -> list[Applied]:
-    async def of(resource: Resource) -> list[Applied]:
-        try:
-            return [Applied(resource, each) for each in await api.items(resource, Object, namespace)]
-        except ApiError as error:
-            if error.code not in (403, 404):
-                raise
-            return []
-
-    found = {
-        each.object.metadata.uid: each for some in await asyncio.gather(*map(of, _RESOURCES)) for each in some
-    }
+    lists = await asyncio.gather(*(_listed(api, each, namespace) for each in _RESOURCES))
+    found = {each.object.metadata.uid: each for some in lists for each in some}
     jobs = (each for each in found.values() if each.kind and stands_alone(each.object, _RESOURCES))
     return sorted(jobs, key=lambda each: (each.object.metadata.created, each.object.metadata.name))
+
+
+async def _listed(api: Api, resource: Resource, namespace: str, name: str = "") -> list[Applied]:
+    """Nothing, if the cluster lacks the kind or the user the right."""
+    query = {"fieldSelector": f"metadata.name={name}"} if name else {}
+    try:
+        return [Applied(resource, each) for each in await api.items(resource, Object, namespace, query)]
+    except ApiError as error:
+        if error.code not in (400, 403, 404):
+            raise
+        return []
 
 
 async def suspend(api: Api, job: Applied, suspended: bool) -> None:
     meta, spec = job.object.metadata, job.object.spec(dict)
     switch = job.kind.suspending(suspended) if job.kind else None
+    if (record := await job.record(api)) and record.outcome:
+        raise GanglineError(
+            f"{job} has ended. `gangline cancel` deletes it, and frees any room that it keeps."
+        )
     if spec.get("clusterSelector"):
         raise GanglineError(f"{job} runs on a cluster that is not its own, so it can only be cancelled.")
     # A patch that names the UID cannot land on another job of the same name.

@@ -3,8 +3,9 @@
 import time
 from collections.abc import Iterator
 
-from gangline.client.rows import JobRow, State
+from gangline.client.rows import KEEPS_ROOM, JobRow, State
 from gangline.model.objects import timestamp
+from gangline.workloads.gang import SUSPENDED
 
 
 def explanation(job: JobRow) -> Iterator[str]:
@@ -30,6 +31,10 @@ def explanation(job: JobRow) -> Iterator[str]:
             yield f"  These figures are from {timestamp(job.as_of)}."
     elif job.message:
         yield job.message
+    if job.reason == KEEPS_ROOM:
+        yield f"{job.hint} `gangline cancel {job.name}` frees it."
+    elif job.reason == SUSPENDED:
+        yield f"`gangline resume {job.name}` does that."
     if job.setback and (job.refusal or job.setback not in job.message):
         yield f"Before that: {job.setback}"
 

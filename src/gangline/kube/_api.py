@@ -232,7 +232,8 @@ class Api:
                 await who.renew(identity)
         except (aiohttp.ClientError, TimeoutError) as error:
             self.on_answer(method, 0)
-            cause = str(error) or "no answer in time"
+            refused = isinstance(getattr(error, "os_error", None), ConnectionRefusedError)
+            cause = "nothing listens there; is it up?" if refused else str(error) or "no answer in time"
             raise ApiError(0, f"Cannot reach the cluster at {self._credentials.server}: {cause}") from error
 
 

@@ -5,6 +5,7 @@ every ask with an `Offer`, a `Claim` or a `Refusal`. It knows pod sets and nodes
 wire format; it does no I/O, and is told the time.
 """
 
+from gangline.scheduling._admission import NO_SELECTOR
 from gangline.scheduling._affording import affordable
 from gangline.scheduling._charges import Charge, Holding, Occupant
 from gangline.scheduling._demand import (
@@ -30,6 +31,7 @@ from gangline.scheduling._verdicts import Cause, Claim, Eviction, Offer, Placeme
 __all__ = [
     "GPU_MODEL",
     "NODE_NAME",
+    "NO_SELECTOR",
     "Ask",
     "Board",
     "Book",

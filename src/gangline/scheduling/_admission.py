@@ -19,6 +19,7 @@ from gangline.scheduling._reservations import Reservation, Reservations
 from gangline.scheduling._rules import Rules
 from gangline.scheduling._verdicts import Cause, Claim, Offer, Refusal, Verdict
 
+NO_SELECTOR = "It has no namespaceSelector; {} admits all."
 _BEHIND = Refusal(Cause.BEHIND, "An earlier job waits in this StrictFIFO queue.")
 _DOOMED = Refusal(Cause.BEHIND, "The job is about to be preempted.", "preempted")
 _IN_VAIN = "Preempting all that it may displace would not make room."
@@ -162,7 +163,7 @@ class Round:
         queue = self._ledger.accounts.terms[ask.queue]
         labels = self._ledger.namespaces.get(ask.namespace, {})
         if queue.namespaces is None or not matches(queue.namespaces, labels):
-            hint = " It has no namespaceSelector; {} admits all." * (queue.namespaces is None)
+            hint = f" {NO_SELECTOR}" * (queue.namespaces is None)
             message = f"ClusterQueue {queue.name} does not admit namespace {ask.namespace}.{hint}"
             return Refusal(Cause.MISCONFIGURED, message, "namespaceSelector", never=True)
         if queue.stopped:

@@ -14,7 +14,7 @@ from gangline.scheduling._ledger import Book, Ledger
 from gangline.scheduling._nodes import Column, Mask
 from gangline.scheduling._packing import SEARCH_BOUND, Part
 from gangline.scheduling._placement import allowed, place, unplaced
-from gangline.scheduling._quota import Item
+from gangline.scheduling._quota import Item, Policy
 from gangline.scheduling._verdicts import Cause, NodeCount, QuotaLine, Refusal
 
 _NEVER = "It would not fit even if nothing else ran."
@@ -39,7 +39,7 @@ def explain(ledger: Ledger, budget: Budget, pod_sets: Sequence[PodSet]) -> Refus
     if paid:
         return _short_of_nodes(ledger, budget, pod_sets, quota)
     with ledger.quota_unreserved():
-        notes = (_QUOTA_HELD,) if _affordable(ledger, budget, pod_sets) else ()
+        notes = (_QUOTA_HELD,) if _affordable(ledger, budget, pod_sets) else _lent(budget, quota)
     return replace(_short_of_quota(budget, quota), notes=notes)
 
 
@@ -84,7 +84,7 @@ def _choices(budget: Budget, pod_set: PodSet) -> list[Choice]:
 
 def _no_flavor(budget: Budget, pod_set: PodSet) -> Refusal:
     if uncovered := budget.uncovered(pod_set):
-        problem = f"asks for {uncovered[0]}, for which ClusterQueue {budget.queue} has no quota"
+        problem = f"asks for {' and '.join(uncovered)}, for which ClusterQueue {budget.queue} has no quota"
     else:
         problem = f"its node selector or tolerations rule out every flavor of ClusterQueue {budget.queue}"
     return Refusal(Cause.NO_FLAVOR, f"{pod_set.name}: {problem}.", problem, never=True)
@@ -127,6 +127,19 @@ def _short_of_quota(budget: Budget, lines: tuple[QuotaLine, ...]) -> Refusal:
     return Refusal(
         Cause.OVER_QUOTA if budget.idle else Cause.QUOTA, message, subject, budget.idle, quota=lines
     )
+
+
+def _lent(budget: Budget, lines: tuple[QuotaLine, ...]) -> tuple[str, ...]:
+    """A queue that uses little of its own quota may still have none left."""
+    account, terms = budget.accounts.queues[budget.queue], budget.accounts.terms[budget.queue]
+    for item in ((each.flavor, each.resource) for each in lines if each.short):
+        if (lent := account.unborrowed(item) - max(0, account.available(item))) > 0:
+            amounts = (
+                f"{quantity(item[1], lent)} of its own {quantity(item[1], account.total[item])} {item[1]}"
+            )
+            kept = ", and keep them, since its reclaimWithinCohort is Never" * (terms.reclaim is Policy.NEVER)
+            return (f"Other queues have borrowed {amounts}{kept}.",)
+    return ()
 
 
 def _short_of_nodes(
@@ -177,8 +190,11 @@ def _node_counts(
     for name in sorted(requests, key=lambda each: each != main):
         now = free.get(name, table.zeros())
         unused = np.maximum(now + table.allocatable[name] - kept[name], 0) if name in kept else now
+        lacking[name] = sift(
+            table.allocatable.get(name, table.zeros()) > 0, f"has no {name}", f"have no {name}"
+        )
         amount = _at_most(name, unused[left & (unused < requests[name])])
-        lacking[name] = sift(unused >= requests[name], f"has {amount} free", f"have {amount} free")
+        lacking[name] += sift(unused >= requests[name], f"has {amount} free", f"have {amount} free")
         unheld = unheld & (now >= requests[name])
     sift(unheld, "is held for a job that is ahead", "are held for a job that is ahead")
     sift(~table.everywhere, "has room", "have room")

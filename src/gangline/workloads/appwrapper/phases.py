@@ -23,7 +23,7 @@ from gangline.workloads.appwrapper import health
 from gangline.workloads.appwrapper.completion import End, completion, ending
 from gangline.workloads.appwrapper.demand import Part
 from gangline.workloads.appwrapper.health import Step, passed
-from gangline.workloads.appwrapper.model import Wrapper
+from gangline.workloads.appwrapper.model import HOLD_LIMIT, Wrapper
 from gangline.workloads.appwrapper.state import Move, Phase, State
 from gangline.workloads.gang import Gang
 
@@ -231,7 +231,8 @@ class Course:
             return Move(Phase.SUCCEEDED, "HoldEnded", self.account())
         if math.isinf(self.wrapper.policy.hold_limit) and not any(part.finishes for part in busy):
             # Nothing more will happen by itself, so whoever follows the wrapper has its verdict.
-            gang.finish(all(each.succeeded for each in state.done.values()), self.account())
+            keeps = f"Its other pods run on, and keep their room, since it has no annotation {HOLD_LIMIT}."
+            gang.finish(all(each.succeeded for each in state.done.values()), self.account(), keeps)
         return None
 
     def _busy(self, part: Part) -> bool:

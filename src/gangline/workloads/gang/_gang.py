@@ -198,11 +198,14 @@ class Gang:
         """Say that the job, which keeps its room, will get no further without someone's help."""
         self.paused.append(Wait(reason, message, hopeless=True))
 
-    def finish(self, succeeded: bool, message: str) -> None:
-        """The job is over, and never starts again. It keeps the room that it does not release."""
+    def finish(self, succeeded: bool, message: str, keeps: str = "") -> None:
+        """The job is over, and never starts again. It keeps the room that it does not release.
+
+        If it will never release that by itself, `keeps` says why.
+        """
         self.finished.add(self._prefix)
         if not self._prefix:
-            self.record.outcome = Outcome(succeeded, message[-4000:])
+            self.record.outcome = Outcome(succeeded, message[-4000:], keeps)
 
     def logs_at(self, question: Question | None) -> None:
         self.record.log = question

@@ -113,9 +113,11 @@ class Setback(Struct, frozen=True, omit_defaults=True):
     retry_at: float = 0
 
 
-class Outcome(Struct, frozen=True):
+class Outcome(Struct, frozen=True, omit_defaults=True):
     succeeded: bool
     message: str
+    keeps: str = ""
+    """Why the job keeps its room until it is deleted, if it does."""
 
 
 class PastAttempt(Struct, frozen=True):

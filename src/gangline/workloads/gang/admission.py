@@ -16,6 +16,7 @@ from gangline.workloads.gang.upkeep import vacancies
 from gangline.workloads.job import digest
 from gangline.workloads.kueue.terms import Terms
 
+NO_AUTOSCALER = "With --node-autoscaler, the controller would ask for more nodes."
 _GIVEN_UP_AFTER = 60
 """Seconds past its grace period after which a pod that will not go no longer holds up the next attempt."""
 
@@ -45,6 +46,11 @@ def admit(gang: Gang, terms: Terms) -> tuple[Ask | None, list[Wake]]:
             _say(gang, None)
         case _ if terms.hold and not ask:
             _say(gang, terms.hold)
+        case _ if wakes and record.wait and record.wait.hopeless:
+            # What stopped it is gone, but it will get no answer from the scheduler yet.
+            _say(
+                gang, Wait("Requeuing", "It joins the line once its old pods are gone and any pause is over.")
+            )
     return ask, wakes
 
 
@@ -53,7 +59,7 @@ def _refused(gang: Gang, ask: Ask, refusal: Refusal) -> Wait:
     if asks_for_nodes:
         hint = "It waits for new nodes."
     elif lacks_nodes(refusal) and not gang.job.world.settings.pause_image:
-        hint = "With --node-autoscaler, the controller would ask for more nodes."
+        hint = NO_AUTOSCALER
     hopeless = refusal.never and ask.purpose is Purpose.START and not asks_for_nodes
     return Wait(refusal.cause, f"{_shortfall(ask)}{refusal} {hint}".rstrip(), 0, hopeless, refusal, hint)
 

@@ -40,6 +40,18 @@ def read_queues(
     )
 
 
+def check_queue_object(kind: str, stored: Object) -> None:
+    """Raise `Invalid` for quotas that the API server would store, and that would stop the queue."""
+    views: dict[str, type[api.ClusterQueueSpec | api.CohortSpec]] = {
+        api.CLUSTER_QUEUE.kind: api.ClusterQueueSpec,
+        api.COHORT.kind: api.CohortSpec,
+    }
+    if kind in views:
+        spec = stored.spec(views[kind])
+        _groups(spec.resource_groups)
+        _weight(spec.fair_sharing)
+
+
 def _cohort(cohort: Object) -> Cohort:
     name = cohort.metadata.name
     try:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from gangline.model.errors import Invalid
+from gangline.model.errors import Invalid, suggestion
 from gangline.model.objects import Object, Wire
 from gangline.model.selectors import Labels
 from gangline.workloads.gang import DEACTIVATED, SUSPENDED, Record, Wait
@@ -52,11 +52,9 @@ def terms_of(
     local = world.get(api.LOCAL_QUEUE, job.meta.namespace, name, Object)
     priority, priority_class, hold = _priority(job, needs, own_priority)
     if not local and labels.get(api.QUEUE_LABEL):
-        hold = Wait(
-            "Misconfigured",
-            f"LocalQueue {name} does not exist in namespace {job.meta.namespace}.",
-            hopeless=True,
-        )
+        others = (each.metadata.name for each in world.every(api.LOCAL_QUEUE, job.meta.namespace, Object))
+        problem = f"LocalQueue {name} does not exist in namespace {job.meta.namespace}"
+        hold = Wait("Misconfigured", problem + (suggestion(name, others) or "."), hopeless=True)
     elif not local and world.settings.require_queue:
         remedy = f"give it the label {api.QUEUE_LABEL}, or its namespace a LocalQueue named default"
         hold = Wait(

@@ -49,6 +49,14 @@ def clean_up(attempt: Attempt, gang: Gang) -> Iterator[Effect]:
         yield Update(RAY_CLUSTER, cluster.job.meta, {"spec": {"workerGroupSpecs": groups}})
 
 
+def why_kept(attempt: Attempt) -> str:
+    policies = {policy for policy, _ in _policies(attempt.spec, attempt.stored)}
+    if attempt.borrowed or not attempt.cluster or policies & {Deletion.CLUSTER, Deletion.SELF}:
+        return ""
+    cause = "its deletionStrategy says so" if policies else "it has no shutdownAfterJobFinishes: true"
+    return f"Its cluster stays, and keeps its room, since {cause}."
+
+
 def stop_before_deletion(job: Job) -> Iterator[Effect]:
     """A job on a cluster that outlives it is stopped, if the dashboard answers soon."""
     assert job.meta.deletion_timestamp

@@ -21,7 +21,7 @@ from gangline.workloads.kind import Kind
 from gangline.workloads.ray import api, submission
 from gangline.workloads.ray.api import JobStatus, Mode, Phase
 from gangline.workloads.ray.attempt import GRANTED_AS, UNNAMED, Attempt, named
-from gangline.workloads.ray.cleanup import FINALIZER, clean_up, stop_before_deletion
+from gangline.workloads.ray.cleanup import FINALIZER, clean_up, stop_before_deletion, why_kept
 from gangline.workloads.ray.cluster import RayCluster, ray_has_ended
 from gangline.workloads.ray.cluster_status import is_ready
 from gangline.workloads.ray.layout import HEAD
@@ -59,7 +59,7 @@ class RayJob(Kind):
             case Phase.SUSPENDING | Phase.RETRYING:
                 status = yield from _tear_down(attempt, gang)
             case Phase.COMPLETE | Phase.FAILED:
-                gang.finish(status.phase is Phase.COMPLETE, status.message)
+                gang.finish(status.phase is Phase.COMPLETE, status.message, why_kept(attempt))
                 yield from clean_up(attempt, gang)
         if (cluster := attempt.cluster) and attempt.stored.phase not in (Phase.SUSPENDING, Phase.RETRYING):
             status = replace(status, ray_cluster_status=cluster.job.object.status(dict))
@@ -106,7 +106,10 @@ def _begin(attempt: Attempt, gang: Gang) -> _Step:
 
 def _tear_down(attempt: Attempt, gang: Gang) -> _Step:
     status = attempt.stored
-    gang.release()
+    if status.phase is Phase.SUSPENDING and attempt.spec.suspend:
+        gang.suspend("spec.suspend")
+    else:
+        gang.release()
     gang.notes.clear()
     gang.logs_at(None)
     yield from attempt.tear_down()

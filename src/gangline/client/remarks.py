@@ -1,0 +1,30 @@
+"""What is worth saying of objects that are valid, but will hardly do what their author meant."""
+
+import contextlib
+from collections.abc import AsyncIterator, Sequence
+
+from gangline.client.applying import Applied
+from gangline.kube import Api, ApiError
+from gangline.model.objects import Stored
+from gangline.scheduling import NO_SELECTOR
+from gangline.workloads.kueue.api import CLUSTER_QUEUE, LOCAL_QUEUE, QUEUE_LABEL
+
+
+async def remarks(api: Api, applied: Sequence[Applied]) -> AsyncIterator[str]:
+    queues: dict[str, list[str]] = {}
+    for each in applied:
+        meta = each.object.metadata
+        if str(each.resource) == str(CLUSTER_QUEUE) and "namespaceSelector" not in each.object.spec(dict):
+            yield f"ClusterQueue {meta.name} admits no job. {NO_SELECTOR}"
+        elif each.kind and QUEUE_LABEL not in meta.labels:
+            if meta.namespace not in queues:
+                queues[meta.namespace] = await _local_queues(api, meta.namespace)
+            if (names := queues[meta.namespace]) and "default" not in names:
+                label = f"{QUEUE_LABEL}: {names[0]}"
+                yield f"{each} is in no queue, so no quota applies. To join one, label it {label}"
+
+
+async def _local_queues(api: Api, namespace: str) -> list[str]:
+    with contextlib.suppress(ApiError):
+        return [each.metadata.name for each in await api.items(LOCAL_QUEUE, Stored, namespace)]
+    return []
