@@ -37,7 +37,7 @@ from gangline.workloads.world import Settings
 
 log = logging.getLogger(__name__)
 
-_JOBS_AT_ONCE = 24
+_JOBS_AT_ONCE = 16
 _AFTER_STALE = 0.5
 _BEAR_ON_QUEUES = {*QUEUE_CONFIG, LOCAL_QUEUE, WORKLOAD, POD}
 

@@ -31,7 +31,7 @@ from gangline.workloads.job import digest
 log = logging.getLogger(__name__)
 
 _WRITES_OF_ONE_JOB = 16
-"""Half of the client's own bound, so that a job of thousands of pods leaves room for others."""
+"""Below the client's own bound, so that a job of thousands of pods leaves room for others."""
 
 
 Doubts = set[tuple[Resource, str, str]]

@@ -23,7 +23,7 @@ T = TypeVar("T")
 Query = Mapping[str, str]
 
 PAGE_SIZE = 500
-_IN_FLIGHT = 32
+_IN_FLIGHT = 24
 _TRIES = 5
 _LONGEST_PAUSE = 60
 _TIMEOUT = aiohttp.ClientTimeout(total=75, sock_connect=10)
