@@ -69,6 +69,14 @@ async def own_state(tmp_path, monkeypatch):
     await gangline("down")
 
 
+async def test_a_sandbox_that_stays_can_leave_no_way_round_quota(own_state):
+    code, out, err = await gangline("up", "--require-queue")
+    assert code == 0, err
+    admin = "--kubeconfig", out.strip().removeprefix("export KUBECONFIG=")
+    await gangline("submit", "-d", "-", *admin, stdin=json.dumps(ray_cluster("stray", head=SMALL)))
+    assert "kueue.x-k8s.io/queue-name" in (await gangline("why", "stray", *admin))[1]
+
+
 async def test_a_sandbox_that_stays_serves_kubectl_and_rays_dashboard_until_it_is_ended(own_state, tmp_path):
     code, out, err = await gangline("up")
     assert code == 0, err

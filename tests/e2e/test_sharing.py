@@ -368,6 +368,22 @@ async def test_why_queue_and_nodes_tell_an_administrator_all_and_a_user_what_is_
         assert (code, problem in error) == (1, True)
 
 
+async def test_queue_says_which_queues_admit_nothing_before_any_job_finds_out(space):
+    await space.apply(flavor(), *queue("sound", 1))
+    for stored in (
+        await space.apply(*queue("misspelt", {"a100": 1})),
+        await space.apply(*queue("halted", 1, stopPolicy="Hold")),
+    ):
+        await space.status(stored, lambda status: not status["is"]["Active"])
+    for kubeconfig in (None, await space.user("gangline-user")):
+        lines = (await space.gangline("queue", kubeconfig=kubeconfig))[1].splitlines()
+        assert [each for each in lines if "admits nothing" in each] == [
+            "Queue halted admits nothing: ClusterQueue halted is stopped.",
+            "Queue misspelt admits nothing: "
+            "ClusterQueue misspelt names ResourceFlavor a100, which does not exist.",
+        ]
+
+
 async def test_one_jobs_start_rewrites_nothing_of_those_that_go_on_waiting(space):
     await space.nodes(gpus=1)
     running = await start(space, "running", 1, queue=None)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from gangline.cli._options import Context, Format, Kubeconfig, Output
+from gangline.cli._options import Context, Format, Kubeconfig, Output, RequireQueue
 from gangline.cli._signals import until_stopped
 from gangline.model.errors import GanglineError
 
@@ -35,9 +35,7 @@ def controller(
     kubeconfig: Kubeconfig = None,
     context: Context = None,
     kinds: _Kinds = "",
-    require_queue: Annotated[
-        bool, Option("--require-queue", help="Make a job that is in no queue wait.")
-    ] = False,
+    require_queue: RequireQueue = False,
     patience: Annotated[
         float | None,
         Option(min=0, metavar="SECONDS", help="Hold room firmly for a job that has waited so long."),

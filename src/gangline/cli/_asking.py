@@ -34,9 +34,8 @@ def queue(
         for each in seen.jobs
         if finished or each.pods or each.state not in (State.SUCCEEDED, State.FAILED)
     ]
-    _reports.show(
-        {"jobs": jobs, "quotas": seen.quotas}, output, lambda: _reports.queue_tables(jobs, seen.quotas)
-    )
+    data = {"jobs": jobs, "quotas": seen.quotas, "inactive": seen.inactive}
+    _reports.show(data, output, lambda: _reports.queue_tables(jobs, seen.quotas, seen.inactive))
 
 
 @app.command()

@@ -46,7 +46,7 @@ def job_page(found: Details) -> None:
         print("", table, sep="\n")
 
 
-def queue_tables(jobs: Sequence[JobRow], quotas: Sequence[QuotaRow]) -> None:
+def queue_tables(jobs: Sequence[JobRow], quotas: Sequence[QuotaRow], inactive: Mapping[str, str]) -> None:
     def cells(job: JobRow) -> dict[str, object]:
         return {
             "NAMESPACE": job.namespace,
@@ -65,6 +65,8 @@ def queue_tables(jobs: Sequence[JobRow], quotas: Sequence[QuotaRow]) -> None:
     print(_table(map(cells, jobs)) or "No job runs or waits.")
     if quotas:
         print("", _table(map(msgspec.structs.asdict, quotas)), sep="\n")
+    if inactive:
+        print("", *(f"Queue {name} admits nothing: {why}" for name, why in inactive.items()), sep="\n")
 
 
 def node_table(nodes: Sequence[NodeRow]) -> None:

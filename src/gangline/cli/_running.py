@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from gangline.cli._options import Context, Files, Kubeconfig, Name, Namespace
+from gangline.cli._options import Context, Files, Kubeconfig, Name, Namespace, RequireQueue
 from gangline.cli._signals import until_stopped
 from gangline.model.errors import GanglineError
 
@@ -89,7 +89,7 @@ def submit(
 
 
 @app.command()
-def up(nodes: _Nodes = None, volumes: _Volumes = None) -> None:
+def up(nodes: _Nodes = None, volumes: _Volumes = None, require_queue: RequireQueue = False) -> None:
     """Start a sandbox that stays, with the controller in it, and print how to use it."""
     import shlex
 
@@ -97,10 +97,11 @@ def up(nodes: _Nodes = None, volumes: _Volumes = None) -> None:
     from gangline.kube import connect
     from gangline.sandbox import NOTICE, start_detached, stop_detached
 
+    flags = ["--require-queue"] if require_queue else []
+
     async def start() -> "Sandbox":
-        box = await start_detached(
-            **_plan(nodes, volumes), companion=(sys.executable, "-P", "-m", "gangline", "controller")
-        )
+        controller = (sys.executable, "-P", "-m", "gangline", "controller", *flags)
+        box = await start_detached(**_plan(nodes, volumes), companion=controller)
         try:
             async with connect(box.kubeconfig) as api:
                 await install_crds(api)

@@ -13,11 +13,7 @@ from gangline.controller import Survey
 from gangline.kube import Api, ApiError, Store, fill, watch
 from gangline.model.errors import GanglineError
 from gangline.model.objects import Object
-from gangline.model.quantities import (
-    gpu_count,
-    quantities,
-    quantity,
-)
+from gangline.model.quantities import gpu_count, quantities, quantity
 from gangline.scheduling import Ask, Book, Refusal, Scheduler
 from gangline.workloads.kueue.api import LOCAL_QUEUE, WORKLOAD
 
@@ -57,6 +53,8 @@ class Overview(Struct, frozen=True):
     quotas: Sequence[QuotaRow]
     nodes: Sequence[NodeRow] | None
     """None for a user who may not read the whole cluster."""
+    inactive: Mapping[str, str] = {}
+    """The queues that admit nothing, each with the reason."""
 
 
 async def overview(api: Api, namespace: str | None) -> Overview:
@@ -88,7 +86,7 @@ async def watched_overview(
     for resource, store in stores.items():
         await fill(api, resource, store, namespace or api.namespace)  # Unlike a watch, it raises if refused.
         tasks.create_task(watch(api, resource, store, namespace or api.namespace))
-    return lambda: _of_namespace(rows.of(stores[WORKLOAD]), stores[LOCAL_QUEUE])
+    return lambda: _of_namespace(rows.of(stores[WORKLOAD]), list(stores[LOCAL_QUEUE]))
 
 
 class _StoredRows:
@@ -112,8 +110,14 @@ def _readable_row(workload: Object) -> JobRow | None:
         return None
 
 
-def _of_namespace(rows: Iterable[JobRow], local_queues: Iterable[Object]) -> Overview:
-    return Overview(_in_order(rows), list(_local_quotas(local_queues)), None)
+def _of_namespace(rows: Iterable[JobRow], local_queues: Sequence[Object]) -> Overview:
+    inactive = {
+        queue.metadata.name: each["message"]
+        for queue in local_queues
+        for each in queue.status(dict).get("conditions", ())
+        if (each["type"], each["status"]) == ("Active", "False")
+    }
+    return Overview(_in_order(rows), list(_local_quotas(local_queues)), None, inactive)
 
 
 def _of_cluster(survey: Survey, rows: _StoredRows, namespace: str | None) -> Overview:
@@ -125,7 +129,9 @@ def _of_cluster(survey: Survey, rows: _StoredRows, namespace: str | None) -> Ove
     }
     stored = rows.of(each for each in survey.workloads if namespace in (None, each.metadata.namespace))
     jobs = _in_order(_live(row, scheduler, places.get(row.uid)) for row in stored)
-    return Overview(jobs, list(_quotas(scheduler)), list(_nodes(scheduler, jobs)))
+    accounts = scheduler.ledger.accounts
+    inactive = {name: why[1] for name in sorted(accounts.queues) if (why := accounts.hindrance(name))}
+    return Overview(jobs, list(_quotas(scheduler)), list(_nodes(scheduler, jobs)), inactive)
 
 
 def _contenders(scheduler: Scheduler, queue: str) -> Iterator[Ask]:

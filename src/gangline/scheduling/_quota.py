@@ -207,6 +207,12 @@ class Accounts:
             self._faults[name] = self._find_fault(name)
         return self._faults[name]
 
+    def hindrance(self, name: str) -> tuple[str, str] | None:
+        """Why the queue admits nothing now: a fault, or that it is stopped."""
+        if fault := self.fault(name):
+            return fault
+        return ("Stopped", f"ClusterQueue {name} is stopped.") if self.terms[name].stopped else None
+
     def _find_fault(self, name: str) -> tuple[str, str] | None:
         queue = self.terms[name]
         if fault := next(

@@ -103,7 +103,7 @@ def _cluster_queue_status(
 ) -> Iterator[SetStatus]:
     name, old = queue.metadata.name, queue.status(dict)
     account = scheduler.ledger.accounts.queues[name]
-    conditions = [_active(old, now, _hindrance(scheduler, name), "It can admit new jobs.")]
+    conditions = [_active(old, now, scheduler.ledger.accounts.hindrance(name), "It can admit new jobs.")]
     try:
         if ignored := ignored_fields(queue.spec(api.ClusterQueueSpec)):
             conditions.append(
@@ -128,7 +128,7 @@ def _cluster_queue_status(
 
 def _local_queue_status(queue: Object, tally: Tally, scheduler: Scheduler, now: float) -> Iterator[SetStatus]:
     spec, old = queue.spec(api.LocalQueueSpec), queue.status(dict)
-    hindrance = _hindrance(scheduler, spec.cluster_queue)
+    hindrance = scheduler.ledger.accounts.hindrance(spec.cluster_queue)
     if spec.stop_policy != "None":
         hindrance = "Stopped", f"LocalQueue {queue.metadata.name} is stopped."
     elif hindrance and hindrance[0] != "ClusterQueueDoesNotExist":
@@ -151,13 +151,6 @@ def _cohort_status(cohort: Object, scheduler: Scheduler) -> Iterator[SetStatus]:
     status = {"fairSharing": _share(account.share())} if account.fair else {}
     if status != cohort.status(dict):
         yield SetStatus(api.COHORT, cohort.metadata, status)
-
-
-def _hindrance(scheduler: Scheduler, name: str) -> tuple[str, str] | None:
-    accounts = scheduler.ledger.accounts
-    if fault := accounts.fault(name):
-        return fault
-    return ("Stopped", f"ClusterQueue {name} is stopped.") if accounts.terms[name].stopped else None
 
 
 def _active(old: Manifest, now: float, hindrance: tuple[str, str] | None, otherwise: str) -> Manifest:
