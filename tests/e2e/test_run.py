@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from tests.builders import group, ray_cluster, ray_job, template
-from tests.e2e.harness import command, gangline
+from tests.e2e.harness import PLAIN, command, gangline
 
 ROOT = Path(__file__).parents[2]
 SMALL = template(container={"resources": {"limits": {"cpu": "1", "memory": "4Gi"}}})
@@ -53,6 +53,12 @@ async def test_a_job_behind_room_that_is_never_freed_ends_the_command_too(tmp_pa
         "raycluster/a: It runs until it is deleted.",
     ]
     assert "--node-autoscaler" not in err
+
+
+async def test_without_the_extra_it_says_only_what_to_install():
+    code, out, err = await command(PLAIN, "run", ROOT / "examples/first-job.yaml")
+    assert (code, out) == (1, "")
+    assert err == "error: The sandbox is not installed: run `pip install 'gangline[sandbox]'`.\n"
 
 
 async def test_the_python_example_runs_from_another_folder(tmp_path):

@@ -4,6 +4,7 @@ import pytest
 
 from gangline.model.errors import GanglineError
 from gangline.simulate import read_site, read_trace
+from tests.builders import flavor, manifest, queue
 from tests.scheduling.builders import GPU, table
 
 PLAIN = (
@@ -167,3 +168,20 @@ def test_nodes_may_be_a_clusters_own_objects(write):
     listed = {"kind": "List", "items": [node("a"), node("b", unschedulable=True)]}
     site = read_site(write(json.dumps(listed), "nodes.json"))
     assert (len(site.nodes), site.gpus) == (2, 8)
+
+    listed["items"][1]["kind"] = "node"
+    with pytest.raises(GanglineError, match="node b: only the kind Node"):
+        read_site(write(json.dumps(listed), "nodes.json"))
+
+
+def test_a_queue_file_may_hold_other_kinds_but_no_misspelt_one(write):
+    def read_with(*kinds):
+        items = [flavor(), *queue("team", 8), *(manifest("v1", kind, "other", {}) for kind in kinds)]
+        queues = write(json.dumps({"kind": "List", "items": items}), "queues.json")
+        return read_site(write("- {name: gpu, gpus: 8}", "nodes.yaml"), queues)
+
+    site = read_with("ClusterRole", "ResourceQuota", "WorkloadPriorityClass", "RayCluster")
+    assert [each.name for each in site.queues.queues] == ["team"]
+    for slip, meant in {"Clusterqueue": "ClusterQueue", "ResourceFlavour": "ResourceFlavor"}.items():
+        with pytest.raises(GanglineError, match=f"{slip} other: kind: did you mean {meant}"):
+            read_with(slip)

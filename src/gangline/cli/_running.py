@@ -36,8 +36,9 @@ def run(files: Files, nodes: _Nodes = None, volumes: _Volumes = None) -> None:
     from gangline.client.files import read_manifests
     from gangline.controller import Controller, Options
     from gangline.kube import connect
-    from gangline.sandbox import NOTICE, sandbox
+    from gangline.sandbox import NOTICE, check_host, sandbox
 
+    check_host()
     documents, plan, narrator = read_manifests(files), _plan(nodes, volumes), Narrator(temporary=True)
 
     async def in_sandbox() -> bool:

@@ -14,6 +14,7 @@ Importing this package needs neither Linux nor the `sandbox` extra; starting a s
 
 from gangline.sandbox._detached import running, start_detached, stop_detached
 from gangline.sandbox._faults import Fault
+from gangline.sandbox._host import check_host
 from gangline.sandbox._launch import NOTICE, Sandbox, sandbox
 from gangline.sandbox._nodes import DEFAULT_NODES, NodeSpec, Taint, node_manifests, read_nodes
 
@@ -24,6 +25,7 @@ __all__ = [
     "NodeSpec",
     "Sandbox",
     "Taint",
+    "check_host",
     "node_manifests",
     "read_nodes",
     "running",

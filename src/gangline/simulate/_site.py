@@ -1,5 +1,6 @@
 """The nodes and queues on which a trace is replayed."""
 
+import difflib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -70,7 +71,9 @@ def _nodes(path: Path) -> Iterator[Node]:
             labels = {"kubernetes.io/hostname": name} | ({GPU_MODEL: model} if model else {})
             yield Node(name, room | {PODS: 110}, labels)
     elif any(isinstance(each, dict) and "kind" in each for each in read_documents(path)):
-        for document in (each for each in read_manifests([path]) if each.manifest["kind"] == "Node"):
+        for document in read_manifests([path]):
+            if document.manifest["kind"] != "Node":
+                raise document.error("only the kind Node belongs in a file of nodes")
             try:
                 yield _node(document.manifest)
             except Invalid as error:
@@ -102,11 +105,19 @@ def _with_queues(nodes: list[Node], path: Path) -> Site:
                 case _ if kind in kinds:
                     _check(document, stored)
                     kinds[kind][meta.name] = stored
+                case _ if meant := _misspelt(kind):
+                    raise Invalid("kind", f"did you mean {meant}?")
         except Invalid as error:
             raise document.error(error) from None
     if not kinds["ClusterQueue"]:
         raise GanglineError(f"{path}: holds no ClusterQueue")
     return Site(nodes, read_queues(*(each.values() for each in kinds.values())), local, namespaces)
+
+
+def _misspelt(kind: str) -> str | None:
+    """Other kinds are skipped, so a slip would change the result unseen. ClusterRole is not so close."""
+    known = {each.lower(): each for each in (*_QUEUE_KINDS, "LocalQueue", "Namespace")}
+    return next(map(known.get, difflib.get_close_matches(kind.lower(), known, cutoff=0.85)), None)
 
 
 def _check(document: Document, stored: Object) -> None:
