@@ -77,7 +77,7 @@ async def test_quota_the_line_and_the_map_follow_the_cluster(space, page):
     await space.delete(first)
     await expect(page.locator("#running b")).to_have_text(["urgent"])
     await expect(page.locator("#waiting .mark")).to_have_text(["1"])
-    await expect(page.locator("#waiting .why")).to_contain_text("where 2 ")
+    await expect(page.locator("#waiting .why")).to_contain_text("which has 2 left")
     await expect(page.locator(".queue", has_text="team")).to_contain_text("GPU4 of 4CPU")
     await expect(page.locator('.cell[title="urgent"]')).to_have_count(4)
 
