@@ -117,6 +117,25 @@ async def test_a_leader_that_resumes_after_its_lease_has_gone_disturbs_nothing(b
     await burst.space.api.request("DELETE", LEASE.path(SYSTEM, "gangline"))
 
 
+async def test_a_leader_that_is_paused_in_the_middle_of_a_renewal_says_that_it_is_late(space, proxy, second):
+    flags, rival = ("--leader-elect", "--lease-duration", "6"), space.cluster.controller
+    await second.start(*flags)
+
+    async def pause_at_a_renewal(request, body):
+        if request.method == "PUT" and "/leases/" in request.path:
+            proxy.intercept = None
+            second.process.send_signal(signal.SIGSTOP)
+            raise ApiError(503, "The renewal was lost on its way.")
+
+    proxy.intercept = pause_at_a_renewal
+    await rival.start(*flags)
+    second.process.send_signal(signal.SIGCONT)
+    assert await second.process.wait() == 1
+    await rival.kill()
+    await space.api.request("DELETE", LEASE.path(SYSTEM, "gangline"))
+    assert "was not renewed in time" in second.log.read_text()
+
+
 async def test_a_restart_of_the_api_server_restarts_no_pod(burst):
     await under_way(burst)
     await burst.advance()

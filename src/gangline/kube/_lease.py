@@ -86,6 +86,7 @@ class Lease:
                 await self._renew()
             except ApiError as error:
                 log.warning("Cannot renew the Lease: %s", error)
+                self.check()  # The time may have run out while the request was on its way.
                 with contextlib.suppress(ApiError):  # It may have been renewed after all.
                     await self._read()
                 if self._holder not in ("", self._identity):
