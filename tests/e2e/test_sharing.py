@@ -363,6 +363,7 @@ async def test_why_queue_and_nodes_tell_an_administrator_all_and_a_user_what_is_
     for words, problem in [
         (["nodes"], "needs rights to read the whole cluster"),
         (["why", "nobody"], "knows no job nobody"),
+        (["status", "later"], "role edit, which includes gangline-user"),
     ]:
         code, _, error = await space.gangline(*words, kubeconfig=user)
         assert (code, problem in error) == (1, True)

@@ -40,11 +40,11 @@ class Job:
 
     def state(self) -> str:
         """Waiting, Starting, Running, Suspended, Succeeded or Failed."""
-        return self._bridge.call(answered(self._api, self._applied)).job.state.value
+        return self._bridge.call(answered(self._api, self._applied)).state.value
 
     def why(self) -> str:
         """Why it waits, or how it runs or ended, as `gangline why` tells it."""
-        row = self._bridge.call(answered(self._api, self._applied)).job
+        row = self._bridge.call(answered(self._api, self._applied))
         return "\n".join(explanation(self._bridge.call(with_live_figures(self._api, row))))
 
     def logs(self, follow: bool = False) -> Iterator[str]:

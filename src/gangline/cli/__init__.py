@@ -30,7 +30,7 @@ def main() -> None:
 
 def _with_remedy(error: BaseException) -> str:
     if "is forbidden: User" in (text := str(error)):
-        return f"{text}. Ask an administrator for the role edit or gangline-user in the namespace."
+        return f"{text}. Ask an administrator for the namespace's role edit, which includes gangline-user."
     if text == "the server could not find the requested resource" or text.startswith("404 page not found"):
         return "A CRD is missing. An administrator can install it with `gangline manifests`."
     return text

@@ -34,7 +34,7 @@ def why(
     from gangline.client.wording import explanation
 
     async def tell(api: "Api", job: "Applied") -> None:
-        row = await with_live_figures(api, (await answered(api, job)).job)
+        row = await with_live_figures(api, await answered(api, job))
         _reports.show(row, output, lambda: print(*explanation(row), sep="\n"))
 
     _with_each([name], tell, namespace, kubeconfig, context)
@@ -52,11 +52,13 @@ def status(
     from msgspec.structs import replace
 
     from gangline.cli import _reports
-    from gangline.client.details import answered, with_live_figures
+    from gangline.client.details import answered, details, with_live_figures
 
     async def tell(api: "Api", job: "Applied") -> None:
-        found = await answered(api, job)
-        found = replace(found, job=await with_live_figures(api, found.job))
+        row = await with_live_figures(api, await answered(api, job))
+        if not (stored := await details(api, row.namespace, row.uid)):
+            raise GanglineError(f"{job} has been deleted.")
+        found = replace(stored, job=row)
         _reports.show(found, output, lambda: _reports.job_page(found))
 
     _with_each([name], tell, namespace, kubeconfig, context)
