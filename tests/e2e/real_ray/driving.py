@@ -54,10 +54,10 @@ async def reaches(space, job, phase):
 
 async def written(path):
     async def whole():
-        return path.exists() and path.read_text().endswith("\n")
+        # Read once: a pod may be rewriting it.
+        return path.exists() and (text := path.read_text()).endswith("\n") and text
 
-    await eventually(whole, SLOW)
-    return json.loads(path.read_text())
+    return json.loads(await eventually(whole, SLOW))
 
 
 async def log_of(space, pod, container):
