@@ -39,10 +39,12 @@ class Applied(Struct, frozen=True):
     def finishes(self) -> bool:
         return not self.kind or self.kind.finishes(self.object)
 
-    async def record(self, api: Api) -> Record | None:
+    async def workload(self, api: Api) -> Object | None:
         meta = self.object.metadata
-        workload = await api.get(WORKLOAD, meta.namespace, workload_name(self.resource, meta), Stored)
-        return Record.of(workload.metadata) if workload else None
+        return await api.get(WORKLOAD, meta.namespace, workload_name(self.resource, meta), Object)
+
+    async def record(self, api: Api) -> Record | None:
+        return Record.of(workload.metadata) if (workload := await self.workload(api)) else None
 
     async def is_gone(self, api: Api) -> bool:
         meta = self.object.metadata

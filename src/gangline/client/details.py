@@ -55,8 +55,8 @@ async def details(api: Api, namespace: str, uid: str) -> Details | None:
 
 async def answered(api: Api, job: Applied) -> JobRow:
     """Waits a little for a job that is new. It needs no right to read pods."""
-    meta, patience = job.object.metadata, time.monotonic() + _TO_BE_ANSWERED
-    while not ((workload := await _workload(api, meta.namespace, meta.uid)) and (row := job_row(workload))):
+    patience = time.monotonic() + _TO_BE_ANSWERED
+    while not ((workload := await job.workload(api)) and (row := job_row(workload))):
         if await job.is_gone(api):
             raise GanglineError(f"{job} has been deleted.")
         if time.monotonic() > patience:
@@ -110,13 +110,10 @@ async def live_output(api: Api, job: Applied) -> AsyncGenerator[str, None]:
 async def parts(api: Api, namespace: str, uid: str) -> tuple[Object | None, list[Pod]]:
     """The job's Workload and pods."""
     query = {"labelSelector": Association(namespace, uid).selector}
-    return await _workload(api, namespace, uid), await api.items(POD, Pod, namespace, query)
-
-
-async def _workload(api: Api, namespace: str, uid: str) -> Object | None:
-    query = {"labelSelector": Association(namespace, uid).selector}
-    workloads = await api.items(WORKLOAD, Object, namespace, query)
-    return next((each for each in workloads if each.metadata.controlled_by(uid)), None)
+    workloads, pods = await asyncio.gather(
+        api.items(WORKLOAD, Object, namespace, query), api.items(POD, Pod, namespace, query)
+    )
+    return next((each for each in workloads if each.metadata.controlled_by(uid)), None), pods
 
 
 def _pod_row(pod: Pod) -> PodRow:

@@ -27,8 +27,12 @@ def first_cause(failure: BaseException) -> BaseException:
     return first_cause(failure.exceptions[0]) if isinstance(failure, BaseExceptionGroup) else failure
 
 
+def closest(word: str, known: Iterable[str], likeness: float = 0.6) -> str | None:
+    by_lower = {each.lower(): each for each in known}
+    close = difflib.get_close_matches(word.lower(), by_lower, n=1, cutoff=likeness)
+    return by_lower[close[0]] if close else None
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """The end of a message about a word that is not known, if one that is comes close."""
-    by_lower = {each.lower(): each for each in known}
-    close = difflib.get_close_matches(word.lower(), by_lower, n=1)
-    return f"; did you mean {by_lower[close[0]]}?" if close else ""
+    return f"; did you mean {meant}?" if (meant := closest(word, known)) else ""

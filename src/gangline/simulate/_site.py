@@ -1,6 +1,5 @@
 """The nodes and queues on which a trace is replayed."""
 
-import difflib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -9,7 +8,7 @@ from msgspec.structs import replace
 
 from gangline.client.files import Document, read_manifests
 from gangline.model.documents import read_documents
-from gangline.model.errors import GanglineError, Invalid
+from gangline.model.errors import GanglineError, Invalid, closest
 from gangline.model.objects import Manifest, Object, Wire, read
 from gangline.model.quantities import CPU, MEMORY, PODS, gpu_count
 from gangline.model.selectors import Labels
@@ -116,8 +115,7 @@ def _with_queues(nodes: list[Node], path: Path) -> Site:
 
 def _misspelt(kind: str) -> str | None:
     """Other kinds are skipped, so a slip would change the result unseen. ClusterRole is not so close."""
-    known = {each.lower(): each for each in (*_QUEUE_KINDS, "LocalQueue", "Namespace")}
-    return next(map(known.get, difflib.get_close_matches(kind.lower(), known, cutoff=0.85)), None)
+    return closest(kind, (*_QUEUE_KINDS, "LocalQueue", "Namespace"), likeness=0.85)
 
 
 def _check(document: Document, stored: Object) -> None:
