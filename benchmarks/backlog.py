@@ -21,11 +21,6 @@ async def rest(cluster):
     return count
 
 
-async def versions(space):
-    stored = [*await space.list(RAY_CLUSTER), *await space.list(WORKLOAD)]
-    return {(each["metadata"]["name"], each["metadata"]["resourceVersion"]) for each in stored}
-
-
 async def main(size):
     async with installed() as cluster:
         space = await Space(cluster).open()
@@ -38,7 +33,8 @@ async def main(size):
         await space.apply(*jobs[1:])
         pid = cluster.controller.process.pid
 
-        writes, before, cpu = await rest(cluster), await versions(space), cpu_seconds(pid)
+        writes = await rest(cluster)
+        before, cpu = await space.versions(RAY_CLUSTER, WORKLOAD), cpu_seconds(pid)
         await asyncio.sleep(2 * QUIET)
         idle, cpu = await cluster.writes() - writes, cpu_seconds(pid) - cpu
         print(f"{size} jobs wait for {2 * QUIET} s: {idle} writes, {cpu:.2f} s of CPU")
@@ -48,7 +44,8 @@ async def main(size):
         await space.running(await space.get(jobs[1]), 2)
         print(f"One ends, and the next runs after {time.perf_counter() - began:.1f} s")
         await rest(cluster)
-        print(f"RayClusters and Workloads rewritten for that: {len(await versions(space) - before)}")
+        rewritten = await space.versions(RAY_CLUSTER, WORKLOAD) - before
+        print(f"RayClusters and Workloads rewritten for that: {len(rewritten)}")
 
 
 if __name__ == "__main__":

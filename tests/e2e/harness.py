@@ -251,6 +251,11 @@ class Space:
         found = await self.api.items(resource, dict, self.name, {"labelSelector": selector})
         return [{"apiVersion": resource.api_version, "kind": resource.kind, **each} for each in found]
 
+    async def versions(self, *resources):
+        """Pairs of a name and its resourceVersion, to see what has been rewritten."""
+        stored = [each["metadata"] for resource in resources for each in await self.list(resource)]
+        return {(each["name"], each["resourceVersion"]) for each in stored}
+
     async def pods(self, job=None, selector="", terminating=False):
         """A stored job's pods, or all. Those that are being deleted only if asked for."""
         parts = [f"gangline.dev/job-uid={job['metadata']['uid']}"] if job else []

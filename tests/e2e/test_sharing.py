@@ -1,41 +1,13 @@
-"""Queues, quota and preemption on the real control plane."""
-
-import json
+"""Queues, quota and the line on the real control plane."""
 
 import pytest
 
 from gangline.model.resources import NAMESPACE
 from gangline.workloads.kueue.api import WORKLOAD
 from gangline.workloads.ray.api import RAY_CLUSTER
-from tests.builders import (
-    GPU,
-    KUEUE,
-    LINGER,
-    flavor,
-    group,
-    priorities,
-    queue,
-    ray_cluster,
-    template,
-)
-from tests.e2e.harness import Space, eventually, uids
-
-WORKERS = "ray.io/node-type=worker"
-PREEMPTS = {"preemption": {"withinClusterQueue": "LowerPriority"}}
-
-
-def job_of(name, gpus, replicas=1, queue="team", pod=None, **metadata):
-    return ray_cluster(name, group(replicas=replicas, gpus=gpus, pod=pod), queue=queue, **metadata)
-
-
-async def start(space, *arguments, **options):
-    job = await space.apply(job_of(*arguments, **options))
-    await space.status(job, lambda status: status["state"] == "ready")
-    return job
-
-
-def usage(status, field="flavorsUsage"):
-    return {each["name"]: r for each in status[field] for r in each["resources"] if r["name"] == GPU}
+from tests.builders import GPU, KUEUE, LINGER, flavor, queue, template
+from tests.e2e.harness import eventually
+from tests.e2e.sharing import WORKERS, job_of, start, usage
 
 
 async def test_quota_holds_a_job_until_the_pods_of_another_have_gone(space):
@@ -103,60 +75,6 @@ async def test_editing_an_admitted_job_gains_it_nothing(space):
     assert len(await space.pods(job, WORKERS)) == 1
 
 
-async def test_a_high_priority_job_evicts_exactly_one_of_two_victims_which_is_told_why_and_returns(space):
-    await space.nodes(2, gpus=4)
-    await space.apply(flavor(), *queue("team", 8, **PREEMPTS), *priorities(low=1, middle=2, high=9))
-    spared, victim = (
-        await start(space, "spared", 4, priority="middle"),
-        await start(space, "victim", 4, priority="low"),
-    )
-    before = await space.pods(spared)
-    urgent = await start(space, "urgent", 4, priority="high")
-
-    assert uids(await space.pods(spared)) == uids(before)
-    assert not await space.pods(victim)
-    await space.status(
-        victim, lambda status: "Preempted for a job of priority 9 in ClusterQueue team" in status["reason"]
-    )
-    said = (await space.status(await space.workload(victim), lambda status: status["is"]["Preempted"]))[
-        "said"
-    ]
-    assert (said["Evicted"]["reason"], said["Preempted"]["reason"]) == ("Preempted", "InClusterQueue")
-    await space.delete(urgent)
-    await space.running(victim, 2)
-
-
-async def test_freed_room_is_kept_for_the_preemptor_across_a_restart(space):
-    await space.nodes(gpus=4)
-    await space.apply(flavor(), *queue("team", 4, **PREEMPTS), *priorities(high=9))
-    victim = await start(space, "victim", 2, pod=template(gpus=2, annotations=LINGER))
-    urgent = await space.apply(job_of("urgent", 4, priority="high"))
-    await space.waits(victim, "Preempted")
-    await space.running(victim, 0)
-    await space.cluster.controller.kill()
-    sneak = await space.apply(job_of("sneak", 2, queue=None))
-    await space.cluster.controller.start()
-
-    await space.waits(sneak, "held for a job that is ahead")
-    assert not await space.pods(urgent)
-    await space.delete((await space.pods(victim, WORKERS, terminating=True))[0], grace=0)
-    await space.running(urgent, 2)
-
-
-async def test_a_pod_of_eight_gpus_evicts_nothing_where_each_node_has_only_two_to_preempt(space):
-    await space.nodes(4, gpus=8, cpus=32)
-    await space.apply(flavor(), *queue("team", 32, **PREEMPTS), *priorities(low=1, high=5, top=9))
-    await start(space, "fixed", 6, replicas=4, priority="top")
-    for number in range(4):
-        await start(space, f"low-{number}", 2, priority="low")
-    before = await space.pods()
-    await space.waits(
-        await space.apply(job_of("whole", 8, priority="high")),
-        "Preempting all that it may displace would not make room",
-    )
-    assert uids(await space.pods()) == uids(before)
-
-
 @pytest.mark.flags("--patience", "1")
 async def test_a_big_job_gets_through_a_steady_stream_of_small_ones(space):
     await space.nodes(gpus=4, cpus=32)
@@ -168,23 +86,6 @@ async def test_a_big_job_gets_through_a_steady_stream_of_small_ones(space):
         await space.delete(oldest)
         await space.waits(newcomer, "needs 1 pod")
     await space.running(big, 2)
-
-
-async def test_a_borrower_gives_back_what_its_owner_needs_and_no_status_names_the_other_namespace(space):
-    await space.nodes(2, gpus=4)
-    terms = {"cohortName": "all", "preemption": {"reclaimWithinCohort": "Any"}}
-    other = await Space(space.cluster).open()
-    lender, borrower = queue("lender", 4, **terms), queue("team", 4, **terms)
-    await space.apply(flavor(), *borrower)
-    await other.apply(*lender)
-    await start(space, "own", 4)
-    borrowing = await start(space, "borrowing", 4)
-    await space.status(borrower[0], lambda status: usage(status)["any"]["borrowed"] == "4")
-
-    await start(other, "secret-name", 4, queue="lender")
-    await space.waits(borrowing, "in ClusterQueue lender")
-    assert "secret-name" not in json.dumps([await space.get(borrowing), await space.workload(borrowing)])
-    await other.close()
 
 
 async def test_a_flavor_is_chosen_only_if_the_pods_fit_on_its_nodes(space):
@@ -326,65 +227,6 @@ async def test_queues_written_in_the_older_version_share_a_cohort(space):
     await space.status(older[1], lambda status: usage(status, "flavorUsage")["any"]["total"] == "2")
 
 
-async def test_why_queue_and_nodes_tell_an_administrator_all_and_a_user_what_is_stored(space):
-    [node] = await space.nodes(gpus=4, labels={"gpu": "A100"})
-    await space.apply(flavor(), *queue("team", 8), *priorities(high=9))
-    await start(space, "running", 3)
-    for job in (job_of("later", 2), job_of("sooner", 2, priority="high")):
-        await space.waits(await space.apply(job), "needs 1 pod")
-
-    _, told, _ = await space.gangline("why", "later")
-    assert "2nd in queue team." in told
-    assert "workers: needs 1 pod of 2 nvidia.com/gpu; 0 fit." in told
-    assert "quota   any: 2 nvidia.com/gpu needed, 5 free of 8" in told
-    assert "nodes   1 in all: 1 has only 1 nvidia.com/gpu free" in told
-    listed = json.loads((await space.gangline("queue", "-o", "json"))[1])
-    assert [(each["name"], each["place"]) for each in listed["jobs"]] == [
-        ("running", None),
-        ("sooner", 1),
-        ("later", 2),
-    ]
-    assert {
-        "queue": "team",
-        "flavor": "any",
-        "resource": GPU,
-        "used": "3",
-        "quota": "8",
-        "borrowed": "0",
-    } in listed["quotas"]
-    assert (await space.gangline("nodes"))[1].splitlines()[1].split()[:3] == [node, "Ready", "1/4"]
-
-    user = await space.user("gangline-user")
-    _, told, _ = await space.gangline("why", "raycluster/later", kubeconfig=user)
-    assert "needs 1 pod of 2 nvidia.com/gpu" in told
-    assert "These figures are from 20" in told
-    assert "2nd" not in told
-    assert "raycluster/sooner" in (await space.gangline("queue", kubeconfig=user))[1]
-    for words, problem in [
-        (["nodes"], "needs rights to read the whole cluster"),
-        (["why", "nobody"], "knows no job nobody"),
-        (["status", "later"], "role edit, which includes gangline-user"),
-    ]:
-        code, _, error = await space.gangline(*words, kubeconfig=user)
-        assert (code, problem in error) == (1, True)
-
-
-async def test_queue_says_which_queues_admit_nothing_before_any_job_finds_out(space):
-    await space.apply(flavor(), *queue("sound", 1))
-    for stored in (
-        await space.apply(*queue("misspelt", {"a100": 1})),
-        await space.apply(*queue("halted", 1, stopPolicy="Hold")),
-    ):
-        await space.status(stored, lambda status: not status["is"]["Active"])
-    for kubeconfig in (None, await space.user("gangline-user")):
-        lines = (await space.gangline("queue", kubeconfig=kubeconfig))[1].splitlines()
-        assert [each for each in lines if "admits nothing" in each] == [
-            "Queue halted admits nothing: ClusterQueue halted is stopped.",
-            "Queue misspelt admits nothing: "
-            "ClusterQueue misspelt names ResourceFlavor a100, which does not exist.",
-        ]
-
-
 async def test_one_jobs_start_rewrites_nothing_of_those_that_go_on_waiting(space):
     await space.nodes(gpus=1)
     running = await start(space, "running", 1, queue=None)
@@ -393,14 +235,10 @@ async def test_one_jobs_start_rewrites_nothing_of_those_that_go_on_waiting(space
         await space.status(job, lambda status: status["reason"] and status["endpoints"])
         await space.status(await space.workload(job), lambda status: status["conditions"])
 
-    async def versions():
-        stored = [*await space.list(RAY_CLUSTER), *await space.list(WORKLOAD)]
-        return {each["metadata"]["name"]: each["metadata"]["resourceVersion"] for each in stored}
-
     async def the_next_is_ready():
         return any(each["status"].get("state") == "ready" for each in await space.list(RAY_CLUSTER))
 
-    before = await versions()
+    before = await space.versions(RAY_CLUSTER, WORKLOAD)
     await space.delete(running)
     await eventually(the_next_is_ready)
-    assert len((await versions()).items() - before.items()) == 2
+    assert len(await space.versions(RAY_CLUSTER, WORKLOAD) - before) == 2
