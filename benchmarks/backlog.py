@@ -5,8 +5,8 @@ import sys
 import time
 
 from benchmarks.cluster import cpu_seconds
-from gangline.workloads.kueue.api import WORKLOAD
-from gangline.workloads.ray.api import RAY_CLUSTER
+from gangline.kinds.ray.api import RAY_CLUSTER
+from gangline.queues.api import WORKLOAD
 from tests.builders import flavor, group, queue, ray_cluster
 from tests.e2e.harness import Space, installed
 

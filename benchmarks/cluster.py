@@ -12,11 +12,11 @@ import sys
 import time
 from pathlib import Path
 
+from gangline.kinds.ray.api import RAY_CLUSTER
 from gangline.kube import Store, watch
 from gangline.model.objects import Stored, Wire
 from gangline.model.resources import POD, SERVICE
 from gangline.sandbox import NodeSpec
-from gangline.workloads.ray.api import RAY_CLUSTER
 from tests.builders import flavor, group, queue, ray_cluster
 from tests.e2e.harness import Space, installed
 

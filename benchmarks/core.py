@@ -17,15 +17,15 @@ from random import Random
 from msgspec.structs import replace
 
 from gangline.scheduling import (
+    ActivePod,
     Ask,
     Charge,
-    Claim,
     Flavor,
-    Holding,
+    Grant,
     Node,
-    Occupant,
+    Nomination,
     Offer,
-    Persona,
+    PodInfo,
     PodSet,
     Policy,
     Queue,
@@ -76,7 +76,7 @@ class Site:
 
     def ask(self, pods: int, gpus: int, queue: int = 0, priority: int = 0) -> Ask:
         job = next(self._names)
-        shape = Shape(_requests(gpus), persona=Persona("team", {"job": job}))
+        shape = Shape(_requests(gpus), persona=PodInfo("team", {"job": job}))
         since = int(job.partition("-")[2]) / 1e6
         return Ask(job, "team", (PodSet("workers", shape, pods),), f"queue-{queue}", priority, since)
 
@@ -106,10 +106,10 @@ class Site:
         slots = dict(
             enumerate(Charge(node, shape.requests, shape.persona, ask.queue, flavors) for node in nodes)
         )
-        holding = Holding(ask.job, slots, len(slots), 1, ask.queue, ask.priority, ask.since, granted)
+        holding = Grant(ask.job, slots, len(slots), 1, ask.queue, ask.priority, ask.since, granted)
         self.scheduler.set_holding(ask.job, holding)
         for serial, slot in slots.items():
-            self.scheduler.set_pod(f"{ask.job}-{serial}", Occupant(slot, (ask.job, serial)))
+            self.scheduler.set_pod(f"{ask.job}-{serial}", ActivePod(slot, (ask.job, serial)))
 
 
 def _requests(gpus: int) -> dict[str, int]:
@@ -153,7 +153,10 @@ def _answer_ms(site: Site, make: Callable[[], Ask], expected: type, trials: int 
 
 def _answers(site: Site) -> Figures:
     yield "A gang of 1,000 pods placed, ms", _answer_ms(site, lambda: site.ask(1000, 1), Offer)
-    yield "A preemption for 5 pods of 8 GPUs, ms", _answer_ms(site, lambda: site.ask(5, 8, priority=1), Claim)
+    yield (
+        "A preemption for 5 pods of 8 GPUs, ms",
+        _answer_ms(site, lambda: site.ask(5, 8, priority=1), Nomination),
+    )
     yield (
         "A preemption that is tried in vain, ms",
         _answer_ms(site, lambda: site.ask(100, 16, priority=1), Refusal),
@@ -166,11 +169,11 @@ def _widest_preemptions(site: Site) -> Figures:
         make = partial(site.ask, 5, gpus, priority=1)
         yield (
             f"A preemption among all running jobs, for {what}: the first, ms",
-            _answer_ms(site, make, Claim, 1),
+            _answer_ms(site, make, Nomination, 1),
         )
         yield (
             f"A preemption among all running jobs, for {what}: later ones, ms",
-            _answer_ms(site, make, Claim),
+            _answer_ms(site, make, Nomination),
         )
 
 

@@ -18,13 +18,13 @@ from pathlib import Path
 from aiohttp import web
 
 from benchmarks.cluster import cpu_seconds, mebibytes
+from gangline.kinds import CONTEXT
+from gangline.kinds.ray.api import RAY_CLUSTER
+from gangline.lifecycle.workload import workload_name
 from gangline.model.objects import Meta, timestamp
 from gangline.model.resources import NODE, POD, SERVICE
+from gangline.queues.api import WORKLOAD
 from gangline.web._server import listening
-from gangline.workloads.kinds import CONTEXT
-from gangline.workloads.kueue.api import WORKLOAD
-from gangline.workloads.kueue.mirror import workload_name
-from gangline.workloads.ray.api import RAY_CLUSTER
 from tests.builders import group, ray_cluster
 from tests.e2e.harness import ControllerProcess, Space, installed
 

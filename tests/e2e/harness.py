@@ -15,14 +15,14 @@ import yaml
 from gangline.client.applying import install_crds
 from gangline.install import NAMESPACE as SYSTEM
 from gangline.install import foundations, policies, rights
+from gangline.kinds import KINDS
+from gangline.kinds.appwrapper import WRAPPABLE
 from gangline.kube import ApiError, Patch, connect
+from gangline.lifecycle.record import Record
 from gangline.model.objects import Meta
 from gangline.model.resources import EVENT, NAMESPACE, NODE, POD, SERVICE_ACCOUNT
+from gangline.queues.api import DEFINITIONS, WORKLOAD
 from gangline.sandbox import NodeSpec, node_manifests, sandbox
-from gangline.workloads.appwrapper import WRAPPABLE
-from gangline.workloads.gang import Record
-from gangline.workloads.kinds import KINDS
-from gangline.workloads.kueue.api import DEFINITIONS, WORKLOAD
 
 PLAIN = Path(sys.prefix, "plain", "bin", "gangline")
 """Installed with no extra, as in the image."""

@@ -1,10 +1,10 @@
 """Batch Jobs that carry a queue label, and no wrapper."""
 
 from gangline.model.resources import JOB
-from gangline.workloads.kueue.api import WORKLOAD
+from gangline.queues.api import WORKLOAD
 from tests.builders import GPU, KUEUE, flavor, manifest, priorities, queue
 from tests.e2e.harness import eventually, uids
-from tests.workloads.appwrapper.wrapping import job
+from tests.kinds.appwrapper.wrapping import job
 
 PREEMPTS = {"preemption": {"withinClusterQueue": "LowerPriority"}}
 UNLABELLED = {"metadata": {"labels": {f"{KUEUE}/queue-name": None}}}

@@ -15,8 +15,8 @@ from gangline.sandbox import NodeSpec, node_manifests
 from tests.builders import flavor, priorities, queue
 from tests.e2e.harness import Space
 from tests.faults.proxy import proxy_for
+from tests.kinds.training.jobs import training
 from tests.web.browser import chromium, needs_browser, visiting
-from tests.workloads.training.jobs import training
 
 HOSTILE = '<img src=x onerror="document.title=1"><script>document.title=1</script>'
 

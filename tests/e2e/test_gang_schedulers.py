@@ -7,8 +7,8 @@ import pytest
 import yaml
 
 from gangline.kube import Patch
+from gangline.lifecycle.podgroups import PLUGINS_GROUP, VOLCANO_GROUP
 from gangline.model.resources import CRD, POD
-from gangline.workloads.gang.podgroups import PLUGINS_GROUP, VOLCANO_GROUP
 from tests.builders import (
     GPU,
     REFERENCE,
@@ -22,8 +22,8 @@ from tests.builders import (
     template,
 )
 from tests.e2e.harness import eventually, gangline, installed, uids
-from tests.workloads.training.driving import attempt, order, reaches, start
-from tests.workloads.training.jobs import elastic, pytorch
+from tests.kinds.training.driving import attempt, order, reaches, start
+from tests.kinds.training.jobs import elastic, pytorch
 
 pytestmark = needs_reference
 

@@ -8,11 +8,11 @@ from gangline.client.applying import install_crds
 from gangline.controller import Controller, Options
 from gangline.install import crds, rights
 from gangline.kube import connect
+from gangline.lifecycle.kind import Kind
+from gangline.lifecycle.pod_sets import PodMaker, PodSetSpec
+from gangline.model.definition import Definition, PodTemplate
 from gangline.model.objects import Manifest, Wire
 from gangline.model.resources import Resource
-from gangline.workloads.definition import Definition, PodTemplate
-from gangline.workloads.gang import Maker, Role
-from gangline.workloads.kind import Kind
 from tests.builders import flavor, manifest, queue, template
 
 
@@ -29,9 +29,9 @@ class Choir(Kind):
 
     def roles(self, job):
         spec = job.object.spec(ChoirSpec)
-        maker = Maker(lambda pod: f"{job.name}-{pod.index}", lambda pod: spec.template)
+        maker = PodMaker(lambda pod: f"{job.name}-{pod.index}", lambda pod: spec.template)
         return [
-            Role(
+            PodSetSpec(
                 name="voices",
                 path="spec.template",
                 template=spec.template,

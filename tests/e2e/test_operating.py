@@ -10,12 +10,12 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from gangline.install import NAMESPACE as SYSTEM
+from gangline.kinds.ray.api import RAY_CLUSTER
 from gangline.kube import ApiError, connect
 from gangline.model.resources import LEASE, POD
+from gangline.queues.api import CLUSTER_QUEUE, LOCAL_QUEUE, WORKLOAD
 from gangline.sandbox import Taint
 from gangline.simulate import read_trace
-from gangline.workloads.kueue.api import CLUSTER_QUEUE, LOCAL_QUEUE, WORKLOAD
-from gangline.workloads.ray.api import RAY_CLUSTER
 from tests.builders import GPU, flavor, group, priorities, queue, ray_cluster, ray_job, template
 from tests.e2e.harness import ControllerProcess, conditions, eventually, uids
 

@@ -5,11 +5,12 @@ import json
 import pytest
 
 from gangline.kube import ApiError, connect
+from gangline.lifecycle.pod_sets import GATE
+from gangline.lifecycle.record import SLOT_ANNOTATION
 from gangline.model.resources import Resource
-from gangline.workloads.gang import GATE, TICKET
 from tests.builders import KUEUE, flavor, group, manifest, queue, ray_job, template
 from tests.e2e.harness import eventually
-from tests.workloads.appwrapper.wrapping import (
+from tests.kinds.appwrapper.wrapping import (
     MCAD,
     config_map,
     deployment,
@@ -154,8 +155,15 @@ async def test_a_pod_cannot_be_given_room_by_hand(space):
     [gated] = await eventually(at_the_gate)
     for target, patch in (
         (gated, {"spec": {"schedulingGates": None}}),
-        (gated, {"metadata": {"annotations": {TICKET: running["metadata"]["annotations"][TICKET]}}}),
-        (running, {"metadata": {"annotations": {TICKET: None}}}),
+        (
+            gated,
+            {
+                "metadata": {
+                    "annotations": {SLOT_ANNOTATION: running["metadata"]["annotations"][SLOT_ANNOTATION]}
+                }
+            },
+        ),
+        (running, {"metadata": {"annotations": {SLOT_ANNOTATION: None}}}),
         (running, {"metadata": {"labels": {"gangline.dev/job-uid": None}}}),
     ):
         with pytest.raises(ApiError, match="only Gangline"):

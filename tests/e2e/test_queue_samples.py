@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from gangline.workloads.kueue.api import DEFINITIONS, GROUP
+from gangline.queues.api import DEFINITIONS, GROUP
 from tests.builders import REFERENCE, needs_reference
 
 SERVED = {each.resource.kind for each in DEFINITIONS}

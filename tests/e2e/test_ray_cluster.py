@@ -3,11 +3,11 @@
 import pytest
 import yaml
 
+from gangline.kinds.ray.api import RAY_CLUSTER
+from gangline.kinds.ray.layout import Layout
+from gangline.lifecycle.job import Job
 from gangline.model.objects import Meta, Object, read
 from gangline.model.resources import INGRESS, SECRET, SERVICE
-from gangline.workloads.job import Job
-from gangline.workloads.ray.api import RAY_CLUSTER
-from gangline.workloads.ray.layout import Layout
 from tests.builders import LINGER, REFERENCE, group, needs_reference, ray_cluster, template
 from tests.e2e.harness import conditions, eventually, installed, names, uids
 

@@ -2,9 +2,9 @@
 
 import asyncio
 
+from gangline.kinds.ray.api import RAY_CLUSTER
 from gangline.model.objects import seconds_of
 from gangline.model.resources import JOB, SERVICE
-from gangline.workloads.ray.api import RAY_CLUSTER
 from tests.builders import UNREADY, flavor, group, manifest, priorities, queue, ray_cluster, ray_job, template
 from tests.e2e.harness import eventually, is_ready, names, uids
 from tests.e2e.test_ray_cluster import cluster  # noqa: F401

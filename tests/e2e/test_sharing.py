@@ -2,9 +2,9 @@
 
 import pytest
 
+from gangline.kinds.ray.api import RAY_CLUSTER
 from gangline.model.resources import NAMESPACE
-from gangline.workloads.kueue.api import WORKLOAD
-from gangline.workloads.ray.api import RAY_CLUSTER
+from gangline.queues.api import WORKLOAD
 from tests.builders import GPU, KUEUE, LINGER, flavor, queue, template
 from tests.e2e.harness import eventually
 from tests.e2e.sharing import WORKERS, job_of, start, usage

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from gangline.model.resources import SECRET
-from gangline.workloads.kueue.api import WORKLOAD
+from gangline.queues.api import WORKLOAD
 from tests.builders import (
     GPU,
     REFERENCE,

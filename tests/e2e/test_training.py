@@ -10,8 +10,8 @@ from gangline.model.objects import seconds_of
 from gangline.model.resources import SERVICE, Resource
 from tests.builders import flavor, manifest, priorities, queue
 from tests.e2e.harness import eventually, names, uids
-from tests.workloads.training.driving import attempt, counts, left, order, reaches, replaced, start
-from tests.workloads.training.jobs import LABEL, elastic, pytorch, training, variables
+from tests.kinds.training.driving import attempt, counts, left, order, reaches, replaced, start
+from tests.kinds.training.jobs import LABEL, elastic, pytorch, training, variables
 
 AUTOSCALER = Resource("autoscaling", "v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers")
 ALL = ["j-master-0", "j-worker-0", "j-worker-1"]

@@ -6,7 +6,7 @@ from gangline.model.objects import seconds_of
 from gangline.model.resources import NODE
 from tests.builders import LINGER
 from tests.e2e.harness import names, uids
-from tests.workloads.training.driving import (
+from tests.kinds.training.driving import (
     attempt,
     counts,
     crash,
@@ -18,7 +18,7 @@ from tests.workloads.training.driving import (
     set_main,
     start,
 )
-from tests.workloads.training.jobs import elastic, pytorch, training
+from tests.kinds.training.jobs import elastic, pytorch, training
 
 SPREAD = {"gpus": 1}
 NO_RETRY = {"restart": "Never", "run": {"backoffLimit": 0}}

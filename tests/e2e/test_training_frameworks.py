@@ -11,9 +11,9 @@ from gangline.kube import ApiError
 from gangline.model.resources import POD
 from gangline.sandbox import NodeSpec
 from tests.e2e.harness import command, eventually, installed
-from tests.workloads.training.jobs import elastic, pytorch, training
+from tests.kinds.training.jobs import elastic, pytorch, training
 
-PROGRAMS = Path(__file__).parents[1] / "workloads/training/programs"
+PROGRAMS = Path(__file__).parents[1] / "kinds/training/programs"
 CLIENTS_PYTHON = Path(__file__).parents[2] / ".venv/clients/bin/python"
 PATIENCE = 180
 

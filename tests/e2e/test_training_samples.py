@@ -4,7 +4,7 @@ import yaml
 
 from tests.builders import REFERENCE, flavor, needs_reference, queue
 from tests.e2e.harness import eventually
-from tests.workloads.training.jobs import FRAMEWORKS
+from tests.kinds.training.jobs import FRAMEWORKS
 
 pytestmark = needs_reference
 

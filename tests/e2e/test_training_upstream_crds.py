@@ -7,8 +7,8 @@ import yaml
 
 from tests.builders import REFERENCE, needs_reference
 from tests.e2e.harness import eventually, installed
-from tests.workloads.training.driving import attempt, counts, order, reaches, start
-from tests.workloads.training.jobs import FRAMEWORKS, training
+from tests.kinds.training.driving import attempt, counts, order, reaches, start
+from tests.kinds.training.jobs import FRAMEWORKS, training
 
 pytestmark = needs_reference
 

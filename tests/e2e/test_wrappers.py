@@ -8,7 +8,7 @@ import pytest
 from gangline.model.resources import CONFIG_MAP, DEPLOYMENT, JOB, NAMESPACE, SERVICE
 from tests.builders import LINGER, flavor, group, manifest, queue, ray_cluster
 from tests.e2e.harness import Space, eventually, names, uids
-from tests.workloads.appwrapper.wrapping import (
+from tests.kinds.appwrapper.wrapping import (
     MCAD,
     OLDER,
     config_map,

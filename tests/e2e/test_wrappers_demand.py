@@ -1,11 +1,11 @@
 """The room that a wrapper takes: one grant, worked out from the objects in it."""
 
+from gangline.kinds.ray.api import RAY_CLUSTER
 from gangline.model.resources import DEPLOYMENT, JOB
-from gangline.workloads.kueue.api import WORKLOAD
-from gangline.workloads.ray.api import RAY_CLUSTER
+from gangline.queues.api import WORKLOAD
 from tests.builders import GPU, flavor, group, priorities, queue, ray_cluster, ray_job, template
 from tests.e2e.harness import eventually, is_ready, names, uids
-from tests.workloads.appwrapper.wrapping import (
+from tests.kinds.appwrapper.wrapping import (
     deployment,
     job,
     newer,

@@ -5,7 +5,7 @@ from pathlib import Path
 import yaml
 
 from tests.e2e.harness import gangline
-from tests.workloads.appwrapper.wrapping import older, pod, tracked
+from tests.kinds.appwrapper.wrapping import older, pod, tracked
 
 ROOT = Path(__file__).parents[2]
 

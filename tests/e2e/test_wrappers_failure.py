@@ -6,7 +6,7 @@ from gangline.model.resources import JOB, SERVICE
 from tests.builders import LINGER, UNREADY, flavor, queue
 from tests.e2e.harness import eventually, uids
 from tests.e2e.predecessors import kueue_admits, owned_by
-from tests.workloads.appwrapper.wrapping import (
+from tests.kinds.appwrapper.wrapping import (
     deployment,
     job,
     newer,

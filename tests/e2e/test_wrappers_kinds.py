@@ -4,13 +4,13 @@ import pytest
 import yaml
 
 from gangline.install import crds
+from gangline.kinds import KINDS
+from gangline.kinds.appwrapper import MOST_KINDS, WRAPPABLE, wrappable
 from gangline.kube import ApiError, connect
-from gangline.workloads.appwrapper import MOST_KINDS, WRAPPABLE, wrappable
-from gangline.workloads.kinds import KINDS
 from tests.builders import GPU, KUEUE, flavor, manifest, queue, template
 from tests.e2e.harness import eventually, gangline, installed, space_in
 from tests.e2e.test_policies import author
-from tests.workloads.appwrapper.wrapping import (
+from tests.kinds.appwrapper.wrapping import (
     config_map,
     deployment,
     job_set,

@@ -6,13 +6,13 @@ import pytest
 
 from gangline.client.applying import install_crds
 from gangline.install import crds
+from gangline.kinds import KINDS
 from gangline.model.documents import read_documents
 from gangline.model.objects import without_nulls
 from gangline.model.resources import CRD
-from gangline.workloads.kinds import KINDS
 from tests.builders import REFERENCE, flavor, manifest, needs_reference, queue
 from tests.e2e.harness import Space, eventually, installed, space_in
-from tests.workloads.appwrapper.wrapping import (
+from tests.kinds.appwrapper.wrapping import (
     MCAD,
     OLDER,
     deployment,

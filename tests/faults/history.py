@@ -10,9 +10,9 @@ from unittest import mock
 
 from gangline.controller import Controller, Options
 from gangline.kube import ApiError
+from gangline.lifecycle.record import RECORD_ANNOTATION
+from gangline.lifecycle.world import Settings
 from gangline.scheduling import Rules
-from gangline.workloads.gang import GRANT
-from gangline.workloads.world import Settings
 from tests.faults.clock import EPOCH, Broken, virtual_time
 from tests.faults.kubernetes import Kubernetes, is_gated
 from tests.faults.oracle import Oracle, require
@@ -179,7 +179,7 @@ def _summary(plural, stored):
         return "is gone"
     meta, status = stored["metadata"], stored.get("status", {})
     if plural == "workloads":
-        return meta["annotations"][GRANT]
+        return meta["annotations"][RECORD_ANNOTATION]
     said = [each["type"] for each in status.get("conditions", ()) if each["status"] == "True"]
     marks = [key for key in ("suspend", "schedulingGates") if stored.get("spec", {}).get(key)]
     marks += ["terminating"] * ("deletionTimestamp" in meta)

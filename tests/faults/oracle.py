@@ -3,8 +3,8 @@
 import json
 from collections import Counter, defaultdict
 
+from gangline.lifecycle.record import RECORD_ANNOTATION, SLOT_ANNOTATION
 from gangline.model.association import JOB_LABEL
-from gangline.workloads.gang import GRANT, TICKET
 from tests.builders import GPU
 from tests.faults.clock import Broken
 from tests.faults.kubernetes import capacity_of, gpus_of, is_gated, node_of
@@ -13,7 +13,7 @@ from tests.faults.server import has_ended, holds, is_leaving, name_of, owner_of,
 
 class Grant:
     def __init__(self, workload):
-        record = json.loads(workload["metadata"]["annotations"][GRANT])
+        record = json.loads(workload["metadata"]["annotations"][RECORD_ANNOTATION])
         self.workload = uid_of(workload)
         self.queue, self.wait = record.get("queue", ""), record.get("wait")
         self.seen, self.serial = record.get("seen", 0), record.get("serial", 1)
@@ -85,7 +85,7 @@ class Oracle:
 
     def _let_in(self, pod):
         job = job_of(pod)
-        ticket = json.loads(pod["metadata"].get("annotations", {}).get(TICKET, "{}"))
+        ticket = json.loads(pod["metadata"].get("annotations", {}).get(SLOT_ANNOTATION, "{}"))
         if self.fenced:
             self._check_pod(pod, ticket)
         self._live[uid_of(pod)] = job, ticket, node_of(pod), gpus_of(pod)

@@ -3,11 +3,11 @@
 from unittest import mock
 
 from gangline.controller import _controller, _feed
+from gangline.kinds.training import kind as training
+from gangline.lifecycle import decide, upkeep
+from gangline.lifecycle.gang import Gang
 from gangline.model.actions import Create
 from gangline.model.resources import POD
-from gangline.workloads import decide
-from gangline.workloads.gang import Gang, upkeep
-from gangline.workloads.training import kind as training
 from tests.faults.wire import Wire
 
 
@@ -43,9 +43,9 @@ def _preconditions():
 
 def _terminating_pods():
     """A pod's room is free as soon as it is told to go."""
-    occupant_of = _feed.occupant_of
+    active_pod_of = _feed.active_pod_of
     yield mock.patch.object(
-        _feed, "occupant_of", lambda p: None if p.metadata.terminating else occupant_of(p)
+        _feed, "active_pod_of", lambda p: None if p.metadata.terminating else active_pod_of(p)
     )
 
 

@@ -6,8 +6,8 @@ from gangline.model.association import JOB_LABEL
 from tests.builders import GPU, flavor, group, manifest, priorities, queue, ray_cluster, template
 from tests.faults.server import has_ended, is_leaving, merged, name_of, uid_of
 from tests.faults.wire import SERVED
-from tests.workloads.appwrapper import wrapping
-from tests.workloads.training.jobs import elastic, pytorch
+from tests.kinds.appwrapper import wrapping
+from tests.kinds.training.jobs import elastic, pytorch
 
 _PREEMPTION = {"withinClusterQueue": "LowerPriority", "reclaimWithinCohort": "Any"}
 

@@ -10,11 +10,11 @@ from types import SimpleNamespace
 
 import msgspec
 
+from gangline.kinds.appwrapper.api import CODEFLARE
+from gangline.kinds.ray.api import RAY_CLUSTER
 from gangline.kube import Api, ApiError
 from gangline.model import resources
-from gangline.workloads.appwrapper.api import CODEFLARE
-from gangline.workloads.kueue import api as kueue
-from gangline.workloads.ray.api import RAY_CLUSTER
+from gangline.queues import api as kueue
 from tests.faults.server import merged
 
 SERVED = {

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from gangline.install import crds, rights
-from gangline.workloads.kinds import KINDS
+from gangline.kinds import KINDS
 from tests.builders import REFERENCE, needs_reference
 
 OURS = {each["metadata"]["name"]: each for each in crds(KINDS)}

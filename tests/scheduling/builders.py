@@ -7,18 +7,18 @@ from msgspec.structs import replace
 
 from gangline.model.selectors import equal_to
 from gangline.scheduling import (
+    ActivePod,
     Ask,
     Charge,
     Choice,
-    Claim,
     Cohort,
     Constraints,
     Flavor,
-    Holding,
+    Grant,
     Node,
-    Occupant,
+    Nomination,
     Offer,
-    Persona,
+    PodInfo,
     PodSet,
     PodTerm,
     Policy,
@@ -59,7 +59,7 @@ def near(key=HOST, **labels):
 
 
 def persona(labels=None, ports=(), seeks=(), shuns=(), namespace=NAMESPACE):
-    return Persona(namespace, labels or {}, tuple(ports), tuple(seeks), tuple(shuns))
+    return PodInfo(namespace, labels or {}, tuple(ports), tuple(seeks), tuple(shuns))
 
 
 def pods(count=1, gpu=0, cpu=0, name="workers", step=0, together=None, group="", **more):
@@ -111,7 +111,7 @@ class Job:
             extra = self.serials(each.name)[each.count :]
             spare += [tuple(extra[at : at + each.step]) for at in range(0, len(extra), each.step)][::-1]
         start, slots = self.start, {serial: charge for serial, (_, charge) in self.slots.items()}
-        return Holding(
+        return Grant(
             start.job, slots, self.serial, self.attempt, start.queue, start.priority, start.since,
             self.granted, tuple(spare), self.finished,
         )  # fmt: skip
@@ -206,7 +206,7 @@ class Cluster:
         self.settle()
 
     def stranger(self, uid, node_name, gpu=0, cpu=0, who=None, **more):
-        self.set_pod(uid, Occupant(Charge(node_name, amounts(gpu, cpu), who or persona()), **more))
+        self.set_pod(uid, ActivePod(Charge(node_name, amounts(gpu, cpu), who or persona()), **more))
 
     def set_pod(self, uid, pod):
         _put(self.pods, uid, pod)
@@ -262,7 +262,7 @@ class Cluster:
         if name in self.running:
             return "running"
         verdict = self.scheduler.verdict(name)
-        return "claiming" if isinstance(verdict, Claim) else verdict and verdict.cause
+        return "claiming" if isinstance(verdict, Nomination) else verdict and verdict.cause
 
     def placed(self, name, pod_set=None):
         slots = self.jobs[name].slots.values()
@@ -294,7 +294,7 @@ class Cluster:
         match self.scheduler.verdict(name) if ask and self.scheduler.asked(name) == ask else None:
             case Offer() as offer:
                 self.accept(job, offer)
-            case Claim() as claim:
+            case Nomination() as claim:
                 job.claim = ask, claim
             case Refusal():
                 job.claim = None
@@ -327,7 +327,7 @@ class Cluster:
         self.scheduler.set_holding(name, job.holding())
         self._ask(name)
         for serial, (_, charge) in job.slots.items():
-            self.set_pod(f"{name}-{serial}", Occupant(charge, (name, serial)))
+            self.set_pod(f"{name}-{serial}", ActivePod(charge, (name, serial)))
 
     def _ask(self, name):
         job = self.jobs[name]

@@ -4,7 +4,7 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from gangline.scheduling import Cause, Claim, Policy
+from gangline.scheduling import Cause, Nomination, Policy
 from tests.scheduling.builders import (
     Cluster,
     crowded,
@@ -26,7 +26,7 @@ def test_freed_room_is_kept_for_the_preemptor(restart):
     cluster.submit("unqueued", pods(1, gpu=4), priority=9)
     if restart:
         ask, claim = cluster.jobs["high"].claim
-        cluster.jobs["high"].claim = ask, msgspec.json.decode(msgspec.json.encode(claim), type=Claim)
+        cluster.jobs["high"].claim = ask, msgspec.json.decode(msgspec.json.encode(claim), type=Nomination)
         cluster.restart()
     cluster.reap("low1")
     assert cluster.running == set()

@@ -5,7 +5,7 @@ from itertools import count
 import pytest
 from msgspec.structs import replace
 
-from gangline.scheduling import Cause, Claim, Cohort, Flavor, HostPort, Offer, Policy, Refusal
+from gangline.scheduling import Cause, Cohort, Flavor, HostPort, Nomination, Offer, Policy, Refusal
 from tests.scheduling.builders import GPU, Cluster, gpus, near, node, persona, pods, queue
 from tests.scheduling.oracle import balance, every_placement, fits, for_seeds, planned, valid
 
@@ -33,7 +33,9 @@ class Audited(Cluster):
     def reserving(self):
         verdicts = {name: self.scheduler.verdict(name) for name in self.waiting()}
         return {
-            name for name, each in verdicts.items() if isinstance(each, Claim) or getattr(each, "held", 0)
+            name
+            for name, each in verdicts.items()
+            if isinstance(each, Nomination) or getattr(each, "held", 0)
         }
 
     def offered(self):
@@ -61,7 +63,7 @@ class Audited(Cluster):
             told = sorted(self.scheduler.decide(self.now))
             for name in self.waiting():
                 claim = self.scheduler.verdict(name)
-                if isinstance(claim, Claim) and before[name] != (self.scheduler.asked(name), claim):
+                if isinstance(claim, Nomination) and before[name] != (self.scheduler.asked(name), claim):
                     self.audit(self.scheduler.asked(name), claim, told, reserving)
             for name in told:
                 self.hear(name)
@@ -120,7 +122,7 @@ class Audited(Cluster):
         verdicts = {name: self.scheduler.verdict(name) for name in waiting}
         for name in self.owed:
             excused = "about to be preempted" in getattr(verdicts[name], "message", "")
-            assert isinstance(verdicts[name], Claim) or excused, "An eviction was useless."
+            assert isinstance(verdicts[name], Nomination) or excused, "An eviction was useless."
         for name, ask in {} if self.reserving() else waiting.items():
             if verdicts[name].cause is not Cause.BEHIND:
                 assert not fits(self, ask, ask.least, self.there()), f"{name} waits although it fits."

@@ -9,9 +9,9 @@ import sys
 import time
 from pathlib import Path
 
+from gangline.kinds import KINDS
 from gangline.model.resources import JOB, NAMESPACE, NODE, POD, SERVICE
-from gangline.workloads.kinds import KINDS
-from gangline.workloads.kueue.api import DEFINITIONS
+from gangline.queues.api import DEFINITIONS
 from tests.builders import LINGER, flavor, group, manifest, priorities, queue, ray_cluster, ray_job, template
 from tests.e2e.harness import Space, installed
 

@@ -8,12 +8,12 @@ import pytest
 
 from gangline import GanglineError
 from gangline.controller import Survey
+from gangline.kinds import CONTEXT, KINDS
 from gangline.kube import fill
+from gangline.lifecycle.record import RECORD_ANNOTATION, SLOT_ANNOTATION, Record, SlotRef
 from gangline.model.actions import Create, Delete, Update
 from gangline.model.objects import Meta
 from gangline.model.resources import SERVICE
-from gangline.workloads.gang import GRANT, TICKET, Record, Ticket
-from gangline.workloads.kinds import CONTEXT, KINDS
 
 SAMPLES = sorted(Path(__file__).parent.glob("*.json"))
 assert SAMPLES
@@ -48,7 +48,7 @@ def sample(request):
 
 def test_every_record_and_ticket_is_read_with_nothing_lost(sample):
     notes = [each["metadata"].get("annotations", {}) for some in sample["objects"].values() for each in some]
-    for key, form in ((GRANT, Record), (TICKET, Ticket)):
+    for key, form in ((RECORD_ANNOTATION, Record), (SLOT_ANNOTATION, SlotRef)):
         texts = [each[key] for each in notes if key in each]
         assert texts
         for text in texts:
@@ -70,7 +70,7 @@ async def test_every_job_goes_on_with_no_pod_disturbed_and_no_grant_changed(samp
 
 def test_a_record_of_a_newer_format_is_refused_and_not_overwritten():
     with pytest.raises(GanglineError, match="written by a newer Gangline"):
-        Record.of(Meta(annotations={GRANT: '{"version": 999}'}))
+        Record.of(Meta(annotations={RECORD_ANNOTATION: '{"version": 999}'}))
 
 
 def test_a_large_record_is_packed_to_fit_an_annotation_and_reads_back():
@@ -80,4 +80,4 @@ def test_a_large_record_is_packed_to_fit_an_annotation_and_reads_back():
     ]
     record = msgspec.convert({"version": 1, "sets": {"workers": {"slots": slots}}}, Record)
     assert len(text := record.encode()) < 200 * 1024
-    assert Record.of(Meta(annotations={GRANT: text})) == record
+    assert Record.of(Meta(annotations={RECORD_ANNOTATION: text})) == record

@@ -20,8 +20,8 @@ from gangline.api._folder import pack
 from gangline.model.errors import Invalid
 from gangline.model.objects import Manifest, without_nulls
 from gangline.model.quantities import amount
-from gangline.workloads.kueue.api import PRIORITY_LABEL, QUEUE_LABEL
-from gangline.workloads.templates import append, verbatim
+from gangline.model.templates import append, verbatim
+from gangline.queues.api import PRIORITY_LABEL, QUEUE_LABEL
 
 _RAY_VERSION = "2.61.0"
 _WORKDIR = "/tmp/workdir"

@@ -14,7 +14,7 @@ from gangline.cli._signals import until_stopped
 from gangline.model.errors import GanglineError
 
 if TYPE_CHECKING:
-    from gangline.workloads.kind import Kind
+    from gangline.lifecycle.kind import Kind
 
 app = typer.Typer()
 
@@ -75,8 +75,8 @@ def controller(
 
     from gangline.controller import JsonLines, Options, serve
     from gangline.kube import connect
+    from gangline.lifecycle.world import Settings
     from gangline.scheduling import Rules
-    from gangline.workloads.world import Settings
 
     settings = Settings(
         require_queue,
@@ -128,7 +128,7 @@ def manifests(
     import yaml
 
     from gangline.install import IMAGE, crds, deployment, foundations, policies, rights
-    from gangline.workloads.appwrapper import wrappable
+    from gangline.kinds.appwrapper import wrappable
 
     served = _served(kinds, allow, forbid)
     given = {"--kinds": [kinds] if kinds else None, "--allow-kind": allow, "--forbid-kind": forbid}
@@ -163,7 +163,7 @@ def doctor(output: Output = Format.TEXT, kubeconfig: Kubeconfig = None, context:
 
 
 def _served(kinds: str, allow: list[str] | None, forbid: list[str] | None) -> tuple["Kind", ...]:
-    from gangline.workloads.appwrapper import wrappable
-    from gangline.workloads.kinds import served_kinds
+    from gangline.kinds import served_kinds
+    from gangline.kinds.appwrapper import wrappable
 
     return served_kinds(wrappable(allow or (), forbid or ()), kinds.replace(",", " ").split())

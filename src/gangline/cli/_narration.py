@@ -11,8 +11,8 @@ from gangline.client.following import Listener, Verdict, follow
 from gangline.client.remarks import remarks
 from gangline.client.standstill import raise_at_standstill
 from gangline.kube import Api
+from gangline.lifecycle.admission import NO_AUTOSCALER
 from gangline.scheduling import Cause
-from gangline.workloads.gang.admission import NO_AUTOSCALER
 
 
 class Narrator:

@@ -9,16 +9,16 @@ from msgspec import Struct
 from gangline.client.files import Document
 from gangline.client.spelling import check_spelling
 from gangline.install import crds
+from gangline.kinds import KINDS, definitions, kind_of
 from gangline.kube import Api, ApiError
+from gangline.lifecycle.kind import Kind
+from gangline.lifecycle.record import Record
+from gangline.lifecycle.workload import workload_name
 from gangline.model.errors import Invalid, suggestion
 from gangline.model.objects import Manifest, Object, Stored, read
 from gangline.model.resources import CRD, NAMESPACE, SERVICE_ACCOUNT, Resource
-from gangline.workloads.gang import Record
-from gangline.workloads.kind import Kind
-from gangline.workloads.kinds import KINDS, definitions, kind_of
-from gangline.workloads.kueue.api import WORKLOAD
-from gangline.workloads.kueue.config import check_queue_object
-from gangline.workloads.kueue.mirror import workload_name
+from gangline.queues.api import WORKLOAD
+from gangline.queues.config import check_queue_object
 
 _DEFINITIONS = definitions(KINDS)
 _STRICT = {"fieldValidation": "Strict"}

@@ -1,10 +1,10 @@
 """Finding a Ray cluster's dashboard."""
 
+from gangline.kinds.ray.api import RAY_CLUSTER, RAY_JOB
 from gangline.kube import Api
 from gangline.model.errors import GanglineError
 from gangline.model.objects import Object
 from gangline.model.resources import SECRET, SERVICE
-from gangline.workloads.ray.api import RAY_CLUSTER, RAY_JOB
 
 
 async def dashboard_of(api: Api, namespace: str, name: str) -> tuple[str, int, str]:

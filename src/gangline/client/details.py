@@ -13,13 +13,13 @@ from gangline.client.logs import Logs, printing
 from gangline.client.overview import overview
 from gangline.client.rows import KEEPS_ROOM, JobRow, job_row
 from gangline.kube import Api
+from gangline.lifecycle.record import PastAttempt, Record, SlotRef
 from gangline.model.association import Association
 from gangline.model.errors import GanglineError
 from gangline.model.objects import Object
 from gangline.model.pods import Pod
 from gangline.model.resources import POD
-from gangline.workloads.gang import PastAttempt, Record, Ticket
-from gangline.workloads.kueue.api import WORKLOAD
+from gangline.queues.api import WORKLOAD
 
 _TO_BE_ANSWERED = 15
 
@@ -117,7 +117,7 @@ async def parts(api: Api, namespace: str, uid: str) -> tuple[Object | None, list
 
 
 def _pod_row(pod: Pod) -> PodRow:
-    ticket = Ticket.of(pod.metadata)
+    ticket = SlotRef.of(pod.metadata)
     state, message = ("Ready", "") if pod.ready else pod.trouble()
     if pod.status.phase == "Succeeded":
         state, message = pod.status.phase, ""

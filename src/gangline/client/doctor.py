@@ -9,16 +9,15 @@ from msgspec import Struct
 
 from gangline.controller import Survey
 from gangline.install import ACCOUNT, NAMESPACE, crds, policies, rights
+from gangline.kinds import KINDS
+from gangline.kinds.appwrapper import WRAPPABLE
 from gangline.kube import Api, ApiError
+from gangline.lifecycle.decide import Decision
 from gangline.model.actions import SetStatus
-from gangline.model.errors import GanglineError
+from gangline.model.errors import INVALID, GanglineError
 from gangline.model.objects import Manifest, Object
 from gangline.model.resources import CRD, DEPLOYMENT, Resource
-from gangline.workloads.appwrapper import WRAPPABLE
-from gangline.workloads.decide import Decision
-from gangline.workloads.gang import INVALID
-from gangline.workloads.kinds import KINDS
-from gangline.workloads.kueue.api import GROUP as KUEUE
+from gangline.queues.api import GROUP as KUEUE
 
 _ADMISSION = "admissionregistration.k8s.io"
 _ENDPOINTS = Resource("discovery.k8s.io", "v1", "EndpointSlice", "endpointslices")

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from gangline.kinds import kind_of
 from gangline.model.documents import MAX_BYTES, parse_documents, read_documents
 from gangline.model.errors import GanglineError, Invalid
 from gangline.model.objects import Head, Manifest, read, without_nulls
-from gangline.workloads.kinds import kind_of
-from gangline.workloads.kueue.api import QUEUE_LABEL
+from gangline.queues.api import QUEUE_LABEL
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 

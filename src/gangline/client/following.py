@@ -13,12 +13,12 @@ from msgspec import Struct
 from gangline.client.applying import Applied
 from gangline.client.logs import Logs, printing
 from gangline.kube import Api, Store, fill, watch
+from gangline.lifecycle.record import Record
 from gangline.model.association import Association
 from gangline.model.objects import Object
 from gangline.model.pods import Pod
 from gangline.model.resources import POD
-from gangline.workloads.gang import Record
-from gangline.workloads.kueue.api import WORKLOAD
+from gangline.queues.api import WORKLOAD
 
 _TO_BE_SURE = 2
 """Seconds that a hopeless wait must last: the controller may see a job before the queue that came with it."""

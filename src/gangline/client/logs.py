@@ -10,10 +10,11 @@ import msgspec
 from msgspec import Struct
 
 from gangline.kube import Api, ApiError, pods
-from gangline.model.actions import Question
+from gangline.lifecycle.pod_sets import LOGS_ANNOTATION
+from gangline.lifecycle.record import SlotRef
+from gangline.model.actions import PodRequest
 from gangline.model.pods import Pod
 from gangline.model.resources import POD
-from gangline.workloads.gang import LOGS_ANNOTATION, Ticket
 
 _MOST_STREAMS = 8
 _MOST_BYTES = 64 * 2**20
@@ -31,7 +32,7 @@ def printing(job_pods: Iterable[Pod], or_first: bool) -> list[tuple[Pod, str]]:
     ours = [
         (ticket.pod_set != "head", ticket.serial, pod)
         for pod in ordered
-        if (ticket := Ticket.of(pod.metadata))
+        if (ticket := SlotRef.of(pod.metadata))
     ]
     if marked or not or_first or not ours:
         return marked
@@ -52,7 +53,7 @@ class Logs:
         self._streams: dict[object, asyncio.Task[None]] = {}
         self._over = asyncio.Event()
 
-    def follow(self, containers: Iterable[tuple[Pod, str]], question: Question | None) -> None:
+    def follow(self, containers: Iterable[tuple[Pod, str]], question: PodRequest | None) -> None:
         """Begin on whatever has begun to print since the last call."""
         for pod, name in containers:
             container = pod.container(name)
@@ -87,7 +88,7 @@ class Logs:
         finally:
             self._lines(rest and rest + "\n")
 
-    async def _poll(self, question: Question) -> None:
+    async def _poll(self, question: PodRequest) -> None:
         shown, text = 0, ""
         try:
             headers = await pods.credentials(self._api, question)

@@ -14,8 +14,8 @@ from gangline.kube import Api, ApiError, Store, fill, watch
 from gangline.model.errors import GanglineError
 from gangline.model.objects import Object
 from gangline.model.quantities import gpu_count, quantities, quantity
+from gangline.queues.api import LOCAL_QUEUE, WORKLOAD
 from gangline.scheduling import Ask, Book, Refusal, Scheduler
-from gangline.workloads.kueue.api import LOCAL_QUEUE, WORKLOAD
 
 
 class QuotaRow(Struct, frozen=True, rename="camel"):

@@ -6,8 +6,8 @@ from collections.abc import AsyncIterator, Sequence
 from gangline.client.applying import Applied
 from gangline.kube import Api, ApiError
 from gangline.model.objects import Stored
+from gangline.queues.api import CLUSTER_QUEUE, LOCAL_QUEUE, QUEUE_LABEL
 from gangline.scheduling import NO_SELECTOR
-from gangline.workloads.kueue.api import CLUSTER_QUEUE, LOCAL_QUEUE, QUEUE_LABEL
 
 
 async def remarks(api: Api, applied: Sequence[Applied]) -> AsyncIterator[str]:

@@ -6,10 +6,11 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from gangline.lifecycle.gang import DEACTIVATED, SUSPENDED
+from gangline.lifecycle.record import Record, Wait
 from gangline.model.objects import Object
 from gangline.model.quantities import PODS, amounts, quantities, times, total
 from gangline.scheduling import Refusal
-from gangline.workloads.gang import DEACTIVATED, SUSPENDED, Record, Wait
 
 KEEPS_ROOM = "KeepsItsRoom"
 

@@ -1,9 +1,9 @@
 """Finding misspelt fields, which in an opaque pod template the server would find only in the pods."""
 
 from gangline.install import schema_of
+from gangline.model.definition import Definition
 from gangline.model.errors import Invalid, suggestion
 from gangline.model.objects import Manifest
-from gangline.workloads.definition import Definition
 
 _TYPES = {
     "object": dict,

@@ -6,13 +6,13 @@ from typing import NoReturn
 
 from gangline.client.applying import Applied
 from gangline.kube import Api
+from gangline.lifecycle.record import Record
 from gangline.model.association import JOB_LABEL
 from gangline.model.errors import GanglineError
 from gangline.model.objects import Stored
 from gangline.model.pods import Pod
 from gangline.model.resources import POD
-from gangline.workloads.gang import Record
-from gangline.workloads.kueue.api import WORKLOAD
+from gangline.queues.api import WORKLOAD
 
 _PAUSE = 3
 _TIMES_SEEN = 3

@@ -4,12 +4,12 @@ import asyncio
 
 from gangline.client.applying import Applied
 from gangline.controller import stands_alone
+from gangline.kinds import KINDS
 from gangline.kube import Api, ApiError
+from gangline.lifecycle.terms import SUSPEND
 from gangline.model.errors import GanglineError
 from gangline.model.objects import Manifest, Object
 from gangline.model.resources import Resource
-from gangline.workloads.kinds import KINDS
-from gangline.workloads.kueue.terms import SUSPEND
 
 _RESOURCES = [kind.resource for kind in KINDS]
 

@@ -4,8 +4,8 @@ import time
 from collections.abc import Iterator
 
 from gangline.client.rows import KEEPS_ROOM, JobRow, State
+from gangline.lifecycle.gang import SUSPENDED
 from gangline.model.objects import timestamp
-from gangline.workloads.gang import SUSPENDED
 
 
 def explanation(job: JobRow) -> Iterator[str]:

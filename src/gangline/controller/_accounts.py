@@ -9,11 +9,11 @@ import prometheus_client as prometheus
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from gangline.lifecycle.record import PastAttempt, Record
 from gangline.model.objects import Meta
 from gangline.model.quantities import CPU, PODS, quantities
+from gangline.queues.status import Standing
 from gangline.scheduling import Scheduler
-from gangline.workloads.gang import PastAttempt, Record
-from gangline.workloads.kueue.status import Standing
 
 log = logging.getLogger(__name__)
 

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, NoReturn
 
+from gangline.kinds import CONTEXT
 from gangline.kube import Api, ApiError, Store, fill, watch
 from gangline.model.association import JOB_LABEL, index_keys
 from gangline.model.objects import Object, Stored
 from gangline.model.resources import Resource
-from gangline.workloads.kinds import CONTEXT
 
 log = logging.getLogger(__name__)
 

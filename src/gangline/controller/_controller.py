@@ -20,20 +20,20 @@ from gangline.controller._queue_statuses import keep_queue_statuses
 from gangline.controller._rehearsal import Rehearsal
 from gangline.controller._serving import pod_groups, servable, stands_alone
 from gangline.controller._tracking import Key, Tracker
-from gangline.controller._world import Snapshot
+from gangline.controller._world import CachedWorld
+from gangline.kinds import KINDS
 from gangline.kube import Api, ApiError, LeaseLost, WorkQueue
-from gangline.model.actions import Action, Announce, Create, Question, Update, Wake
+from gangline.lifecycle.decide import Decision, decide
+from gangline.lifecycle.job import Job
+from gangline.lifecycle.kind import Kind
+from gangline.lifecycle.record import RECORD_ANNOTATION
+from gangline.lifecycle.world import Settings
+from gangline.model.actions import Action, Create, EmitEvent, PodRequest, RequeueAt, Update
 from gangline.model.association import index_keys
 from gangline.model.objects import Object
 from gangline.model.resources import POD, Resource
+from gangline.queues.api import LOCAL_QUEUE, WORKLOAD
 from gangline.scheduling import Rules, Scheduler
-from gangline.workloads.decide import Decision, decide
-from gangline.workloads.gang import GRANT
-from gangline.workloads.job import Job
-from gangline.workloads.kind import Kind
-from gangline.workloads.kinds import KINDS
-from gangline.workloads.kueue.api import LOCAL_QUEUE, WORKLOAD
-from gangline.workloads.world import Settings
 
 log = logging.getLogger(__name__)
 
@@ -157,7 +157,7 @@ class Controller:
     def _decide(self, key: Key, stored: Object, pace: Pace) -> Decision:
         kind = self._kinds[key[0]]
         scheduler, answers = self._feed.scheduler, self._questions.answer
-        world = Snapshot(
+        world = CachedWorld(
             time.time(), self._options.settings, scheduler, pace.rejections, self._caches, answers
         )
         try:
@@ -193,14 +193,14 @@ class Controller:
         elif job in self._keys:
             self._feed.ask(job, decision.ask, decision.claim)
 
-        self._questions.keep_asking(key, {each for each in decision.effects if isinstance(each, Question)})
+        self._questions.keep_asking(key, {each for each in decision.effects if isinstance(each, PodRequest)})
         refused = pace.still_refused(actions, now)
         result = await self._executor.carry_out(actions, refused, pace.doubts)
         for rejection in result.rejections[len(refused) :]:
             log.warning("%s %s/%s: %s", key[0].kind, *key[1:], rejection.message)
         if pace.note(result.rejections, len(result.rejections) > len(refused), time.time()):
             self._queue.add(key)
-        times = [each.at for each in decision.effects if isinstance(each, Wake)]
+        times = [each.at for each in decision.effects if isinstance(each, RequeueAt)]
         times += filter(None, (pace.next_turn, result.stale and time.time() + _AFTER_STALE))
         if times:
             self._queue.add_after(key, max(0, min(times) - time.time()) + 0.001)
@@ -208,7 +208,9 @@ class Controller:
     async def _store(self, key: Key, stored: Object, grant: Action, decision: Decision, pace: Pace) -> bool:
         assert isinstance(grant, Create | Update)
         job, body = stored.metadata.uid, grant.manifest if isinstance(grant, Create) else grant.patch
-        self._feed.ask_on_storing(job, body["metadata"]["annotations"][GRANT], decision.ask, decision.claim)
+        self._feed.ask_on_storing(
+            job, body["metadata"]["annotations"][RECORD_ANNOTATION], decision.ask, decision.claim
+        )
         try:
             await self._executor.do(grant, {}, pace.doubts)
         except ApiError as error:
@@ -220,7 +222,7 @@ class Controller:
             message = f"The API server refused its Workload: {error}"
             log.warning("%s %s/%s: %s", key[0].kind, *key[1:], message)
             await self._executor.do(
-                Announce(key[0], stored.metadata, "FailedCreate", message, warning=True), {}
+                EmitEvent(key[0], stored.metadata, "FailedCreate", message, warning=True), {}
             )
             return False
         self._feed.ask(job, *((decision.ask, decision.claim) if job in self._keys else (None, None)))

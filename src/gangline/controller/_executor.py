@@ -10,23 +10,23 @@ import msgspec
 from msgspec import Struct, field
 
 from gangline.controller._caches import Caches
+from gangline.kinds.appwrapper.api import MCAD
 from gangline.kube import Api, ApiError, Patch
+from gangline.lifecycle.record import RECORD_ANNOTATION, SLOT_ANNOTATION
 from gangline.model.actions import (
     Action,
-    Announce,
     ConfirmAbsent,
     Create,
     Delete,
+    EmitEvent,
     Rejection,
     SetStatus,
     Update,
 )
 from gangline.model.association import JOB_LABEL
+from gangline.model.names import digest
 from gangline.model.objects import Manifest, Meta, Stored, timestamp, without_nulls
 from gangline.model.resources import EVENT, POD, ROLE_BINDING, Resource
-from gangline.workloads.appwrapper.api import MCAD
-from gangline.workloads.gang import GRANT, TICKET
-from gangline.workloads.job import digest
 
 log = logging.getLogger(__name__)
 
@@ -132,7 +132,7 @@ class Executor:
                 case Delete(resource, seen, grace):
                     await self._api.delete(resource, seen.namespace, seen.name, seen.uid, grace)
                     self._caches[resource].overlay_deletion(seen.namespace, seen.name, seen.uid)
-                case Announce():
+                case EmitEvent():
                     await self._announce(action)
         except ApiError as error:
             if doubts is not None and (error.passing or error.code == 409):
@@ -145,7 +145,10 @@ class Executor:
         try:
             # Strictly, because the server would otherwise drop a misspelt field of a user's template.
             # A grant is sent once: a repeat could bring it back after its room has been given away.
-            strictly, once = {"fieldValidation": "Strict"}, GRANT in manifest["metadata"]["annotations"]
+            strictly, once = (
+                {"fieldValidation": "Strict"},
+                RECORD_ANNOTATION in manifest["metadata"]["annotations"],
+            )
             stored = await self._api.create(resource, without_nulls(manifest), strictly, once)
         except ApiError as error:
             if error.reason != "AlreadyExists":
@@ -167,7 +170,10 @@ class Executor:
                 raise Stale  # An earlier job's of the same name, which garbage collection is about to remove.
             whose = f"belongs to another {owner.kind}" if owner else "is not this job's"
             raise ApiError(409, f"{resource.kind} {name} already exists, and {whose}.")
-        if any(meta.annotations.get(key) != wanted["annotations"].get(key) for key in (GRANT, TICKET)):
+        if any(
+            meta.annotations.get(key) != wanted["annotations"].get(key)
+            for key in (RECORD_ANNOTATION, SLOT_ANNOTATION)
+        ):
             raise Stale
         if wanted["labels"].items() <= meta.labels.items() or resource not in self._caches:
             return stored
@@ -194,7 +200,7 @@ class Executor:
             self._statusless.add(resource)
         self._overlay(resource, stored)
 
-    async def _announce(self, news: Announce) -> None:
+    async def _announce(self, news: EmitEvent) -> None:
         meta, now = news.seen, timestamp(time.time())
         event = {
             "metadata": {

@@ -10,17 +10,18 @@ from typing import Any, NoReturn
 from msgspec.structs import replace
 
 from gangline.controller._caches import Caches
+from gangline.lifecycle.adoption import admission_of, kueues_holding
+from gangline.lifecycle.decide import Decision
+from gangline.lifecycle.occupants import active_pod_of
+from gangline.lifecycle.record import RECORD_ANNOTATION, Record
+from gangline.lifecycle.workload import standing_of
 from gangline.model.errors import GanglineError
 from gangline.model.objects import Meta, Object
 from gangline.model.resources import NAMESPACE, NODE, POD, Resource
-from gangline.scheduling import Ask, Claim, Offer, Scheduler
-from gangline.workloads.decide import Decision
-from gangline.workloads.gang import GRANT, Record
-from gangline.workloads.gang.adoption import admission_of, kueues_holding
-from gangline.workloads.gang.occupants import occupant_of
-from gangline.workloads.kueue import api
-from gangline.workloads.kueue.config import read_queues
-from gangline.workloads.kueue.status import Standing
+from gangline.queues import api
+from gangline.queues.config import read_queues
+from gangline.queues.status import Standing
+from gangline.scheduling import Ask, Nomination, Offer, Scheduler
 
 log = logging.getLogger(__name__)
 
@@ -37,14 +38,14 @@ class Feed:
         self._caches = caches
         self._news = asyncio.Event()
         self._stale_queues = True
-        self._on_storing: dict[str, tuple[str, Ask | None, Claim | None]] = {}
+        self._on_storing: dict[str, tuple[str, Ask | None, Nomination | None]] = {}
 
     def take(self, resource: Resource, old: Any, new: Any) -> bool:
         """Tell the scheduler of a change. Returns whether it is one that a decision could notice."""
         meta, scheduler = (new or old).metadata, self.scheduler
         self._news.set()
         if resource == POD:
-            scheduler.set_pod(meta.uid, new and occupant_of(new))
+            scheduler.set_pod(meta.uid, new and active_pod_of(new))
         elif resource == api.WORKLOAD:
             self._take_workload(old, new)
             same = (
@@ -65,12 +66,12 @@ class Feed:
             return edited
         return True
 
-    def ask(self, job: str, ask: Ask | None, claim: Claim | None = None) -> None:
+    def ask(self, job: str, ask: Ask | None, claim: Nomination | None = None) -> None:
         self._on_storing.pop(job, None)
         self.scheduler.set_ask(job, ask, claim)
         self._news.set()
 
-    def ask_on_storing(self, job: str, record: str, ask: Ask | None, claim: Claim | None) -> None:
+    def ask_on_storing(self, job: str, record: str, ask: Ask | None, claim: Nomination | None) -> None:
         """Change the ask at the moment that this record appears, so that its room is counted just once."""
         self._on_storing[job] = record, ask, claim
 
@@ -114,8 +115,13 @@ class Feed:
             old = None
         if not new or not owner:
             return
-        text = new.metadata.annotations.get(GRANT)
-        if old and text and text == old.metadata.annotations.get(GRANT) and old.raw_spec == new.raw_spec:
+        text = new.metadata.annotations.get(RECORD_ANNOTATION)
+        if (
+            old
+            and text
+            and text == old.metadata.annotations.get(RECORD_ANNOTATION)
+            and old.raw_spec == new.raw_spec
+        ):
             return
         if not (record := _record(new)) and text:
             return
@@ -130,7 +136,7 @@ class Feed:
             # A deposed leader's grant. Whatever time it bears, it came last, and is the one to revoke.
             holding = replace(holding, granted=time.time())
         self.scheduler.set_holding(owner.uid, holding)
-        self.standings[owner.uid] = Standing.of(new, owner.uid, record, holding)
+        self.standings[owner.uid] = standing_of(new, owner.uid, record, holding)
         self.on_record(new.metadata, before, record)
         if ours and ours[0] == text:
             self.ask(owner.uid, *ours[1:])

@@ -9,8 +9,8 @@ from gangline.controller._caches import Caches
 from gangline.controller._executor import Executor
 from gangline.controller._feed import Feed
 from gangline.model.errors import GanglineError
-from gangline.workloads.kueue import api
-from gangline.workloads.kueue.status import statuses
+from gangline.queues import api
+from gangline.queues.status import statuses
 
 log = logging.getLogger(__name__)
 

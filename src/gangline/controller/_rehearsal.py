@@ -3,9 +3,9 @@
 import logging
 
 from gangline.controller._tracking import Key
+from gangline.lifecycle.decide import Decision
+from gangline.lifecycle.record import Record
 from gangline.model.actions import Create, Delete, Update
-from gangline.workloads.decide import Decision
-from gangline.workloads.gang import Record
 
 log = logging.getLogger(__name__)
 

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 
 from gangline.controller._caches import discover
 from gangline.kube import Api
+from gangline.lifecycle.kind import Kind
+from gangline.lifecycle.podgroups import backend_for
 from gangline.model.errors import GanglineError
 from gangline.model.objects import Object
 from gangline.model.resources import Resource
-from gangline.workloads.gang.podgroups import backend_for
-from gangline.workloads.kind import Kind
-from gangline.workloads.kueue.api import WORKLOAD
+from gangline.queues.api import WORKLOAD
 
 
 async def servable(api: Api, kinds: Sequence[Kind]) -> dict[Resource, Kind]:

@@ -11,17 +11,17 @@ from msgspec.structs import replace
 from gangline.controller._caches import Caches, discover
 from gangline.controller._feed import Feed
 from gangline.controller._serving import servable, stands_alone
-from gangline.controller._world import Snapshot
+from gangline.controller._world import CachedWorld
+from gangline.kinds import CONTEXT, KINDS
 from gangline.kube import Api
+from gangline.lifecycle.decide import Decision, decide
+from gangline.lifecycle.kind import Kind
+from gangline.lifecycle.world import Settings
 from gangline.model.errors import GanglineError
 from gangline.model.objects import Object
 from gangline.model.resources import NODE, POD, Resource
+from gangline.queues.api import WORKLOAD
 from gangline.scheduling import Refusal, Rules, Scheduler
-from gangline.workloads.decide import Decision, decide
-from gangline.workloads.kind import Kind
-from gangline.workloads.kinds import CONTEXT, KINDS
-from gangline.workloads.kueue.api import WORKLOAD
-from gangline.workloads.world import Settings
 
 _PATIENCE = 1e9
 
@@ -78,7 +78,9 @@ class Survey:
             )
 
     def decide(self, kind: Kind, job: Object) -> Decision:
-        world = Snapshot(time.time(), Settings(), self.feed.scheduler, (), self.caches, lambda question: None)
+        world = CachedWorld(
+            time.time(), Settings(), self.feed.scheduler, (), self.caches, lambda question: None
+        )
         return decide(kind, job, world)
 
     def answers(self) -> Scheduler:

@@ -4,13 +4,13 @@ import secrets
 from collections.abc import Callable, Hashable, Sequence
 
 from gangline.controller._caches import Caches
-from gangline.model.actions import Answer, Question, Rejection
+from gangline.lifecycle.world import S, Settings
+from gangline.model.actions import PodRequest, PodResponse, Rejection
 from gangline.model.resources import NODE, Resource
 from gangline.scheduling import Node, Scheduler
-from gangline.workloads.world import S, Settings
 
 
-class Snapshot:
+class CachedWorld:
     """A decision never waits, so nothing changes while it looks. `topics` collects what it looked at."""
 
     def __init__(
@@ -20,7 +20,7 @@ class Snapshot:
         scheduler: Scheduler,
         rejections: Sequence[Rejection],
         caches: Caches,
-        answers: Callable[[Question], Answer | None],
+        answers: Callable[[PodRequest], PodResponse | None],
     ) -> None:
         self.now = now
         self.settings = settings
@@ -51,7 +51,7 @@ class Snapshot:
         self.topics.add((NODE, "", name))
         return self.scheduler.ledger.nodes.get(name)
 
-    def answer(self, question: Question) -> Answer | None:
+    def answer(self, question: PodRequest) -> PodResponse | None:
         self.topics.add(question)
         return self._answers(question)
 

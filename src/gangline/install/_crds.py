@@ -6,10 +6,10 @@ from typing import Any
 import msgspec
 from msgspec import inspect
 
+from gangline.kinds import definitions
+from gangline.lifecycle.kind import Kind
+from gangline.model.definition import Column, Definition
 from gangline.model.objects import Manifest
-from gangline.workloads.definition import Column, Definition
-from gangline.workloads.kind import Kind
-from gangline.workloads.kinds import definitions
 
 _OPAQUE = {"x-kubernetes-preserve-unknown-fields": True}
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from importlib.metadata import version
 
+from gangline.lifecycle import placeholders
 from gangline.model.objects import Manifest
-from gangline.workloads.gang import placeholders
 
 NAMESPACE = "gangline-system"
 ACCOUNT = "gangline"

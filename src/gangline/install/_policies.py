@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Sequence
 
 from gangline.install._deployment import ACCOUNT, LABELS, NAMESPACE
+from gangline.kinds.appwrapper import GROUPS
+from gangline.kinds.appwrapper.allowed import JOB_SET
+from gangline.lifecycle.pod_sets import GATE, POD_SET_LABEL
+from gangline.lifecycle.record import SLOT_ANNOTATION
 from gangline.model.association import JOB_LABEL
 from gangline.model.objects import Manifest
 from gangline.model.resources import DEPLOYMENT, JOB, POD, STATEFUL_SET, Resource
-from gangline.workloads.appwrapper import GROUPS
-from gangline.workloads.appwrapper.allowed import JOB_SET
-from gangline.workloads.gang import GATE, POD_SET_LABEL, TICKET
-from gangline.workloads.kueue.api import QUEUE_LABEL
+from gangline.queues.api import QUEUE_LABEL
 
 _API = "admissionregistration.k8s.io/v1"
 _ITEMS = (
@@ -91,15 +92,15 @@ def _grants_on_pods() -> list[Manifest]:
     def kept(field: str, key: str) -> str:
         return f"object.metadata.?{field}[?'{key}'] == oldObject.metadata.?{field}[?'{key}']"
 
-    ticketed = f"object.metadata.?annotations[?'{TICKET}'].hasValue()"
-    same_ticket = f"oldObject == null ? !{ticketed} : {kept('annotations', TICKET)}"
+    ticketed = f"object.metadata.?annotations[?'{SLOT_ANNOTATION}'].hasValue()"
+    same_ticket = f"oldObject == null ? !{ticketed} : {kept('annotations', SLOT_ANNOTATION)}"
     same_job = f"oldObject == null || {kept('labels', JOB_LABEL)}"
     still_gated = f"oldObject == null || !{_gated('oldObject.spec')} || {_gated('object.spec')}"
     in_a_set = f"object.metadata.?labels[?'{POD_SET_LABEL}'].hasValue()"
     born_gated = f"oldObject != null || !{in_a_set} || {_gated('object.spec')}"
     rules = {
         born_gated: f"a pod with the label {POD_SET_LABEL} needs the gate {GATE} in its template",
-        same_ticket: f"only Gangline writes the annotation {TICKET}",
+        same_ticket: f"only Gangline writes the annotation {SLOT_ANNOTATION}",
         same_job: f"only Gangline writes the label {JOB_LABEL}",
         still_gated: f"only Gangline lifts the gate {GATE}",
     }

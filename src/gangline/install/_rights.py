@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from gangline.install._deployment import ACCOUNT, LABELS, NAMESPACE
+from gangline.kinds import CONTEXT
+from gangline.lifecycle.kind import Kind
+from gangline.lifecycle.podgroups import PLUGINS_GROUP, VOLCANO_GROUP
 from gangline.model.objects import Manifest
 from gangline.model.resources import EVENT, JOB, LEASE, POD, SECRET, Resource
-from gangline.workloads.gang.podgroups import PLUGINS_GROUP, VOLCANO_GROUP
-from gangline.workloads.kind import Kind
-from gangline.workloads.kinds import CONTEXT
-from gangline.workloads.kueue import api as kueue
+from gangline.queues import api as kueue
 
 _RBAC = "rbac.authorization.k8s.io"
 _READ = "get list watch"

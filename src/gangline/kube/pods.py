@@ -1,4 +1,4 @@
-"""Putting a `Question` to a pod."""
+"""Putting a `PodRequest` to a pod."""
 
 import base64
 from contextlib import AbstractAsyncContextManager
@@ -8,14 +8,14 @@ from msgspec import Raw
 from yarl import URL
 
 from gangline.kube._api import Api, ApiError
-from gangline.model.actions import Answer, Question
+from gangline.model.actions import PodRequest, PodResponse
 from gangline.model.objects import Manifest
 from gangline.model.resources import POD, SECRET
 
 _TIMEOUT = aiohttp.ClientTimeout(total=15, sock_connect=5)
 
 
-async def credentials(api: Api, question: Question) -> dict[str, str]:
+async def credentials(api: Api, question: PodRequest) -> dict[str, str]:
     """The header that the pod expects, if its own environment says which token that is."""
     pod = await api.get(POD, question.namespace, question.pod, dict) if question.token_variable else None
     token = pod and await _variable(
@@ -26,11 +26,11 @@ async def credentials(api: Api, question: Question) -> dict[str, str]:
 
 async def put(
     api: Api,
-    question: Question,
+    question: PodRequest,
     headers: dict[str, str],
     most_bytes: int,
     direct: aiohttp.ClientSession | None = None,
-) -> Answer:
+) -> PodResponse:
     """Through the API server's proxy or, given a session to use, straight to the pod's address."""
     headers = {"Content-Type": "application/json", **headers}
     try:
@@ -55,12 +55,12 @@ async def put(
             body = bytearray()
             while len(body) < most_bytes and (chunk := await reply.content.read(most_bytes - len(body))):
                 body += chunk
-            return Answer(reply.status, bytes(body))
+            return PodResponse(reply.status, bytes(body))
     except ApiError as error:
         # A refusal with a reason is the API server's own, and not the pod's.
-        return Answer(0 if error.reason else error.code, str(error).encode())
+        return PodResponse(0 if error.reason else error.code, str(error).encode())
     except (aiohttp.ClientError, TimeoutError, ValueError) as error:
-        return Answer(0, (str(error) or "no answer in time").encode())
+        return PodResponse(0, (str(error) or "no answer in time").encode())
 
 
 async def _variable(api: Api, namespace: str, container: Manifest, name: str) -> str | None:

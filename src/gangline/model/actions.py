@@ -36,7 +36,7 @@ class Delete(Struct, frozen=True):
     grace: int | None = None
 
 
-class Announce(Struct, frozen=True):
+class EmitEvent(Struct, frozen=True):
     """An Event. The same reason and `occasion` on one object make one Event, however often they are asked."""
 
     resource: Resource
@@ -55,10 +55,10 @@ class ConfirmAbsent(Struct, frozen=True):
     name: str
 
 
-Action = Create | Update | SetStatus | Delete | Announce | ConfirmAbsent
+Action = Create | Update | SetStatus | Delete | EmitEvent | ConfirmAbsent
 
 
-class Wake(Struct, frozen=True):
+class RequeueAt(Struct, frozen=True):
     """Decide again at this time, even if nothing has changed."""
 
     at: float
@@ -72,7 +72,7 @@ class Rejection(Struct, frozen=True):
     code: int = 403
 
 
-class Question(Struct, frozen=True, omit_defaults=True):
+class PodRequest(Struct, frozen=True, omit_defaults=True):
     """An HTTP request to a pod, repeated in the background for as long as decisions keep asking it.
 
     Questions that differ only in `occasion` do not share an answer, which is how to get a newer one.
@@ -92,11 +92,11 @@ class Question(Struct, frozen=True, omit_defaults=True):
     occasion: str = ""
 
 
-class Answer(Struct, frozen=True):
+class PodResponse(Struct, frozen=True):
     """`code` is 0 if the pod did not answer, and `body` then says why."""
 
     code: int
     body: bytes
 
 
-Effect = Action | Question | Wake
+Effect = Action | PodRequest | RequeueAt

@@ -3,6 +3,9 @@
 import difflib
 from collections.abc import Iterable
 
+INVALID = "InvalidSpec"
+"""The reason that a status gives for an `Invalid`."""
+
 
 class GanglineError(Exception):
     """A failure whose message names the cause well enough to be shown without a traceback."""

@@ -1,7 +1,7 @@
 """What all Kubernetes objects have in common, and how typed views are read out of them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
@@ -154,6 +154,22 @@ def timestamp(seconds: float) -> str:
 
 def seconds_of(stamp: str) -> float:
     return datetime.fromisoformat(stamp).timestamp()
+
+
+def condition(
+    old: Sequence[Manifest], now: float, name: str, holds: bool, reason: str, message: str = ""
+) -> Manifest:
+    """A standard condition, which keeps its old time unless its status changes."""
+    status = "True" if holds else "False"
+    same = (each for each in old if each.get("type") == name and each.get("status") == status)
+    since = next((each.get("lastTransitionTime") for each in same), None) or timestamp(now)
+    return {
+        "type": name,
+        "status": status,
+        "reason": reason,
+        "message": message[:4000],
+        "lastTransitionTime": since,
+    }
 
 
 def _decode(raw: Raw | bytes, view: type[T], path: str) -> T:

@@ -1,19 +1,19 @@
 """Who starts next, and where: quota, order, placement and preemption as one decision.
 
 Tell a `Scheduler` about nodes, pods, queues, what each job holds and what each job asks for. It answers
-every ask with an `Offer`, a `Claim` or a `Refusal`. It knows pod sets and nodes, but no workload kind and no
-wire format; it does no I/O, and is told the time.
+every ask with an `Offer`, a `Nomination` or a `Refusal`. It knows pod sets and nodes, but no workload kind
+and no wire format; it does no I/O, and is told the time.
 """
 
 from gangline.scheduling._admission import NO_SELECTOR
 from gangline.scheduling._affording import affordable
-from gangline.scheduling._charges import Charge, Holding, Occupant
+from gangline.scheduling._charges import ActivePod, Charge, Grant
 from gangline.scheduling._demand import (
     Ask,
     Choice,
     Constraints,
     HostPort,
-    Persona,
+    PodInfo,
     PodSet,
     PodTerm,
     Purpose,
@@ -22,38 +22,46 @@ from gangline.scheduling._demand import (
 )
 from gangline.scheduling._ledger import Book
 from gangline.scheduling._nodes import GPU_MODEL, NODE_NAME, Column, Node
-from gangline.scheduling._packing import Board, Ranking
+from gangline.scheduling._packing import Ranking, Snapshot
 from gangline.scheduling._quota import Cohort, Flavor, Policy, Queue, Queues, Quota, ResourceGroup
 from gangline.scheduling._rules import Rules
 from gangline.scheduling._scheduler import Scheduler
-from gangline.scheduling._verdicts import Cause, Claim, Eviction, Offer, Placement, Refusal, Verdict, Victim
+from gangline.scheduling._verdicts import (
+    Cause,
+    Nomination,
+    Offer,
+    Placement,
+    Preemption,
+    Refusal,
+    Verdict,
+    Victim,
+)
 
 __all__ = [
     "GPU_MODEL",
     "NODE_NAME",
     "NO_SELECTOR",
+    "ActivePod",
     "Ask",
-    "Board",
     "Book",
     "Cause",
     "Charge",
     "Choice",
-    "Claim",
     "Cohort",
     "Column",
     "Constraints",
-    "Eviction",
     "Flavor",
-    "Holding",
+    "Grant",
     "HostPort",
     "Node",
-    "Occupant",
+    "Nomination",
     "Offer",
-    "Persona",
     "Placement",
+    "PodInfo",
     "PodSet",
     "PodTerm",
     "Policy",
+    "Preemption",
     "Purpose",
     "Queue",
     "Queues",
@@ -64,6 +72,7 @@ __all__ = [
     "Rules",
     "Scheduler",
     "Shape",
+    "Snapshot",
     "Together",
     "Verdict",
     "Victim",

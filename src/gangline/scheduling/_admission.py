@@ -7,17 +7,17 @@ from msgspec.structs import replace
 
 from gangline.model.selectors import matches
 from gangline.scheduling._budget import Budget, attempts, borrows, budget_of, likely_needs
-from gangline.scheduling._charges import Holding, Seat
+from gangline.scheduling._charges import Grant, SlotKey
 from gangline.scheduling._demand import Ask, Purpose
 from gangline.scheduling._explain import diagnose, explain, gave_up, in_brief
 from gangline.scheduling._holds import plan_hold, tolerates, yields
 from gangline.scheduling._ledger import Ledger
-from gangline.scheduling._lines import Kin, Lines, Standing, Turns
+from gangline.scheduling._lines import EquivalenceClass, Lines, Standing, Turns
 from gangline.scheduling._placement import grow, place, stands
-from gangline.scheduling._preemption import Preemption, crosses_queues, exposes, outranks
-from gangline.scheduling._reservations import Reservation, Reservations
+from gangline.scheduling._preemption import VictimSearch, crosses_queues, exposes, outranks
+from gangline.scheduling._reservations import KeptRoom, KeptRooms
 from gangline.scheduling._rules import Rules
-from gangline.scheduling._verdicts import Cause, Claim, Offer, Refusal, Verdict
+from gangline.scheduling._verdicts import Cause, Nomination, Offer, Refusal, Verdict
 
 NO_SELECTOR = "It has no namespaceSelector; {} admits all."
 _BEHIND = Refusal(Cause.BEHIND, "An earlier job waits in this StrictFIFO queue.")
@@ -30,7 +30,7 @@ _FIRST_RESPITE = 60
 """Seconds for which fair sharing spares a job. They double with each attempt, up to the patience."""
 
 
-class Round:
+class Pass:
     """Remembers what it has learnt, and so answers newcomers cheaply, for as long as room only shrinks.
 
     A refusal is first only a cause, with no message. It is put into words when some job is to hear it.
@@ -40,20 +40,20 @@ class Round:
         self,
         ledger: Ledger,
         lines: Lines,
-        reservations: Reservations,
+        reservations: KeptRooms,
         rules: Rules,
         told: Mapping[str, Verdict],
     ) -> None:
         self.due = math.inf
         """When its answers go stale by themselves."""
-        self.refused: dict[Kin, tuple[Ask, Refusal]] = {}
+        self.refused: dict[EquivalenceClass, tuple[Ask, Refusal]] = {}
         """The ask that was tried for each kin, and the cause."""
         self._ledger = ledger
         self._lines = lines
         self._reservations = reservations
         self._rules = rules
         self._told = told
-        self._explained: dict[Kin, Refusal] = {}
+        self._explained: dict[EquivalenceClass, Refusal] = {}
         self._coveted: dict[tuple[str, int] | None, bool] = {}
         self._blocked: set[str] = set()
         self._held_for: set[str] = set()
@@ -95,7 +95,7 @@ class Round:
         """Whether another job may have been refused only because this one waits."""
         return ask.queue in self._blocked or ask.job in self._outranking
 
-    def covets(self, holding: Holding) -> bool:
+    def covets(self, holding: Grant) -> bool:
         """Whether a job that has been refused might displace this one."""
         accounts, tier = self._ledger.accounts, holding.tier
         if tier not in self._coveted:
@@ -120,7 +120,7 @@ class Round:
         self._reservations.put(ask.job, reservation)
         return verdict
 
-    def _consider(self, ask: Ask, before: Reservation | None) -> tuple[Verdict, Reservation | None]:
+    def _consider(self, ask: Ask, before: KeptRoom | None) -> tuple[Verdict, KeptRoom | None]:
         claim = before.claim if before else None
         # 1. The queue must be open to the job, and it must be the job's turn.
         if barred := self._barred(ask, claim):
@@ -132,8 +132,8 @@ class Round:
         # 3. Otherwise it waits, and under StrictFIFO so do those behind it.
         if ask.purpose is Purpose.START and ask.queue and self._ledger.accounts.terms[ask.queue].strict:
             self._blocked.add(ask.queue)
-        if isinstance(verdict, Claim):
-            return verdict, Reservation(ask, verdict.placements, verdict)
+        if isinstance(verdict, Nomination):
+            return verdict, KeptRoom(ask, verdict.placements, verdict)
         # 4. If it has waited too long, room is held for it as that frees up.
         if self._starving(ask, verdict) and (hold := self._hold(ask, before)):
             return replace(verdict, held=True), hold
@@ -152,7 +152,7 @@ class Round:
                     shares = [each.share() for each in budget.account.lineage()][::-1]
         return ask.purpose is not Purpose.REPAIR, borrowing, shares, ask.order
 
-    def _barred(self, ask: Ask, claim: Claim | None) -> Refusal | None:
+    def _barred(self, ask: Ask, claim: Nomination | None) -> Refusal | None:
         return self._closed(ask) or self._out_of_turn(ask, claim)
 
     def _closed(self, ask: Ask) -> Refusal | None:
@@ -170,7 +170,7 @@ class Round:
             return Refusal(Cause.STOPPED, f"ClusterQueue {queue.name} is stopped.", never=True)
         return None
 
-    def _out_of_turn(self, ask: Ask, claim: Claim | None) -> Refusal | None:
+    def _out_of_turn(self, ask: Ask, claim: Nomination | None) -> Refusal | None:
         if ask.purpose is not Purpose.START and self._reservations.dooms(ask.job):
             return _DOOMED
         if ask.queue in self._blocked and ask.purpose is not Purpose.REPAIR and not claim:
@@ -179,7 +179,7 @@ class Round:
 
     # 2. Finding room.
 
-    def _redeem(self, ask: Ask, claim: Claim) -> Offer | Claim | None:
+    def _redeem(self, ask: Ask, claim: Nomination) -> Offer | Nomination | None:
         """An offer if the claimed room is free, or other room is; the claim again while it is being freed."""
         if offer := self._collect(ask, claim):
             return offer
@@ -195,14 +195,14 @@ class Round:
                     break  # The queue would rather preempt than take what later terms allow.
         return claim
 
-    def _collect(self, ask: Ask, claim: Claim) -> Offer | None:
+    def _collect(self, ask: Ask, claim: Nomination) -> Offer | None:
         """Other reservations were planned around the claim, or it around them, given that its victims go."""
         if self._reservations.awaits_victims(claim):
             return None
         with self._reservations.lifted():
             return Offer(ask, claim.placements) if self._stands(ask, claim) else None
 
-    def _stands(self, ask: Ask, claim: Claim) -> bool:
+    def _stands(self, ask: Ask, claim: Nomination) -> bool:
         return stands(self._ledger.board(ask.least), self._budget(ask), ask.least, claim.placements)
 
     def _refusal_of_like(self, ask: Ask) -> Refusal | None:
@@ -241,10 +241,10 @@ class Round:
                 self.due = -math.inf  # The hold may now do better elsewhere.
             return offer
 
-    def _tolerates(self, ask: Ask) -> Callable[[Reservation], bool]:
+    def _tolerates(self, ask: Ask) -> Callable[[KeptRoom], bool]:
         return tolerates(self._ledger, ask, self._now - self._rules.firm_after)
 
-    def _outranked(self, ask: Ask, claim: Claim) -> bool:
+    def _outranked(self, ask: Ask, claim: Nomination) -> bool:
         """Whether what it takes from other queues would go to a job of its own that could not take it.
 
         Those queues could then take it back, and the three would displace each other without end.
@@ -269,10 +269,10 @@ class Round:
                         return True
         return False
 
-    def _preemption(self, ask: Ask, doomed: set[Seat]) -> Preemption:
-        return Preemption(self._ledger, self._reservations, ask, doomed, self._in_respite)
+    def _preemption(self, ask: Ask, doomed: set[SlotKey]) -> VictimSearch:
+        return VictimSearch(self._ledger, self._reservations, ask, doomed, self._in_respite)
 
-    def _in_respite(self, holding: Holding) -> bool:
+    def _in_respite(self, holding: Grant) -> bool:
         """Shares and priorities can disagree in a ring, so a job that keeps starting over is let run."""
         if (repeats := holding.attempt - _RESPITE_FROM_ATTEMPT) < 0:
             return False
@@ -301,7 +301,7 @@ class Round:
             return False
         return self._has_come(ask.since + self._rules.hold_after)
 
-    def _hold(self, ask: Ask, before: Reservation | None) -> Reservation | None:
+    def _hold(self, ask: Ask, before: KeptRoom | None) -> KeptRoom | None:
         budget, gives_way = self._budget(ask), yields(self._ledger, ask)
         stuck = self._ledger.departing.keys() - self._leaving()
         # A hold is planned only around those that are ahead of it, so that no two chase each other.
@@ -311,7 +311,7 @@ class Round:
                 return None
             if ask.purpose is Purpose.START:
                 self._held_for.add(ask.queue)
-            return Reservation(ask, placements, borrows=borrows(budget, ask.pod_sets))
+            return KeptRoom(ask, placements, borrows=borrows(budget, ask.pod_sets))
 
     # Saying why not.
 
@@ -323,21 +323,21 @@ class Round:
         self._explained.pop(kin, None)
         return never or diagnose(self._ledger, budget, ask.least)
 
-    def _explain(self, ask: Ask, kin: Kin) -> Refusal:
+    def _explain(self, ask: Ask, kin: EquivalenceClass) -> Refusal:
         refusal = self._explained[kin] = explain(self._ledger, self._budget(ask), ask.least)
         # What fits an empty cluster depends on nodes and queues alone, unless a pod seeks company.
         if not gave_up(refusal) and not any(each.shape.persona.affinity for each in ask.pod_sets):
             kin.outlook = self._ledger.epoch, in_brief(refusal) if refusal.never else None
         return refusal
 
-    def _news(self, asks: list[Ask], verdict: Verdict, kin: Kin) -> list[tuple[Ask, Verdict]]:
+    def _news(self, asks: list[Ask], verdict: Verdict, kin: EquivalenceClass) -> list[tuple[Ask, Verdict]]:
         if isinstance(verdict, Refusal):
             asks = [each for each in asks if not verdict.same_cause(self._told.get(each.job))]
             if asks and not verdict.message:
                 verdict = self._in_words(verdict, kin)
         return [(each, verdict) for each in asks]
 
-    def _in_words(self, brief: Refusal, kin: Kin) -> Refusal:
+    def _in_words(self, brief: Refusal, kin: EquivalenceClass) -> Refusal:
         if not (refusal := self._explained.get(kin)):
             tried = self.refused[kin][0]
             passes, lenient = yields(self._ledger, tried), self._tolerates(tried)

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from msgspec import Struct
 
 from gangline.model.quantities import Amounts
-from gangline.scheduling._demand import Persona
+from gangline.scheduling._demand import PodInfo
 from gangline.scheduling._quota import Item
 
-Seat = tuple[str, int]
+SlotKey = tuple[str, int]
 """A job, and the serial of one of its slots."""
 
 
@@ -17,7 +17,7 @@ class Charge(Struct, frozen=True, gc=False):
 
     node: str
     requests: Amounts
-    persona: Persona = Persona()
+    persona: PodInfo = PodInfo()
     queue: str = ""
     flavors: Mapping[str, str] = {}
     count: int = 1
@@ -32,11 +32,11 @@ class Charge(Struct, frozen=True, gc=False):
             yield (flavor, resource), self.requests.get(resource, 0) * self.count
 
 
-class Occupant(Struct, frozen=True, gc=False):
+class ActivePod(Struct, frozen=True, gc=False):
     """A pod that has not ended."""
 
     charge: Charge
-    seat: Seat | None = None
+    seat: SlotKey | None = None
     priority: int = 0
     terminating: bool = False
 
@@ -45,7 +45,7 @@ class Occupant(Struct, frozen=True, gc=False):
         return self.seat is None and self.priority < 0
 
 
-class Holding(Struct, frozen=True):
+class Grant(Struct, frozen=True):
     """A job's stored grant."""
 
     job: str

@@ -31,7 +31,7 @@ class PodTerm(Struct, frozen=True, cache_hash=True):
     namespace_selector: Selector | None = None
 
 
-class Persona(Struct, frozen=True, gc=False, omit_defaults=True):
+class PodInfo(Struct, frozen=True, gc=False, omit_defaults=True):
     """A pod as other pods see it, and what it demands of them."""
 
     namespace: str = ""
@@ -63,7 +63,7 @@ class Shape(Struct, frozen=True):
 
     requests: Amounts
     constraints: Constraints = Constraints()
-    persona: Persona = Persona()
+    persona: PodInfo = PodInfo()
     priority: int = 0
     """What kube-scheduler would let the pod displace: placeholders below this are free room."""
     placed: bool = True

@@ -10,19 +10,19 @@ from gangline.scheduling._budget import Budget, borrows, budget_of
 from gangline.scheduling._demand import Ask, Purpose
 from gangline.scheduling._ledger import Book, Ledger
 from gangline.scheduling._nodes import Column, NodeTable
-from gangline.scheduling._packing import Board
+from gangline.scheduling._packing import Snapshot
 from gangline.scheduling._placement import place, stands, unplaced
-from gangline.scheduling._reservations import Reservation, charges_of
+from gangline.scheduling._reservations import KeptRoom, charges_of
 from gangline.scheduling._verdicts import Placements
 
 _FAR_LARGER = 8
 
 
-def yields(ledger: Ledger, ask: Ask) -> Callable[[Reservation], bool]:
+def yields(ledger: Ledger, ask: Ask) -> Callable[[KeptRoom], bool]:
     """Which holds a job may pass: those of jobs behind it. But in one tree, owners come before borrowers."""
     borrowing = None
 
-    def gives_way(hold: Reservation) -> bool:
+    def gives_way(hold: KeptRoom) -> bool:
         nonlocal borrowing
         if hold.claim:
             return False
@@ -38,13 +38,13 @@ def yields(ledger: Ledger, ask: Ask) -> Callable[[Reservation], bool]:
     return gives_way
 
 
-def tolerates(ledger: Ledger, ask: Ask, firm_since: float) -> Callable[[Reservation], bool]:
+def tolerates(ledger: Ledger, ask: Ask, firm_since: float) -> Callable[[KeptRoom], bool]:
     """Which holds a job may use as a last resort: those of far larger jobs that came after `firm_since`.
 
     Most jobs are small, and shutting them out costs them far more than it gains the large one.
     """
 
-    def lenient(hold: Reservation) -> bool:
+    def lenient(hold: KeptRoom) -> bool:
         if hold.claim or hold.ask.purpose is not Purpose.START or hold.ask.since <= firm_since:
             return False
         return _size(ledger.table, ask) * _FAR_LARGER <= _size(ledger.table, hold.ask)
@@ -72,7 +72,7 @@ def plan_hold(
     staying = [*own, *(ledger.pods[uid].charge for uid in stuck if ledger.pods[uid].seat)]
     staying += ledger.firm_placeholders(ask.pod_sets)
 
-    def cleared() -> Board:
+    def cleared() -> Snapshot:
         return ledger.cleared(Book.FOREIGN, Book.RESERVED, staying=staying)
 
     now, board = ledger.board(ask.pod_sets), cleared()
@@ -91,7 +91,7 @@ def plan_hold(
     return placements and tuple(replace(each, nodes=("",) * len(each.nodes)) for each in placements)
 
 
-def _busy(ask: Ask, cleared: Board, now: Board) -> Column:
+def _busy(ask: Ask, cleared: Snapshot, now: Snapshot) -> Column:
     """How much of what the job needs is taken on each node, by jobs that will end."""
     busy = np.zeros(len(now.table.nodes))
     for name in sorted(_resources(ask) & now.free.keys() - {PODS}):
@@ -99,7 +99,7 @@ def _busy(ask: Ask, cleared: Board, now: Board) -> Column:
     return (busy * 10_000).astype(np.int64)
 
 
-def _lacking(ask: Ask, placements: Placements, now: Board) -> float:
+def _lacking(ask: Ask, placements: Placements, now: Snapshot) -> float:
     """How much must still be freed on the planned nodes."""
     table, lacking = now.table, 0.0
     charges = [each for each in charges_of(ask, placements) if each.node]

@@ -12,11 +12,11 @@ from msgspec.structs import replace
 
 from gangline.model.quantities import Amounts
 from gangline.model.selectors import Labels
-from gangline.scheduling._charges import Charge, Holding, Lot, Occupant, Seat, runs
-from gangline.scheduling._demand import Persona, PodSet
+from gangline.scheduling._charges import ActivePod, Charge, Grant, Lot, SlotKey, runs
+from gangline.scheduling._demand import PodInfo, PodSet
 from gangline.scheduling._neighbours import Neighbours, Residents
 from gangline.scheduling._nodes import Column, Node, NodeTable
-from gangline.scheduling._packing import Board, Ranking
+from gangline.scheduling._packing import Ranking, Snapshot
 from gangline.scheduling._quota import Account, Accounts, Item, Queues
 
 K = TypeVar("K")
@@ -40,19 +40,19 @@ class Ledger:
         self.nodes: dict[str, Node] = {}
         self.namespaces: dict[str, Labels] = {}
         self.accounts = Accounts(Queues())
-        self.holdings: dict[str, Holding] = {}
+        self.holdings: dict[str, Grant] = {}
         self.tiers: dict[tuple[str, int] | None, set[str]] = {}
         """The jobs that hold a grant, by queue and priority. The finished are under None."""
-        self.pods: dict[str, Occupant] = {}
-        self.placeholders: dict[str, Occupant] = {}
+        self.pods: dict[str, ActivePod] = {}
+        self.placeholders: dict[str, ActivePod] = {}
         self.departing: dict[str, float | None] = {}
         """Pods that are on their way out, with the time at which the scheduler first saw that."""
         self.freed = False
         """Set whenever a pod or a grant gives something back, for the scheduler to clear."""
         self._always_fair = always_fair
         self._ranking = ranking
-        self._seated: dict[Seat, tuple[str, ...]] = {}
-        self._counted: dict[Seat, list[Charge]] = {}
+        self._seated: dict[SlotKey, tuple[str, ...]] = {}
+        self._counted: dict[SlotKey, list[Charge]] = {}
         self._lots: dict[str, tuple[Lot, ...]] = {}
         self._kinds: dict[tuple[object, ...], Charge] = {}
         self._on_nodes: dict[Book | None, dict[str, Counter[str]]] = {book: {} for book in (None, *Book)}
@@ -89,7 +89,7 @@ class Ledger:
             for item, used in self._in_queues[None].get(name, {}).items():
                 account.use(item, used)
 
-    def set_pod(self, uid: str, pod: Occupant | None) -> None:
+    def set_pod(self, uid: str, pod: ActivePod | None) -> None:
         old = self.pods.get(uid)
         if old:
             del self.pods[uid]
@@ -101,7 +101,7 @@ class Ledger:
         self._recount({each.seat for each in (old, pod) if each and each.seat})
         self._note_departure(uid)
 
-    def set_holding(self, job: str, holding: Holding | None) -> None:
+    def set_holding(self, job: str, holding: Grant | None) -> None:
         old = self.holdings.get(job)
         before, after = old.slots if old else {}, holding.slots if holding else {}
         changed = {(job, serial) for serial in {*before, *after} if before.get(serial) != after.get(serial)}
@@ -134,10 +134,10 @@ class Ledger:
             self._free = self._less(self._table.allocatable, self._on_nodes[None].items())
         return self._table
 
-    def board(self, pod_sets: Iterable[PodSet]) -> Board:
+    def board(self, pod_sets: Iterable[PodSet]) -> Snapshot:
         """The room on each node as it is now, for these pods."""
         table, staying = self.table, self.firm_placeholders(pod_sets)
-        return Board(table, self._less(self._free, map(_on_node, staying)), self.neighbours, self._ranking)
+        return Snapshot(table, self._less(self._free, map(_on_node, staying)), self.neighbours, self._ranking)
 
     def firm_placeholders(self, pod_sets: Iterable[PodSet]) -> list[Charge]:
         """The placeholders that kube-scheduler would not remove for all of these pods."""
@@ -146,7 +146,7 @@ class Ledger:
         priority = min((each.shape.priority for each in pod_sets), default=0)
         return [each.charge for each in self.placeholders.values() if each.priority >= priority]
 
-    def cleared(self, *books: Book, staying: Sequence[Charge] = ()) -> Board:
+    def cleared(self, *books: Book, staying: Sequence[Charge] = ()) -> Snapshot:
         """The nodes if all went but these books' charges and those `staying`. Sought company remains."""
         counted = [entry for book in books for entry in self._on_nodes[book].items()]
         stayers = Residents(self.namespaces)
@@ -156,7 +156,7 @@ class Ledger:
             self.neighbours, in_the_way=[stayers, *(self._residents[each] for each in books)]
         )
         free = self._less(self.table.allocatable, [*counted, *map(_on_node, staying)])
-        return Board(self.table, free, neighbours, self._ranking)
+        return Snapshot(self.table, free, neighbours, self._ranking)
 
     def on_node(self, node: str, book: Book | None = None) -> Counter[str]:
         return self._on_nodes[book].get(node, Counter())
@@ -164,14 +164,14 @@ class Ledger:
     def in_queue(self, queue: str, book: Book | None = None) -> Counter[Item]:
         return self._in_queues[book].get(queue, Counter())
 
-    def excess(self, holding: Holding) -> set[tuple[Account, Item]]:
+    def excess(self, holding: Grant) -> set[tuple[Account, Item]]:
         """The quotas that the grant draws on and that are exceeded."""
         if not (account := self.accounts.queues.get(holding.queue)):
             return set()
         items = {item for slot in holding.slots.values() for item, value in slot.items() if value}
         return {(overdrawn, item) for item in items for overdrawn in account.overdrawn(item)}
 
-    def charges(self, seat: Seat) -> list[Charge]:
+    def charges(self, seat: SlotKey) -> list[Charge]:
         """What a slot and the pods in it hold together."""
         return self._counted.get(seat, [])
 
@@ -189,7 +189,7 @@ class Ledger:
             key = *first.requests.items(), *first.flavors.items(), first.queue, shuns
             if not (kind := self._kinds.get(key)):
                 kind = self._kinds[key] = replace(
-                    first, node="", persona=Persona(anti_affinity=shuns), count=1
+                    first, node="", persona=PodInfo(anti_affinity=shuns), count=1
                 )
             found.append((kind, tuple(nodes)))
         return tuple(found)
@@ -243,7 +243,7 @@ class Ledger:
         finally:
             self.count(charges, 1, book)
 
-    def without_seats(self, seats: Iterable[Seat]) -> AbstractContextManager[None]:
+    def without_seats(self, seats: Iterable[SlotKey]) -> AbstractContextManager[None]:
         return self.without([charge for seat in seats for charge in self.charges(seat)])
 
     @contextmanager
@@ -270,7 +270,7 @@ class Ledger:
             for item, value in items:
                 account.use(item, value * factor)
 
-    def _recount(self, seats: set[Seat]) -> None:
+    def _recount(self, seats: set[SlotKey]) -> None:
         changes = [(seat, self.charges(seat), self._union(seat)) for seat in seats]
         # Charges that are equal stay as they were, since personas are counted by their identity.
         if not (changes := [(seat, old, new) for seat, old, new in changes if old != new]):
@@ -286,7 +286,7 @@ class Ledger:
             if [(each.node, each.terms) for each in old] != [(each.node, each.terms) for each in new]:
                 self._lots.pop(seat[0], None)
 
-    def _union(self, seat: Seat) -> list[Charge]:
+    def _union(self, seat: SlotKey) -> list[Charge]:
         job, serial = seat
         slot = self.holdings[job].slots.get(serial) if job in self.holdings else None
         pods = [self.pods[uid].charge for uid in self._seated.get(seat, ())]
@@ -306,7 +306,7 @@ class Ledger:
 
         return bearing(old) in map(bearing, among)
 
-    def _enter(self, uid: str, pod: Occupant, sign: int) -> None:
+    def _enter(self, uid: str, pod: ActivePod, sign: int) -> None:
         if pod.seat:
             self._seated[pod.seat] = tuple({uid}.symmetric_difference(self._seated.get(pod.seat, ())))
             if not self._seated[pod.seat]:
@@ -320,9 +320,9 @@ class Ledger:
 
     def _note_departure(self, uid: str) -> None:
         match self.pods.get(uid):
-            case Occupant(seat=(job, serial)):
+            case ActivePod(seat=(job, serial)):
                 departing = job not in self.holdings or serial not in self.holdings[job].slots
-            case Occupant() as pod:
+            case ActivePod() as pod:
                 departing = pod.terminating and not pod.placeholder
             case _:
                 departing = False

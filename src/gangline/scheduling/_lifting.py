@@ -2,15 +2,15 @@
 
 from msgspec import Struct
 
-from gangline.scheduling._charges import Charge, Holding, Lot
+from gangline.scheduling._charges import Charge, Grant, Lot
 from gangline.scheduling._ledger import Book, Ledger
-from gangline.scheduling._reservations import Reservations
+from gangline.scheduling._reservations import KeptRooms
 
 
 class Candidate(Struct, frozen=True, eq=False, gc=False):
     """One spare replica of a job or, with `whole`, all the rest of it."""
 
-    holding: Holding
+    holding: Grant
     serials: tuple[int, ...] | None
     """None for every slot."""
     whole: bool
@@ -20,7 +20,7 @@ class Candidate(Struct, frozen=True, eq=False, gc=False):
 class Lifting:
     """The ledger sees what was lifted or put back only on `flush`, since thousands go fastest in bulk."""
 
-    def __init__(self, ledger: Ledger, reservations: Reservations, particular: bool) -> None:
+    def __init__(self, ledger: Ledger, reservations: KeptRooms, particular: bool) -> None:
         self.lifted: dict[Candidate, None] = {}
         self._ledger = ledger
         self._reservations = reservations

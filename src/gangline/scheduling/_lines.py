@@ -14,7 +14,7 @@ Standing = tuple[object, ...]
 _ORDER = attrgetter("order")
 
 
-class Kin:
+class EquivalenceClass:
     """Asks that the same state refuses for the same reason, so that one is tried for all behind it."""
 
     def __init__(self, likeness: Hashable) -> None:
@@ -59,16 +59,16 @@ class Lines:
 
     def __init__(self) -> None:
         self.asks: dict[str, Ask] = {}
-        self.kin_of: dict[str, Kin] = {}
+        self.kin_of: dict[str, EquivalenceClass] = {}
         """By job, for the asks that have had no offer."""
         self._lines: dict[str, list[Ask]] = {}
-        self._kins: dict[Hashable, Kin] = {}
+        self._kins: dict[Hashable, EquivalenceClass] = {}
         self._repelling: set[PodTerm] = set()
 
     def of(self, queue: str) -> Sequence[Ask]:
         return self._lines.get(queue, ())
 
-    def kins(self) -> Collection[Kin]:
+    def kins(self) -> Collection[EquivalenceClass]:
         return self._kins.values()
 
     def add(self, ask: Ask) -> None:
@@ -102,7 +102,7 @@ class Lines:
 
     def _join(self, ask: Ask) -> None:
         likeness = ask.likeness(self._repelling)
-        kin = self.kin_of[ask.job] = self._kins.get(likeness) or Kin(likeness)
+        kin = self.kin_of[ask.job] = self._kins.get(likeness) or EquivalenceClass(likeness)
         self._kins[likeness] = kin
         kin.add(ask)
 

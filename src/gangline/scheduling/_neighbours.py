@@ -8,11 +8,11 @@ import numpy as np
 from msgspec import Struct
 
 from gangline.model.selectors import Labels, matches
-from gangline.scheduling._demand import HostPort, Persona, PodTerm
+from gangline.scheduling._demand import HostPort, PodInfo, PodTerm
 from gangline.scheduling._nodes import Mask, NodeTable
 
 K = TypeVar("K")
-Planned = Sequence[tuple[Persona, Sequence[int]]]
+Planned = Sequence[tuple[PodInfo, Sequence[int]]]
 """Pods that a search has placed so far, with their rows."""
 
 _MOST_TRACKED = 256
@@ -25,10 +25,10 @@ class Residents:
         self.ports: dict[HostPort, Counter[str]] = {}
         self.repelling: dict[PodTerm, Counter[str]] = {}
         self._namespaces = namespaces
-        self._personas: dict[int, tuple[Persona, dict[str, int]]] = {}
+        self._personas: dict[int, tuple[PodInfo, dict[str, int]]] = {}
         self._sought: dict[tuple[PodTerm, ...], Counter[str]] = {}
 
-    def count(self, persona: Persona, node: str, change: int) -> None:
+    def count(self, persona: PodInfo, node: str, change: int) -> None:
         if id(persona) not in self._personas:
             self._personas[id(persona)] = persona, {}
         if not _bump(self._personas[id(persona)][1], node, change):
@@ -71,10 +71,10 @@ class Neighbours(Struct, frozen=True):
     def repelling_terms(self) -> set[PodTerm]:
         return {term for each in self.in_the_way for term in each.repelling}
 
-    def selects(self, terms: Iterable[PodTerm], persona: Persona) -> bool:
+    def selects(self, terms: Iterable[PodTerm], persona: PodInfo) -> bool:
         return _selects(terms, persona, self.namespaces)
 
-    def obstacles(self, table: NodeTable, persona: Persona, planned: Planned) -> Iterator[tuple[str, Mask]]:
+    def obstacles(self, table: NodeTable, persona: PodInfo, planned: Planned) -> Iterator[tuple[str, Mask]]:
         """Each thing that keeps the pod from some nodes, with the nodes that it leaves."""
 
         def rows(nodes: Iterable[str]) -> list[int]:
@@ -113,7 +113,7 @@ class Neighbours(Struct, frozen=True):
                 yield "pod affinity", mask
 
 
-def _selects(terms: Iterable[PodTerm], persona: Persona, namespaces: Mapping[str, Labels]) -> bool:
+def _selects(terms: Iterable[PodTerm], persona: PodInfo, namespaces: Mapping[str, Labels]) -> bool:
     def covers(term: PodTerm) -> bool:
         selector = term.namespace_selector
         return persona.namespace in term.namespaces or (

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from gangline.model.quantities import CPU
-from gangline.scheduling._demand import Persona, Shape
+from gangline.scheduling._demand import PodInfo, Shape
 from gangline.scheduling._neighbours import Neighbours
 from gangline.scheduling._nodes import GPU_MODEL, Column, Mask, NodeTable
 
@@ -24,11 +24,11 @@ class Part(Struct, frozen=True):
     allowed: Mask
 
 
-Ranking = Callable[["Board", Shape], Column]
+Ranking = Callable[["Snapshot", Shape], Column]
 """A cost from 0 to below 2**36 for each node. A pod goes to the cheapest that has room."""
 
 
-def fullest_first(board: "Board", shape: Shape) -> Column:
+def fullest_first(board: "Snapshot", shape: Shape) -> Column:
     """Within the least used model of GPU, by free GPUs and then by free CPU, which keeps whole nodes free."""
     cost = board.free[CPU] if CPU in board.free else board.table.zeros()
     for resource, present in board.table.gpus.items():
@@ -39,7 +39,7 @@ def fullest_first(board: "Board", shape: Shape) -> Column:
     return cost
 
 
-def _pressure(board: "Board", resource: str) -> Column | None:
+def _pressure(board: "Snapshot", resource: str) -> Column | None:
     """Each node's model, ranked by how much of it is taken, or None if there is only one model.
 
     Packing alone would fill one model with pods that could go anywhere, and shut out those that need it.
@@ -68,7 +68,7 @@ def _lowest(values: Column, count: int) -> Column:
     return lowest
 
 
-class Board:
+class Snapshot:
     """A scratch copy of the free room, on which pods are put and taken back."""
 
     def __init__(
@@ -77,7 +77,7 @@ class Board:
         self.table = table
         self.free = free
         self.neighbours = neighbours
-        self.planned: list[tuple[Persona, Sequence[int]]] = []
+        self.planned: list[tuple[PodInfo, Sequence[int]]] = []
         self.ranking = ranking
         self.gave_up = False
         """Whether a search reached its bound, so that its failure proves nothing."""

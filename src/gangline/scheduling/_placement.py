@@ -16,7 +16,7 @@ from gangline.scheduling._budget import Budget, needs, placed_needs
 from gangline.scheduling._demand import Choice, PodSet
 from gangline.scheduling._neighbours import Neighbours
 from gangline.scheduling._nodes import Mask, NodeTable
-from gangline.scheduling._packing import SEARCH_BOUND, Board, Part
+from gangline.scheduling._packing import SEARCH_BOUND, Part, Snapshot
 from gangline.scheduling._verdicts import Placement, Placements
 
 
@@ -38,7 +38,7 @@ def allowed(table: NodeTable, pod_set: PodSet, choice: Choice) -> Mask:
     )
 
 
-def place(board: Board, budget: Budget, pod_sets: Sequence[PodSet]) -> Placements | None:
+def place(board: Snapshot, budget: Budget, pod_sets: Sequence[PodSet]) -> Placements | None:
     """Place every set or none. The board is used up."""
     search = _Search(board, budget, _hardest_first(_with_shared_wishes(pod_sets), board.neighbours))
     # Without this, a last set that fits nowhere would send the search through all options of the others.
@@ -57,7 +57,7 @@ def place(board: Board, budget: Budget, pod_sets: Sequence[PodSet]) -> Placement
 
 
 def grow(
-    board_for: Callable[[Sequence[PodSet]], Board], budget: Budget, pod_sets: Sequence[PodSet]
+    board_for: Callable[[Sequence[PodSet]], Snapshot], budget: Budget, pod_sets: Sequence[PodSet]
 ) -> Placements | None:
     """Sets of a fixed size grow whole. Each elastic one then takes as many steps as fit beside them."""
     given = [each for each in pod_sets if not each.step]
@@ -77,7 +77,9 @@ def grow(
     return placements
 
 
-def stands(board: Board, budget: Budget, pod_sets: Sequence[PodSet], placements: Sequence[Placement]) -> bool:
+def stands(
+    board: Snapshot, budget: Budget, pod_sets: Sequence[PodSet], placements: Sequence[Placement]
+) -> bool:
     """Whether a placement made earlier is possible now. The board is used up."""
     given = {each.pod_set: each for each in placements}
     for pod_set in _hardest_first([each for each in pod_sets if each.name in given], board.neighbours):
@@ -95,7 +97,7 @@ def stands(board: Board, budget: Budget, pod_sets: Sequence[PodSet], placements:
 
 
 class _Search:
-    def __init__(self, board: Board, budget: Budget, pod_sets: list[PodSet]) -> None:
+    def __init__(self, board: Snapshot, budget: Budget, pod_sets: list[PodSet]) -> None:
         self.board = board
         self.budget = budget
         self.pod_sets = pod_sets
@@ -105,7 +107,7 @@ class _Search:
         self._empty = board
         if len(pod_sets) > 1:
             free = {name: each.copy() for name, each in board.free.items()}
-            self._empty = Board(board.table, free, board.neighbours, board.ranking)
+            self._empty = Snapshot(board.table, free, board.neighbours, board.ranking)
 
     def extend(self) -> bool:
         if len(self.chosen) == len(self.pod_sets):

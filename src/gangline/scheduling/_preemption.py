@@ -11,14 +11,14 @@ from itertools import groupby, islice
 from msgspec.structs import replace
 
 from gangline.scheduling._budget import Budget, likely_needs, placed_needs
-from gangline.scheduling._charges import Holding, Seat
+from gangline.scheduling._charges import Grant, SlotKey
 from gangline.scheduling._demand import Ask
 from gangline.scheduling._ledger import Ledger
 from gangline.scheduling._lifting import Candidate, Lifting
 from gangline.scheduling._placement import place, stands
 from gangline.scheduling._quota import Account, Accounts, Item, Policy
-from gangline.scheduling._reservations import Reservations
-from gangline.scheduling._verdicts import Claim, Placements, Victim
+from gangline.scheduling._reservations import KeptRooms
+from gangline.scheduling._verdicts import Nomination, Placements, Victim
 
 _FINISHED = "JobFinished"
 _IN_QUEUE = "InClusterQueue"
@@ -47,20 +47,20 @@ def exposes(accounts: Accounts, ask: Ask, tier: tuple[str, int] | None) -> bool:
     return outranks(ask, policy, tier[1], math.inf) and mine.root is theirs.root
 
 
-def crosses_queues(claim: Claim) -> bool:
+def crosses_queues(claim: Nomination) -> bool:
     return any(victim.reason not in (_FINISHED, _IN_QUEUE) for victim in claim.victims)
 
 
-class Preemption:
+class VictimSearch:
     """One job's search for victims. What is already on its way out must have been lifted by the caller."""
 
     def __init__(
         self,
         ledger: Ledger,
-        reservations: Reservations,
+        reservations: KeptRooms,
         ask: Ask,
-        doomed: Collection[Seat],
-        in_respite: Callable[[Holding], bool],
+        doomed: Collection[SlotKey],
+        in_respite: Callable[[Grant], bool],
     ) -> None:
         self._ledger = ledger
         self._ask = ask
@@ -73,7 +73,7 @@ class Preemption:
         self.conceivable = bool(self._tiers)
         self.had_candidates = False
 
-    def claim(self, budget: Budget) -> Claim | None:
+    def claim(self, budget: Budget) -> Nomination | None:
         """Prefer taking back what was lent, at the lowest level that has lent it; else go on borrowing."""
         lenders = [each for each in self._account.lineage() if each.parent] if self._account else []
         for lender in [budget.within] if budget.within else lenders:
@@ -90,13 +90,13 @@ class Preemption:
         rights = (self._right_to(tier, lender) for tier in self._tiers)
         return any(right and right[0] == _RECLAIM for right in rights)
 
-    def _search(self, budget: Budget) -> Claim | None:
+    def _search(self, budget: Budget) -> Nomination | None:
         candidates = self._in_rank(self._candidates(budget.within))
         if not candidates:
             return None
         self.had_candidates = True
         if (self._doomed or self._ledger.departing) and (placements := self._place(budget)):
-            return Claim(placements, ())  # What is already leaving is enough.
+            return Nomination(placements, ())  # What is already leaving is enough.
         likely = likely_needs(budget, self._pod_sets)
         # A queue may lose jobs only while it borrows. Minding that from the start finds the usual answer;
         # minding it last also finds the one where only a better-ranked job stands on a useful node.
@@ -108,7 +108,7 @@ class Preemption:
                 if placements := self._lift_until_fit(filter(allowed, candidates), budget):
                     placements = self._spare(placements, budget)
                     if self._justified(placed_needs(self._pod_sets, placements)):
-                        return Claim(placements, self._victims())
+                        return Nomination(placements, self._victims())
             finally:
                 for candidate in list(self._lifting.lifted):
                     self._lifting.put_back(candidate)
@@ -226,14 +226,14 @@ class Preemption:
 
     def _right_to(
         self, tier: tuple[str, int] | None, lender: Account | None
-    ) -> tuple[str, Callable[[Holding], bool]] | None:
+    ) -> tuple[str, Callable[[Grant], bool]] | None:
         """The reason for which the queue's policies let the job displace a tier's jobs, and which ones."""
         ask, mine = self._ask, self._account
         if tier is None or not mine:
             return _FINISHED, lambda _: True
         theirs, queue = self._ledger.accounts.queues[tier[0]], self._ledger.accounts.terms[ask.queue]
 
-        def by(*policies: Policy) -> Callable[[Holding], bool]:
+        def by(*policies: Policy) -> Callable[[Grant], bool]:
             if all(outranks(ask, policy, tier[1], -math.inf) for policy in policies):
                 return lambda _: True
             return lambda each: all(outranks(ask, policy, tier[1], each.created) for policy in policies)

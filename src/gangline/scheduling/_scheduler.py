@@ -5,18 +5,18 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from gangline.model.selectors import Labels
-from gangline.scheduling._admission import Round
+from gangline.scheduling._admission import Pass
 from gangline.scheduling._budget import Budget
-from gangline.scheduling._charges import Charge, Holding, Occupant, Seat
+from gangline.scheduling._charges import ActivePod, Charge, Grant, SlotKey
 from gangline.scheduling._demand import Ask, PodSet
 from gangline.scheduling._ledger import Book, Ledger
 from gangline.scheduling._lines import Lines
 from gangline.scheduling._nodes import Node
 from gangline.scheduling._placement import stands
 from gangline.scheduling._quota import Item, Queues
-from gangline.scheduling._reservations import Reservation, Reservations, charges_of
+from gangline.scheduling._reservations import KeptRoom, KeptRooms, charges_of
 from gangline.scheduling._rules import Rules
-from gangline.scheduling._verdicts import Claim, Eviction, Offer, Placement, Refusal, Verdict
+from gangline.scheduling._verdicts import Nomination, Offer, Placement, Preemption, Refusal, Verdict
 
 
 class Scheduler:
@@ -26,13 +26,13 @@ class Scheduler:
         self.rules = rules
         self.ledger = Ledger(rules.fair_sharing, rules.ranking)
         self._lines = Lines()
-        self._reservations = Reservations(self.ledger)
+        self._reservations = KeptRooms(self.ledger)
         self._verdicts: dict[str, Verdict] = {}
         self._offered: dict[str, list[Charge]] = {}
-        self._stored_claims: dict[str, Claim] = {}
+        self._stored_claims: dict[str, Nomination] = {}
         self._particular: set[str] = set()
         self._newcomers: dict[str, Ask] = {}
-        self._round: Round | None = None
+        self._round: Pass | None = None
         """None once anything has happened that could change an earlier answer."""
         self._to_tell: set[str] = set()
 
@@ -52,14 +52,14 @@ class Scheduler:
         self.ledger.set_queues(config)
         self._round = None
 
-    def set_pod(self, uid: str, pod: Occupant | None) -> None:
+    def set_pod(self, uid: str, pod: ActivePod | None) -> None:
         if self.ledger.pods.get(uid) != pod:
             self.ledger.set_pod(uid, pod)
             # Any pod may be the company that a job waits for, and a stranger may spoil room that is kept.
             if self._particular or (self._reservations and pod and not pod.seat):
                 self._round = None
 
-    def set_holding(self, job: str, holding: Holding | None) -> None:
+    def set_holding(self, job: str, holding: Grant | None) -> None:
         if (old := self.ledger.holdings.get(job)) == holding:
             return
         self.ledger.set_holding(job, holding)
@@ -71,7 +71,7 @@ class Scheduler:
         if self._round and self._round.refused and (self._particular or self._round.covets(holding)):
             self._round = None
 
-    def set_ask(self, job: str, ask: Ask | None, claim: Claim | None = None) -> None:
+    def set_ask(self, job: str, ask: Ask | None, claim: Nomination | None = None) -> None:
         """Say what a job waits for, and which claim it has stored. A changed ask withdraws its offer."""
         if (old := self._lines.asks.get(job)) != ask:
             if old:
@@ -85,7 +85,7 @@ class Scheduler:
             self._to_tell.update(victim.job for victim in claim.victims)
             # An earlier scheduler's claim keeps its room at once, but evicts only if it is still needed.
             if job not in self._verdicts and claim.answers(ask):
-                self._reservations.put(job, Reservation(ask, claim.placements, claim))
+                self._reservations.put(job, KeptRoom(ask, claim.placements, claim))
                 self._round = None
 
     # What it says.
@@ -100,10 +100,10 @@ class Scheduler:
             verdict = self._verdicts[job] = self._round.restated(job, verdict)
         return verdict
 
-    def evictions(self, job: str) -> list[Eviction]:
+    def evictions(self, job: str) -> list[Preemption]:
         asks = self._lines.asks
         return [
-            Eviction(victim, asks[preemptor].queue, asks[preemptor].priority)
+            Preemption(victim, asks[preemptor].queue, asks[preemptor].priority)
             for preemptor, claim in self._stored_claims.items()
             for victim in claim.victims
             if victim.job == job and self._verdicts.get(preemptor) == claim
@@ -123,7 +123,7 @@ class Scheduler:
             return -math.inf
         return self._round.due
 
-    def has_room(self, seat: Seat, pod_set: PodSet, placement: Placement) -> bool:
+    def has_room(self, seat: SlotKey, pod_set: PodSet, placement: Placement) -> bool:
         """Whether a slot's node could still take its pod."""
         with self._reservations.lifted(), self.ledger.without(self.ledger.charges(seat)):
             return stands(self.ledger.board([pod_set]), Budget(self.ledger.accounts), [pod_set], [placement])
@@ -147,7 +147,7 @@ class Scheduler:
         self._newcomers.clear()
         regrouped = self._lines.mind(self.ledger.neighbours.repelling_terms)
         if self._round is None or self.ledger.freed or regrouped or now >= self._round.due:
-            self._round = Round(self.ledger, self._lines, self._reservations, self.rules, self._verdicts)
+            self._round = Pass(self.ledger, self._lines, self._reservations, self.rules, self._verdicts)
             self.ledger.freed, newcomers = False, None
         for ask, verdict in self._round.answers(now, newcomers):
             self._tell(ask, verdict)
@@ -157,9 +157,9 @@ class Scheduler:
     def _tell(self, ask: Ask, verdict: Verdict) -> None:
         old, self._verdicts[ask.job] = self._verdicts.get(ask.job), verdict
         match verdict:
-            case Claim() if verdict == old:
+            case Nomination() if verdict == old:
                 return
-            case Claim() if verdict == self._stored_claims.get(ask.job):
+            case Nomination() if verdict == self._stored_claims.get(ask.job):
                 self._to_tell.update(victim.job for victim in verdict.victims)
             case Offer():
                 self._lines.excuse(ask)
@@ -167,7 +167,7 @@ class Scheduler:
                 self.ledger.count(self._offered[ask.job], 1)
         self._to_tell.add(ask.job)
 
-    def _spend_offer(self, holding: Holding, old: Holding | None) -> None:
+    def _spend_offer(self, holding: Grant, old: Grant | None) -> None:
         """The job's serial has moved on, so its slots count in place of the offer, taken or not."""
         offered, self._offered[holding.job] = self._offered[holding.job], []
         self.ledger.count(offered, -1)

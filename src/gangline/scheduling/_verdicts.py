@@ -33,7 +33,7 @@ class Victim(Struct, frozen=True, omit_defaults=True):
     """The slots to take from an elastic job. Empty means the whole job."""
 
 
-class Claim(Struct, frozen=True):
+class Nomination(Struct, frozen=True):
     """Room that will be the job's when its victims are gone. They are told only once it is stored."""
 
     placements: tuple[Placement, ...]
@@ -44,7 +44,7 @@ class Claim(Struct, frozen=True):
         return placed == {each.name: each.count for each in ask.least}
 
 
-class Eviction(Struct, frozen=True):
+class Preemption(Struct, frozen=True):
     """A victim's view of a claim, which names no other job."""
 
     victim: Victim
@@ -122,4 +122,4 @@ class Refusal(Struct, frozen=True, omit_defaults=True):
 
 _OF_QUOTA = (Cause.QUOTA, Cause.OVER_QUOTA)
 
-Verdict = Offer | Claim | Refusal
+Verdict = Offer | Nomination | Refusal

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from gangline.model.quantities import CPU
-from gangline.scheduling import Board, Column, Rules, Shape
+from gangline.scheduling import Column, Rules, Shape, Snapshot
 
 
 class Policy(Struct, frozen=True):
@@ -16,7 +16,7 @@ class Policy(Struct, frozen=True):
     """Whether every line is in strict order, or None for what each queue says."""
 
 
-def best_fit(board: Board, shape: Shape) -> Column:
+def best_fit(board: Snapshot, shape: Shape) -> Column:
     """By each node's free CPU and GPUs, as parts of the largest node's and with equal weight."""
     sizes, free = board.table.allocatable, np.zeros(len(board.table.nodes))
     for name in (names := [each for each in (CPU, *board.table.gpus) if each in sizes]):
@@ -24,7 +24,7 @@ def best_fit(board: Board, shape: Shape) -> Column:
     return (free * 2**30).astype(np.int64)
 
 
-def spreading(board: Board, shape: Shape) -> Column:
+def spreading(board: Snapshot, shape: Shape) -> Column:
     return 2**30 - best_fit(board, shape)
 
 

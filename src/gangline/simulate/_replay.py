@@ -15,9 +15,9 @@ from gangline.model.quantities import gpu_count
 from gangline.scheduling import (
     Ask,
     Charge,
-    Claim,
     Flavor,
-    Holding,
+    Grant,
+    Nomination,
     Offer,
     Queue,
     Queues,
@@ -147,7 +147,7 @@ class _Replay:
         match scheduler.verdict(key):
             case Offer() as offer:
                 self._start(key, offer)
-            case Claim() as claim:
+            case Nomination() as claim:
                 scheduler.set_ask(key, scheduler.asked(key), claim)
             case Refusal(never=True) as refusal:
                 # Its owner would delete it, and in strict order it would stop all behind it.
@@ -165,7 +165,7 @@ class _Replay:
             for node in each.nodes
         ]
         attempt = fate.preemptions + 1
-        holding = Holding(
+        holding = Grant(
             key, dict(enumerate(slots)), attempt, attempt, ask.queue, ask.priority, ask.since, self._now
         )
         self._scheduler.set_holding(key, holding)
@@ -175,7 +175,7 @@ class _Replay:
         duration = min(fate.job.duration, fate.job.time_limit or math.inf)
         heapq.heappush(self._endings, (self._now + duration, key))
 
-    def _release(self, key: str) -> Holding:
+    def _release(self, key: str) -> Grant:
         holding = self._scheduler.ledger.holdings[key]
         self._scheduler.set_holding(key, None)
         self._gpus.count(holding, -1)
@@ -214,7 +214,7 @@ class _Gpus:
     def free(self) -> int:
         return self._all - self.used
 
-    def count(self, holding: Holding, sign: int) -> None:
+    def count(self, holding: Grant, sign: int) -> None:
         for slot in holding.slots.values():
             change, before = sign * gpu_count(slot.requests), self._left_over(slot.node)
             self._used[slot.node] += change

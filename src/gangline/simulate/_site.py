@@ -7,17 +7,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gangline.client.files import Document, read_manifests
+from gangline.lifecycle.occupants import NodeView
 from gangline.model.documents import read_documents
 from gangline.model.errors import GanglineError, Invalid, closest
 from gangline.model.objects import Manifest, Object, Wire, read
 from gangline.model.quantities import CPU, MEMORY, PODS, gpu_count
 from gangline.model.selectors import Labels
+from gangline.queues.config import read_queues
 from gangline.sandbox import node_manifests, read_nodes
 from gangline.scheduling import GPU_MODEL, Node, Queues
 from gangline.simulate._jobs import GPU, Job
 from gangline.simulate._sheet import parse_sheet, read_text
-from gangline.workloads.gang.occupants import NodeView
-from gangline.workloads.kueue.config import read_queues
 
 _NODE_COLUMNS = ("sn", "cpu_milli", "memory_mib", "gpu")
 _QUEUE_KINDS = ("ClusterQueue", "Cohort", "ResourceFlavor", "Topology")

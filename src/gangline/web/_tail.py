@@ -7,9 +7,9 @@ from collections import deque
 from gangline.client.details import parts
 from gangline.client.logs import Logs, printing
 from gangline.kube import Api, ApiError
+from gangline.lifecycle.record import Record
 from gangline.model.pods import Pod
 from gangline.model.resources import POD
-from gangline.workloads.gang import Record
 
 _MOST_LINES = 200
 _LONGEST_LINE = 2000

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from gangline.workloads.ray.api import RAY_CLUSTER
+from gangline.kinds.ray.api import RAY_CLUSTER
 from tests.builders import KUEUE, flavor, group, queue, ray_cluster
 from tests.e2e.harness import command
 from tests.e2e.real_ray.driving import SLOW, patient, ready, simulated_pods

@@ -1,7 +1,7 @@
 """RayJobs with clusters of their own."""
 
+from gangline.kinds.ray.api import RAY_CLUSTER
 from gangline.model.resources import JOB, SERVICE
-from gangline.workloads.ray.api import RAY_CLUSTER
 from tests.builders import group, ray_job
 from tests.e2e.harness import eventually, names
 from tests.e2e.real_ray.driving import HEAD, SLOW, WORKERS, log_of, patient, reaches, small, written

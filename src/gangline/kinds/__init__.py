@@ -1,0 +1,77 @@
+"""The kinds of job that Gangline serves, and what else their decisions read."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from gangline.kinds.appwrapper import WRAPPABLE, app_wrappers
+from gangline.kinds.builtin.batch_job import BatchJob
+from gangline.kinds.ray import RayCluster, RayJob
+from gangline.kinds.training import TRAINING_JOBS
+from gangline.lifecycle.kind import Kind
+from gangline.lifecycle.occupants import NodeView
+from gangline.lifecycle.shapes import PriorityClass, RuntimeClass
+from gangline.model import resources
+from gangline.model.definition import Definition
+from gangline.model.errors import GanglineError
+from gangline.model.objects import Object, Owner, Stored
+from gangline.model.pods import Pod
+from gangline.queues import api as kueue
+
+_RUN_BY_GANGLINE: tuple[Kind, ...] = (RayCluster(), RayJob(), *TRAINING_JOBS)
+
+
+def served_kinds(
+    wrappable: Sequence[resources.Resource] = WRAPPABLE, only: Sequence[str] = ()
+) -> tuple[Kind, ...]:
+    """All, or `only` those of these names, which may be in any letter case and in the plural."""
+    everything = (*_RUN_BY_GANGLINE, BatchJob(), *app_wrappers(wrappable, ()))
+    known = {
+        name: each.resource.kind
+        for each in everything
+        for name in (each.resource.kind.lower(), each.resource.plural)
+    }
+    if unknown := [name for name in only if name.lower() not in known]:
+        raise GanglineError(f"{unknown[0]} is not one of {', '.join(dict.fromkeys(known.values()))}.")
+    chosen = {known[name.lower()] for name in only or known}
+    if "RayJob" in chosen and "RayCluster" not in chosen:
+        raise GanglineError(
+            "RayJob needs RayCluster too, or another operator would run its clusters as well."
+        )
+    inner = [kind for kind in _RUN_BY_GANGLINE if kind.resource.kind in chosen]
+    return tuple(
+        kind for kind in (*inner, BatchJob(), *app_wrappers(wrappable, inner)) if kind.resource.kind in chosen
+    )
+
+
+KINDS = served_kinds()
+
+
+def kind_of(api_version: str, name: str) -> Kind | None:
+    """The kind of this name in this group, in any version."""
+    like = Owner(api_version, name, "", "")
+    return next((kind for kind in KINDS if kind.resource.names(like)), None)
+
+
+def definitions(kinds: Iterable[Kind]) -> dict[str, Definition]:
+    """The queues' and these kinds', by the name of their CRD."""
+    everything = (*kueue.DEFINITIONS, *filter(None, (kind.definition for kind in kinds)))
+    return {str(each.resource): each for each in everything}
+
+
+CONTEXT: Mapping[resources.Resource, type[Stored]] = {
+    resources.POD: Pod,
+    resources.NODE: NodeView,
+    resources.NAMESPACE: Stored,
+    resources.LIMIT_RANGE: Object,
+    resources.PRIORITY_CLASS: PriorityClass,
+    resources.RUNTIME_CLASS: RuntimeClass,
+    resources.VOLUME: Object,
+    resources.VOLUME_CLAIM: Object,
+    kueue.WORKLOAD: Object,
+    kueue.WORKLOAD_PRIORITY: kueue.WorkloadPriority,
+    kueue.LOCAL_QUEUE: Object,
+    kueue.CLUSTER_QUEUE: Object,
+    kueue.COHORT: Object,
+    kueue.FLAVOR: Object,
+    kueue.TOPOLOGY: Object,
+}
+"""Each with the view in which it is cached."""

@@ -1,0 +1,126 @@
+"""When a running wrapper has failed, and whether it gets another try."""
+
+import math
+from collections.abc import Generator, Sequence
+
+from gangline.kinds.appwrapper.demand import Part
+from gangline.kinds.appwrapper.model import Wrapper
+from gangline.kinds.appwrapper.state import Move, Phase, State
+from gangline.lifecycle.gang import Gang
+from gangline.model.actions import ConfirmAbsent, Effect, RequeueAt
+from gangline.model.pods import Pod
+from gangline.model.resources import POD
+
+Step = Generator[Effect, None, Move | None]
+
+OUT_OF_REQUEUINGS = "RequeuingLimitReached"
+
+
+def passed(gang: Gang, deadline: float) -> Generator[RequeueAt, None, bool]:
+    if gang.now < deadline < math.inf:
+        yield RequeueAt(deadline)
+    return gang.now >= deadline
+
+
+def check(wrapper: Wrapper, parts: Sequence[Part], gang: Gang, state: State) -> Step:
+    if (yield from passed(gang, state.deployed + wrapper.policy.run_limit)):
+        message = f"It ran for its dispatchDuration.limit of {wrapper.policy.run_limit:g} s."
+        return Move(Phase.FAILED, "DispatchDeadlineExceeded", message)
+    if state.phase is Phase.HOLDING:  # Its work is done, and nothing is a reason to do it again.
+        return None
+    if move := (yield from _missing(wrapper, parts, state)):
+        return move
+    return (yield from (_too_few if wrapper.older else _unhealthy)(wrapper, parts, gang, state))
+
+
+def up(pods: Sequence[Pod]) -> int:
+    return sum(pod.running or pod.status.phase == "Succeeded" for pod in pods)
+
+
+def expected(gang: Gang) -> int:
+    """Growth that still waits for room is no sickness."""
+    awaited = (role for role in gang.roles() if role.awaited)
+    return sum(min(role.least, len(gang.members(role.name))) for role in awaited)
+
+
+def _missing(wrapper: Wrapper, parts: Sequence[Part], state: State) -> Step:
+    for part in parts:
+        item, made = part.item, part.made
+        if item.key not in state.made or item.key in state.ended or item.key in state.done:
+            continue
+        if item.resource == POD and (made is None or (isinstance(made, Pod) and made.disrupted)):
+            return Move(Phase.RESETTING, "PodLost", f"{item} was evicted or deleted, which costs no retry.")
+        if made is None and (item.tracked or not wrapper.older):
+            yield ConfirmAbsent(item.resource, wrapper.job.meta.namespace, item.name)
+            return Move(Phase.FAILED, "MissingComponent", f"{item} was deleted before it had ended.")
+    return None
+
+
+def _too_few(wrapper: Wrapper, parts: Sequence[Part], gang: Gang, state: State) -> Step:
+    policy, count = wrapper.policy, up(gang.pods)
+    patience = policy.patience(state.retries)
+    if not (yield from _short_for(gang, state, count < policy.min_available, patience)):
+        return None
+    message = f"Only {count} pods ran after {patience:g} s, and its minAvailable is {policy.min_available}."
+    if 0 < policy.requeuing.max_num_requeuings <= state.retries:
+        return Move(
+            Phase.FAILED, OUT_OF_REQUEUINGS, f"{message} It has used up its {state.retries} requeuings."
+        )
+    state.retries += 1
+    gang.take_back("MinPodsNotRunning", message)
+    return Move(Phase.QUEUED, "MinPodsNotRunning", message)
+
+
+def _unhealthy(wrapper: Wrapper, parts: Sequence[Part], gang: Gang, state: State) -> Step:
+    policy = wrapper.policy
+    failed = [pod for pod in gang.pods if pod.status.phase == "Failed" and not pod.disrupted]
+    for part in parts:
+        lingers = part.item.resource == POD and any(pod.name == part.item.name for pod in failed)
+        if (end := state.ended.get(part.item.key)) and not end.succeeded and not lingers:
+            return _retry(wrapper, state, failed, "FailedComponent", f"{part.item}: {end.how}.")
+    if failed and (yield from passed(gang, min(map(_ended_at, failed)) + policy.failure_grace)):
+        return _retry(wrapper, state, failed, "FoundFailedPods", f"{min(failed, key=_ended_at).account()}.")
+    wanted, count = expected(gang), up(gang.pods)
+    grace = policy.admission_grace if len(gang.pods) < wanted else policy.warmup_grace
+    if (yield from _short_for(gang, state, count < wanted and not failed, grace)):
+        slow = next((f": {pod.account()}" for pod in gang.pods if not up([pod])), "")
+        return _retry(
+            wrapper,
+            state,
+            failed,
+            "InsufficientPodsReady",
+            f"Only {count} of {wanted} pods ran after {grace:g} s{slow}.",
+        )
+    return None
+
+
+def _short_for(gang: Gang, state: State, short: bool, seconds: float) -> Generator[RequeueAt, None, bool]:
+    short = short and not gang.adopted  # The pods of an adopted attempt are not all seen.
+    state.short_since = (state.short_since or gang.now) if short else None
+    return state.short_since is not None and (yield from passed(gang, state.short_since + seconds))
+
+
+def _retry(wrapper: Wrapper, state: State, failed: Sequence[Pod], reason: str, message: str) -> Move:
+    policy = wrapper.policy
+    statuses = (
+        each
+        for pod in failed
+        for each in (*pod.status.init_container_statuses, *pod.status.container_statuses)
+    )
+    codes = {each.state.terminated.exit_code for each in statuses if each.state.terminated} - {0}
+    if final := (codes & policy.terminal_codes) or (
+        policy.retryable_codes and codes - policy.retryable_codes
+    ):
+        return Move(Phase.FAILED, reason, f"{message} Exit code {min(final)} forbids a retry.")
+    if state.retries >= policy.retry_limit:
+        return Move(Phase.FAILED, reason, f"{message} It has used up its retryLimit of {policy.retry_limit}.")
+    state.retries += 1
+    return Move(Phase.RESETTING, reason, message)
+
+
+def _ended_at(pod: Pod) -> float:
+    endings = (each.state.terminated for each in pod.status.container_statuses)
+    return max(
+        (each.finished_at.timestamp() for each in endings if each and each.finished_at),
+        default=pod.metadata.created,
+    )

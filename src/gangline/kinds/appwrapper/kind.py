@@ -1,0 +1,107 @@
+"""The AppWrapper kind."""
+
+from collections.abc import Iterator, Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from gangline.kinds.appwrapper import api, reports
+from gangline.kinds.appwrapper.completion import is_inert
+from gangline.kinds.appwrapper.demand import Part
+from gangline.kinds.appwrapper.model import Wrapper, is_older, read_wrapper, tracked_names
+from gangline.kinds.appwrapper.phases import Course
+from gangline.kinds.appwrapper.state import State
+from gangline.lifecycle.gang import Gang
+from gangline.lifecycle.job import Job
+from gangline.lifecycle.kind import Kind
+from gangline.lifecycle.pod_sets import PodSetSpec
+from gangline.lifecycle.podgroups import GroupPolicy
+from gangline.model.actions import Effect
+from gangline.model.definition import Definition
+from gangline.model.errors import Invalid
+from gangline.model.objects import Object, to_manifest
+from gangline.model.resources import Resource
+
+_UPSTREAMS_FINALIZER = "workload.codeflare.dev/finalizer"
+_ENDLESS = ("Deployment", "StatefulSet", "LeaderWorkerSet", "RayCluster")
+
+
+class AppWrapper(Kind):
+    """It needs no finalizer: all that it makes is its own, and goes with it."""
+
+    suspend_field = ("suspend",)
+
+    def __init__(
+        self, resource: Resource, definition: Definition, allowed: Sequence[Resource], inner: Sequence[Kind]
+    ) -> None:
+        self.resource = resource
+        self.definition = definition
+        self.allowed = allowed
+        self._inner = {kind.resource: kind for kind in inner if kind.resource in allowed}
+        self.watches = (*allowed, *(each for kind in self._inner.values() for each in kind.watches))
+        self.makes = tuple(each for kind in self._inner.values() for each in kind.makes)
+
+    def roles(self, job: Job) -> Sequence[PodSetSpec]:
+        return [role for part in self._parts(read_wrapper(job, self.allowed)) for role in part.roles()]
+
+    def step(self, job: Job, gang: Gang) -> Iterator[Effect]:
+        if job.meta.terminating:
+            yield from job.report(reports.terminating(job))
+            return
+        wrapper = read_wrapper(job, self.allowed)
+        state = msgspec.convert(gang.notes, State) if gang.notes else reports.stored_end(job) or State()
+        course = Course(wrapper, self._parts(wrapper), gang, state, self.allowed)
+        yield from job.hold_deletion(_UPSTREAMS_FINALIZER, False)
+        yield from course.advance()
+        gang.notes.clear()
+        gang.notes.update(to_manifest(state))
+        yield from job.report(reports.observed(course), reports.HEADLINES)
+
+    def reject(self, job: Job, error: Invalid) -> Iterator[Effect]:
+        if not reports.stored_end(job):
+            yield from job.report(reports.rejected(job, "components" not in job.object.spec(dict), error))
+
+    def finalize(self, job: Job) -> Iterator[Effect]:
+        return job.hold_deletion(_UPSTREAMS_FINALIZER, False)
+
+    def serves(self, job: Object) -> bool:
+        return job.spec(dict).get("managedBy") in (None, "", api.OPERATOR)
+
+    def finishes(self, job: Object) -> bool:
+        spec = job.spec(api.Spec)
+        if is_older(spec):
+            return any(
+                tracked_names(each.completionstatus)
+                for each in (spec.resources.generic_items if spec.resources else ())
+            )
+        templates = (each.template for each in spec.components or ())
+        types = (
+            (str(each.get("apiVersion")).rpartition("/")[0], str(each.get("kind"))) for each in templates
+        )
+        working = [kind for group, kind in types if not is_inert(group, kind)]
+        return bool(working) and not any(kind in _ENDLESS for kind in working)
+
+    def pod_group(self, job: Object) -> GroupPolicy:
+        # Its own name may be that of a PodGroup that it wraps.
+        return GroupPolicy(f"{job.metadata.name[:58].rstrip('.-')}-gang")
+
+    def has_started(self, job: Object) -> bool:
+        """Each upstream leaves a mark that Gangline never does. On MCAD's older CRD, users could forge it."""
+        status = job.status(dict) if self.resource != api.MCAD else {}
+        theirs = "sender" in status or _UPSTREAMS_FINALIZER in job.metadata.finalizers
+        return theirs and (status.get("phase") or status.get("state")) in ("Running", "RunningHoldCompletion")
+
+    def priority(self, job: Object) -> int | None:
+        return job.spec(api.Spec).priority
+
+    def _parts(self, wrapper: Wrapper) -> list[Part]:
+        return [Part.of(wrapper, item, self._inner) for item in wrapper.items]
+
+
+def app_wrappers(allowed: Sequence[Resource], inner: Sequence[Kind]) -> tuple[Kind, ...]:
+    """`inner` are the kinds that Gangline runs. Of a group's versions, the first installed is served."""
+    return (
+        AppWrapper(api.CODEFLARE, api.CODEFLARE_DEFINITION, allowed, inner),
+        AppWrapper(replace(api.CODEFLARE, version="v1beta1"), api.CODEFLARE_DEFINITION, allowed, inner),
+        AppWrapper(api.MCAD, api.MCAD_DEFINITION, allowed, inner),
+    )

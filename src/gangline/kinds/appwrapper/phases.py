@@ -1,0 +1,295 @@
+"""The one state table of both dialects.
+
+Phase       Its work                         Leaves for
+Queued      remove what an attempt left      Deploying, once granted
+Deploying   create the items                 Running; Failed, if one is refused
+Running     watch items and pods             Holding, Succeeded; Resetting, Queued or Failed, if unhealthy
+Holding     let the other pods run           Succeeded, once none does
+Resetting   remove the items, keep the room  Deploying, after a pause
+Succeeded, Failed: free the room, and in time remove the items
+
+Every phase that holds room leaves for Queued when the grant is lost or the wrapper suspended.
+"""
+
+import math
+from collections.abc import Generator, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from gangline.kinds.appwrapper import health
+from gangline.kinds.appwrapper.completion import End, completion, ending
+from gangline.kinds.appwrapper.demand import Part
+from gangline.kinds.appwrapper.health import Step, passed
+from gangline.kinds.appwrapper.model import HOLD_LIMIT, Wrapper
+from gangline.kinds.appwrapper.state import Move, Phase, State
+from gangline.lifecycle.gang import Gang
+from gangline.model.actions import Create, Delete, Effect
+from gangline.model.objects import Object
+from gangline.model.resources import POD, Resource
+
+_FOR_GOOD = (400, 404, 409, 422)
+"""Refusals of an item that waiting will not change."""
+
+
+class Course:
+    """One decision about one wrapper."""
+
+    def __init__(
+        self, wrapper: Wrapper, parts: Sequence[Part], gang: Gang, state: State, allowed: Sequence[Resource]
+    ) -> None:
+        self.wrapper = wrapper
+        self.parts = parts
+        self.gang = gang
+        self.state = state
+        self._resources = {str(each): each for each in allowed}
+
+    def advance(self) -> Iterator[Effect]:
+        """A phase that is left is followed at once by the next one's work."""
+        state = self.state
+        table = {
+            Phase.QUEUED: self._queued,
+            Phase.DEPLOYING: self._deploying,
+            Phase.RUNNING: self._running,
+            Phase.HOLDING: self._running,
+            Phase.RESETTING: self._resetting,
+            Phase.SUCCEEDED: self._over,
+            Phase.FAILED: self._over,
+        }
+        while move := self._refusal() or self._interruption() or (yield from table[state.phase]()):
+            state.phase, state.since = move.to, self.gang.now
+            state.reason, state.message = move.reason, move.message
+            if move.to is Phase.RESETTING:
+                self.gang.restart()
+        if state.phase not in (Phase.DEPLOYING, Phase.RUNNING, Phase.HOLDING):
+            self.gang.withhold_pods()
+
+    @property
+    def objects(self) -> list[tuple[Resource, Object]]:
+        """All that it has made and that is still there."""
+        named = {(str(part.item.resource), part.item.name) for part in self.parts}.union(self.state.named)
+        places = ((self._resources[key], name) for key, name in sorted(named) if key in self._resources)
+        return [
+            (resource, made) for resource, name in places if (made := self.wrapper.job.child(resource, name))
+        ]
+
+    def account(self) -> str:
+        """How each tracked item stands."""
+        state = self.state
+
+        def of(part: Part) -> str:
+            if done := state.done.get(part.item.key):
+                return done.how
+            ended = state.ended.get(part.item.key)
+            return f"{ended.how}, which its completionstatus does not name" if ended else "not done"
+
+        return " ".join(f"{part.item}: {of(part)}." for part in self.parts if part.item.tracked)
+
+    def unsupported(self) -> list[str]:
+        inner = (each for part in self.parts if part.kind for each in part.item.pod_sets)
+        annotated = ["the annotations of podSets, on Ray and training jobs: put them in the pods' templates"]
+        return self.wrapper.ignored_fields() + annotated * any(each.annotations for each in inner)
+
+    def refused(self) -> str:
+        """Why an item is not there yet, if the API server has said."""
+        refusals = (each for each in self.wrapper.job.world.rejections if isinstance(each.action, Create))
+        return next((each.message for each in refusals if self.gang.granted), "")
+
+    # What ends any phase.
+
+    def _refusal(self) -> Move | None:
+        refused = {
+            (each.action.resource, each.action.manifest["metadata"]["name"]): each.message
+            for each in self.wrapper.job.world.rejections
+            if isinstance(each.action, Create) and each.code in _FOR_GOOD
+        }
+        for item in self.wrapper.items if self.state.phase is not Phase.FAILED else ():
+            if message := refused.get((item.resource, item.name)):
+                return Move(Phase.FAILED, "CreateFailed", f"{item.path}: {item} cannot be made: {message}")
+        return None
+
+    def _interruption(self) -> Move | None:
+        gang = self.gang
+        if self.state.phase in (Phase.QUEUED, Phase.SUCCEEDED, Phase.FAILED):
+            return None
+        if gang.granted and not self.wrapper.spec.suspend:
+            return None
+        if self.state.phase is Phase.HOLDING:
+            return Move(Phase.SUCCEEDED, "HoldEnded", self.account())
+        setback = None if gang.granted else gang.record.setback
+        return Move(Phase.QUEUED, setback.reason, setback.message) if setback else Move(Phase.QUEUED)
+
+    # The phases.
+
+    def _queued(self) -> Step:
+        if self.gang.adopted and not self.wrapper.spec.suspend:
+            return self._deploy()  # Another controller has made the items, and they are kept.
+        remains = yield from self._tear_down()
+        if self.wrapper.spec.suspend:
+            self.gang.suspend("spec.suspend")
+        elif remains:
+            self.gang.release()
+        return self._deploy() if self.gang.granted else None
+
+    def _resetting(self) -> Step:
+        if (yield from self._tear_down()):
+            return None
+        if not (yield from passed(self.gang, self.state.since + self.wrapper.policy.retry_pause)):
+            return None
+        if not all(self.gang.part(part.item.key).granted for part in self.parts):
+            self.gang.take_back("Reset", "An item that had given up its room needs it again.")
+            return Move(Phase.QUEUED, self.state.reason, self.state.message)
+        return None if any(each.slot.vacant for each in self.gang.members()) else self._deploy()
+
+    def _deploy(self) -> Move:
+        state = self.state
+        state.deployed, state.short_since = self.gang.now, None
+        state.named, state.made, state.ended, state.done = [], [], {}, {}
+        for part in self.parts:
+            self.gang.part(part.item.key).notes.clear()
+        return Move(Phase.DEPLOYING)
+
+    def _deploying(self) -> Step:
+        self._observe()
+        if all(part.item.key in self.state.made for part in self.parts):
+            return Move(Phase.RUNNING)
+        yield from self._keep_items()
+        return None
+
+    def _running(self) -> Step:
+        self._observe()
+        move = (yield from self._completion()) or (
+            yield from health.check(self.wrapper, self.parts, self.gang, self.state)
+        )
+        if not move:
+            yield from self._keep_items()
+        return move
+
+    def _over(self) -> Step:
+        state, policy = self.state, self.wrapper.policy
+        good = state.phase is Phase.SUCCEEDED
+        self.gang.finish(good and all(each.succeeded for each in state.done.values()), state.message)
+        kept = policy.kept_after_success if good else policy.kept_after_failure
+        # What is kept of a failure still runs, so it is kept only as long as its room is.
+        unwanted = state.reason == "CreateFailed" or self.wrapper.spec.suspend or not self.gang.granted
+        if (unwanted and not good) or (yield from passed(self.gang, state.since + kept)):
+            self.gang.release()
+            yield from self._tear_down()
+        elif good:
+            self.gang.release()
+            for part in (each for each in self.parts if each.made):
+                if part.item.key in state.ended:
+                    yield from self._tend(part)
+                elif self._cut_short(part):
+                    yield from _removal(part)
+        return None
+
+    # Their parts.
+
+    def _observe(self) -> None:
+        state = self.state
+        for part in self.parts:
+            item, made = part.item, part.made
+            if made and item.key not in state.made:
+                state.made.append(item.key)
+            if made and item.key not in state.ended and (end := ending(item, made) or self._by_pods(part)):
+                state.ended[item.key] = replace(end, at=self.gang.now)
+            if made and item.tracked and item.key not in state.done and (end := completion(item, made)):
+                state.done[item.key] = end
+
+    def _by_pods(self, part: Part) -> End | None:
+        """In v1beta2, which tracks no conditions, a kind that is not known has succeeded with its pods."""
+        if part.known or self.wrapper.older:
+            return None
+        roles = self.gang.part(part.item.key).roles()
+        pods = [pod for pod in self.gang.pods if any(role.members.holds(pod.metadata) for role in roles)]
+        enough = 0 < sum(role.count for role in roles) <= len(pods)
+        return End(True, "Succeeded") if enough and all(p.status.phase == "Succeeded" for p in pods) else None
+
+    def _completion(self) -> Step:
+        state, gang = self.state, self.gang
+        if not self.wrapper.older:
+            working = [part.item.key for part in self.parts if part.roles() or part.finishes]
+            succeeded = working and all(key in state.ended and state.ended[key].succeeded for key in working)
+            return (
+                Move(Phase.SUCCEEDED, "FoundSucceededPods", "All its items have succeeded.")
+                if succeeded
+                else None
+            )
+        tracked = [item.key for item in self.wrapper.items if item.tracked]
+        if not tracked or any(key not in state.done for key in tracked):
+            if (
+                any(key in state.ended and key not in state.done for key in tracked)
+                and not self.wrapper.policy.min_available
+            ):
+                gang.stall("NeverCompletes", self.account())
+            return None
+        if not (busy := list(filter(self._busy, self.parts))):
+            return Move(Phase.SUCCEEDED, "PodsCompleted", self.account())
+        if state.phase is Phase.RUNNING:
+            return Move(Phase.HOLDING, "SomeItemsCompleted", self.account())
+        if (yield from passed(gang, state.since + self.wrapper.policy.hold_limit)):
+            return Move(Phase.SUCCEEDED, "HoldEnded", self.account())
+        if math.isinf(self.wrapper.policy.hold_limit) and not any(part.finishes for part in busy):
+            # Nothing more will happen by itself, so whoever follows the wrapper has its verdict.
+            keeps = f"Its other pods run on, and keep their room, since it has no annotation {HOLD_LIMIT}."
+            gang.finish(all(each.succeeded for each in state.done.values()), self.account(), keeps)
+        return None
+
+    def _busy(self, part: Part) -> bool:
+        """Whether it has pods that have not ended, or is about to."""
+        key, gang = part.item.key, self.gang.part(part.item.key)
+        over = key in self.state.ended or not part.made or (key in self.state.done and not part.known)
+        return bool(gang.live_pods()) or (
+            not over and (part.finishes or any(role.count for role in gang.roles()))
+        )
+
+    def _cut_short(self, part: Part) -> bool:
+        """Whether it would go on running pods, or making ones that wait for ever."""
+        key = part.item.key
+        idle = key in self.state.done and not part.known and not self.gang.part(key).leftovers()
+        return self.state.reason == "HoldEnded" and not idle and any(role.count for role in part.roles())
+
+    def _keep_items(self) -> Iterator[Effect]:
+        state, job = self.state, self.wrapper.job
+        for part in self.parts:
+            item, gang = part.item, self.gang.part(part.item.key)
+            if part.made:
+                yield from self._tend(part)
+            elif item.key in state.made:
+                gang.release()
+            elif gang.granted:
+                state.named = sorted({*state.named, (str(item.resource), item.name)})
+                yield job.create(item.resource, item.name, part.manifest())
+        wanted = {(part.item.resource, part.item.name) for part in self.parts}
+        yield from _deletions(
+            [each for each in self.objects if (each[0], each[1].metadata.name) not in wanted]
+        )
+
+    def _tend(self, part: Part) -> Iterator[Effect]:
+        if part.kind:
+            yield from part.kind.step(part.inner, self.gang.part(part.item.key))
+        elif (end := self.state.ended.get(part.item.key)) and part.ttl is not None:
+            if (yield from passed(self.gang, end.at + part.ttl)):
+                yield from _removal(part)
+
+    def _tear_down(self) -> Generator[Effect, None, bool]:
+        """Returns whether anything is left."""
+        objects = self.objects
+        yield from _deletions(objects)
+        for meta in (pod.metadata for pod in self.gang.pods):
+            if meta.deletion_timestamp and (grace := meta.deletion_grace_period_seconds):
+                asked = meta.deletion_timestamp.timestamp() - grace
+                if (yield from passed(self.gang, asked + self.wrapper.policy.force_after)):
+                    yield Delete(POD, meta, grace=0)
+            elif not meta.terminating and not meta.owner_references:
+                yield Delete(POD, meta)  # An orphan, as a Job leaves when it is deleted without a policy.
+        return bool(objects or self.gang.pods)
+
+
+def _removal(part: Part) -> Iterator[Delete]:
+    if part.made and not part.made.metadata.terminating:
+        yield Delete(part.item.resource, part.made.metadata)
+
+
+def _deletions(objects: Sequence[tuple[Resource, Object]]) -> Iterator[Delete]:
+    return (Delete(resource, made.metadata) for resource, made in objects if not made.metadata.terminating)

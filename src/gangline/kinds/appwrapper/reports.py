@@ -1,0 +1,172 @@
+"""A wrapper's state, in each dialect's own words."""
+
+from collections import Counter
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from gangline.kinds.appwrapper import health
+from gangline.kinds.appwrapper.api import MCAD
+from gangline.kinds.appwrapper.phases import Course
+from gangline.kinds.appwrapper.state import Phase, State
+from gangline.lifecycle.job import Job
+from gangline.model.errors import INVALID, Invalid
+from gangline.model.objects import Manifest, condition
+from gangline.model.quantities import CPU, MEMORY, gpu_count, times, total
+
+HEADLINES = ("state", "phase", "message", "conditions")
+
+_HISTORY = 16
+_INT32 = 2**31 - 1
+_OLDER_WORDS = {
+    Phase.QUEUED: ("Pending", "Queueing", "AwaitingHeadOfLine"),
+    Phase.DEPLOYING: ("Running", "Dispatched", "AppWrapperRunnable"),
+    Phase.RESETTING: ("Running", "Dispatched", "AppWrapperRunnable"),
+    Phase.RUNNING: ("Running", "Running", "PodsRunning"),
+    Phase.HOLDING: ("RunningHoldCompletion", "RunningHoldCompletion", "SomeItemsCompleted"),
+    Phase.SUCCEEDED: ("Completed", "Completed", "PodsCompleted"),
+    Phase.FAILED: ("Failed", "Failed", "ItemCreationFailure."),
+}
+
+
+def observed(course: Course) -> Manifest:
+    return _older(course) if course.wrapper.older else _newer(course)
+
+
+def rejected(job: Job, older: bool, error: Invalid) -> Manifest:
+    """One that has been deployed keeps its state, and its pods."""
+    old = job.object.status(dict)
+    if older and old.get("canrun"):
+        return {**old, "message": str(error)}
+    if older:
+        said = {"state": "Failed", "queuejobstate": "Failed", "message": str(error)}
+        return {**said, "conditions": _history(job, "Failed", INVALID, str(error))}
+    kept = [each for each in old.get("conditions", ()) if each.get("type") != "Unhealthy"]
+    unhealthy = condition(old.get("conditions", ()), job.world.now, "Unhealthy", True, INVALID, str(error))
+    phase = old["phase"] if old.get("phase") in ("Resuming", "Running", "Resetting") else "Failed"
+    return {**old, "phase": phase, "conditions": [*kept, unhealthy]}
+
+
+def terminating(job: Job) -> Manifest:
+    status = job.object.status(dict)
+    return {**status, "phase": "Terminating"} if "phase" in status else status
+
+
+def stored_end(job: Job) -> State | None:
+    """The status has it too, so that a wrapper never runs again because its Workload was deleted."""
+    status = job.object.status(dict)
+    word, last = status.get("state") or status.get("phase"), (status.get("conditions") or [{}])[-1]
+    if word in ("Completed", "Succeeded", "Failed", "Deleted") and last.get("reason") != INVALID:
+        phase = Phase.SUCCEEDED if word in ("Completed", "Succeeded") else Phase.FAILED
+        reason = health.OUT_OF_REQUEUINGS if word == "Deleted" else last.get("reason", "")
+        return State(phase, job.world.now, reason, status.get("message") or last.get("message", ""))
+    return None
+
+
+def _older(course: Course) -> Manifest:
+    wrapper, gang, state = course.wrapper, course.gang, course.state
+    word, step, reason = _OLDER_WORDS[state.phase]
+    message, phases = state.message, Counter(pod.status.phase for pod in gang.pods)
+    if state.phase is Phase.QUEUED and (state.reason or gang.wait):
+        step, reason = "Backoff", state.reason or "AppWrapperNotRunnable."
+    elif state.phase is Phase.RUNNING:
+        message = course.account()
+        step, reason = (step, reason) if health.up(gang.pods) else _OLDER_WORDS[Phase.DEPLOYING][1:]
+    elif state.phase is Phase.FAILED and state.reason != "CreateFailed":
+        word, reason = "Deleted" if state.reason == health.OUT_OF_REQUEUINGS else word, state.reason
+    if gang.wait and state.phase not in (Phase.SUCCEEDED, Phase.FAILED) and gang.wait.message != message:
+        message = f"{message} {gang.wait.message}" if gang.granted else gang.wait.message
+    if refused := course.refused():
+        message += f" The API server refused: {refused}"
+    if ignored := course.unsupported():
+        message += f" Not supported: {'; '.join(ignored)}."
+    held = total(times(need.pod_set.shape.requests, need.role.count) for need in gang.needs.values())
+    admitted = gang.granted and state.phase not in (Phase.SUCCEEDED, Phase.FAILED)
+    status: Manifest = {
+        "state": word,
+        "queuejobstate": step,
+        "message": message.strip(),
+        "conditions": _history(wrapper.job, step, reason, message.strip()),
+        "canrun": admitted,
+        "isdispatched": admitted,
+        "systempriority": wrapper.spec.priority,
+        "controllerfirsttimestamp": _micro(wrapper.job.meta.created),
+        **{field: phases[field.title()] for field in ("pending", "running", "Succeeded", "failed")},
+    }
+    if wrapper.job.resource.group != MCAD.group:  # The older group's own CRD would drop these.
+        status |= {
+            "controllerfirstdispatchtimestamp": state.deployed and _micro(state.deployed),
+            "numberOfRequeueings": state.retries,
+            "requeueingTimeInSeconds": wrapper.policy.min_available
+            and int(min(wrapper.policy.patience(state.retries), _INT32)),
+            "totalcpu": min(held.get(CPU, 0), _INT32),
+            "totalmemory": min(held.get(MEMORY, 0), _INT32),
+            "totalgpu": gpu_count(held),
+        }
+    return {key: value for key, value in status.items() if value}
+
+
+def _history(job: Job, step: str, reason: str, message: str) -> list[Manifest]:
+    history, now = job.object.status(dict).get("conditions") or [], _micro(job.world.now)
+    said = {"type": step, "status": "True", "reason": reason, "message": message}
+    if history and said.items() <= {"message": "", **history[-1]}.items():
+        return list(history)
+    entry = {**said, "lastUpdateMicroTime": now, "lastTransitionMicroTime": now}
+    if history and (history[-1].get("type"), history[-1].get("reason")) == (step, reason):
+        entry["lastTransitionMicroTime"] = history.pop().get("lastTransitionMicroTime", now)
+    return [*history, entry][-_HISTORY:]
+
+
+def _micro(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+def _newer(course: Course) -> Manifest:
+    job, state = course.wrapper.job, course.state
+    old = job.object.status(dict)
+    deployed = bool(course.objects or course.gang.pods)
+    words = {Phase.QUEUED: "Suspending" if deployed else "Suspended", Phase.DEPLOYING: "Resuming"}
+    phase = words.get(state.phase, state.phase.value)
+    components = [
+        {
+            "name": part.item.name,
+            "kind": part.item.resource.kind,
+            "apiVersion": part.item.resource.api_version,
+            "podSets": [
+                {"path": "template" + role.path.removeprefix(part.item.path), "replicas": role.count}
+                for role in part.roles()
+            ],
+        }
+        for part in course.parts
+    ]
+    conditions = [
+        condition(old.get("conditions", ()), job.world.now, *each)
+        for each in _conditions(course, phase, deployed)
+    ]
+    retries = {"resettingCount": state.retries} if state.retries else {}
+    return {"phase": phase, "conditions": conditions, "componentStatus": components, **retries}
+
+
+def _conditions(course: Course, phase: str, deployed: bool) -> Iterator[tuple[str, bool, str, str]]:
+    gang, state, wait = course.gang, course.state, course.gang.wait
+    yield (
+        "QuotaReserved",
+        gang.granted or bool(gang.live_pods()),
+        wait.reason if wait else phase,
+        wait.message if wait else "",
+    )
+    yield "ResourcesDeployed", deployed, phase, course.refused()
+    running = state.phase is Phase.RUNNING and health.up(gang.pods) >= health.expected(gang)
+    yield "PodsReady", running, "SufficientPodsReady" if running else phase, ""
+    if deployed and any(
+        each.metadata.terminating for each in (*gang.pods, *(made for _, made in course.objects))
+    ):
+        yield "DeletingResources", state.phase is not Phase.RUNNING, phase, ""
+    if ignored := course.unsupported():
+        yield "Supported", False, "UnsupportedFields", "; ".join(ignored)
+    unhealthy = state.phase in (Phase.RESETTING, Phase.FAILED)
+    yield (
+        "Unhealthy",
+        unhealthy,
+        (state.reason if unhealthy else "") or phase,
+        state.message if unhealthy else "",
+    )

@@ -1,0 +1,41 @@
+"""Where a wrapper stands. It is kept with the grant, and so is stored before anything is done about it."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from gangline.kinds.appwrapper.completion import End
+
+
+class Phase(StrEnum):
+    QUEUED = "Queued"
+    DEPLOYING = "Deploying"
+    RUNNING = "Running"
+    HOLDING = "Holding"
+    RESETTING = "Resetting"
+    SUCCEEDED = "Succeeded"
+    FAILED = "Failed"
+
+
+class State(Struct, omit_defaults=True):
+    phase: Phase = Phase.QUEUED
+    since: float = 0
+    reason: str = ""
+    message: str = ""
+    retries: int = 0
+    deployed: float = 0
+    short_since: float | None = None
+    """Since when it has had too few pods."""
+    named: list[tuple[str, str]] = []
+    """The type and name of all that it may have made, which an edit may since have taken out of its spec."""
+    made: list[str] = []
+    """The keys of the items that have been seen to exist."""
+    ended: dict[str, End] = {}
+    done: dict[str, End] = {}
+    """Remembered, like `ended`, because a finished object may delete itself."""
+
+
+class Move(Struct, frozen=True):
+    to: Phase
+    reason: str = ""
+    message: str = ""

@@ -1,0 +1,227 @@
+"""A cluster's pods: what is added to the users' templates, and the roles that they become."""
+
+import json
+from collections.abc import Iterator
+
+from gangline.kinds.ray import fault_tolerance
+from gangline.kinds.ray.api import Group, HeadGroup, WorkerGroup
+from gangline.kinds.ray.auth import authenticate
+from gangline.kinds.ray.autoscaler import WAITING_PODS, add_autoscaler
+from gangline.kinds.ray.layout import CLUSTER_LABEL, GROUP_LABEL, HEAD, Layout, port_of, role_name
+from gangline.kinds.ray.start_command import AGENT_PORT, METRICS_PORT, start_command
+from gangline.lifecycle.pod_sets import PodIdentity, PodMaker, PodSetSpec, Surplus
+from gangline.model.names import digest, suffix
+from gangline.model.objects import Manifest, to_manifest
+from gangline.model.quantities import MEMORY
+from gangline.model.selectors import Labels
+from gangline.model.templates import (
+    append,
+    default_variables,
+    editable,
+    from_field,
+    mount_scratch,
+    set_variables,
+    sized,
+    variables_of,
+)
+
+SPEC_HASH = "ray.io/upgrade-strategy-recreate-hash"
+HASHED_BY = {"ray.io/kuberay-version": "gangline-1"}
+
+_REPLICA_LABEL = "ray.io/worker-group-replica-name"
+_NODE_LABELS = "gangline.dev/ray-labels"
+_RAYS_OWN_KEYS = {
+    "topology.kubernetes.io/zone": ("ray.io/availability-zone", "RAY_NODE_ZONE"),
+    "topology.kubernetes.io/region": ("ray.io/availability-region", "RAY_NODE_REGION"),
+}
+# Opening the port costs nothing, whereas each `ray health-check` imports Ray.
+_WAIT_FOR_HEAD = """\
+until timeout 5 bash -c ': <"/dev/tcp/$0/$1"' "$0" "$1" 2>/dev/null &&
+    error=`ray health-check --address "$0:$1" 2>&1`; do
+  if [ $SECONDS -gt 120 ]; then echo "Still waiting for the head at $0:$1. $error"; sleep 4; fi
+  sleep 1
+done
+"""
+# Slim images have no wget, and every Ray image has Python.
+_ALL_HEALTHY = """\
+import sys, urllib.request
+sys.exit(any(b"success" not in urllib.request.urlopen(url).read() for url in sys.argv[1:]))
+"""
+
+
+def roles(cluster: Layout) -> Iterator[PodSetSpec]:
+    autoscaled = cluster.spec.enable_in_tree_autoscaling
+    for path, group in cluster.groups():
+        template = _template(cluster, group)
+        maker = _maker(cluster, group, template) if cluster.job.exists else None
+        if not isinstance(group, WorkerGroup):
+            yield PodSetSpec(
+                name=HEAD,
+                path=f"{path}.template",
+                template=template,
+                count=1,
+                members=cluster.head,
+                maker=maker,
+            )
+            continue
+        yield PodSetSpec(
+            name=role_name(group),
+            path=f"{path}.template",
+            template=template,
+            count=group.pods(group.replicas),
+            members=cluster.group(group.group_name),
+            maker=maker,
+            hosts=group.num_of_hosts,
+            replica_label=_REPLICA_LABEL,
+            minimum=group.pods(0) if autoscaled else None,
+            surplus=Surplus.NONE if autoscaled else Surplus.LEAST_READY,
+            waiting_pods=WAITING_PODS if autoscaled else 0,
+        )
+
+
+def spec_hash(cluster: Layout) -> str:
+    """A digest of all that `upgradeStrategy: Recreate` restarts the cluster for."""
+    spec = to_manifest(cluster.spec)
+    for key in ("upgradeStrategy", "suspend"):
+        spec.pop(key, None)
+    for group in (spec["headGroupSpec"], *spec.get("workerGroupSpecs", ())):
+        for key in ("replicas", "minReplicas", "maxReplicas", "scaleStrategy"):
+            group.pop(key, None)
+        for key in ("tolerations", "schedulingGates"):
+            group["template"]["spec"].pop(key, None)
+    return digest(spec, length=20)
+
+
+def usual_labels(cluster: Layout, node_type: str) -> dict[str, str]:
+    return {
+        "ray.io/identifier": f"{cluster.job.name}-{node_type}",
+        "app.kubernetes.io/name": "kuberay",
+        "app.kubernetes.io/created-by": "kuberay-operator",
+    }
+
+
+def _maker(cluster: Layout, group: Group, template: Manifest) -> PodMaker:
+    name, uid = cluster.job.name, cluster.job.meta.uid
+    stem, node_type = (
+        (f"{name}-{group.group_name}", "worker") if isinstance(group, WorkerGroup) else (name, "head")
+    )
+
+    def particular(pod: PodIdentity) -> Manifest:
+        if not isinstance(group, WorkerGroup):
+            return editable(template, annotations={SPEC_HASH: spec_hash(cluster), **HASHED_BY})
+        replica, host = divmod(pod.index, group.num_of_hosts)
+        labels = {"ray.io/worker-group-replica-index": str(replica)}
+        if group.num_of_hosts > 1:
+            labels[_REPLICA_LABEL] = f"{group.group_name[:57]}-{suffix(uid, pod.replica_serial)}"
+            labels["ray.io/replica-host-index"] = str(host)
+        return editable(template, labels)
+
+    def told(node: Labels) -> Labels:
+        given = variables_of(group.template["spec"]["containers"][0])
+        rays = {
+            ray: node[key]
+            for key, (ray, variable) in _RAYS_OWN_KEYS.items()
+            if key in node and variable not in given
+        }
+        labels = {key: value for key, value in {**node, **rays}.items() if key not in group.labels}
+        return {_NODE_LABELS: json.dumps(labels, separators=(",", ":"))}
+
+    return PodMaker(
+        lambda pod: f"{stem[:50].lower().rstrip('.')}-{node_type}-{suffix(uid, pod.serial)}", particular, told
+    )
+
+
+def _template(cluster: Layout, group: Group) -> Manifest:
+    head = isinstance(group, HeadGroup)
+    template = editable(
+        group.template, group.labels, fault_tolerance.head_annotations(cluster) if head else {}
+    )
+    metadata, spec = template["metadata"], template["spec"]
+    usual = {"ray.io/is-ray-node": "yes", **usual_labels(cluster, "head" if head else "worker")}
+    metadata["labels"] = usual | metadata["labels"]
+    ray, start = spec["containers"][0], start_command(cluster, group)
+
+    own_command = "ray.io/overwrite-container-cmd"
+    words = " ".join([*ray.get("command", ()), *ray.get("args", ())])
+    if not (
+        "ray start" in words
+        or cluster.flag(own_command)
+        or metadata["annotations"].get(own_command, "").lower() == "true"
+    ):
+        script = "ulimit -n ${RAY_START_ULIMIT_OPEN_FILES:-65536}; " + start
+        ray |= {"command": ["/bin/bash", "-c", "--"], "args": [f"{words} && {script}" if words else script]}
+    if not any(each.get("name") == "metrics" for each in ray.get("ports", ())):
+        port = port_of(group, "metrics-export-port", METRICS_PORT)
+        if not any(each.get("containerPort") == port for each in ray.get("ports", ())):
+            append(ray, "ports", [{"name": "metrics", "containerPort": port}])
+    ray.setdefault("terminationMessagePolicy", "FallbackToLogsOnError")
+    _add_probes(cluster, group, ray)
+    authenticate(cluster, spec, ray)
+
+    where = {"FQ_RAY_IP": cluster.head_host, "RAY_IP": cluster.head_service}
+    if not head:
+        append(spec, "initContainers", [_wait_for_head(cluster, ray)])
+    for container in (*spec.get("initContainers", ()), *([] if head else [ray])):
+        set_variables(container, where)
+    _add_variables(cluster, ray, start, head)
+    if "plasma-directory" not in group.ray_start_params:
+        resources = ray.get("resources", {})
+        size = resources.get("limits", {}).get(MEMORY) or resources.get("requests", {}).get(MEMORY)
+        mount_scratch(spec, ray, "shared-mem", "/dev/shm", {"medium": "Memory", "sizeLimit": size})
+    if cluster.spec.enable_in_tree_autoscaling:
+        if cluster.spec.autoscaler_options.version == "v2":
+            spec["restartPolicy"] = "Never"
+        if head:
+            add_autoscaler(cluster, spec)
+    return template
+
+
+def _add_variables(cluster: Layout, ray: Manifest, start: str, head: bool) -> None:
+    if cluster.fault_tolerant and head:
+        fault_tolerance.connect_head(cluster, ray)
+    elif cluster.fault_tolerant:
+        default_variables(ray, {"RAY_gcs_rpc_server_reconnect_timeout_s": "600"})
+    default_variables(
+        ray,
+        {
+            "RAY_ADDRESS": f"{'127.0.0.1' if head else cluster.head_host}:{cluster.gcs_port}",
+            "RAY_PORT": cluster.gcs_port,
+            "RAY_USAGE_STATS_KUBERAY_IN_USE": "1",
+            "RAY_DASHBOARD_ENABLE_K8S_DISK_USAGE": "1",
+            "RAY_OVERRIDE_LABELS": from_field(f"metadata.annotations['{_NODE_LABELS}']"),
+        },
+    )
+    set_variables(
+        ray,
+        {
+            "RAY_CLUSTER_NAME": from_field(f"metadata.labels['{CLUSTER_LABEL}']"),
+            "RAY_NODE_TYPE_NAME": from_field(f"metadata.labels['{GROUP_LABEL}']"),
+            "RAY_CLUSTER_NAMESPACE": from_field("metadata.namespace"),
+            "RAY_CLOUD_INSTANCE_ID": from_field("metadata.name"),
+            "KUBERAY_GEN_RAY_START_CMD": start,
+        },
+    )
+
+
+def _wait_for_head(cluster: Layout, ray: Manifest) -> Manifest:
+    shared = ("image", "imagePullPolicy", "env", "volumeMounts", "securityContext")
+    return {
+        "name": "wait-gcs-ready",
+        **{key: ray[key] for key in shared if key in ray},
+        "command": ["/bin/bash", "-c", "--"],
+        "args": [_WAIT_FOR_HEAD, cluster.head_host, cluster.gcs_port],
+        "resources": sized("200m", "256Mi"),
+    }
+
+
+def _add_probes(cluster: Layout, group: Group, ray: Manifest) -> None:
+    head, agent = isinstance(group, HeadGroup), port_of(group, "dashboard-agent-listen-port", AGENT_PORT)
+    check: Manifest = {"httpGet": {"path": "/api/healthz", "port": agent}}
+    if not cluster.at_least(2, 53):
+        urls = [f"http://localhost:{agent}/api/local_raylet_healthz"]
+        if head and group.ray_start_params.get("include-dashboard", "").lower() != "false":
+            urls.append(f"http://localhost:{cluster.dashboard_port}/api/gcs_healthz")
+        check = {"exec": {"command": ["python", "-S", "-c", _ALL_HEALTHY, *urls]}}
+    timing = {"periodSeconds": 5, "timeoutSeconds": 5 if head else 2}
+    ray.setdefault("livenessProbe", {**check, **timing, "initialDelaySeconds": 30, "failureThreshold": 120})
+    ray.setdefault("readinessProbe", {**check, **timing, "failureThreshold": 10})

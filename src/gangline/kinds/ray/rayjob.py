@@ -1,0 +1,268 @@
+"""The RayJob kind.
+
+    new, Suspended, ValidationFailed ─► Initializing ─► (Waiting) ─► Running ─► Complete, Failed
+    Initializing, Waiting, Running   ─► Suspending ─► Suspended
+                                     └► Retrying ─► Initializing
+
+A phase is stored before its work is done: a handler does the stored phase's, and returns the next status.
+"""
+
+from collections.abc import Generator, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from gangline.kinds.ray import api, submission
+from gangline.kinds.ray.api import JobStatus, Mode, Phase
+from gangline.kinds.ray.attempt import GRANTED_AS, UNNAMED, Attempt, named
+from gangline.kinds.ray.cleanup import FINALIZER, clean_up, stop_before_deletion, why_kept
+from gangline.kinds.ray.cluster import RayCluster, ray_has_ended
+from gangline.kinds.ray.cluster_status import is_ready
+from gangline.kinds.ray.layout import HEAD
+from gangline.kinds.ray.progress import Failure, completed, follow, sidecar_ending
+from gangline.kinds.ray.validation import check_job
+from gangline.lifecycle.gang import Gang
+from gangline.lifecycle.job import Job
+from gangline.lifecycle.kind import Kind
+from gangline.lifecycle.pod_sets import PodSetSpec
+from gangline.lifecycle.podgroups import GroupPolicy
+from gangline.model.actions import Effect, EmitEvent, RequeueAt
+from gangline.model.errors import Invalid
+from gangline.model.objects import Object, seconds_of, timestamp, to_manifest
+from gangline.model.resources import JOB
+
+_Step = Generator[Effect, None, JobStatus]
+_CLUSTER = RayCluster()
+_HEADLINES = ("jobDeploymentStatus", "jobStatus", "startTime", "reason")
+
+
+class RayJob(Kind):
+    resource = api.RAY_JOB
+    definition = api.JOB_DEFINITION
+    watches = (api.RAY_CLUSTER, *RayCluster.watches)
+    makes = RayCluster.makes
+    suspend_field = ("suspend",)
+
+    def roles(self, job: Job) -> Sequence[PodSetSpec]:
+        attempt = Attempt(job)
+        check_job(job.name, attempt.spec)
+        submission.request(attempt.spec, "")
+        return list(attempt.roles())
+
+    def step(self, job: Job, gang: Gang) -> Iterator[Effect]:
+        if job.meta.terminating:
+            return
+        attempt = Attempt(job)
+        status = attempt.stored
+        match status.phase:
+            case Phase.NEW | Phase.SUSPENDED | Phase.INVALID:
+                status = yield from _begin(attempt, gang)
+            case Phase.INITIALIZING | Phase.WAITING | Phase.RUNNING:
+                status = yield from _run(attempt, gang)
+            case Phase.SUSPENDING | Phase.RETRYING:
+                status = yield from _tear_down(attempt, gang)
+            case Phase.COMPLETE | Phase.FAILED:
+                gang.finish(status.phase is Phase.COMPLETE, status.message, why_kept(attempt))
+                yield from clean_up(attempt, gang)
+        if (cluster := attempt.cluster) and attempt.stored.phase not in (Phase.SUSPENDING, Phase.RETRYING):
+            status = replace(status, ray_cluster_status=cluster.job.object.status(dict))
+            if not attempt.borrowed:
+                yield from _CLUSTER.step(cluster.job, gang)
+        yield from _report(job, status)
+
+    def reject(self, job: Job, error: Invalid) -> Iterator[Effect]:
+        status = job.object.status(JobStatus)
+        if status.phase in (Phase.COMPLETE, Phase.FAILED):  # Its status keeps the verdict.
+            message = f"It is not cleaned up until this is mended: {error}"
+            yield EmitEvent(job.resource, job.meta, Phase.INVALID, message, str(error), warning=True)
+            return
+        if status.phase in UNNAMED or (status.phase is Phase.INITIALIZING and not status.start_time):
+            status = JobStatus(Phase.INVALID, failed=status.failed)
+        yield from _report(job, replace(status, reason=Phase.INVALID, message=str(error)))
+
+    def finalize(self, job: Job) -> Iterator[Effect]:
+        return stop_before_deletion(job)
+
+    def pod_group(self, job: Object) -> GroupPolicy:
+        return GroupPolicy(f"ray-{job.metadata.name}-pg")
+
+    def serves(self, job: Object) -> bool:
+        return bool(job.spec(dict).get("managedBy", api.OPERATOR) == api.OPERATOR)
+
+
+def _report(job: Job, status: JobStatus) -> Iterator[Effect]:
+    counts = {"succeeded": status.succeeded, "failed": status.failed}
+    return job.report(
+        {**to_manifest(status), **counts, "observedGeneration": job.meta.generation}, _HEADLINES
+    )
+
+
+def _begin(attempt: Attempt, gang: Gang) -> _Step:
+    if attempt.spec.suspend:
+        gang.suspend("spec.suspend")
+        return JobStatus(Phase.SUSPENDED, failed=attempt.stored.failed)
+    if attempt.borrowed:
+        _await_their_cluster(attempt, gang)
+        yield from attempt.job.hold_deletion(FINALIZER, True)
+    return attempt.names
+
+
+def _tear_down(attempt: Attempt, gang: Gang) -> _Step:
+    status = attempt.stored
+    if status.phase is Phase.SUSPENDING and attempt.spec.suspend:
+        gang.suspend("spec.suspend")
+    else:
+        gang.release()
+    gang.notes.clear()
+    gang.logs_at(None)
+    yield from attempt.tear_down()
+    if attempt.remains():
+        return status
+    if status.phase is Phase.SUSPENDING:
+        return JobStatus(Phase.SUSPENDED, failed=status.failed)
+    return named(attempt.job, attempt.spec, status)
+
+
+def _run(attempt: Attempt, gang: Gang) -> _Step:
+    status, spec = attempt.stored, attempt.spec
+    _mind_the_pods(attempt, gang)
+    interrupted = _interrupted(attempt, gang)
+    if (spec.suspend or interrupted) and status.job_status == "SUCCEEDED":
+        return completed(status, gang.now)  # Only its log was still being read.
+    if spec.suspend:
+        return replace(status, phase=Phase.SUSPENDING)
+    if interrupted:
+        gang.release()
+        reason, message = (why.reason, why.message) if (why := gang.record.setback) else ("", "")
+        return replace(status, phase=Phase.RETRYING, reason=reason, message=message)
+    if attempt.borrowed and status.phase is not Phase.RUNNING:
+        _await_their_cluster(attempt, gang)
+    if not gang.granted:
+        yield from attempt.job.remove(JOB)
+        return _explained(status if status.dashboard_url else replace(status, start_time=""), gang)
+    # Deadlines count from the grant: time in a queue is not the job's own.
+    status = replace(status, start_time=status.start_time or timestamp(gang.now))
+    try:
+        yield from _deadlines(attempt, status)
+        if ended := gang.notes.get("head ended"):
+            raise Failure("AppFailed", f"The head ended while the job ran: {ended}")
+        if status.phase is Phase.RUNNING:
+            yield from attempt.create_the_rest()
+            return (yield from follow(attempt, gang, status))
+        return (yield from _prepare(attempt, gang, status))
+    except Failure as failure:
+        if status.job_status == "SUCCEEDED":
+            return completed(status, gang.now)
+        # The next attempt clears the status, and the Event is then all that tells of this one.
+        job, cause = attempt.job, failure.message[-1000:]
+        yield EmitEvent(job.resource, job.meta, failure.reason, cause, status.ray_cluster_name, warning=True)
+        return _failed(attempt, gang, failure.status or status, failure)
+
+
+def _await_their_cluster(attempt: Attempt, gang: Gang) -> None:
+    """Hold no room meanwhile: the cluster may be waiting for that very room."""
+    name = attempt.names.ray_cluster_name
+    if not attempt.cluster:
+        gang.pause("ClusterNotFound", f"RayCluster {name} does not exist, or is not valid.")
+    elif (theirs := attempt.cluster.job.object.status(dict)).get("state") != "ready":
+        message = f"RayCluster {name} is not ready. {theirs.get('reason', '')}"
+        gang.pause("ClusterNotReady", message.strip(), hopeless=False)
+
+
+def _prepare(attempt: Attempt, gang: Gang, status: JobStatus) -> _Step:
+    cluster, spec = attempt.cluster, attempt.spec
+    if not cluster:
+        if not attempt.borrowed and attempt.stored.start_time:
+            yield attempt.create_cluster(gang.attempt)
+        return _explained(status, gang)
+    begun = status.phase is Phase.WAITING or sidecar_ending(attempt) is not None
+    if not attempt.head or not (attempt.borrowed or begun or is_ready(cluster, gang)):
+        return _explained(status, gang)
+    status = replace(status, dashboard_url=submission.dashboard_url(cluster), reason="", message="")
+    if spec.submission_mode is Mode.INTERACTIVE:
+        if not spec.job_id:
+            return replace(status, phase=Phase.WAITING)
+        if gang.attempt > 1 and not (yield from _submitted_again(attempt)):
+            message = f"This cluster has no job {spec.job_id}: submit it, or give another spec.jobId."
+            return replace(status, phase=Phase.WAITING, message=message)
+    # Stored before anything is submitted, so that a new head never silently runs the job again.
+    gang.notes["head"] = attempt.head_identity
+    return replace(status, phase=Phase.RUNNING, job_id=status.job_id or spec.job_id)
+
+
+def _submitted_again(attempt: Attempt) -> Generator[Effect, None, bool]:
+    """After a restart, `spec.jobId` may still name a job that went with the earlier cluster."""
+    if not (question := attempt.ask(job_id=attempt.spec.job_id)):
+        return False
+    yield question
+    answer = attempt.job.world.answer(question)
+    return answer is not None and answer.code == 200
+
+
+def _explained(status: JobStatus, gang: Gang) -> JobStatus:
+    if wait := gang.wait:
+        return replace(status, reason=wait.reason, message=wait.message)
+    refused = next((each.message for each in gang.job.world.rejections), "")
+    return replace(status, reason="FailedCreate" if refused else "", message=refused or _trouble(gang))
+
+
+def _trouble(gang: Gang) -> str:
+    """What is wrong with a pod that does not start, if it is more than being new."""
+    pods = (each.pod for each in gang.members() if each.pod and not each.up)
+    return next((pod.account() for pod in pods if pod.troubled), "")
+
+
+def _mind_the_pods(attempt: Attempt, gang: Gang) -> None:
+    """A pod that is taken from a job that has been submitted is not the job's fault."""
+    if attempt.borrowed or not (
+        attempt.stored.phase is Phase.RUNNING or attempt.spec.submission_mode is Mode.SIDECAR
+    ):
+        return
+    for member in gang.members():
+        if member.lost and not member.need.role.foreign:
+            gang.notes["disrupted"] = f"pod {member.name} was evicted or deleted"
+    if any(each.victim.attempt == gang.attempt for each in gang.job.world.scheduler.evictions(gang.job.root)):
+        gang.notes["disrupted"] = "it gave up workers to another job"
+    for head in gang.members(HEAD):
+        if head.lost:
+            gang.take_back("HeadLost", f"Its head, pod {head.name}, was evicted or deleted.")
+        elif head.pod and ray_has_ended(head):
+            gang.notes["head ended"] = head.pod.account()
+
+
+def _interrupted(attempt: Attempt, gang: Gang) -> bool:
+    """Whether the cluster was made under a grant that is gone, or is itself going."""
+    if attempt.borrowed or not attempt.cluster:
+        return not attempt.borrowed and not gang.granted and bool(attempt.stored.start_time)
+    meta = attempt.cluster.job.meta
+    made_under = meta.annotations.get(GRANTED_AS, str(gang.attempt))
+    return not gang.granted or made_under != str(gang.attempt) or meta.terminating
+
+
+def _deadlines(attempt: Attempt, status: JobStatus) -> Iterator[RequeueAt]:
+    spec, running = attempt.spec, status.phase is Phase.RUNNING
+    limits = (
+        (spec.active_deadline_seconds, "activeDeadlineSeconds", "DeadlineExceeded"),
+        (
+            None if running else spec.pre_running_deadline_seconds,
+            "preRunningDeadlineSeconds",
+            "PreRunningDeadlineExceeded",
+        ),
+    )
+    for seconds, field, reason in limits:
+        if seconds and attempt.job.world.now >= seconds_of(status.start_time) + seconds:
+            raise Failure(
+                reason, f"The job passed its {field} of {seconds}.", final=reason == "DeadlineExceeded"
+            )
+        if seconds:
+            yield RequeueAt(seconds_of(status.start_time) + seconds)
+
+
+def _failed(attempt: Attempt, gang: Gang, status: JobStatus, failure: Failure) -> JobStatus:
+    status = replace(status, reason=failure.reason, message=failure.message[-4000:])
+    if not failure.final and (disruption := gang.notes.get("disrupted")):
+        gang.take_back("Disrupted", f"The job failed after {disruption}.")
+        return replace(status, phase=Phase.RETRYING)
+    status = replace(status, failed=status.failed + 1)
+    if not failure.final and status.failed <= attempt.spec.backoff_limit:
+        return replace(status, phase=Phase.RETRYING)
+    return replace(status, phase=Phase.FAILED, end_time=timestamp(gang.now))

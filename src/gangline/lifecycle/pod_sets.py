@@ -1,0 +1,89 @@
+"""How a kind describes one set of like pods."""
+
+from collections.abc import Callable
+from enum import Enum, auto
+
+from msgspec import Struct
+
+from gangline.model.association import Association
+from gangline.model.names import digest
+from gangline.model.objects import Manifest
+from gangline.model.pods import Named, Pod
+from gangline.model.selectors import Labels
+
+GATE = "gangline.dev/placement"
+POD_SET_LABEL = "gangline.dev/pod-set"
+LOGS_ANNOTATION = "gangline.dev/logs"
+"""Names the container whose output is the job's own."""
+_GATE = Named(GATE)
+
+
+class PodIdentity(Struct, frozen=True):
+    """Which of a role's pods one is."""
+
+    index: int
+    serial: int
+    replica_serial: int
+    """The serial of the first host of its replica."""
+    attempt: int = 1
+    """How often its job has been started, this time included."""
+
+
+class PodMaker(Struct, frozen=True):
+    name: Callable[[PodIdentity], str]
+    template: Callable[[PodIdentity], Manifest]
+    """The role's template, with what differs from pod to pod. It must ask for the same room."""
+    annotations: Callable[[Labels], Labels] = lambda node_labels: {}
+    """What to tell a pod, given the labels that are certain of its node."""
+
+
+class Surplus(Enum):
+    """Which pods go when there are more than the role wants."""
+
+    LEAST_READY = auto()
+    HIGHEST = auto()
+    NONE = auto()
+
+
+class PodSetSpec(Struct, frozen=True, kw_only=True):
+    name: str
+    path: str
+    """Where the template stands in the job, for messages."""
+    template: Manifest
+    count: int
+    members: Association
+    maker: PodMaker | None = None
+    """How Gangline makes the pods. None if it does not, or not yet."""
+    foreign: bool = False
+    """Another controller makes the pods, from a `gated` template."""
+    minimum: int | None = None
+    """Given for an elastic role: it starts with this many pods, and may be shrunk to it."""
+    hosts: int = 1
+    """How many pods make one replica, which lives and dies whole."""
+    replica_label: str = ""
+    """The label that the pods of one replica share, by which another operator's are sorted into replicas."""
+    surplus: Surplus = Surplus.LEAST_READY
+    awaited: bool = True
+    """False if the gang is whole without these pods."""
+    waiting_pods: int = 0
+    """How many pods may be made before they have room, gated and holding nothing."""
+
+    @property
+    def least(self) -> int:
+        return self.count if self.minimum is None else min(self.minimum, self.count)
+
+
+def is_gated(pod: Pod) -> bool:
+    return _GATE in pod.spec.scheduling_gates
+
+
+def gated(template: Manifest, owner: Association, key: str) -> tuple[Manifest, Association]:
+    """A template for another controller whose pods wait to be placed, and the association that finds them."""
+    members = Association(owner.namespace, owner.job, {POD_SET_LABEL: digest(key)})
+    metadata, spec = template.get("metadata") or {}, template.get("spec") or {}
+    gates = [each for each in spec.get("schedulingGates") or () if each != {"name": GATE}]
+    return {
+        **template,
+        "metadata": {**metadata, "labels": {**(metadata.get("labels") or {}), **members.all_labels}},
+        "spec": {**spec, "schedulingGates": [*gates, {"name": GATE}]},
+    }, members

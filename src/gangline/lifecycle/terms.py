@@ -1,0 +1,141 @@
+"""The terms on which a job queues: its queue, its priority and its limits."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from gangline.lifecycle.gang import DEACTIVATED, SUSPENDED
+from gangline.lifecycle.job import Job
+from gangline.lifecycle.record import Record, Wait
+from gangline.lifecycle.shapes import ResolvedPodSet
+from gangline.model.errors import Invalid, suggestion
+from gangline.model.objects import Object, Wire
+from gangline.model.selectors import Labels
+from gangline.queues import api
+
+READY_TIMEOUT = "gangline.dev/ready-timeout-seconds"
+SUSPEND = "gangline.dev/suspend"
+"""Stands in for `suspend` on a kind that has none, or whose own the queue uses."""
+OUT_OF_TIME = "MaximumExecutionTimeExceeded"
+
+
+class Terms(Struct, frozen=True):
+    ready_timeout: float
+    local_queue: str = ""
+    queue: str = ""
+    priority: int = 0
+    priority_class: Labels | None = None
+    time_limit: float | None = None
+    hold: Wait | None = None
+    """Why the job may not ask for room."""
+    drain: Wait | None = None
+    """Why it must give up the room that it has."""
+
+    def begin_attempt(self, record: Record, job: Job) -> None:
+        """An attempt keeps the terms on which it began, whatever becomes of the job's labels."""
+        record.attempt += 1
+        record.granted, record.created = job.world.now, job.meta.created
+        record.queue, record.local_queue = self.queue, self.local_queue
+        record.priority, record.time_limit = self.priority, self.time_limit
+
+
+class _Switches(Wire, frozen=True):
+    active: bool = True
+    maximum_execution_time_seconds: int | None = None
+
+
+def terms_of(
+    job: Job,
+    needs: Iterable[ResolvedPodSet],
+    own_priority: int | None,
+    workload: Object | None,
+    record: Record,
+) -> Terms:
+    """Raises `Invalid` for a label or annotation that cannot be read."""
+    world, labels = job.world, job.meta.labels
+    name = labels.get(api.QUEUE_LABEL) or "default"
+    local = world.get(api.LOCAL_QUEUE, job.meta.namespace, name, Object)
+    priority, priority_class, hold = _priority(job, needs, own_priority)
+    if not local and labels.get(api.QUEUE_LABEL):
+        others = (each.metadata.name for each in world.every(api.LOCAL_QUEUE, job.meta.namespace, Object))
+        problem = f"LocalQueue {name} does not exist in namespace {job.meta.namespace}"
+        hold = Wait("Misconfigured", problem + (suggestion(name, others) or "."), hopeless=True)
+    elif not local and world.settings.require_queue:
+        remedy = f"give it the label {api.QUEUE_LABEL}, or its namespace a LocalQueue named default"
+        hold = Wait(
+            "Misconfigured", f"This cluster runs only jobs that are in a queue: {remedy}.", hopeless=True
+        )
+    spec = local.spec(api.LocalQueueSpec) if local else api.LocalQueueSpec()
+    if local and not spec.cluster_queue:
+        hold = Wait("Misconfigured", f"LocalQueue {name} names no ClusterQueue.", hopeless=True)
+    elif spec.stop_policy != "None":
+        hold = Wait("Suspended", f"LocalQueue {name} is stopped.", hopeless=True)
+    drain = drain_of(job, workload, record)
+    switches = workload.spec(_Switches) if workload else _Switches()
+    timeout = _seconds(job.meta.annotations, READY_TIMEOUT, "annotations")
+    return Terms(
+        timeout or world.settings.ready_timeout,
+        name if local or labels.get(api.QUEUE_LABEL) else "",
+        spec.cluster_queue,
+        priority,
+        priority_class,
+        _seconds(labels, api.TIME_LIMIT_LABEL, "labels") or switches.maximum_execution_time_seconds,
+        hold=drain or hold,
+        drain=drain,
+    )
+
+
+def drain_of(job: Job, workload: Object | None, record: Record) -> Wait | None:
+    """Goes by the queues that granted the job its room, which a later edit of its labels does not change."""
+    if job.meta.annotations.get(SUSPEND, "").strip().lower() == "true" and not record.outcome:
+        return Wait(
+            SUSPENDED, f"It is suspended: remove its annotation {SUSPEND} to start it.", hopeless=True
+        )
+    if workload and not workload.spec(_Switches).active:
+        message = (
+            f"It is parked: set spec.active to true on Workload {workload.metadata.name} to queue it again."
+        )
+        return Wait(DEACTIVATED, message, hopeless=True)
+    granting = (
+        (api.LOCAL_QUEUE, job.meta.namespace, record.local_queue),
+        (api.CLUSTER_QUEUE, "", record.queue),
+    )
+    for resource, namespace, name in granting if record.granted is not None and record.queue else ():
+        queue = job.world.get(resource, namespace, name, Object)
+        if queue and queue.spec(_Stop).stop_policy == "HoldAndDrain":
+            return Wait(f"{resource.kind}Stopped", f"{resource.kind} {name} is stopped and drained.")
+    return None
+
+
+class _Stop(Wire, frozen=True):
+    stop_policy: str = "None"
+
+
+def _priority(
+    job: Job, needs: Iterable[ResolvedPodSet], own: int | None
+) -> tuple[int, Labels | None, Wait | None]:
+    if name := job.meta.labels.get(api.PRIORITY_LABEL):
+        if found := job.world.get(api.WORKLOAD_PRIORITY, "", name, api.WorkloadPriority):
+            return found.value, {"group": api.GROUP, "kind": api.WORKLOAD_PRIORITY.kind, "name": name}, None
+        return 0, None, Wait("Misconfigured", f"WorkloadPriorityClass {name} does not exist.", hopeless=True)
+    if own is not None:
+        return own, None, None
+    if classes := [need.priority_class for need in needs if need.priority_class]:
+        best = max(classes, key=lambda each: each.value)
+        return (
+            best.value,
+            {"group": "scheduling.k8s.io", "kind": "PriorityClass", "name": best.metadata.name},
+            None,
+        )
+    return 0, None, None
+
+
+def _seconds(given: Labels, key: str, where: str) -> int | None:
+    if key not in given:
+        return None
+    text = given[key].strip()
+    if not (text.isascii() and text.isdigit() and len(text) < 10 and int(text)):
+        raise Invalid(
+            f'metadata.{where}["{key}"]', f'{given[key]!r} is not a whole number of seconds, as "600"'
+        )
+    return int(text)

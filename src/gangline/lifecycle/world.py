@@ -1,0 +1,56 @@
+"""What a decision may look at."""
+
+from collections.abc import Sequence
+from typing import Protocol, TypeVar
+
+from msgspec import Struct
+
+from gangline.model.actions import PodRequest, PodResponse, Rejection
+from gangline.model.objects import Stored
+from gangline.model.resources import Resource
+from gangline.scheduling import Node, Scheduler
+
+S = TypeVar("S", bound=Stored)
+
+
+class Settings(Struct, frozen=True):
+    require_queue: bool = False
+    ready_timeout: float = 1800
+    """Seconds that a gang has to become whole, at its start or after losing a pod."""
+    unschedulable_grace: float = 10
+    """Seconds that a pinned pod may be Unschedulable before its place is doubted."""
+    gang_scheduler: str = ""
+    """The scheduler that chooses nodes, if Gangline does not."""
+    pause_image: str = ""
+    """Given if a node autoscaler is to be asked for nodes."""
+    cluster_domain: str = "cluster.local"
+    ray_node_labels: tuple[str, ...] = ()
+    """Node labels that Ray is always told."""
+
+
+class World(Protocol):
+    """The cluster at one moment. A job is decided again whenever something that it looked at changes."""
+
+    now: float
+    settings: Settings
+    scheduler: Scheduler
+    """For asking, not for telling."""
+    rejections: Sequence[Rejection]
+    """What the API server refused of this job's last decision."""
+
+    def get(self, resource: Resource, namespace: str, name: str, view: type[S]) -> S | None: ...
+
+    def every(self, resource: Resource, namespace: str, view: type[S]) -> list[S]: ...
+
+    def under(self, resource: Resource, uid: str, view: type[S]) -> list[S]:
+        """The objects that this job holds, or that this owner controls."""
+
+    def has(self, resource: Resource) -> bool:
+        """Whether the cluster has this type of object."""
+
+    def node(self, name: str) -> Node | None: ...
+
+    def answer(self, question: PodRequest) -> PodResponse | None: ...
+
+    def secret(self) -> str:
+        """A new random token."""

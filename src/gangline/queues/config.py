@@ -1,0 +1,153 @@
+"""An administrator's queue objects, read into the scheduler's terms. One that is wrong stops only itself."""
+
+from collections.abc import Iterable, Mapping
+
+from gangline.model.errors import INVALID, Invalid
+from gangline.model.objects import Object
+from gangline.model.quantities import CPU, Quantity, amount
+from gangline.model.selectors import Taint
+from gangline.queues import api
+from gangline.scheduling import Cohort, Flavor, Policy, Queue, Queues, Quota, ResourceGroup
+
+
+def read_queues(
+    cluster_queues: Iterable[Object],
+    cohorts: Iterable[Object],
+    flavors: Iterable[Object],
+    topologies: Iterable[Object],
+) -> Queues:
+    levels = {
+        each.metadata.name: tuple(level.node_label for level in each.spec(api.TopologySpec).levels)
+        for each in topologies
+        if each.spec(dict)
+    }
+    specs = {each.metadata.name: each.spec(api.FlavorSpec) for each in flavors}
+    known = {
+        name: Flavor(
+            spec.node_labels,
+            tuple(Taint(each.key, each.effect, each.value) for each in spec.node_taints),
+            spec.tolerations,
+            levels.get(spec.topology_name, ()),
+        )
+        for name, spec in specs.items()
+    }
+    lacking = {
+        name: spec.topology_name for name, spec in specs.items() if spec.topology_name not in ("", *levels)
+    }
+    return Queues(
+        tuple(_queue(each, lacking) for each in cluster_queues), tuple(map(_cohort, cohorts)), known
+    )
+
+
+def check_queue_object(kind: str, stored: Object) -> None:
+    """Raise `Invalid` for quotas that the API server would store, and that would stop the queue."""
+    views: dict[str, type[api.ClusterQueueSpec | api.CohortSpec]] = {
+        api.CLUSTER_QUEUE.kind: api.ClusterQueueSpec,
+        api.COHORT.kind: api.CohortSpec,
+    }
+    if kind in views:
+        spec = stored.spec(views[kind])
+        _groups(spec.resource_groups)
+        _weight(spec.fair_sharing)
+
+
+def _cohort(cohort: Object) -> Cohort:
+    name = cohort.metadata.name
+    try:
+        spec = cohort.spec(api.CohortSpec)
+        return Cohort(name, _groups(spec.resource_groups), spec.parent_name, _weight(spec.fair_sharing))
+    except Invalid as error:
+        return Cohort(name, fault=(INVALID, f"Cohort {name}: {error}."))
+
+
+def _queue(queue: Object, lacking_topology: Mapping[str, str]) -> Queue:
+    name = queue.metadata.name
+    try:
+        spec = queue.spec(api.ClusterQueueSpec)
+        groups, weight = _groups(spec.resource_groups), _weight(spec.fair_sharing)
+    except Invalid as error:
+        return Queue(name, fault=(INVALID, f"ClusterQueue {name}: {error}."))
+    fault = _unsupported(name, spec)
+    for flavor in (flavor for group in groups for flavor in group.flavors if flavor in lacking_topology):
+        message = f"ResourceFlavor {flavor} names Topology {lacking_topology[flavor]}, which does not exist."
+        fault = "TopologyNotFound", message
+    preemption, fungibility = spec.preemption, spec.flavor_fungibility
+    preempt_first = fungibility.preference == "PreemptionOverBorrowing"
+    return Queue(
+        name,
+        groups,
+        spec.cohort_name or spec.cohort,
+        weight,
+        fault,
+        namespaces=spec.namespace_selector.requirements if spec.namespace_selector else None,
+        strict=spec.queueing_strategy == "StrictFIFO",
+        stopped=spec.stop_policy != "None",
+        within_queue=Policy(preemption.within_cluster_queue),
+        reclaim=Policy(preemption.reclaim_within_cohort),
+        while_borrowing=Policy(preemption.borrow_within_cohort.policy),
+        while_borrowing_up_to=preemption.borrow_within_cohort.max_priority_threshold,
+        borrow_last=fungibility.when_can_borrow == "TryNextFlavor",
+        preempt_early=fungibility.when_can_preempt != "TryNextFlavor",
+        preempt_before_borrowing=preempt_first,
+    )
+
+
+def _unsupported(name: str, spec: api.ClusterQueueSpec) -> tuple[str, str] | None:
+    if spec.admission_checks or spec.admission_checks_strategy.admission_checks:
+        message = f"ClusterQueue {name} has admission checks, which are not supported, so it admits nothing."
+        return "AdmissionChecksNotSupported", message
+    return None
+
+
+def ignored_fields(spec: api.ClusterQueueSpec) -> list[str]:
+    """What a queue asks for that Gangline does not do, although the queue works."""
+    by_usage = (
+        spec.admission_scope and spec.admission_scope.admission_mode == "UsageBasedAdmissionFairSharing"
+    )
+    return [
+        *["spec.admissionScope: jobs are ordered by priority and age, not by past usage"] * bool(by_usage),
+        *["spec.concurrentAdmissionPolicy: a running job never moves to a better flavor"]
+        * (spec.concurrent_admission_policy is not None),
+    ]
+
+
+def _weight(sharing: api.FairSharing | None) -> float | None:
+    try:
+        return amount(CPU, sharing.weight) / 1000 if sharing else None
+    except Invalid as error:
+        raise Invalid("spec.fairSharing.weight", error.problem) from None
+
+
+def _groups(groups: Iterable[api.ResourceGroup]) -> tuple[ResourceGroup, ...]:
+    checked = []
+    seen: set[tuple[str, str]] = set()
+    for index, group in enumerate(groups):
+        path = f"spec.resourceGroups[{index}]"
+        names = [("resource", each) for each in group.covered_resources] + [
+            ("flavor", f.name) for f in group.flavors
+        ]
+        for what, name in names:
+            if (what, name) in seen:
+                raise Invalid(path, f"the {what} {name} is listed twice")
+            seen.add((what, name))
+        flavors = {}
+        for position, flavor in enumerate(group.flavors):
+            try:
+                if sorted(each.name for each in flavor.resources) != sorted(group.covered_resources):
+                    raise Invalid(
+                        "", f"must list exactly the coveredResources, {', '.join(group.covered_resources)}"
+                    )
+                flavors[flavor.name] = {each.name: _quota(each) for each in flavor.resources}
+            except Invalid as error:
+                raise error.under(f"{path}.flavors[{position}].resources") from None
+        checked.append(ResourceGroup(group.covered_resources, flavors))
+    return tuple(checked)
+
+
+def _quota(quota: api.ResourceQuota) -> Quota:
+    def limit(given: Quantity | None) -> int | None:
+        return None if given is None else amount(quota.name, given)
+
+    return Quota(
+        amount(quota.name, quota.nominal_quota), limit(quota.borrowing_limit), limit(quota.lending_limit)
+    )

@@ -1,0 +1,154 @@
+"""The statuses of queues and cohorts."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+
+from msgspec import Struct, field
+
+from gangline.model.actions import SetStatus
+from gangline.model.errors import Invalid
+from gangline.model.objects import Manifest, Object, condition
+from gangline.model.quantities import quantity
+from gangline.queues import api
+from gangline.queues.config import ignored_fields
+from gangline.scheduling import Scheduler
+
+_V1BETA1_ONLY = ("flavorUsage", "flavors")
+"""Upstream's CRD drops these, so that their absence is no reason to write."""
+
+
+class Standing(Struct, frozen=True):
+    """What one job adds to its queues' statuses."""
+
+    job: str
+    workload: str
+    namespace: str
+    local_queue: str
+    queue: str = ""
+    """The ClusterQueue that has admitted it, if one has."""
+    pending: bool = False
+    reason: str = ""
+    asks: bool = False
+    """Whether it, or a part of it, waits for room."""
+    is_held_for: bool = False
+    used: Mapping[tuple[str, str], int] = {}
+    held: dict[str, int] = {}
+
+
+class Tally(Struct):
+    """The jobs of one queue."""
+
+    pending: int = 0
+    admitted: int = 0
+    used: Counter[tuple[str, str]] = field(default_factory=Counter)
+
+    def add(self, job: Standing) -> None:
+        self.pending += job.pending
+        self.admitted += bool(job.queue)
+        self.used.update(job.used)
+
+
+def statuses(
+    cluster_queues: Iterable[Object],
+    local_queues: Iterable[Object],
+    cohorts: Iterable[Object],
+    jobs: Iterable[Standing],
+    scheduler: Scheduler,
+    now: float,
+) -> Iterator[SetStatus]:
+    by_name = {(each.metadata.namespace, each.metadata.name): each for each in local_queues}
+    parents = {key: each.spec(api.LocalQueueSpec).cluster_queue for key, each in by_name.items()}
+    tallies: defaultdict[object, Tally] = defaultdict(Tally)
+    for job in jobs:
+        tallies[key := (job.namespace, job.local_queue)].add(job)
+        tallies[job.queue or parents.get(key)].add(job)
+    for queue in cluster_queues:
+        yield from _cluster_queue_status(queue, tallies[queue.metadata.name], scheduler, now)
+    for key, queue in by_name.items():
+        yield from _local_queue_status(queue, tallies[key], scheduler, now)
+    for cohort in cohorts:
+        yield from _cohort_status(cohort, scheduler)
+
+
+def _cluster_queue_status(
+    queue: Object, tally: Tally, scheduler: Scheduler, now: float
+) -> Iterator[SetStatus]:
+    name, old = queue.metadata.name, queue.status(dict)
+    account = scheduler.ledger.accounts.queues[name]
+    conditions = [_active(old, now, scheduler.ledger.accounts.hindrance(name), "It can admit new jobs.")]
+    try:
+        if ignored := ignored_fields(queue.spec(api.ClusterQueueSpec)):
+            conditions.append(
+                condition(
+                    old.get("conditions", ()),
+                    now,
+                    "Supported",
+                    False,
+                    "UnsupportedFields",
+                    "; ".join(ignored),
+                )
+            )
+    except Invalid:
+        pass  # The Active condition says so.
+    usage = _usage(scheduler, name, scheduler.used(name), with_borrowed=True)
+    status = {**_counts(tally), "conditions": conditions, "flavorsReservation": usage, "flavorsUsage": usage}
+    if account.fair:
+        status["fairSharing"] = _share(account.share())
+    if status != old:
+        yield SetStatus(api.CLUSTER_QUEUE, queue.metadata, status)
+
+
+def _local_queue_status(queue: Object, tally: Tally, scheduler: Scheduler, now: float) -> Iterator[SetStatus]:
+    spec, old = queue.spec(api.LocalQueueSpec), queue.status(dict)
+    hindrance = scheduler.ledger.accounts.hindrance(spec.cluster_queue)
+    if spec.stop_policy != "None":
+        hindrance = "Stopped", f"LocalQueue {queue.metadata.name} is stopped."
+    elif hindrance and hindrance[0] != "ClusterQueueDoesNotExist":
+        hindrance = "ClusterQueueIsInactive", hindrance[1]
+    conditions = [_active(old, now, hindrance, "It can take new jobs.")]
+    if spec.fair_sharing:
+        message = "spec.fairSharing: only ClusterQueues and Cohorts share by weight"
+        conditions.append(
+            condition(old.get("conditions", ()), now, "Supported", False, "UnsupportedFields", message)
+        )
+    usage = _usage(scheduler, spec.cluster_queue, tally.used, with_borrowed=False)
+    status = {**_counts(tally), "conditions": conditions, "flavorsReservation": usage, "flavorsUsage": usage}
+    if status != {key: value for key, value in old.items() if key not in _V1BETA1_ONLY}:
+        older = {"flavorUsage": usage, "flavors": [{"name": each["name"]} for each in usage]}
+        yield SetStatus(api.LOCAL_QUEUE, queue.metadata, status | older)
+
+
+def _cohort_status(cohort: Object, scheduler: Scheduler) -> Iterator[SetStatus]:
+    account = scheduler.ledger.accounts.cohorts[cohort.metadata.name]
+    status = {"fairSharing": _share(account.share())} if account.fair else {}
+    if status != cohort.status(dict):
+        yield SetStatus(api.COHORT, cohort.metadata, status)
+
+
+def _active(old: Manifest, now: float, hindrance: tuple[str, str] | None, otherwise: str) -> Manifest:
+    reason, message = hindrance or ("Ready", otherwise)
+    return condition(old.get("conditions", ()), now, "Active", not hindrance, reason, message)
+
+
+def _counts(tally: Tally) -> Manifest:
+    return {
+        "pendingWorkloads": tally.pending,
+        "reservingWorkloads": tally.admitted,
+        "admittedWorkloads": tally.admitted,
+    }
+
+
+def _share(share: float) -> Manifest:
+    return {"weightedShare": int(min(share * 1000, 2**62))}
+
+
+def _usage(
+    scheduler: Scheduler, queue: str, used: Mapping[tuple[str, str], int], with_borrowed: bool
+) -> list[Manifest]:
+    account = scheduler.ledger.accounts.queues.get(queue)
+    flavors: dict[str, list[Manifest]] = {}
+    for (flavor, name), quota in account.quotas.items() if account else ():
+        total = used.get((flavor, name), 0)
+        borrowed = {"borrowed": quantity(name, max(0, total - quota.nominal))} if with_borrowed else {}
+        flavors.setdefault(flavor, []).append({"name": name, "total": quantity(name, total), **borrowed})
+    return [{"name": flavor, "resources": resources} for flavor, resources in flavors.items()]

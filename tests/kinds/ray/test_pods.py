@@ -1,0 +1,246 @@
+"""What is added to the users' templates."""
+
+import json
+
+from gangline.labels import ANNOTATION
+from gangline.model.resources import JOB, POD, ROLE, ROLE_BINDING, SECRET, SERVICE_ACCOUNT
+from tests.builders import group, ray_cluster, template
+from tests.kinds.ray.stage import Stage, table
+
+HOST = "ray-head-svc.ns.svc.cluster.local"
+AUTOSCALED = {"enableInTreeAutoscaling": True}
+REDIS = {"gcsFaultToleranceOptions": {"redisAddress": "redis:6379", "redisPassword": {"value": "secret"}}}
+
+
+def variables(container):
+    assert len({each["name"] for each in container["env"]}) == len(container["env"])
+    return {each["name"]: each.get("value", each.get("valueFrom")) for each in container["env"]}
+
+
+def env(**values):
+    return {"env": [{"name": name, "value": value} for name, value in values.items()]}
+
+
+def ray_of(pod):
+    return pod["spec"]["containers"][0]
+
+
+def token_in(secret):
+    return {"RAY_AUTH_TOKEN": {"secretKeyRef": {"name": secret, "key": "auth_token"}}}
+
+
+def test_a_template_may_change_the_usual_labels_but_not_those_that_find_the_pod():
+    pod = template()
+    pod["metadata"]["labels"] = {
+        "ray.io/group": "other",
+        "app.kubernetes.io/name": "mine",
+        "tier": "template's",
+    }
+    labels = Stage(ray_cluster("ray", group("g", pod=pod, labels={"tier": "groups"}))).pod("worker")[
+        "metadata"
+    ]["labels"]
+    assert {key: value for key, value in labels.items() if "gangline" not in key} == {
+        "ray.io/cluster": "ray",
+        "ray.io/node-type": "worker",
+        "ray.io/group": "g",
+        "ray.io/is-ray-node": "yes",
+        "ray.io/identifier": "ray-worker",
+        "ray.io/worker-group-replica-index": "0",
+        "app.kubernetes.io/name": "mine",
+        "app.kubernetes.io/created-by": "kuberay-operator",
+        "tier": "groups",
+    }
+
+
+def test_a_pods_name_keeps_fifty_characters_in_lower_case():
+    name = Stage(ray_cluster("r" * 45, group("Large-Group"))).pod("worker")["metadata"]["name"]
+    assert name[:-5] == "r" * 45 + "-larg-worker-"
+
+
+def test_the_user_may_set_rays_address_but_not_the_pods_identity():
+    pod = template(container=env(RAY_ADDRESS="mine", RAY_CLUSTER_NAME="mine", FQ_RAY_IP="mine"))
+    stage = Stage(ray_cluster("ray", group(pod=pod)))
+    worker, head = variables(ray_of(stage.pod("worker"))), variables(ray_of(stage.pod("head")))
+    assert (worker["RAY_ADDRESS"], worker["FQ_RAY_IP"], worker["RAY_IP"]) == ("mine", HOST, "ray-head-svc")
+    assert worker["RAY_CLUSTER_NAME"] == {"fieldRef": {"fieldPath": "metadata.labels['ray.io/cluster']"}}
+    assert (head["RAY_ADDRESS"], head["RAY_PORT"]) == ("127.0.0.1:6379", "6379")
+
+
+def test_a_worker_waits_for_the_head_after_the_users_own_init_containers():
+    pod = template(container={"image": "mine", **env(A="1")}, initContainers=[{"name": "fetch"}])
+    stage = Stage(ray_cluster("ray", group(pod=pod)))
+    own, waiting = stage.pod("worker")["spec"]["initContainers"]
+    assert (waiting["name"], waiting["image"], waiting["args"][1:]) == (
+        "wait-gcs-ready",
+        "mine",
+        [HOST, "6379"],
+    )
+    assert {"A": "1", **token_in("ray")}.items() <= variables(waiting).items()
+    assert variables(own)["FQ_RAY_IP"] == HOST
+    assert "initContainers" not in stage.pod("head")["spec"]
+
+
+@table(
+    ("container", "parameters", "sizes"),
+    {
+        "the limit": (
+            {"resources": {"limits": {"memory": "2Gi"}, "requests": {"memory": "1Gi"}}},
+            {},
+            ["2Gi"],
+        ),
+        "else the request": ({"resources": {"requests": {"memory": "1Gi"}}}, {}, ["1Gi"]),
+        "else no bound": ({}, {}, [None]),
+        "none over the user's": ({"volumeMounts": [{"name": "own", "mountPath": "/dev/shm/"}]}, {}, []),
+        "none if Ray uses another place": ({}, {"plasma-directory": "/big"}, []),
+    },
+)
+def test_shared_memory_is_sized_by_the_container(container, parameters, sizes):
+    stage = Stage(ray_cluster("ray", group(pod=template(container=container), rayStartParams=parameters)))
+    assert [
+        each["emptyDir"].get("sizeLimit") for each in stage.pod("worker")["spec"].get("volumes", ())
+    ] == sizes
+
+
+@table(
+    ("version", "asked"),
+    {
+        "2.53": ("2.53.0", "/api/healthz"),
+        "older": ("2.9.0", ":8265/api/gcs_healthz"),
+        "unknown": ("nightly", ":52365/api/local_raylet_healthz"),
+    },
+)
+def test_probes_suit_rays_version_and_leave_the_users_own(version, asked):
+    own = {"tcpSocket": {"port": 1}}
+    head = template(container={"livenessProbe": own})
+    ray = ray_of(Stage(ray_cluster("ray", head=head, spec={"rayVersion": version})).pod("head"))
+    assert asked in json.dumps(ray["readinessProbe"])
+    assert ray["livenessProbe"] == own
+
+
+@table(
+    ("spec", "own", "expected", "secrets"),
+    {
+        "nothing said": ({}, {}, token_in("ray"), ["ray"]),
+        "token": (
+            {"authOptions": {"mode": "token"}},
+            {},
+            {"RAY_AUTH_MODE": "token", **token_in("ray")},
+            ["ray"],
+        ),
+        "the user's Secret": (
+            {"authOptions": {"secretName": "s"}},
+            {},
+            {"RAY_AUTH_MODE": "token", **token_in("s")},
+            [],
+        ),
+        "disabled": ({"authOptions": {"mode": "disabled"}}, {}, {"RAY_AUTH_MODE": "disabled"}, []),
+        "the head's own variables": ({}, env(RAY_AUTH_TOKEN="t"), {"RAY_AUTH_TOKEN": "t"}, []),
+        "Kubernetes tokens": (
+            {"authOptions": {"enableK8sTokenAuth": True}},
+            {},
+            {"RAY_AUTH_MODE": "token", "RAY_ENABLE_K8S_TOKEN_AUTH": "true"},
+            [],
+        ),
+    },
+)
+def test_every_container_that_speaks_to_ray_authenticates_alike(spec, own, expected, secrets):
+    stage = Stage(ray_cluster("ray", group(), head=template(container=own), spec=spec | AUTOSCALED))
+    pods = [each["spec"] for each in stage.all(POD).values()]
+    containers = [each for pod in pods for each in pod["containers"] + pod.get("initContainers", [])]
+    found = [
+        {name: value for name, value in variables(each).items() if "AUTH" in name} for each in containers
+    ]
+    assert found == [expected] * 4
+    assert list(stage.all(SECRET)) == secrets
+
+
+def test_the_autoscaler_shares_rays_folder_and_may_patch_only_its_own_cluster():
+    options = {"version": "v2", "image": "scaler", "idleTimeoutSeconds": 7, **env(A="1")}
+    stage = Stage(ray_cluster("ray", group(), spec={**AUTOSCALED, "autoscalerOptions": options}))
+    head = stage.pod("head")["spec"]
+    ray, scaler = head["containers"]
+    assert (scaler["name"], scaler["image"], head["serviceAccountName"]) == ("autoscaler", "scaler", "ray")
+    assert {"A": "1", "RAY_AUTOSCALER_PENDING_NODE_IDLE_TIMEOUT_S": "7"}.items() <= variables(scaler).items()
+    assert scaler["volumeMounts"][0] in ray["volumeMounts"]
+    assert variables(ray)["RAY_enable_autoscaler_v2"] == "true"
+    assert {each["spec"]["restartPolicy"] for each in stage.all(POD).values()} == {"Never"}
+    patchable = [
+        (each["resources"], each["resourceNames"])
+        for each in stage.all(ROLE)["ray"]["rules"]
+        if "patch" in each["verbs"]
+    ]
+    assert patchable == [(["rayclusters"], ["ray"])]
+
+
+def test_the_heads_own_account_is_bound_instead_of_a_new_one():
+    stage = Stage(ray_cluster("ray", head=template(serviceAccountName="mine"), spec=AUTOSCALED))
+    assert stage.all(ROLE_BINDING)["ray"]["subjects"][0]["name"] == "mine"
+    assert not stage.all(SERVICE_ACCOUNT)
+
+
+RULE = {ANNOTATION: '{"hard": {"gpu_type": "in(A100,H100)"}}'}
+ZONE = {"topology.kubernetes.io/zone": "east-1", "ray.io/availability-zone": "east-1"}
+SPREAD = [{"maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "DoNotSchedule"}]
+
+
+@table(
+    ("worker", "told"),
+    {
+        "the zone": (group(), ZONE),
+        "what its rule mentions": (group(pod=template(annotations=RULE)), {**ZONE, "gpu_type": "A100"}),
+        "nothing over the group's own": (
+            group(pod=template(annotations=RULE), labels={"gpu_type": "x"}),
+            ZONE,
+        ),
+        "nothing over the user's zone": (
+            group(pod=template(container=env(RAY_NODE_ZONE="z"))),
+            {"topology.kubernetes.io/zone": "east-1"},
+        ),
+        "unpinned, only what is certain": (
+            group(pod=template(topologySpreadConstraints=SPREAD, nodeSelector={"gpu_type": "A100"})),
+            {"gpu_type": "A100"},
+        ),
+    },
+)
+def test_ray_is_told_of_its_node(worker, told):
+    pod = Stage(ray_cluster("ray", worker)).pod("worker")
+    source = variables(ray_of(pod))["RAY_OVERRIDE_LABELS"]["fieldRef"]["fieldPath"]
+    assert json.loads(pod["metadata"]["annotations"][source.split("'")[1]]) == told
+
+
+def test_only_the_head_is_told_of_redis_and_workers_wait_longer_for_it():
+    stage = Stage(ray_cluster("ray", group(), spec=REDIS))
+    head, worker = variables(ray_of(stage.pod("head"))), variables(ray_of(stage.pod("worker")))
+    uid = stage.objects[stage.key]["metadata"]["uid"]
+    told = {
+        "RAY_REDIS_ADDRESS": "redis:6379",
+        "REDIS_PASSWORD": "secret",
+        "RAY_external_storage_namespace": uid,
+    }
+    assert told.items() <= head.items()
+    assert '--redis-password="$REDIS_PASSWORD"' in head["KUBERAY_GEN_RAY_START_CMD"]
+    assert worker.keys().isdisjoint(told)
+    assert worker["RAY_gcs_rpc_server_reconnect_timeout_s"] == "600"
+
+
+@table(
+    ("annotations", "seconds"),
+    {"by default": ({}, 300), "as annotated": ({"ray.io/gcs-ft-deletion-timeout": "20"}, 20)},
+)
+def test_a_redis_cleanup_that_never_ends_delays_deletion_only_so_long(annotations, seconds):
+    stage = Stage(ray_cluster("ray", group(), spec=REDIS, annotations=annotations))
+    stage.remove(*stage.key)
+    assert list(stage.all(JOB)) == ["ray-redis-cleanup"]
+    assert [each["metadata"]["labels"]["ray.io/node-type"] for each in stage.all(POD).values()] == [
+        "redis-cleanup"
+    ]
+    stage.wait(seconds - 1)
+    assert stage.key in stage.objects
+    stage.wait(1)
+    assert (stage.objects, stage.events[-1]) == ({}, "RedisNotCleaned")
+
+
+def test_a_cluster_that_never_ran_has_nothing_in_redis_and_goes_at_once():
+    stage = Stage(ray_cluster("ray", spec=REDIS), room=False)
+    stage.remove(*stage.key)
+    assert not stage.objects
