@@ -76,7 +76,7 @@ class Site:
 
     def ask(self, pods: int, gpus: int, queue: int = 0, priority: int = 0) -> Ask:
         job = next(self._names)
-        shape = Shape(_requests(gpus), persona=PodInfo("team", {"job": job}))
+        shape = Shape(_requests(gpus), pod_info=PodInfo("team", {"job": job}))
         since = int(job.partition("-")[2]) / 1e6
         return Ask(job, "team", (PodSet("workers", shape, pods),), f"queue-{queue}", priority, since)
 
@@ -95,19 +95,19 @@ class Site:
 
     def end(self, job: str) -> None:
         self.scheduler.set_ask(job, None)
-        holding = self.scheduler.ledger.holdings.get(job)
-        self.scheduler.set_holding(job, None)
-        for serial in holding.slots if holding else ():
+        grant = self.scheduler.grants.get(job)
+        self.scheduler.set_grant(job, None)
+        for serial in grant.slots if grant else ():
             self.scheduler.set_pod(f"{job}-{serial}", None)
 
     def _hold(self, ask: Ask, nodes: Iterable[str], granted: float) -> None:
         shape = ask.pod_sets[0].shape
         flavors = dict.fromkeys(shape.requests, "any")
         slots = dict(
-            enumerate(Charge(node, shape.requests, shape.persona, ask.queue, flavors) for node in nodes)
+            enumerate(Charge(node, shape.requests, shape.pod_info, ask.queue, flavors) for node in nodes)
         )
-        holding = Grant(ask.job, slots, len(slots), 1, ask.queue, ask.priority, ask.since, granted)
-        self.scheduler.set_holding(ask.job, holding)
+        grant = Grant(ask.job, slots, len(slots), 1, ask.queue, ask.priority, ask.since, granted)
+        self.scheduler.set_grant(ask.job, grant)
         for serial, slot in slots.items():
             self.scheduler.set_pod(f"{ask.job}-{serial}", ActivePod(slot, (ask.job, serial)))
 

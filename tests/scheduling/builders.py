@@ -58,15 +58,15 @@ def near(key=HOST, **labels):
     return PodTerm(where(**labels), key, frozenset({NAMESPACE}))
 
 
-def persona(labels=None, ports=(), seeks=(), shuns=(), namespace=NAMESPACE):
-    return PodInfo(namespace, labels or {}, tuple(ports), tuple(seeks), tuple(shuns))
+def pod_info(labels=None, ports=(), affinity=(), anti_affinity=(), namespace=NAMESPACE):
+    return PodInfo(namespace, labels or {}, tuple(ports), tuple(affinity), tuple(anti_affinity))
 
 
-def pods(count=1, gpu=0, cpu=0, name="workers", step=0, together=None, group="", **more):
+def pods(count=1, gpu=0, cpu=0, name="workers", step=0, topology=None, group="", **more):
     """A pod set. `more` takes the fields of `Constraints`, and `who`, `priority` and `placed`."""
-    who, priority, placed = more.pop("who", persona()), more.pop("priority", 0), more.pop("placed", True)
+    who, priority, placed = more.pop("who", pod_info()), more.pop("priority", 0), more.pop("placed", True)
     shape = Shape(amounts(gpu, cpu), Constraints(**more), who, priority, placed)
-    return PodSet(name, shape, count, step, together, group)
+    return PodSet(name, shape, count, step, topology, group)
 
 
 def gpus(quota=None, borrow=None, lend=None, **by_flavor):
@@ -93,17 +93,18 @@ class Job:
     """By serial: the pod set's name, and the charge."""
     choices: dict = field(default_factory=dict)
     serial: int = 1
+    cohort: str = ""
     attempt: int = 0
     granted: float | None = None
     growing: float | None = None
     finished: bool = False
-    claim: tuple | None = None
+    nomination: tuple | None = None
     """The ask that was answered, and the claim."""
 
     def serials(self, name):
         return [serial for serial, (pod_set, _) in self.slots.items() if pod_set == name]
 
-    def holding(self):
+    def grant(self):
         if self.granted is None:
             return None
         spare = []
@@ -113,7 +114,7 @@ class Job:
         start, slots = self.start, {serial: charge for serial, (_, charge) in self.slots.items()}
         return Grant(
             start.job, slots, self.serial, self.attempt, start.queue, start.priority, start.since,
-            self.granted, tuple(spare), self.finished,
+            self.granted, tuple(spare), self.finished, self.cohort,
         )  # fmt: skip
 
     def ask(self, now):
@@ -149,6 +150,7 @@ class Cluster:
         self.namespaces = {}
         self.jobs = {}
         self.pods = {}
+        self.errors = []
         self.evicted = []
         """Every eviction so far, in order."""
         self.now = 1.0
@@ -156,9 +158,9 @@ class Cluster:
 
     # What happens.
 
-    def submit(self, name, *pod_sets, queue="", priority=0, namespace=NAMESPACE, settle=True):
+    def submit(self, name, *pod_sets, queue="", priority=0, namespace=NAMESPACE, settle=True, preempts=True):
         self.now += 0.001
-        start = Ask(name, namespace, pod_sets, queue, priority, self.now)
+        start = Ask(name, namespace, pod_sets, queue, priority, self.now, preempts=preempts)
         self.jobs[name] = Job(start, {each.name: each.count for each in pod_sets})
         self._ask(name)
         if settle:
@@ -176,7 +178,7 @@ class Cluster:
         for name in names:
             del self.jobs[name]
             self.scheduler.set_ask(name, None)
-            self.scheduler.set_holding(name, None)
+            self.scheduler.set_grant(name, None)
             if not linger:
                 self._remove_pods(name)
         self.settle()
@@ -197,7 +199,7 @@ class Cluster:
 
     def reap(self, *names):
         """The pods that have lost their slots go: these jobs', or everyone's."""
-        for name in names or {self.pods[uid].seat[0] for uid in self.lingering()}:
+        for name in names or {self.pods[uid].slot[0] for uid in self.lingering()}:
             self._remove_pods(name)
         self.settle()
 
@@ -205,8 +207,8 @@ class Cluster:
         self.now += seconds
         self.settle()
 
-    def stranger(self, uid, node_name, gpu=0, cpu=0, who=None, **more):
-        self.set_pod(uid, ActivePod(Charge(node_name, amounts(gpu, cpu), who or persona()), **more))
+    def unmanaged_pod(self, uid, node_name, gpu=0, cpu=0, who=None, **more):
+        self.set_pod(uid, ActivePod(Charge(node_name, amounts(gpu, cpu), who or pod_info()), **more))
 
     def set_pod(self, uid, pod):
         _put(self.pods, uid, pod)
@@ -228,7 +230,7 @@ class Cluster:
 
     def restart(self):
         """A new scheduler, told only what is stored."""
-        self.scheduler = Scheduler(self.rules)
+        self.scheduler = Scheduler(self.rules, lambda ask, error: self.errors.append((ask.job, error)))
         self.set_queues(*self.members)
         for name, each in self.nodes.items():
             self.scheduler.set_node(name, each)
@@ -280,7 +282,7 @@ class Cluster:
         return [
             uid
             for uid, pod in self.pods.items()
-            if pod.seat and not (pod.seat[0] in self.jobs and pod.seat[1] in self.jobs[pod.seat[0]].slots)
+            if pod.slot and not (pod.slot[0] in self.jobs and pod.slot[1] in self.jobs[pod.slot[0]].slots)
         ]
 
     # The controller's part.
@@ -288,16 +290,16 @@ class Cluster:
     def hear(self, name):
         if not (job := self.jobs.get(name)):
             return
-        for eviction in self.scheduler.evictions(name):
+        for eviction in self.scheduler.preemptions(name):
             self.evict(job, eviction)
         ask = job.ask(self.now)
         match self.scheduler.verdict(name) if ask and self.scheduler.asked(name) == ask else None:
             case Offer() as offer:
                 self.accept(job, offer)
-            case Nomination() as claim:
-                job.claim = ask, claim
+            case Nomination() as nomination:
+                job.nomination = ask, nomination
             case Refusal():
-                job.claim = None
+                job.nomination = None
         self._store(name)
 
     def accept(self, job, offer):
@@ -309,7 +311,7 @@ class Cluster:
             shape, job.choices[each.pod_set] = shapes[each.pod_set], each.choice
             for node_name in each.nodes:
                 charge = Charge(
-                    node_name, shape.requests, shape.persona, offer.ask.queue, each.choice.flavors
+                    node_name, shape.requests, shape.pod_info, offer.ask.queue, each.choice.flavors
                 )
                 job.slots[job.serial] = each.pod_set, charge
                 job.serial += 1
@@ -324,7 +326,9 @@ class Cluster:
 
     def _store(self, name):
         job = self.jobs[name]
-        self.scheduler.set_holding(name, job.holding())
+        queue = self.scheduler.queues.get(job.start.queue)
+        job.cohort = queue.parent if queue else job.cohort
+        self.scheduler.set_grant(name, job.grant())
         self._ask(name)
         for serial, (_, charge) in job.slots.items():
             self.set_pod(f"{name}-{serial}", ActivePod(charge, (name, serial)))
@@ -332,15 +336,15 @@ class Cluster:
     def _ask(self, name):
         job = self.jobs[name]
         # A job that was taken back asks again only when its old pods have gone.
-        leaving = job.granted is None and any(pod.seat and pod.seat[0] == name for pod in self.pods.values())
+        leaving = job.granted is None and any(pod.slot and pod.slot[0] == name for pod in self.pods.values())
         ask = None if leaving else job.ask(self.now)
-        if job.claim and job.claim[0] != ask:
-            job.claim = None
-        self.scheduler.set_ask(name, ask, job.claim and job.claim[1])
+        if job.nomination and job.nomination[0] != ask:
+            job.nomination = None
+        self.scheduler.set_ask(name, ask, job.nomination and job.nomination[1])
 
     def _remove_pods(self, name):
         for uid in self.lingering():
-            if self.pods[uid].seat[0] == name:
+            if self.pods[uid].slot[0] == name:
                 self.set_pod(uid, None)
         if name in self.jobs:
             self._ask(name)

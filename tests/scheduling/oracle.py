@@ -67,21 +67,21 @@ def get_along(cluster, new, there):
         value = cluster.nodes[one.node].labels.get(term.topology_key)
         return value is not None and value == cluster.nodes[other.node].labels.get(term.topology_key)
 
-    def shuns(one, other):
-        terms = one.persona.anti_affinity
-        return any(meets(each.selector, other.persona.labels) and close(each, one, other) for each in terms)
+    def anti_affinity(one, other):
+        terms = one.pod_info.anti_affinity
+        return any(meets(each.selector, other.pod_info.labels) and close(each, one, other) for each in terms)
 
     everyone = [*new, *(each for each in there if each.node in cluster.nodes)]
     for at, pod in enumerate(new):
         for other in everyone[at + 1 :]:
-            clash = pod.node == other.node and set(pod.persona.ports) & set(other.persona.ports)
-            if clash or shuns(pod, other) or shuns(other, pod):
+            clash = pod.node == other.node and set(pod.pod_info.ports) & set(other.pod_info.ports)
+            if clash or anti_affinity(pod, other) or anti_affinity(other, pod):
                 return False
-        for term in pod.persona.affinity:
+        for term in pod.pod_info.affinity:
             sought = [
-                close(term, pod, each) for each in everyone if meets(term.selector, each.persona.labels)
+                close(term, pod, each) for each in everyone if meets(term.selector, each.pod_info.labels)
             ]
-            if not (all(sought) if meets(term.selector, pod.persona.labels) else any(sought)):
+            if not (all(sought) if meets(term.selector, pod.pod_info.labels) else any(sought)):
                 return False
     return True
 
@@ -90,7 +90,7 @@ def suits(cluster, pod_set, flavor, names):
     """Whether a set may have these nodes, whatever else is on them."""
     nodes, rule = [cluster.nodes[name] for name in names], pod_set.shape.constraints
     wanted = cluster.flavors[flavor].labels if flavor else {}
-    domains = {each.labels.get(pod_set.together.label) for each in nodes} if pod_set.together else {""}
+    domains = {each.labels.get(pod_set.topology.label) for each in nodes} if pod_set.topology else {""}
     return (
         all(each.ready and not each.cordoned and (rule.tolerations or not each.taints) for each in nodes)
         and all(meets(rule.selector, each.labels) and wanted.items() <= each.labels.items() for each in nodes)
@@ -102,12 +102,12 @@ def suits(cluster, pod_set, flavor, names):
 
 def charges_for(ask, pod_set, flavor, names):
     shape, flavors = pod_set.shape, {GPU: flavor} if flavor else {}
-    return [Charge(name, shape.requests, shape.persona, ask.queue, flavors) for name in names]
+    return [Charge(name, shape.requests, shape.pod_info, ask.queue, flavors) for name in names]
 
 
 def possible(cluster, new, there):
-    together = [*new, *there]
-    return nodes_hold(cluster, together) and quota_holds(cluster, together) and get_along(cluster, new, there)
+    topology = [*new, *there]
+    return nodes_hold(cluster, topology) and quota_holds(cluster, topology) and get_along(cluster, new, there)
 
 
 def planned(ask, placements):

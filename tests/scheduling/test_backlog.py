@@ -2,8 +2,8 @@
 
 import pytest
 
-from gangline.scheduling import GPU_MODEL, Cause, _admission
-from tests.scheduling.builders import Cluster, near, nodes, persona, pods, queue
+from gangline.scheduling import GPU_MODEL, Cause, _pass, _turn
+from tests.scheduling.builders import Cluster, near, nodes, pod_info, pods, queue
 
 
 @pytest.fixture
@@ -17,8 +17,8 @@ def calls(monkeypatch):
 
         return call
 
-    for name in ("place", "explain", "matches"):
-        monkeypatch.setattr(_admission, name, counted(name, getattr(_admission, name)))
+    for module, name in ((_turn, "place"), (_pass, "explain"), (_pass, "queue_refusal")):
+        monkeypatch.setattr(module, name, counted(name, getattr(module, name)))
     return seen
 
 
@@ -27,7 +27,7 @@ def backlog(length, **terms):
     for number in range(4):
         cluster.submit(f"half{number}", pods(gpu=4), queue="q")
     for number in range(length):
-        who = persona({"job": str(number)})
+        who = pod_info({"job": str(number)})
         cluster.submit(f"whole{number}", pods(1 + number % 2, gpu=8, who=who), queue="q", settle=False)
     cluster.settle()
     return cluster
@@ -40,7 +40,7 @@ def test_an_ending_costs_the_same_however_many_wait(calls, strict, shunning):
     for length in (10, 200):
         cluster = backlog(length, strict=strict)
         if shunning:
-            cluster.stranger("loner", "n1", who=persona(shuns=[near(job="another")]))
+            cluster.unmanaged_pod("loner", "n1", who=pod_info(anti_affinity=[near(job="another")]))
         calls.clear()
         cluster.delete("half0")
         work.append(list(calls))
@@ -70,9 +70,9 @@ def test_a_newcomer_hears_the_figures_of_now():
 
 def test_a_job_that_a_new_pod_shuns_does_not_answer_for_one_that_it_does_not():
     cluster = Cluster(nodes(1))
-    cluster.submit("loner", pods(gpu=1, who=persona(shuns=[near(app="a")])), settle=False)
+    cluster.submit("loner", pods(gpu=1, who=pod_info(anti_affinity=[near(app="a")])), settle=False)
     for app in "ab":
-        cluster.submit(app, pods(gpu=1, who=persona({"app": app})), settle=False)
+        cluster.submit(app, pods(gpu=1, who=pod_info({"app": app})), settle=False)
     cluster.settle()
     assert cluster.running == {"loner", "b"}
 

@@ -1,6 +1,6 @@
 from gangline.model.selectors import Taint, Toleration
-from gangline.scheduling import Flavor, HostPort, Offer, Together
-from tests.scheduling.builders import HOST, Cluster, gpus, near, node, persona, pods, queue, where
+from gangline.scheduling import Flavor, HostPort, Offer, TopologyRequest
+from tests.scheduling.builders import HOST, Cluster, gpus, near, node, pod_info, pods, queue, where
 from tests.scheduling.oracle import fits, for_seeds, valid
 
 
@@ -26,7 +26,7 @@ def random_cluster(random, fussy):
     cluster = Cluster(nodes, queue("q", quota), flavors={name: Flavor({"type": name}) for name in "ab"})
     if random.random() < 0.5:
         who = random_persona(random, "stranger", [], ["0", "1"], fussy)
-        cluster.stranger("stranger", random.choice(nodes).name, gpu=random.randint(0, 3), who=who)
+        cluster.unmanaged_pod("stranger", random.choice(nodes).name, gpu=random.randint(0, 3), who=who)
     return cluster
 
 
@@ -34,11 +34,11 @@ def random_persona(random, name, may_seek, may_shun, fussy):
     def term(names):
         return near(random.choice([HOST, "zone"]), set=random.choice(names))
 
-    return persona(
+    return pod_info(
         {"set": name},
         ports=sometimes(random, fussy, HostPort(80)),
-        seeks=sometimes(random, fussy, term(may_seek)) if may_seek else (),
-        shuns=sometimes(random, fussy, term(may_shun)),
+        affinity=sometimes(random, fussy, term(may_seek)) if may_seek else (),
+        anti_affinity=sometimes(random, fussy, term(may_shun)),
     )
 
 
@@ -53,7 +53,7 @@ def random_set(random, name, names, queued, fussy):
         selector=sometimes(random, fussy, *where(type=random.choice("ab"))),
         tolerations=sometimes(random, 0.5, Toleration("spot", "Exists")),
         hard=sometimes(random, fussy, where(zone=random.choice("xy")), where(type=random.choice("ab"))),
-        together=Together("zone") if random.random() < fussy else None,
+        topology=TopologyRequest("zone") if random.random() < fussy else None,
     )
 
 

@@ -11,7 +11,7 @@ from tests.scheduling.builders import (
     near,
     node,
     nodes,
-    persona,
+    pod_info,
     pods,
     queue,
 )
@@ -25,8 +25,11 @@ def test_freed_room_is_kept_for_the_preemptor(restart):
     cluster.submit("high", pods(1, gpu=8), queue="q", priority=1)
     cluster.submit("unqueued", pods(1, gpu=4), priority=9)
     if restart:
-        ask, claim = cluster.jobs["high"].claim
-        cluster.jobs["high"].claim = ask, msgspec.json.decode(msgspec.json.encode(claim), type=Nomination)
+        ask, nomination = cluster.jobs["high"].nomination
+        cluster.jobs["high"].nomination = (
+            ask,
+            msgspec.json.decode(msgspec.json.encode(nomination), type=Nomination),
+        )
         cluster.restart()
     cluster.reap("low1")
     assert cluster.running == set()
@@ -36,9 +39,9 @@ def test_freed_room_is_kept_for_the_preemptor(restart):
 
 def test_claimed_room_is_kept_from_a_pod_that_would_shun_the_preemptor():
     cluster = crowded(nodes(1), 8)
-    cluster.submit("high", pods(1, gpu=8, who=persona({"app": "a"})), queue="q", priority=1)
-    assert cluster.submit("shy", pods(1, who=persona(shuns=[near(app="a")]))) == Cause.NODES
-    assert cluster.submit("fond", pods(1, who=persona(seeks=[near(app="a")]))) == Cause.NODES
+    cluster.submit("high", pods(1, gpu=8, who=pod_info({"app": "a"})), queue="q", priority=1)
+    assert cluster.submit("shy", pods(1, who=pod_info(anti_affinity=[near(app="a")]))) == Cause.NODES
+    assert cluster.submit("fond", pods(1, who=pod_info(affinity=[near(app="a")]))) == Cause.NODES
     cluster.reap()
     assert cluster.running == {"high", "fond"}
 
@@ -62,15 +65,15 @@ def test_a_stored_claim_that_is_no_longer_needed_evicts_nobody_after_a_restart()
     cluster = stored_but_unheard()
     cluster.set_node("n2", node("n2"))
     cluster.restart()
-    assert cluster.scheduler.evictions("low1") == []
+    assert cluster.scheduler.preemptions("low1") == []
     cluster.settle()
     assert (cluster.running, cluster.victims) == ({"low1", "high"}, [])
 
 
 def test_a_stored_claim_for_other_pods_is_not_taken_for_an_answer():
     cluster = stored_but_unheard()
-    ask, claim = cluster.jobs["high"].claim
-    cluster.jobs["high"].claim = ask, replace(claim, placements=())
+    ask, nomination = cluster.jobs["high"].nomination
+    cluster.jobs["high"].nomination = ask, replace(nomination, placements=())
     cluster.restart()
     cluster.settle()
     cluster.reap()
@@ -140,7 +143,7 @@ def test_a_hold_does_not_take_what_was_freed_for_a_preemptor():
 def test_a_preemptor_looks_elsewhere_when_a_stranger_takes_its_place():
     cluster = crowded(nodes(2), 8, 8)
     cluster.submit("high", pods(1, gpu=8), queue="q", priority=1)
-    cluster.stranger("other", "n2", gpu=1)
+    cluster.unmanaged_pod("other", "n2", gpu=1)
     cluster.settle()
     assert cluster.victims == ["low2", "low1"]
 

@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from gangline.scheduling import Cause, Cohort, Flavor, HostPort, Nomination, Offer, Policy, Refusal
-from tests.scheduling.builders import GPU, Cluster, gpus, near, node, persona, pods, queue
+from tests.scheduling.builders import GPU, Cluster, gpus, near, node, pod_info, pods, queue
 from tests.scheduling.oracle import balance, every_placement, fits, for_seeds, planned, valid
 
 PATIENCE = 100
@@ -59,29 +59,32 @@ class Audited(Cluster):
         for _ in range(200):
             if self.scheduler.due > self.now:
                 return
-            before, reserving = {name: job.claim for name, job in self.jobs.items()}, self.reserving()
+            before, reserving = {name: job.nomination for name, job in self.jobs.items()}, self.reserving()
             told = sorted(self.scheduler.decide(self.now))
             for name in self.waiting():
-                claim = self.scheduler.verdict(name)
-                if isinstance(claim, Nomination) and before[name] != (self.scheduler.asked(name), claim):
-                    self.audit(self.scheduler.asked(name), claim, told, reserving)
+                nomination = self.scheduler.verdict(name)
+                if isinstance(nomination, Nomination) and before[name] != (
+                    self.scheduler.asked(name),
+                    nomination,
+                ):
+                    self.audit(self.scheduler.asked(name), nomination, told, reserving)
             for name in told:
                 self.hear(name)
         raise AssertionError("The scheduler does not come to rest.")
 
-    def audit(self, ask, claim, told, reserving):
+    def audit(self, ask, nomination, told, reserving):
         assert self.owed.get(ask.job) != ask, "A preemptor gave up what was freed for it."
-        for victim in claim.victims:
+        for victim in nomination.victims:
             assert self.may_displace(ask, victim), "A victim is against the policy."
         # The oracle knows nothing of room that is kept for others, or offered to them at the same time.
         verdicts = (self.scheduler.verdict(name) for name in told if name != ask.job)
         if (reserving | self.reserving()) - {ask.job} or not all(isinstance(e, Refusal) for e in verdicts):
             return
-        gone = set(self.lingering()).union(*map(self.pods_of, claim.victims))
-        assert valid(self, ask, claim.placements, self.there(gone)), "The victims' going is not enough."
-        reclaims = any(each.reason == "InCohortReclamation" for each in claim.victims)
-        for victim in claim.victims:
-            spare = self.jobs[victim.job].holding().spare
+        gone = set(self.lingering()).union(*map(self.pods_of, nomination.victims))
+        assert valid(self, ask, nomination.placements, self.there(gone)), "The victims' going is not enough."
+        reclaims = any(each.reason == "InCohortReclamation" for each in nomination.victims)
+        for victim in nomination.victims:
+            spare = self.jobs[victim.job].grant().spare
             replicas = [each for each in spare if set(each) <= set(victim.serials)]
             # A whole job is spared by shrinking it instead.
             shrunk = self.pods_of(replace(victim, serials=sum(spare, ()) or (0,)))
@@ -111,8 +114,8 @@ class Audited(Cluster):
 
     def evict(self, job, eviction):
         for name, other in self.jobs.items():
-            if other.claim and eviction.victim in other.claim[1].victims:
-                self.owed[name] = other.claim[0]
+            if other.nomination and eviction.victim in other.nomination[1].victims:
+                self.owed[name] = other.nomination[0]
         super().evict(job, eviction)
 
     def check_at_rest(self):
@@ -170,7 +173,7 @@ def random_cluster(random, patience=PATIENCE, **terms):
     ]
     cluster = Audited(nodes, *members, flavors=flavors, patience=patience, eviction_timeout=1e9)
     if random.random() < 0.3:
-        cluster.stranger("stranger", "n0", gpu=1, who=persona(ports=[HostPort(80)]))
+        cluster.unmanaged_pod("stranger", "n0", gpu=1, who=pod_info(ports=[HostPort(80)]))
     return cluster
 
 
@@ -180,8 +183,12 @@ def random_queue(random, cluster):
 
 def random_gang(random, largest=4):
     who = random.choice(
-        [persona()] * 8
-        + [persona(ports=[HostPort(80)]), persona({"app": "a"}), persona({"app": "a"}, shuns=[near(app="a")])]
+        [pod_info()] * 8
+        + [
+            pod_info(ports=[HostPort(80)]),
+            pod_info({"app": "a"}),
+            pod_info({"app": "a"}, anti_affinity=[near(app="a")]),
+        ]
     )
     if random.random() < 0.25:
         step = random.randint(1, 2)
@@ -225,7 +232,7 @@ def act(random, cluster, name):
 def test_no_history_exceeds_a_limit_splits_a_gang_evicts_in_vain_or_strands_a_job(patience):
     def check(random):
         cluster = random_cluster(random, patience)
-        strangers = cluster.there()
+        unmanaged = cluster.there()
         for number in range(30):
             act(random, cluster, f"job{number}")
             if random.random() < 0.8:
@@ -239,11 +246,11 @@ def test_no_history_exceeds_a_limit_splits_a_gang_evicts_in_vain_or_strands_a_jo
                 # Only a job that can never fit may be left, or one that StrictFIFO keeps behind it.
                 ending = [name for name in cluster.jobs if cluster.state(name) is not Cause.BEHIND]
                 for ask in filter(None, map(cluster.scheduler.asked, ending)):
-                    assert not fits(cluster, ask, ask.pod_sets, strangers), f"{ask.job} never started."
+                    assert not fits(cluster, ask, ask.pod_sets, unmanaged), f"{ask.job} never started."
             cluster.delete(random.choice(ending))
             cluster.reap_until_quiet()
         assert not any(cluster.scheduler.used(each.name) for each in cluster.members)
-        assert sum(cluster.scheduler.ledger.on_node(name)[GPU] for name in cluster.nodes) == len(strangers)
+        assert sum(cluster.scheduler.on_node(name)[GPU] for name in cluster.nodes) == len(unmanaged)
 
     for_seeds(60, check)
 
@@ -251,7 +258,7 @@ def test_no_history_exceeds_a_limit_splits_a_gang_evicts_in_vain_or_strands_a_jo
 def test_a_big_job_gets_through_a_steady_stream_of_small_ones():
     def check(random):
         cluster, names, ends = random_cluster(random, strict=False), count(), {}
-        strangers, own = cluster.there(), random_queue(random, cluster)
+        unmanaged, own = cluster.there(), random_queue(random, cluster)
 
         def tick(queues):
             while len(cluster.jobs.keys() - cluster.running - {"big"}) < 4:
@@ -269,7 +276,7 @@ def test_a_big_job_gets_through_a_steady_stream_of_small_ones():
             tick(everyone)
         cluster.submit("big", *random_gang(random, largest=8), queue=own, settle=False)
         ask = cluster.scheduler.asked("big")
-        ways = list(every_placement(cluster, ask, ask.pod_sets, strangers))
+        ways = list(every_placement(cluster, ask, ask.pod_sets, unmanaged))
         if not ways:
             return
         # A job that may have to borrow is promised nothing against the queues that it borrows from.

@@ -1,7 +1,7 @@
 import pytest
 
 from gangline.scheduling import Cause, HostPort, Policy
-from tests.scheduling.builders import Cluster, node, nodes, persona, pods, queue, table
+from tests.scheduling.builders import Cluster, node, nodes, pod_info, pods, queue, table
 
 PATIENCE = 3600
 
@@ -140,7 +140,7 @@ def test_while_a_job_lacks_quota_no_nodes_are_held_for_it():
 )
 def test_a_job_that_cannot_fit_holds_nothing_and_does_not_stop_the_next_from_holding(pod_set):
     cluster = Cluster(nodes(2), queue("q", 12))
-    cluster.stranger("daemon", "n1", cpu=1)
+    cluster.unmanaged_pod("daemon", "n1", cpu=1)
     cluster.submit("hopeless", pod_set, queue="q")
     cluster.wait(PATIENCE)
     assert cluster.submit("small", pods(3, gpu=4), queue="q") == "running"
@@ -149,7 +149,7 @@ def test_a_job_that_cannot_fit_holds_nothing_and_does_not_stop_the_next_from_hol
     assert (cluster.refusal("hopeless").held, cluster.refusal("next").held) == (False, True)
 
 
-WEB = persona(ports=[HostPort(80)])
+WEB = pod_info(ports=[HostPort(80)])
 
 
 def stuck_pod(cluster):
@@ -160,9 +160,9 @@ def stuck_pod(cluster):
 @table(
     "spoil",
     {
-        "a stranger's room": lambda cluster: cluster.stranger("other", "n1", gpu=1),
-        "a stranger's port": lambda cluster: cluster.stranger("other", "n1", who=WEB),
-        "a placeholder that stays": lambda cluster: cluster.stranger("other", "n1", gpu=1, priority=-1),
+        "a stranger's room": lambda cluster: cluster.unmanaged_pod("other", "n1", gpu=1),
+        "a stranger's port": lambda cluster: cluster.unmanaged_pod("other", "n1", who=WEB),
+        "a placeholder that stays": lambda cluster: cluster.unmanaged_pod("other", "n1", gpu=1, priority=-1),
         "a pod that will not go": stuck_pod,
     },
 )

@@ -2,7 +2,7 @@ import pytest
 from msgspec.structs import replace
 
 from gangline.model.selectors import Operator, Requirement, Taint, Toleration
-from gangline.scheduling import NODE_NAME, Cause, Flavor, HostPort, Placement, PodTerm, Together
+from gangline.scheduling import NODE_NAME, Cause, Flavor, HostPort, Placement, PodTerm, TopologyRequest
 from tests.scheduling.builders import (
     GPU,
     HOST,
@@ -11,7 +11,7 @@ from tests.scheduling.builders import (
     near,
     node,
     nodes,
-    persona,
+    pod_info,
     pods,
     queue,
     table,
@@ -19,8 +19,8 @@ from tests.scheduling.builders import (
 )
 
 SPOT = Taint("spot", "NoSchedule")
-WEB = persona(ports=[HostPort(80)])
-APART = persona({"app": "a"}, shuns=[near(app="a")])
+WEB = pod_info(ports=[HostPort(80)])
+APART = pod_info({"app": "a"}, anti_affinity=[near(app="a")])
 ZONES = [node("a1", zone="a"), node("b1", zone="b"), node("b2", zone="b")]
 
 
@@ -69,15 +69,15 @@ def placed(cluster_nodes, *pod_sets):
         "apart from each other": (nodes(3), pods(3, who=APART), "n1 n2 n3"),
         "apart, in too few zones": (
             ZONES,
-            pods(3, who=persona({"app": "a"}, shuns=[near("zone", app="a")])),
+            pods(3, who=pod_info({"app": "a"}, anti_affinity=[near("zone", app="a")])),
             "",
         ),
         "together, in the one zone that is large enough": (
             ZONES,
-            pods(2, gpu=8, who=persona({"app": "a"}, seeks=[near("zone", app="a")])),
+            pods(2, gpu=8, who=pod_info({"app": "a"}, affinity=[near("zone", app="a")])),
             "b1 b2",
         ),
-        "seeking a pod that is nowhere": (ZONES, pods(1, who=persona(seeks=[near(app="db")])), ""),
+        "seeking a pod that is nowhere": (ZONES, pods(1, who=pod_info(affinity=[near(app="db")])), ""),
     },
 )
 def test_a_gang_gets_a_node_for_every_pod_or_for_none(cluster_nodes, pod_set, expected):
@@ -87,36 +87,36 @@ def test_a_gang_gets_a_node_for_every_pod_or_for_none(cluster_nodes, pod_set, ex
 def test_a_request_of_zero_asks_for_nothing():
     shape = replace(pods().shape, requests={GPU: 0, "example.com/none": 0, "pods": 1})
     cluster = Cluster(nodes(1), queue("q", 0))
-    cluster.stranger("greedy", "n1", gpu=9)
+    cluster.unmanaged_pod("greedy", "n1", gpu=9)
     assert cluster.submit("job", replace(pods(2), shape=shape), queue="q") == "running"
 
 
 @table(
-    "stranger, pod_set, expected",
+    "unmanaged_pod, pod_set, expected",
     {
         "its room": ({"gpu": 1}, pods(1, gpu=8), "n2"),
         "its room while it terminates": ({"gpu": 1, "terminating": True}, pods(1, gpu=8), "n2"),
         "its port": ({"who": WEB}, pods(1, who=WEB), "n2"),
         "its port on one address": (
-            {"who": persona(ports=[HostPort(80, "TCP", "::1")])},
+            {"who": pod_info(ports=[HostPort(80, "TCP", "::1")])},
             pods(who=WEB),
             "n2",
         ),
         "not its port in another protocol": (
-            {"who": persona(ports=[HostPort(80, "UDP")])},
+            {"who": pod_info(ports=[HostPort(80, "UDP")])},
             pods(who=WEB),
             "n1",
         ),
-        "its anti-affinity": ({"who": APART}, pods(1, who=persona({"app": "a"})), "n2"),
-        "its labels": ({"who": persona({"app": "a"})}, pods(1, who=APART), "n2"),
+        "its anti-affinity": ({"who": APART}, pods(1, who=pod_info({"app": "a"})), "n2"),
+        "its labels": ({"who": pod_info({"app": "a"})}, pods(1, who=APART), "n2"),
         "not its labels in another namespace": (
-            {"who": persona({"app": "a"}, namespace="other")},
+            {"who": pod_info({"app": "a"}, namespace="other")},
             pods(1, who=APART),
             "n1",
         ),
         "its labels in a selected namespace": (
-            {"who": persona({"app": "a"}, namespace="other")},
-            pods(1, who=persona(shuns=[PodTerm(where(app="a"), HOST, frozenset(), ())])),
+            {"who": pod_info({"app": "a"}, namespace="other")},
+            pods(1, who=pod_info(anti_affinity=[PodTerm(where(app="a"), HOST, frozenset(), ())])),
             "n2",
         ),
         "not a placeholder": ({"gpu": 8, "priority": -10}, pods(1, gpu=8), "n1"),
@@ -124,30 +124,32 @@ def test_a_request_of_zero_asks_for_nothing():
         "a lower pod that is no placeholder": ({"gpu": 8}, pods(1, gpu=8, priority=100), "n2"),
     },
 )
-def test_a_gang_respects_somebody_elses_pod(stranger, pod_set, expected):
+def test_a_gang_respects_somebody_elses_pod(unmanaged_pod, pod_set, expected):
     cluster = Cluster(nodes(2))
-    cluster.stranger("other", "n1", **stranger)
+    cluster.unmanaged_pod("other", "n1", **unmanaged_pod)
     cluster.submit("job", pod_set)
     assert cluster.placed("job") == [expected]
 
 
 def test_a_gang_that_seeks_company_starts_when_it_comes():
     cluster = Cluster(ZONES)
-    assert cluster.submit("job", pods(2, gpu=8, who=persona(seeks=[near("zone", app="db")]))) == Cause.NODES
-    cluster.stranger("db", "b2", who=persona({"app": "db"}))
+    assert (
+        cluster.submit("job", pods(2, gpu=8, who=pod_info(affinity=[near("zone", app="db")]))) == Cause.NODES
+    )
+    cluster.unmanaged_pod("db", "b2", who=pod_info({"app": "db"}))
     cluster.settle()
     assert cluster.placed("job") == ["b1", "b2"]
 
 
 def test_a_set_follows_the_set_that_it_seeks():
-    head = pods(1, cpu=1, name="head", who=persona({"role": "head"}))
-    workers = pods(2, gpu=8, who=persona(seeks=[near("zone", role="head")]))
+    head = pods(1, cpu=1, name="head", who=pod_info({"role": "head"}))
+    workers = pods(2, gpu=8, who=pod_info(affinity=[near("zone", role="head")]))
     assert placed(ZONES, workers, head) == "b1 b1 b2"
 
 
 def test_nodes_with_the_same_room_are_told_apart_by_what_is_near_them():
-    head = pods(1, gpu=8, name="head", who=persona({"role": "head"}))
-    workers = pods(1, gpu=8, who=persona(seeks=[near("zone", role="head")]))
+    head = pods(1, gpu=8, name="head", who=pod_info({"role": "head"}))
+    workers = pods(1, gpu=8, who=pod_info(affinity=[near("zone", role="head")]))
     assert placed(ZONES, head, workers) == "b1 b2"
 
 
@@ -169,7 +171,7 @@ def test_a_job_that_does_not_fit_lets_a_later_one_pass_and_starts_when_a_node_is
 
 def test_small_jobs_are_packed_so_that_whole_gpu_nodes_stay_free():
     cluster = Cluster([*nodes(3), node("plain", gpu=0, cpu=64)])
-    cluster.stranger("other", "n2", gpu=1)
+    cluster.unmanaged_pod("other", "n2", gpu=1)
     for name, size in {"a": 2, "b": 4, "c": 1}.items():
         cluster.submit(name, pods(1, gpu=size))
     cluster.submit("no-gpu", pods(2, cpu=8))
@@ -233,25 +235,27 @@ def racked(*pod_sets):
 
 
 @table(
-    "count, together, expected",
+    "count, topology, expected",
     {
-        "the tightest rack": (2, Together("rack"), "ay0 ay1"),
-        "the only rack": (3, Together("rack"), "ax0 ax1 ax2"),
-        "not like-named racks of two blocks": (4, Together("rack"), ""),
-        "a block": (4, Together("block"), "ax0 ax1 ax2 ay0"),
-        "preferred: a rack": (2, Together("rack", required=False), "ay0 ay1"),
-        "preferred: else a block": (5, Together("rack", required=False), "ax0 ax1 ax2 ay0 ay1"),
-        "preferred: else anywhere": (6, Together("rack", required=False), "ax0 ax1 ax2 ay0 ay1 bx0"),
+        "the tightest rack": (2, TopologyRequest("rack"), "ay0 ay1"),
+        "the only rack": (3, TopologyRequest("rack"), "ax0 ax1 ax2"),
+        "not like-named racks of two blocks": (4, TopologyRequest("rack"), ""),
+        "a block": (4, TopologyRequest("block"), "ax0 ax1 ax2 ay0"),
+        "preferred: a rack": (2, TopologyRequest("rack", required=False), "ay0 ay1"),
+        "preferred: else a block": (5, TopologyRequest("rack", required=False), "ax0 ax1 ax2 ay0 ay1"),
+        "preferred: else anywhere": (6, TopologyRequest("rack", required=False), "ax0 ax1 ax2 ay0 ay1 bx0"),
     },
 )
-def test_a_set_stays_within_one_topology_domain(count, together, expected):
-    assert " ".join(racked(pods(count, gpu=8, together=together)).placed("job")) == expected
+def test_a_set_stays_within_one_topology_domain(count, topology, expected):
+    assert " ".join(racked(pods(count, gpu=8, topology=topology)).placed("job")) == expected
 
 
 @pytest.mark.parametrize("wishing", [("head", "workers"), ("head",), ("workers",)])
 def test_a_group_shares_a_domain_that_any_of_its_sets_requires(wishing):
     sets = [
-        pods(count, gpu=8, name=name, group="g", together=Together("rack") if name in wishing else None)
+        pods(
+            count, gpu=8, name=name, group="g", topology=TopologyRequest("rack") if name in wishing else None
+        )
         for name, count in {"head": 1, "workers": 2}.items()
     ]
     assert racked(*sets).placed("job") == ["ax0", "ax1", "ax2"]
@@ -259,7 +263,7 @@ def test_a_group_shares_a_domain_that_any_of_its_sets_requires(wishing):
 
 
 def test_a_replacement_stays_in_the_required_domain():
-    cluster = racked(pods(2, gpu=8, together=Together("rack")))
+    cluster = racked(pods(2, gpu=8, topology=TopologyRequest("rack")))
     cluster.lose("job", "ay0")
     cluster.set_node("ay0", None)
     cluster.settle()
@@ -274,5 +278,5 @@ def test_a_slot_has_room_until_somebody_else_takes_it():
     cluster.submit("job", workers)
     slot = ("job", 1), workers, Placement("workers", cluster.choice("job"), ("n1",))
     assert cluster.scheduler.has_room(*slot)
-    cluster.stranger("other", "n1", gpu=1)
+    cluster.unmanaged_pod("other", "n1", gpu=1)
     assert not cluster.scheduler.has_room(*slot)

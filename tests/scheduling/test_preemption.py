@@ -9,7 +9,7 @@ from tests.scheduling.builders import (
     crowded,
     gpus,
     nodes,
-    persona,
+    pod_info,
     pods,
     queue,
     table,
@@ -36,9 +36,9 @@ def test_no_victim_hears_of_a_claim_before_it_is_stored():
     cluster = crowded(nodes(1), 8)
     cluster.submit("high", pods(1, gpu=8), queue="q", priority=1, settle=False)
     scheduler = cluster.scheduler
-    assert (scheduler.decide(cluster.now), scheduler.evictions("low1")) == ({"high"}, [])
+    assert (scheduler.decide(cluster.now), scheduler.preemptions("low1")) == ({"high"}, [])
     scheduler.set_ask("high", scheduler.asked("high"), scheduler.verdict("high"))
-    assert (scheduler.decide(cluster.now), len(scheduler.evictions("low1"))) == ({"low1"}, 1)
+    assert (scheduler.decide(cluster.now), len(scheduler.preemptions("low1"))) == ({"low1"}, 1)
 
 
 @table(
@@ -206,7 +206,7 @@ def test_a_queue_may_preempt_before_it_borrows(first):
 def test_nothing_is_evicted_if_no_node_would_come_free():
     cluster = crowded(nodes(4))
     for each in cluster.nodes:
-        cluster.stranger(f"on-{each}", each, gpu=6)
+        cluster.unmanaged_pod(f"on-{each}", each, gpu=6)
     cluster.submit("low", pods(4, gpu=2), queue="q")
     assert (cluster.submit("high", pods(1, gpu=8), queue="q", priority=1), cluster.victims) == (
         Cause.NODES,
@@ -229,7 +229,7 @@ def test_victims_that_are_not_needed_are_spared(sizes, need, expected):
 
 
 def test_a_victim_may_be_needed_for_its_port_alone():
-    cluster, web = crowded(nodes(1), 1), persona(ports=[HostPort(80)])
+    cluster, web = crowded(nodes(1), 1), pod_info(ports=[HostPort(80)])
     cluster.submit("server", pods(1, who=web), queue="q")
     cluster.submit("high", pods(1, gpu=1, who=web), queue="q", priority=1)
     assert cluster.victims == ["server"]

@@ -235,7 +235,7 @@ def test_an_offer_is_counted_once_while_its_grant_is_being_stored():
     scheduler.decide(cluster.now)
     assert scheduler.used("q") == {("any", GPU): 4}
     cluster.accept(cluster.jobs["first"], scheduler.verdict("first"))
-    scheduler.set_holding("first", cluster.jobs["first"].holding())
+    scheduler.set_grant("first", cluster.jobs["first"].grant())
     assert cluster.submit("second", pods(1, gpu=4), queue="q") == "running"
 
 
@@ -247,7 +247,7 @@ def test_an_offer_that_is_not_taken_goes_to_the_next_job(serial_moves_on):
     cluster.submit("second", pods(1, gpu=4), settle=False)
     cluster.scheduler.decide(cluster.now)
     cluster.jobs["first"].serial += serial_moves_on
-    cluster.scheduler.set_holding("first", cluster.jobs["first"].holding())
+    cluster.scheduler.set_grant("first", cluster.jobs["first"].grant())
     cluster.scale("first", workers=1)
     assert cluster.running == {"first", "second"}
 

@@ -1,8 +1,8 @@
 import msgspec
 
 from gangline.model.selectors import Taint
-from gangline.scheduling import Cause, Flavor, HostPort, Policy, Refusal, Together
-from tests.scheduling.builders import Cluster, cohort, gpus, node, nodes, persona, pods, queue, table, where
+from gangline.scheduling import Cause, Flavor, HostPort, Policy, Refusal, TopologyRequest
+from tests.scheduling.builders import Cluster, cohort, gpus, node, nodes, pod_info, pods, queue, table, where
 
 NEVER = " It would not fit even if nothing else ran."
 
@@ -11,8 +11,8 @@ def test_a_refusal_accounts_for_the_quota_and_for_every_node():
     a100s = [*nodes(5, "a", gpu_type="A100"), node("shut", gpu_type="A100", cordoned=True)]
     research = queue("research", gpus(a100=44), within_queue=Policy.LOWER)
     cluster = Cluster([*a100s, *nodes(6, "t")], research, flavors={"a100": Flavor({"gpu_type": "A100"})})
-    cluster.stranger("one", "a1", gpu=4)
-    cluster.stranger("two", "a2", gpu=2)
+    cluster.unmanaged_pod("one", "a1", gpu=4)
+    cluster.unmanaged_pod("two", "a2", gpu=2)
     cluster.submit(
         "pad", pods(1, gpu=2, selector=where(**{"kubernetes.io/hostname": "a2"})), queue="research"
     )
@@ -56,12 +56,12 @@ def test_a_refusal_accounts_for_the_quota_and_for_every_node():
         ),
         "its own ports": (
             nodes(1),
-            [pods(2, who=persona(ports=[HostPort(80)]))],
+            [pods(2, who=pod_info(ports=[HostPort(80)]))],
             "workers: needs 2 pods; 1 fits. Nodes, 1 in all: 1 has room.",
         ),
         "topology": (
             [node("n1", rack="x"), node("n2", rack="y"), node("n3")],
-            [pods(2, gpu=8, together=Together("rack"))],
+            [pods(2, gpu=8, topology=TopologyRequest("rack"))],
             "workers: needs 2 pods of 8 nvidia.com/gpu; they fit, but not within one rack. "
             "Nodes, 3 in all: 1 lacks rack, 2 have room.",
         ),
@@ -160,7 +160,7 @@ def test_a_refusal_is_told_again_only_when_its_cause_changes():
 
 
 def test_a_search_that_gave_up_does_not_call_the_job_hopeless_or_hide_an_alternative(monkeypatch):
-    monkeypatch.setattr("gangline.scheduling._packing.SEARCH_BOUND", 1)
+    monkeypatch.setattr("gangline.scheduling._packing.SEARCH_WORK", 1)
     cluster = Cluster([node("six", gpu=6, cpu=2, pool="a"), node("seven", gpu=7, cpu=0, pool="a")])
     small = pods(2, gpu=3, cpu=1, name="small", hard=(where(pool="a"), where(pool="b")))
     cluster.submit("job", pods(1, gpu=4, name="big"), small)

@@ -59,7 +59,7 @@ async def test_every_job_goes_on_with_no_pod_disturbed_and_no_grant_changed(samp
     monkeypatch.setattr("time.time", lambda: sample["now"])
     survey = await Survey.of(api := Stored(sample["objects"]))
     await fill(api, SERVICE, survey.caches[SERVICE])
-    holdings = survey.feed.scheduler.ledger.holdings
+    holdings = survey.feed.scheduler.grants
     jobs = list(survey.jobs())
     assert len(jobs) == len(survey.workloads)
     for kind, job in jobs:

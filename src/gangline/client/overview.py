@@ -15,7 +15,7 @@ from gangline.model.errors import GanglineError
 from gangline.model.objects import Object
 from gangline.model.quantities import gpu_count, quantities, quantity
 from gangline.queues.api import LOCAL_QUEUE, WORKLOAD
-from gangline.scheduling import Ask, Book, Refusal, Scheduler
+from gangline.scheduling import Ask, Refusal, SchedulerView
 
 
 class QuotaRow(Struct, frozen=True, rename="camel"):
@@ -124,26 +124,25 @@ def _of_cluster(survey: Survey, rows: _StoredRows, namespace: str | None) -> Ove
     scheduler = survey.answers()
     places = {
         ask.job: place
-        for queue in ("", *scheduler.ledger.accounts.queues)
+        for queue in ("", *scheduler.queues)
         for place, ask in enumerate(_contenders(scheduler, queue), 1)
     }
     stored = rows.of(each for each in survey.workloads if namespace in (None, each.metadata.namespace))
     jobs = _in_order(_live(row, scheduler, places.get(row.uid)) for row in stored)
-    accounts = scheduler.ledger.accounts
-    inactive = {name: why[1] for name in sorted(accounts.queues) if (why := accounts.hindrance(name))}
+    inactive = {name: why[1] for name in sorted(scheduler.queues) if (why := scheduler.inactive(name))}
     return Overview(jobs, list(_quotas(scheduler)), list(_nodes(scheduler, jobs)), inactive)
 
 
-def _contenders(scheduler: Scheduler, queue: str) -> Iterator[Ask]:
+def _contenders(scheduler: SchedulerView, queue: str) -> Iterator[Ask]:
     """The line, without the jobs that could never start, unless they hold up the rest."""
-    terms = scheduler.ledger.accounts.terms.get(queue)
+    terms = scheduler.queues.get(queue)
     for ask in scheduler.line(queue):
         verdict = scheduler.verdict(ask.job)
         if (terms and terms.strict) or not (isinstance(verdict, Refusal) and verdict.never):
             yield ask
 
 
-def _live(row: JobRow, scheduler: Scheduler, place: int | None) -> JobRow:
+def _live(row: JobRow, scheduler: SchedulerView, place: int | None) -> JobRow:
     if not (ask := scheduler.asked(row.uid)):
         return row
     live = scheduler.verdict(row.uid)
@@ -159,10 +158,10 @@ def _in_order(rows: Iterable[JobRow]) -> list[JobRow]:
     )
 
 
-def _quotas(scheduler: Scheduler) -> Iterator[QuotaRow]:
-    for name, account in sorted(scheduler.ledger.accounts.queues.items()):
+def _quotas(scheduler: SchedulerView) -> Iterator[QuotaRow]:
+    for name, queue in sorted(scheduler.queues.items()):
         used = scheduler.used(name)
-        for (flavor, resource), quota in account.quotas.items():
+        for (flavor, resource), quota in queue.quotas.items():
             value = used.get((flavor, resource), 0)
             figures = (
                 quantity(resource, each) for each in (value, quota.nominal, max(0, value - quota.nominal))
@@ -177,17 +176,16 @@ def _local_quotas(local_queues: Iterable[Object]) -> Iterator[QuotaRow]:
                 yield QuotaRow(queue.metadata.name, flavor["name"], each["name"], str(each["total"]))
 
 
-def _nodes(scheduler: Scheduler, jobs: Sequence[JobRow]) -> Iterator[NodeRow]:
-    ledger = scheduler.ledger
+def _nodes(scheduler: SchedulerView, jobs: Sequence[JobRow]) -> Iterator[NodeRow]:
     titles = {job.uid: f"{job.namespace}/{job.name}" for job in jobs}
-    residents: dict[str, Counter[str]] = {}
+    gpus_of_jobs: dict[str, Counter[str]] = {}
     for job in jobs:
-        for slot in ledger.holdings[job.uid].slots.values() if job.uid in ledger.holdings else ():
-            residents.setdefault(slot.node, Counter())[job.uid] += gpu_count(slot.requests)
-    for name, node in sorted(ledger.nodes.items()):
-        held, reserved = ledger.on_node(name), ledger.on_node(name, Book.RESERVED)
+        for slot in scheduler.grants[job.uid].slots.values() if job.uid in scheduler.grants else ():
+            gpus_of_jobs.setdefault(slot.node, Counter())[job.uid] += gpu_count(slot.requests)
+    for name, node in sorted(scheduler.nodes.items()):
+        held, reserved = scheduler.on_node(name), scheduler.on_node(name, kept_only=True)
         free = {resource: max(0, value - held[resource]) for resource, value in node.allocatable.items()}
-        here, kept = dict(sorted(residents.get(name, {}).items())), gpu_count(reserved)
+        here, kept = dict(sorted(gpus_of_jobs.get(name, {}).items())), gpu_count(reserved)
         others = max(0, gpu_count(held) - kept - sum(here.values()))
         yield NodeRow(
             name,

@@ -97,15 +97,15 @@ class Accounts(Collector):
 
     def _queue_of(self, job: Standing) -> str:
         ask = self._scheduler.asked(job.job)
-        return ask.queue if ask and ask.queue in self._scheduler.ledger.accounts.queues else ""
+        return ask.queue if ask and ask.queue in self._scheduler.queues else ""
 
     def _quotas(self) -> Iterator[Metric]:
         labels = ["queue", "flavor", "resource"]
         used = GaugeMetricFamily("gangline_quota_used", "What a ClusterQueue's jobs hold.", labels=labels)
         nominal = GaugeMetricFamily("gangline_quota_nominal", "A ClusterQueue's own quota.", labels=labels)
-        for name, account in self._scheduler.ledger.accounts.queues.items():
+        for name, queue in self._scheduler.queues.items():
             held = self._scheduler.used(name)
-            for item, quota in account.quotas.items():
+            for item, quota in queue.quotas.items():
                 used.add_metric([name, *item], _in_units(item[1], held.get(item, 0)))
                 nominal.add_metric([name, *item], _in_units(item[1], quota.nominal))
         yield from (used, nominal)

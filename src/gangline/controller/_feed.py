@@ -55,9 +55,9 @@ class Feed:
             )
             return not (same and admission_of(new))  # The status of a grant only repeats its record.
         elif resource == NODE:
-            before = scheduler.ledger.nodes.get(meta.name)
+            before = scheduler.nodes.get(meta.name)
             scheduler.set_node(meta.name, new and new.node())
-            return before != scheduler.ledger.nodes.get(meta.name)
+            return before != scheduler.nodes.get(meta.name)
         elif resource == NAMESPACE:
             scheduler.set_namespace(meta.name, new and meta.labels)
         elif resource in (*QUEUE_CONFIG, api.LOCAL_QUEUE):
@@ -79,7 +79,7 @@ class Feed:
         """For a dry run, which stores nothing: an offer stands for a grant, and adopted pods use quota."""
         if decision.record and decision.record.adopted and (holding := decision.record.holding(job)):
             quota_only = {serial: replace(slot, node="") for serial, slot in holding.slots.items()}
-            self.scheduler.set_holding(job, replace(holding, slots=quota_only, granted=0))
+            self.scheduler.set_grant(job, replace(holding, slots=quota_only, granted=0))
         if not isinstance(self.scheduler.verdict(job), Offer) or not decision.grant:
             self.ask(job, decision.ask)
 
@@ -109,7 +109,7 @@ class Feed:
     def _take_workload(self, old: Object | None, new: Object | None) -> None:
         owner, former = (each.metadata.controller if each else None for each in (new, old))
         if old and former and former != owner:
-            self.scheduler.set_holding(former.uid, None)
+            self.scheduler.set_grant(former.uid, None)
             self.standings.pop(former.uid, None)
             self.on_record(old.metadata, _record(old), None)
             old = None
@@ -130,12 +130,12 @@ class Feed:
         if (
             holding
             and self._deciding
-            and owner.uid not in self.scheduler.ledger.holdings
+            and owner.uid not in self.scheduler.grants
             and not (ours and ours[0] == text)
         ):
             # A deposed leader's grant. Whatever time it bears, it came last, and is the one to revoke.
             holding = replace(holding, granted=time.time())
-        self.scheduler.set_holding(owner.uid, holding)
+        self.scheduler.set_grant(owner.uid, holding)
         self.standings[owner.uid] = standing_of(new, owner.uid, record, holding)
         self.on_record(new.metadata, before, record)
         if ours and ours[0] == text:

@@ -49,7 +49,7 @@ class CachedWorld:
 
     def node(self, name: str) -> Node | None:
         self.topics.add((NODE, "", name))
-        return self.scheduler.ledger.nodes.get(name)
+        return self.scheduler.nodes.get(name)
 
     def answer(self, question: PodRequest) -> PodResponse | None:
         self.topics.add(question)

@@ -162,7 +162,7 @@ def _accept(gang: Gang, terms: Terms, offer: Offer) -> None:
         need = gang.needs[placement.pod_set]
         shape, role = need.pod_set.shape, need.role
         allotment = record.sets.setdefault(role.name, Assignment(hosts=role.hosts, minimum=role.minimum))
-        allotment.shape, allotment.requests, allotment.persona = need.shape, shape.requests, shape.persona
+        allotment.shape, allotment.requests, allotment.persona = need.shape, shape.requests, shape.pod_info
         allotment.choice = placement.choice
         # A pod that waits at the gate is let in only if it was made from the template that was placed.
         current = {each.serial for each in gang.tickets.values() if each.template == need.template}

@@ -111,7 +111,7 @@ def adopt(
             requests = largest((shape.requests, *map(requests_of, seated.values())))
             choice = _choice(job, record.queue, name, list(requests), slots[0].node or "", admission)
             record.sets[name] = Assignment(
-                need.shape, requests, shape.persona, choice, slots, role.hosts, role.minimum, len(slots)
+                need.shape, requests, shape.pod_info, choice, slots, role.hosts, role.minimum, len(slots)
             )
     record.seen = record.serial
 
@@ -165,14 +165,14 @@ def _choice(
     job: Job, queue: str, role: str, resources: list[str], node_name: str, admission: Admission | None
 ) -> Choice:
     """The flavors that Kueue chose or, failing that, the first that the pods' node is of."""
-    accounts, node = job.world.scheduler.ledger.accounts, job.world.node(node_name)
+    accounts, node = job.world.scheduler, job.world.node(node_name)
     assignments = admission.pod_set_assignments if admission else ()
     theirs = next((each for each in assignments if each.name == role.rpartition("/")[2].lower()), None)
     given = (theirs or PodSetAssignment()).flavors or {
         key: value for each in assignments for key, value in each.flavors.items()
     }
     flavors: dict[str, str] = {}
-    for group in accounts.terms[queue].groups if queue in accounts.terms else ():
+    for group in accounts.queues[queue].groups if queue in accounts.queues else ():
         known = [name for name in group.flavors if name in accounts.flavors]
         fitting = [
             name for name in known if node and accounts.flavors[name].labels.items() <= node.labels.items()

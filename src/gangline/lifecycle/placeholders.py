@@ -11,7 +11,7 @@ from gangline.model.pods import Pod
 from gangline.model.quantities import PODS, quantities
 from gangline.model.resources import POD
 from gangline.model.selectors import Selector, equal_to
-from gangline.scheduling import NODE_NAME, Ask, Cause, Choice, PodSet, Refusal, affordable
+from gangline.scheduling import NODE_NAME, Ask, Cause, Choice, PodSet, Refusal
 
 PRIORITY_CLASS = "gangline-placeholder"
 PRIORITY = -5
@@ -31,9 +31,7 @@ def stand_ins(job: Job, ask: Ask | None, refusal: Refusal | None) -> dict[str, t
     if not (job.world.settings.pause_image and ask and lacks_nodes(refusal)):
         return {}
     wanted = {}
-    for pod_set, placement in zip(
-        ask.pod_sets, affordable(job.world.scheduler.ledger, ask) or (), strict=False
-    ):
+    for pod_set, placement in zip(ask.pod_sets, job.world.scheduler.affordable(ask) or (), strict=False):
         shape = digest(
             job.meta.uid, pod_set.name, pod_set.shape.requests, pod_set.shape.constraints, placement.choice
         )
@@ -70,7 +68,7 @@ def _spec(pod_set: PodSet, choice: Choice, group: str, image: str) -> Manifest:
     size = quantities({name: value for name, value in shape.requests.items() if name != PODS})
     ports = [
         {"containerPort": each.number, "hostPort": each.number, "protocol": each.protocol}
-        for each in shape.persona.ports
+        for each in shape.pod_info.ports
     ]
     always = constraints.selector + equal_to(choice.labels) + equal_to(choice.domain)
     terms = [
@@ -84,10 +82,10 @@ def _spec(pod_set: PodSet, choice: Choice, group: str, image: str) -> Manifest:
 
     own = (
         each
-        for each in shape.persona.anti_affinity
-        if all(r.admits(shape.persona.labels.get(r.key)) for r in each.selector)
+        for each in shape.pod_info.anti_affinity
+        if all(r.admits(shape.pod_info.labels.get(r.key)) for r in each.selector)
     )
-    together = [pod_set.together.label] if pod_set.together and pod_set.together.required else []
+    together = [pod_set.topology.label] if pod_set.topology and pod_set.topology.required else []
     return {
         "priorityClassName": PRIORITY_CLASS,
         "terminationGracePeriodSeconds": 0,

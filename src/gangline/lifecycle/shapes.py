@@ -30,7 +30,7 @@ from gangline.scheduling import (
     Constraints,
     PodSet,
     Shape,
-    Together,
+    TopologyRequest,
 )
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -184,7 +184,7 @@ def _need(role: PodSetSpec, job: Job, learnt: Learnt | None) -> ResolvedPodSet:
         role.name,
         Shape(shared_mapping(requests), shared(constraints), persona, priority, placed),
         role.count,
-        together=together,
+        topology=together,
         group=meta.annotations.get(_KUEUE + "podset-group-name", ""),
     )
     unmodelled = wishes.topology_spread_constraints or wishes.resource_claims
@@ -203,9 +203,9 @@ def _label_rule(annotations: Labels) -> tuple[tuple[Selector, ...], tuple[Select
         raise Invalid(f'metadata.annotations["{labels.ANNOTATION}"]', str(error)) from None
 
 
-def _together(annotations: Labels, placed: bool) -> Together | None:
+def _together(annotations: Labels, placed: bool) -> TopologyRequest | None:
     given = {key: value.strip() for key, value in annotations.items() if key.startswith(_KUEUE + "podset-")}
-    wishes: list[Together] = []
+    wishes: list[TopologyRequest] = []
     for key, value in given.items():
         path = f'metadata.annotations["{key}"]'
         if key.startswith(_KUEUE + "podset-slice-"):
@@ -217,7 +217,7 @@ def _together(annotations: Labels, placed: bool) -> Together | None:
                 )
             if wishes:
                 raise Invalid(path, "a topology is either required or preferred, not both")
-            wishes.append(Together(value, required="required" in key))
+            wishes.append(TopologyRequest(value, required="required" in key))
             if wishes[0].required and not placed:
                 raise Invalid(path, "a topology cannot be required where another scheduler chooses the nodes")
     return wishes[0] if wishes else None

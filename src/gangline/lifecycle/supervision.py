@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-from msgspec.structs import replace
-
 from gangline.lifecycle.gang import DEACTIVATED, Gang, Slot
 from gangline.lifecycle.occupants import requests_of
 from gangline.lifecycle.placeholders import is_placeholder
@@ -34,7 +32,7 @@ def has_room(gang: Gang, member: Slot) -> bool:
 
 
 def _evicted(gang: Gang, terms: Terms) -> Iterator[Effect]:
-    for eviction in gang.job.world.scheduler.evictions(gang.job.root):
+    for eviction in gang.job.world.scheduler.preemptions(gang.job.root):
         victim = eviction.victim
         if victim.attempt != gang.attempt:
             continue
@@ -94,19 +92,18 @@ def _overdrawn(gang: Gang, terms: Terms) -> None:
 
 def _unused_past_quota(gang: Gang) -> list[Slot]:
     """A slot that no pod has used yet is the one to give way, whatever time its grant bears."""
-    record, ledger = gang.record, gang.job.world.scheduler.ledger
-    holding = ledger.holdings.get(gang.job.root)
-    if not holding or not ledger.excess(holding):
-        return []
+    record = gang.record
     unused = [
         each
         for each in gang.members()
-        if each.slot.serial in holding.slots and not each.slot.done
+        if each.slot.node is not None and not each.slot.done
         if (is_gated(each.pod) if each.pod else each.slot.serial >= record.seen)
     ]
-    slots = {each.slot.serial: holding.slots[each.slot.serial] for each in unused}
-    with ledger.quota_unreserved(), ledger.without_pods(ledger.departing):
-        return unused if ledger.excess(replace(holding, slots=slots)) else []
+    return (
+        unused
+        if gang.job.world.scheduler.overdrawn(gang.job.root, [each.slot.serial for each in unused])
+        else []
+    )
 
 
 def _learn(gang: Gang, terms: Terms) -> None:

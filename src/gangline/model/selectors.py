@@ -100,7 +100,10 @@ def equal_to(labels: Labels) -> Selector:
 
 
 def matches(selector: Selector, labels: Labels) -> bool:
-    return all(requirement.admits(labels.get(requirement.key)) for requirement in selector)
+    for requirement in selector:  # noqa: SIM110  A generator would double the cost of a hot path.
+        if not requirement.admits(labels.get(requirement.key)):
+            return False
+    return True
 
 
 def untolerated(taints: Iterable[Taint], tolerations: Iterable[Toleration]) -> list[Taint]:

@@ -11,7 +11,7 @@ from gangline.model.objects import Manifest, Object, condition
 from gangline.model.quantities import quantity
 from gangline.queues import api
 from gangline.queues.config import ignored_fields
-from gangline.scheduling import Scheduler
+from gangline.scheduling import SchedulerView
 
 _V1BETA1_ONLY = ("flavorUsage", "flavors")
 """Upstream's CRD drops these, so that their absence is no reason to write."""
@@ -53,7 +53,7 @@ def statuses(
     local_queues: Iterable[Object],
     cohorts: Iterable[Object],
     jobs: Iterable[Standing],
-    scheduler: Scheduler,
+    scheduler: SchedulerView,
     now: float,
 ) -> Iterator[SetStatus]:
     by_name = {(each.metadata.namespace, each.metadata.name): each for each in local_queues}
@@ -71,11 +71,10 @@ def statuses(
 
 
 def _cluster_queue_status(
-    queue: Object, tally: Tally, scheduler: Scheduler, now: float
+    queue: Object, tally: Tally, scheduler: SchedulerView, now: float
 ) -> Iterator[SetStatus]:
     name, old = queue.metadata.name, queue.status(dict)
-    account = scheduler.ledger.accounts.queues[name]
-    conditions = [_active(old, now, scheduler.ledger.accounts.hindrance(name), "It can admit new jobs.")]
+    conditions = [_active(old, now, scheduler.inactive(name), "It can admit new jobs.")]
     try:
         if ignored := ignored_fields(queue.spec(api.ClusterQueueSpec)):
             conditions.append(
@@ -92,20 +91,21 @@ def _cluster_queue_status(
         pass  # The Active condition says so.
     usage = _usage(scheduler, name, scheduler.used(name), with_borrowed=True)
     status = {**_counts(tally), "conditions": conditions, "flavorsReservation": usage, "flavorsUsage": usage}
-    if account.fair:
-        status["fairSharing"] = _share(account.share())
+    status |= _fair_sharing(scheduler.share(name))
     if status != old:
         yield SetStatus(api.CLUSTER_QUEUE, queue.metadata, status)
 
 
-def _local_queue_status(queue: Object, tally: Tally, scheduler: Scheduler, now: float) -> Iterator[SetStatus]:
+def _local_queue_status(
+    queue: Object, tally: Tally, scheduler: SchedulerView, now: float
+) -> Iterator[SetStatus]:
     spec, old = queue.spec(api.LocalQueueSpec), queue.status(dict)
-    hindrance = scheduler.ledger.accounts.hindrance(spec.cluster_queue)
+    inactive = scheduler.inactive(spec.cluster_queue)
     if spec.stop_policy != "None":
-        hindrance = "Stopped", f"LocalQueue {queue.metadata.name} is stopped."
-    elif hindrance and hindrance[0] != "ClusterQueueDoesNotExist":
-        hindrance = "ClusterQueueIsInactive", hindrance[1]
-    conditions = [_active(old, now, hindrance, "It can take new jobs.")]
+        inactive = "Stopped", f"LocalQueue {queue.metadata.name} is stopped."
+    elif inactive and inactive[0] != "ClusterQueueDoesNotExist":
+        inactive = "ClusterQueueIsInactive", inactive[1]
+    conditions = [_active(old, now, inactive, "It can take new jobs.")]
     if spec.fair_sharing:
         message = "spec.fairSharing: only ClusterQueues and Cohorts share by weight"
         conditions.append(
@@ -118,16 +118,15 @@ def _local_queue_status(queue: Object, tally: Tally, scheduler: Scheduler, now: 
         yield SetStatus(api.LOCAL_QUEUE, queue.metadata, status | older)
 
 
-def _cohort_status(cohort: Object, scheduler: Scheduler) -> Iterator[SetStatus]:
-    account = scheduler.ledger.accounts.cohorts[cohort.metadata.name]
-    status = {"fairSharing": _share(account.share())} if account.fair else {}
+def _cohort_status(cohort: Object, scheduler: SchedulerView) -> Iterator[SetStatus]:
+    status = _fair_sharing(scheduler.share(cohort.metadata.name, of_cohort=True))
     if status != cohort.status(dict):
         yield SetStatus(api.COHORT, cohort.metadata, status)
 
 
-def _active(old: Manifest, now: float, hindrance: tuple[str, str] | None, otherwise: str) -> Manifest:
-    reason, message = hindrance or ("Ready", otherwise)
-    return condition(old.get("conditions", ()), now, "Active", not hindrance, reason, message)
+def _active(old: Manifest, now: float, inactive: tuple[str, str] | None, otherwise: str) -> Manifest:
+    reason, message = inactive or ("Ready", otherwise)
+    return condition(old.get("conditions", ()), now, "Active", not inactive, reason, message)
 
 
 def _counts(tally: Tally) -> Manifest:
@@ -138,16 +137,16 @@ def _counts(tally: Tally) -> Manifest:
     }
 
 
-def _share(share: float) -> Manifest:
-    return {"weightedShare": int(min(share * 1000, 2**62))}
+def _fair_sharing(share: float | None) -> Manifest:
+    return {} if share is None else {"fairSharing": {"weightedShare": int(min(share * 1000, 2**62))}}
 
 
 def _usage(
-    scheduler: Scheduler, queue: str, used: Mapping[tuple[str, str], int], with_borrowed: bool
+    scheduler: SchedulerView, queue: str, used: Mapping[tuple[str, str], int], with_borrowed: bool
 ) -> list[Manifest]:
-    account = scheduler.ledger.accounts.queues.get(queue)
+    terms = scheduler.queues.get(queue)
     flavors: dict[str, list[Manifest]] = {}
-    for (flavor, name), quota in account.quotas.items() if account else ():
+    for (flavor, name), quota in terms.quotas.items() if terms else ():
         total = used.get((flavor, name), 0)
         borrowed = {"borrowed": quantity(name, max(0, total - quota.nominal))} if with_borrowed else {}
         flavors.setdefault(flavor, []).append({"name": name, "total": quantity(name, total), **borrowed})

@@ -1,12 +1,10 @@
 """Who starts next, and where: quota, order, placement and preemption as one decision.
 
-Tell a `Scheduler` about nodes, pods, queues, what each job holds and what each job asks for. It answers
-every ask with an `Offer`, a `Nomination` or a `Refusal`. It knows pod sets and nodes, but no workload kind
-and no wire format; it does no I/O, and is told the time.
+Tell a `Scheduler` about nodes, pods, queues, each job's grant and what each job asks for. It answers every
+ask with an `Offer`, a `Nomination` or a `Refusal`; `_pass.py` tells how. It knows pod sets and nodes, but no
+kind and no wire format. It does no I/O, and is told the time.
 """
 
-from gangline.scheduling._admission import NO_SELECTOR
-from gangline.scheduling._affording import affordable
 from gangline.scheduling._charges import ActivePod, Charge, Grant
 from gangline.scheduling._demand import (
     Ask,
@@ -18,10 +16,10 @@ from gangline.scheduling._demand import (
     PodTerm,
     Purpose,
     Shape,
-    Together,
+    TopologyRequest,
 )
-from gangline.scheduling._ledger import Book
 from gangline.scheduling._nodes import GPU_MODEL, NODE_NAME, Column, Node
+from gangline.scheduling._order import NO_SELECTOR
 from gangline.scheduling._packing import Ranking, Snapshot
 from gangline.scheduling._quota import Cohort, Flavor, Policy, Queue, Queues, Quota, ResourceGroup
 from gangline.scheduling._rules import Rules
@@ -36,6 +34,7 @@ from gangline.scheduling._verdicts import (
     Verdict,
     Victim,
 )
+from gangline.scheduling._view import SchedulerView
 
 __all__ = [
     "GPU_MODEL",
@@ -43,7 +42,6 @@ __all__ = [
     "NO_SELECTOR",
     "ActivePod",
     "Ask",
-    "Book",
     "Cause",
     "Charge",
     "Choice",
@@ -71,10 +69,10 @@ __all__ = [
     "ResourceGroup",
     "Rules",
     "Scheduler",
+    "SchedulerView",
     "Shape",
     "Snapshot",
-    "Together",
+    "TopologyRequest",
     "Verdict",
     "Victim",
-    "affordable",
 ]

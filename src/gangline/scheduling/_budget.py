@@ -1,16 +1,18 @@
-"""The quota that a job may draw on, the flavors that it may take, and what they would cost."""
+"""What a job may spend in one turn: its queue's quota, in which flavors, and the scheduler's work."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from gangline.model.quantities import PODS
 from gangline.model.selectors import untolerated
+from gangline.scheduling._charges import Item
 from gangline.scheduling._demand import Choice, PodSet
-from gangline.scheduling._quota import Account, Accounts, Item
+from gangline.scheduling._packing import Effort
+from gangline.scheduling._quota import Account, Accounts
 from gangline.scheduling._verdicts import Placement
 
 _MOST_REMEMBERED = 2048
@@ -25,6 +27,7 @@ class Budget(Struct, frozen=True):
     """As if nobody used any."""
     flavors: int | None = None
     """How many of each group's flavors may be used."""
+    effort: Effort = field(default_factory=Effort)
 
     @property
     def account(self) -> Account | None:
@@ -79,12 +82,12 @@ class Budget(Struct, frozen=True):
 
 
 def budget_of(accounts: Accounts, queue: str) -> Budget:
-    # A running job whose queue has been deleted or broken may still mend itself.
+    # A running job whose queue has been deleted or broken may still replace its pods.
     return Budget(accounts, queue if queue and not accounts.fault(queue) else "")
 
 
-def attempts(budget: Budget) -> Iterator[tuple[Budget, bool]]:
-    """The terms to try in turn, by the queue's flavor fungibility, and whether each allows preemption."""
+def flavor_attempts(budget: Budget) -> Iterator[tuple[Budget, bool]]:
+    """The budgets to try in turn, by the queue's flavor fungibility, and whether each allows preemption."""
     if queue := budget.accounts.terms.get(budget.queue):
         if queue.borrow_last and queue.parent:
             yield replace(budget, within=budget.account), queue.preempt_before_borrowing

@@ -6,10 +6,13 @@ from msgspec import Struct
 
 from gangline.model.quantities import Amounts
 from gangline.scheduling._demand import PodInfo
-from gangline.scheduling._quota import Item
 
+Item = tuple[str, str]
+"""A flavor and a resource."""
 SlotKey = tuple[str, int]
 """A job, and the serial of one of its slots."""
+Tier = tuple[str, int] | None
+"""A queue and a priority, which decide who may preempt a job. None for a finished job, which anyone may."""
 
 
 class Charge(Struct, frozen=True, gc=False):
@@ -17,7 +20,7 @@ class Charge(Struct, frozen=True, gc=False):
 
     node: str
     requests: Amounts
-    persona: PodInfo = PodInfo()
+    pod_info: PodInfo = PodInfo()
     queue: str = ""
     flavors: Mapping[str, str] = {}
     count: int = 1
@@ -25,7 +28,7 @@ class Charge(Struct, frozen=True, gc=False):
     @property
     def terms(self) -> tuple[object, ...]:
         """Equal for charges that differ only in their nodes, as far as room and quota go."""
-        return self.requests, self.flavors, self.queue, self.persona.anti_affinity
+        return self.requests, self.flavors, self.queue, self.pod_info.anti_affinity
 
     def items(self) -> Iterator[tuple[Item, int]]:
         for resource, flavor in self.flavors.items():
@@ -36,13 +39,13 @@ class ActivePod(Struct, frozen=True, gc=False):
     """A pod that has not ended."""
 
     charge: Charge
-    seat: SlotKey | None = None
+    slot: SlotKey | None = None
     priority: int = 0
     terminating: bool = False
 
     @property
     def placeholder(self) -> bool:
-        return self.seat is None and self.priority < 0
+        return self.slot is None and self.priority < 0
 
 
 class Grant(Struct, frozen=True):
@@ -56,19 +59,22 @@ class Grant(Struct, frozen=True):
     attempt: int = 1
     queue: str = ""
     priority: int = 0
-    created: float = 0.0
+    queued: float = 0.0
+    """The `since` of the ask that was granted."""
     granted: float = 0.0
     spare: tuple[tuple[int, ...], ...] = ()
     """Replicas that the job can lose and still run, each as its serials, the most expendable first."""
     finished: bool = False
     """The job is over, and its pods keep their room only until another job needs it."""
+    cohort: str = ""
+    """Its queue's, against which it goes on counting if the queue is deleted."""
 
     @property
-    def tier(self) -> tuple[str, int] | None:
+    def tier(self) -> Tier:
         return None if self.finished else (self.queue, self.priority)
 
 
-Lot = tuple[Charge, tuple[str, ...]]
+PodBatch = tuple[Charge, tuple[str, ...]]
 """What one pod takes, and the node of each of some such pods."""
 
 

@@ -9,7 +9,7 @@ from msgspec.structs import force_setattr, replace
 from gangline.model.quantities import Amounts
 from gangline.model.selectors import Labels, Selector, Toleration, matches
 
-Order = tuple[bool, int, float, str, str]
+SortKey = tuple[bool, int, float, str, str]
 
 
 class HostPort(Struct, frozen=True):
@@ -32,7 +32,7 @@ class PodTerm(Struct, frozen=True, cache_hash=True):
 
 
 class PodInfo(Struct, frozen=True, gc=False, omit_defaults=True):
-    """A pod as other pods see it, and what it demands of them."""
+    """A pod's labels, and its pod rules: the host ports and the affinity that bear on other pods."""
 
     namespace: str = ""
     labels: Labels = {}
@@ -41,7 +41,7 @@ class PodInfo(Struct, frozen=True, gc=False, omit_defaults=True):
     anti_affinity: tuple[PodTerm, ...] = ()
 
     @property
-    def particular(self) -> bool:
+    def has_pod_rules(self) -> bool:
         return bool(self.ports or self.affinity or self.anti_affinity)
 
 
@@ -63,7 +63,7 @@ class Shape(Struct, frozen=True):
 
     requests: Amounts
     constraints: Constraints = Constraints()
-    persona: PodInfo = PodInfo()
+    pod_info: PodInfo = PodInfo()
     priority: int = 0
     """What kube-scheduler would let the pod displace: placeholders below this are free room."""
     placed: bool = True
@@ -75,8 +75,8 @@ class Shape(Struct, frozen=True):
             force_setattr(self, "requests", {name: value for name, value in self.requests.items() if value})
 
 
-class Together(Struct, frozen=True):
-    """A pod set's wish to stay within one value of a node label."""
+class TopologyRequest(Struct, frozen=True):
+    """A pod set's request to stay within one value of a node label."""
 
     label: str
     required: bool = True
@@ -100,7 +100,7 @@ class PodSet(Struct, frozen=True):
     count: int
     step: int = 0
     """If not 0, growth may be granted in part, in steps of this size."""
-    together: Together | None = None
+    topology: TopologyRequest | None = None
     group: str = ""
     """Sets of one group share their flavors and their topology domain."""
     choice: Choice | None = None
@@ -132,9 +132,11 @@ class Ask(Struct, frozen=True):
     """Changes whenever the job has been granted something, which makes the same words a new ask."""
     name: str = ""
     """Orders the jobs of one second, which is as finely as Kubernetes tells an age."""
+    preempts: bool = True
+    """False if nobody may be evicted for it."""
 
     @property
-    def order(self) -> Order:
+    def order(self) -> SortKey:
         return self.purpose is not Purpose.REPAIR, -self.priority, self.since, self.name, self.job
 
     @property
@@ -146,24 +148,24 @@ class Ask(Struct, frozen=True):
         return fixed or tuple(replace(each, count=each.sizes[0]) for each in self.pod_sets[:1])
 
     @property
-    def particular(self) -> bool:
-        return any(each.shape.persona.particular for each in self.pod_sets)
+    def has_pod_rules(self) -> bool:
+        return any(each.shape.pod_info.has_pod_rules for each in self.pod_sets)
 
-    def may_meet(self, term: PodTerm) -> bool:
+    def is_selected_by(self, term: PodTerm) -> bool:
         """Whether any of its pods has the labels that the term selects."""
-        return any(matches(term.selector, each.shape.persona.labels) for each in self.pod_sets)
+        return any(matches(term.selector, each.shape.pod_info.labels) for each in self.pod_sets)
 
-    def likeness(self, repelling: Iterable[PodTerm]) -> Hashable:
+    def equivalence_key(self, anti_affinity: Iterable[PodTerm]) -> Hashable:
         """Equal for asks that the same state refuses for the same reason, given these anti-affinity terms."""
         if self.purpose is not Purpose.START:
             return self.job
-        # A set's labels decide whether the other sets of the gang seek it or shun it.
-        with_labels = self.particular or any(map(self.may_meet, repelling))
+        # A set's labels decide whether the other sets of the gang must be near it or apart from it.
+        with_labels = self.has_pod_rules or any(map(self.is_selected_by, anti_affinity))
         sets = []
         for each in self.pod_sets:
-            shape, persona = each.shape, each.shape.persona
-            labels = frozenset(persona.labels.items()) if with_labels else None
-            social = labels, persona.ports, persona.affinity, persona.anti_affinity
+            shape, pod_info = each.shape, each.shape.pod_info
+            labels = frozenset(pod_info.labels.items()) if with_labels else None
+            pod_rules = labels, pod_info.ports, pod_info.affinity, pod_info.anti_affinity
             needs = frozenset(shape.requests.items()), shape.constraints, shape.priority, shape.placed
-            sets.append((each.name, each.count, each.together, each.group, needs, social))
-        return self.queue, self.namespace, self.priority, tuple(sets)
+            sets.append((each.name, each.count, each.topology, each.group, needs, pod_rules))
+        return self.queue, self.namespace, self.priority, self.preempts, tuple(sets)

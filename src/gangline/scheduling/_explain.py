@@ -9,19 +9,21 @@ from msgspec.structs import replace
 from gangline.model.quantities import CPU, MEMORY, PODS, Amounts, is_gpu, quantity, times, total
 from gangline.model.selectors import Selector, equal_to, untolerated
 from gangline.scheduling._budget import Budget, needs
+from gangline.scheduling._charges import Item
 from gangline.scheduling._demand import Choice, PodSet
 from gangline.scheduling._ledger import Book, Ledger
 from gangline.scheduling._nodes import Column, Mask
-from gangline.scheduling._packing import SEARCH_BOUND, Part
+from gangline.scheduling._packing import Part
 from gangline.scheduling._placement import allowed, place, unplaced
-from gangline.scheduling._quota import Item, Policy
+from gangline.scheduling._quota import Policy
 from gangline.scheduling._verdicts import Cause, NodeCount, QuotaLine, Refusal
 
+_LONGEST_CLAUSE = 200
 _NEVER = "It would not fit even if nothing else ran."
-_GAVE_UP = f"The search for a placement gave up after {SEARCH_BOUND:,} steps."
+_GAVE_UP = "The search for a placement gave up, at the limit of the work that one job may cost."
 _QUOTA_HELD = "The quota that it lacks is held for a job that is ahead."
 
-_Sieve = tuple[Mask, str, str]
+_Filter = tuple[Mask, str, str]
 """The nodes that pass a test, and what to say of one node, and of several, that do not."""
 
 
@@ -38,7 +40,7 @@ def explain(ledger: Ledger, budget: Budget, pod_sets: Sequence[PodSet]) -> Refus
         return replace(refusal, never=not empty.gave_up, notes=(_GAVE_UP if empty.gave_up else _NEVER,))
     if paid:
         return _short_of_nodes(ledger, budget, pod_sets, quota)
-    with ledger.quota_unreserved():
+    with ledger.without_kept_quota():
         notes = (_QUOTA_HELD,) if _affordable(ledger, budget, pod_sets) else _lent(budget, quota)
     return replace(_short_of_quota(budget, quota), notes=notes)
 
@@ -49,7 +51,7 @@ def diagnose(ledger: Ledger, budget: Budget, pod_sets: Sequence[PodSet]) -> Refu
         return in_brief(_short_of_quota(budget, _quota_lines(budget, pod_sets)))
     if (pod_set := _unfit(ledger, budget, pod_sets)) is None:
         return Refusal(_joint_cause(pod_sets), "")
-    if pod_set.together:
+    if pod_set.topology:
         return in_brief(_short_of_nodes(ledger, budget, pod_sets, ()))
     return Refusal(Cause.NODES, "", pod_set.name)
 
@@ -63,19 +65,19 @@ def in_brief(refusal: Refusal) -> Refusal:
 
 
 def _affordable(ledger: Ledger, budget: Budget, pod_sets: Sequence[PodSet]) -> bool:
-    return not budget.queue or place(ledger.board(pod_sets), budget, unplaced(pod_sets)) is not None
+    return not budget.queue or place(ledger.snapshot(pod_sets), budget, unplaced(pod_sets)) is not None
 
 
 def _unfit(ledger: Ledger, budget: Budget, pod_sets: Sequence[PodSet]) -> PodSet | None:
     """Of a gang that does not fit, the first set that would not fit by itself."""
     if len(pod_sets) == 1:
         return pod_sets[0]
-    alone = (each for each in pod_sets if not _seeks_mates(ledger, each, pod_sets))
-    return next((each for each in alone if not place(ledger.board([each]), budget, [each])), None)
+    alone = (each for each in pod_sets if not _has_affinity_within(ledger, each, pod_sets))
+    return next((each for each in alone if not place(ledger.snapshot([each]), budget, [each])), None)
 
 
 def _joint_cause(pod_sets: Sequence[PodSet]) -> Cause:
-    return Cause.TOPOLOGY if any(each.group and each.together for each in pod_sets) else Cause.NODES
+    return Cause.TOPOLOGY if any(each.group and each.topology for each in pod_sets) else Cause.NODES
 
 
 def _choices(budget: Budget, pod_set: PodSet) -> list[Choice]:
@@ -153,7 +155,7 @@ def _short_of_nodes(
     alternatives = list(range(len(shape.constraints.hard))) if not pod_set.choice else []
     masks = [allowed(table, pod_set, replace(each, alternative=n)) for each in paid for n in alternatives]
     masks = masks or [allowed(table, pod_set, each) for each in paid]
-    fit = max(len(ledger.board([pod_set]).fill(Part(shape, pod_set.count, mask))) for mask in masks)
+    fit = max(len(ledger.snapshot([pod_set]).fill(Part(shape, pod_set.count, mask))) for mask in masks)
 
     counts, scarce = _node_counts(ledger, pod_set, choices, paid)
 
@@ -163,8 +165,8 @@ def _short_of_nodes(
     wanted = f"{pod_set.name}: needs {pod_set.count} pod{'s' * (pod_set.count != 1)}"
     wanted += f" of {each_pod}" if each_pod else ""
     cause, outcome = Cause.NODES, f"{fit} fit{'s' * (fit == 1)}"
-    if fit == pod_set.count and pod_set.together:
-        cause, outcome = Cause.TOPOLOGY, f"they fit, but not within one {pod_set.together.label}"
+    if fit == pod_set.count and pod_set.topology:
+        cause, outcome = Cause.TOPOLOGY, f"they fit, but not within one {pod_set.topology.label}"
     message = f"{wanted}; {outcome}." + " The cluster has no nodes." * (not table.nodes)
     return Refusal(cause, message, pod_set.name, quota=quota, nodes=tuple(counts))
 
@@ -176,28 +178,28 @@ def _node_counts(
     table, requests = ledger.table, pod_set.shape.requests
     counts, left = [], table.everywhere
 
-    def sift(passing: Mask, one: str, many: str) -> int:
+    def count_failing(passing: Mask, one: str, many: str) -> int:
         nonlocal left
         if failing := int(np.count_nonzero(left & ~passing)):
-            counts.append(NodeCount(failing, one if failing == 1 else many))
+            counts.append(NodeCount(failing, (one if failing == 1 else many)[:_LONGEST_CLAUSE]))
         left = left & passing
         return failing
 
-    for sieve in _sieves(ledger, pod_set, choices, paid):
-        sift(*sieve)
-    free, kept = ledger.board([pod_set]).free, ledger.cleared(Book.RESERVED).free
+    for node_filter in _filters(ledger, pod_set, choices, paid):
+        count_failing(*node_filter)
+    free, kept = ledger.snapshot([pod_set]).free, ledger.cleared(Book.KEPT).free
     lacking, unheld, main = Counter[str](), table.everywhere, _main(requests)
     for name in sorted(requests, key=lambda each: each != main):
         now = free.get(name, table.zeros())
         unused = np.maximum(now + table.allocatable[name] - kept[name], 0) if name in kept else now
-        lacking[name] = sift(
+        lacking[name] = count_failing(
             table.allocatable.get(name, table.zeros()) > 0, f"has no {name}", f"have no {name}"
         )
         amount = _at_most(name, unused[left & (unused < requests[name])])
-        lacking[name] += sift(unused >= requests[name], f"has {amount} free", f"have {amount} free")
+        lacking[name] += count_failing(unused >= requests[name], f"has {amount} free", f"have {amount} free")
         unheld = unheld & (now >= requests[name])
-    sift(unheld, "is held for a job that is ahead", "are held for a job that is ahead")
-    sift(~table.everywhere, "has room", "have room")
+    count_failing(unheld, "is held for a job that is ahead", "are held for a job that is ahead")
+    count_failing(~table.everywhere, "has room", "have room")
     return counts, max(lacking, key=lacking.__getitem__)
 
 
@@ -210,30 +212,32 @@ def _at_most(resource: str, amounts: Column) -> str:
 def _not_together(
     ledger: Ledger, budget: Budget, pod_sets: Sequence[PodSet], quota: tuple[QuotaLine, ...]
 ) -> Refusal:
-    board = ledger.board(pod_sets)
-    placed, usable = [each for each in pod_sets if each.shape.placed], ~board.table.everywhere
+    snapshot = ledger.snapshot(pod_sets)
+    placed, usable = [each for each in pod_sets if each.shape.placed], ~snapshot.table.everywhere
     for each in placed:
         for choice in _choices(budget, each):
-            usable |= allowed(board.table, each, choice)
+            usable |= allowed(snapshot.table, each, choice)
     names = ", ".join(each.name for each in pod_sets[:8])
     message = f"The pod sets ({names}) do not fit on the nodes together."
     for name, needed in total(times(each.shape.requests, each.count) for each in placed).items():
-        free = int(np.maximum(board.free.get(name, board.table.zeros())[usable], 0).sum(dtype=float))
+        free = int(np.maximum(snapshot.free.get(name, snapshot.table.zeros())[usable], 0).sum(dtype=float))
         if free < needed:
             sums = f"{quantity(name, needed)} {name} in all, and the nodes have {quantity(name, free)} free"
             message = f"The pod sets ({names}) need {sums}."
             if is_gpu(name):
                 break
+    if shortage := snapshot.lacks_domains([Part(each.shape, each.count, usable) for each in placed]):
+        message = f"The pod sets ({names}) {shortage}."
     return Refusal(_joint_cause(pod_sets), message, quota=quota)
 
 
-def _sieves(ledger: Ledger, pod_set: PodSet, choices: list[Choice], paid: list[Choice]) -> Iterator[_Sieve]:
+def _filters(ledger: Ledger, pod_set: PodSet, choices: list[Choice], paid: list[Choice]) -> Iterator[_Filter]:
     table, constraints = ledger.table, pod_set.shape.constraints
 
-    def failing(mask: Mask, what: str) -> _Sieve:
+    def failing(mask: Mask, what: str) -> _Filter:
         return mask, f"fails {what}", f"fail {what}"
 
-    def either(selectors: Sequence[Selector], what: str) -> Iterator[_Sieve]:
+    def either(selectors: Sequence[Selector], what: str) -> Iterator[_Filter]:
         if len(selectors) == 1:
             yield from (failing(table.meeting(each), str(each)) for each in selectors[0])
         else:
@@ -261,21 +265,21 @@ def _sieves(ledger: Ledger, pod_set: PodSet, choices: list[Choice], paid: list[C
     for code, group in enumerate(groups):
         if taints := [each for each in untolerated(group, tolerations) if each.effect != "PreferNoSchedule"]:
             yield codes != code, f"has the taint {taints[0]}", f"have the taint {taints[0]}"
-    if pod_set.together and pod_set.together.required:
-        codes, values = table.domains((label := pod_set.together.label,))
+    if pod_set.topology and pod_set.topology.required:
+        codes, values = table.domains((label := pod_set.topology.label,))
         yield (
             np.array([each != (None,) for each in values], dtype=bool)[codes],
             f"lacks {label}",
             f"lack {label}",
         )
-    for what, mask in ledger.neighbours.obstacles(table, pod_set.shape.persona, ()):
+    for what, mask in ledger.inter_pod.obstacles(table, pod_set.shape.pod_info):
         yield mask, f"is ruled out by {what}", f"are ruled out by {what}"
 
 
-def _seeks_mates(ledger: Ledger, pod_set: PodSet, pod_sets: Sequence[PodSet]) -> bool:
-    terms = pod_set.shape.persona.affinity
-    others = (each.shape.persona for each in pod_sets if each is not pod_set)
-    return bool(terms) and any(ledger.neighbours.selects(terms, other) for other in others)
+def _has_affinity_within(ledger: Ledger, pod_set: PodSet, pod_sets: Sequence[PodSet]) -> bool:
+    terms = pod_set.shape.pod_info.affinity
+    others = (each.shape.pod_info for each in pod_sets if each is not pod_set)
+    return bool(terms) and any(ledger.inter_pod.selects(terms, other) for other in others)
 
 
 def _main(requests: Amounts) -> str:

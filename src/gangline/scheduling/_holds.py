@@ -1,86 +1,100 @@
 """Where to hold room for a job that has waited too long, and who may pass such a hold."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 from msgspec.structs import replace
 
-from gangline.model.quantities import PODS, is_gpu
-from gangline.scheduling._budget import Budget, borrows, budget_of
+from gangline.model.quantities import PODS, is_gpu, times, total
+from gangline.scheduling._budget import borrows
 from gangline.scheduling._demand import Ask, Purpose
-from gangline.scheduling._ledger import Book, Ledger
+from gangline.scheduling._kept import KeptRoom, charges_of
+from gangline.scheduling._ledger import Book
 from gangline.scheduling._nodes import Column, NodeTable
 from gangline.scheduling._packing import Snapshot
-from gangline.scheduling._placement import place, stands, unplaced
-from gangline.scheduling._reservations import KeptRoom, charges_of
-from gangline.scheduling._verdicts import Placements
+from gangline.scheduling._placement import place, still_fits, unplaced
+from gangline.scheduling._turn import Turn
+from gangline.scheduling._verdicts import Placements, Refusal
 
 _FAR_LARGER = 8
 
 
-def yields(ledger: Ledger, ask: Ask) -> Callable[[KeptRoom], bool]:
+def is_starving(turn: Turn, refusal: Refusal) -> bool:
+    ask = turn.ask
+    if ask.purpose is not Purpose.START:
+        return ask.purpose is Purpose.REPAIR
+    return not refusal.never and turn.has_come(ask.since + turn.rules.hold_after)
+
+
+def hold_for(turn: Turn, before: KeptRoom | None) -> KeptRoom | None:
+    ask, gives_way = turn.ask, yields_to(turn)
+    # A hold is planned only around those that are ahead of it, so that no two chase each other.
+    with turn.kept.ignoring(lambda e: not e.nomination and (ask.order < e.ask.order or gives_way(e))):
+        placements = _plan(turn, before.placements if before else ())
+        return KeptRoom(ask, placements, borrows=borrows(turn.budget, ask.pod_sets)) if placements else None
+
+
+def yields_to(turn: Turn) -> Callable[[KeptRoom], bool]:
     """Which holds a job may pass: those of jobs behind it. But in one tree, owners come before borrowers."""
-    borrowing = None
+    ask, mine = turn.ask, turn.budget.account
+    if not turn.kept:
+        return lambda _: False
+    borrowing = cache(lambda: borrows(turn.budget, ask.pod_sets))
 
     def gives_way(hold: KeptRoom) -> bool:
-        nonlocal borrowing
-        if hold.claim:
+        if hold.nomination:
             return False
-        budget = budget_of(ledger.accounts, ask.queue)
-        mine, theirs = budget.account, ledger.accounts.queues.get(hold.ask.queue)
+        theirs = turn.ledger.accounts.queues.get(hold.ask.queue)
         rivals = mine and theirs and mine is not theirs and mine.root is theirs.root
-        if rivals and Purpose.REPAIR not in (ask.purpose, hold.ask.purpose):
-            borrowing = borrows(budget, ask.pod_sets) if borrowing is None else borrowing
-            if hold.borrows != borrowing:
-                return hold.borrows
+        if rivals and Purpose.REPAIR not in (ask.purpose, hold.ask.purpose) and hold.borrows != borrowing():
+            return hold.borrows
         return ask.order < hold.ask.order
 
     return gives_way
 
 
-def tolerates(ledger: Ledger, ask: Ask, firm_since: float) -> Callable[[KeptRoom], bool]:
-    """Which holds a job may use as a last resort: those of far larger jobs that came after `firm_since`.
+def tolerates(turn: Turn) -> Callable[[KeptRoom], bool]:
+    """Which holds a job may use as a last resort: those of far larger jobs, until they become firm.
 
     Most jobs are small, and shutting them out costs them far more than it gains the large one.
     """
 
     def lenient(hold: KeptRoom) -> bool:
-        if hold.claim or hold.ask.purpose is not Purpose.START or hold.ask.since <= firm_since:
+        firm = hold.ask.since <= turn.now - turn.rules.firm_after
+        if hold.nomination or hold.ask.purpose is not Purpose.START or firm:
             return False
-        return _size(ledger.table, ask) * _FAR_LARGER <= _size(ledger.table, hold.ask)
+        return _size(turn.ledger.table, turn.ask) * _FAR_LARGER <= _size(turn.ledger.table, hold.ask)
 
     return lenient
 
 
 def _size(table: NodeTable, ask: Ask) -> float:
     """The largest part of any of the cluster's resources that the job asks for."""
-    asked: dict[str, int] = {}
-    for each in ask.pod_sets:
-        for name, value in each.shape.requests.items():
-            asked[name] = asked.get(name, 0) + value * each.count
+    asked = total(times(each.shape.requests, each.count) for each in ask.pod_sets)
     return max([value / (table.capacity.get(name) or 1) for name, value in asked.items()], default=0.0)
 
 
-def plan_hold(
-    ledger: Ledger, budget: Budget, ask: Ask, stuck: Iterable[str], before: Placements
-) -> Placements | None:
+def _plan(turn: Turn, before: Placements) -> Placements | None:
     """Where the job will fit once other jobs have ended, on the nodes that are nearest to empty.
 
     While the job lacks quota, only quota is held: idle nodes would cost other queues and gain it nothing.
     """
-    own = ledger.holdings[ask.job].slots.values() if ask.job in ledger.holdings else ()
-    staying = [*own, *(ledger.pods[uid].charge for uid in stuck if ledger.pods[uid].seat)]
-    staying += ledger.firm_placeholders(ask.pod_sets)
+    ask, budget, ledger = turn.ask, turn.budget, turn.ledger
+    stuck = ledger.departing.keys() - turn.leaving_pods()
+    own = ledger.grants[ask.job].slots.values() if ask.job in ledger.grants else ()
+    staying = [*own, *(ledger.pods[uid].charge for uid in stuck if ledger.pods[uid].slot)]
+    staying += ledger.staying_placeholders(ask.pod_sets)
 
     def cleared() -> Snapshot:
-        return ledger.cleared(Book.FOREIGN, Book.RESERVED, staying=staying)
+        return ledger.cleared(Book.UNMANAGED, Book.KEPT, staying=staying)
 
-    now, board = ledger.board(ask.pod_sets), cleared()
-    busy = _busy(ask, board, now)
-    board.ranking = lambda _board, _shape: busy
-    plans = [place(board, budget, ask.pod_sets)]
+    now, snapshot = ledger.snapshot(ask.pod_sets), cleared()
+    busy = _busy(ask, snapshot, now)
+    snapshot.ranking = lambda _snapshot, _shape: busy
+    plans = [place(snapshot, budget, ask.pod_sets)]
     # A hold moves only to where less is lacking, or it would give up what has been freed for it.
-    if before and before != plans[0] and stands(cleared(), budget, ask.pod_sets, before):
+    if before and before != plans[0] and still_fits(cleared(), budget, ask.pod_sets, before):
         plans.insert(0, before)
     if possible := [plan for plan in plans if plan]:
         return min(possible, key=lambda plan: _lacking(ask, plan, now)) if possible[1:] else possible[0]

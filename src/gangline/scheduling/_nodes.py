@@ -8,7 +8,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from gangline.model.quantities import Amounts, is_gpu
-from gangline.model.selectors import Labels, Requirement, Selector, Taint, Toleration, untolerated
+from gangline.model.selectors import Labels, Operator, Requirement, Selector, Taint, Toleration, untolerated
 from gangline.scheduling._demand import Constraints
 
 Mask = NDArray[np.bool_]
@@ -51,28 +51,50 @@ class NodeTable:
         """For each kind of GPU, 1 where a node has any."""
         self.indifference = self.zeros()
         """What `dislike` returns when all nodes are liked alike."""
+        self._read: set[str] = set()
+        """The label keys that anything has been worked out from."""
         self._remembered: dict[Hashable, Any] = {}
 
     def zeros(self) -> Column:
         return np.zeros(len(self.nodes), dtype=np.int64)
 
-    def domains(self, keys: tuple[str, ...]) -> tuple[Column, list[tuple[str | None, ...]]]:
-        """Each node's values for these labels, as an index into a list of the distinct ones."""
+    def relabel(self, node: Node) -> bool:
+        """Take a node's new labels, unless something has been worked out from one that has changed."""
+        row = self.rows[node.name]
+        changed = {key for key, _ in self.nodes[row].labels.items() ^ node.labels.items()}
+        if unread := self._read.isdisjoint(changed):
+            self.nodes[row] = node
+            self._remembered.pop("keys", None)
+        return unread
+
+    def domains(self, keys: tuple[str, ...]) -> tuple[Column, dict[tuple[str | None, ...], int]]:
+        """A code for each node's values of these labels, and the code of each distinct mix of values."""
 
         def values(node: Node) -> tuple[str | None, ...]:
             return tuple(node.name if key == NODE_NAME else node.labels.get(key) for key in keys)
 
-        return self._once(("domains", keys), lambda: _coded([values(node) for node in self.nodes]))
+        self._read.update(keys)
+        known = self.once("keys", lambda: {NODE_NAME}.union(*(node.labels for node in self.nodes)))
+        if known.isdisjoint(keys):  # A job may name any number of these, so they must cost little.
+            return self.indifference, {(None,) * len(keys): 0}
+        return self.once(("domains", keys), lambda: _coded([values(node) for node in self.nodes]))
 
-    def taints(self) -> tuple[Column, list[tuple[Taint, ...]]]:
-        return self._once("taints", lambda: _coded([node.taints for node in self.nodes]))
+    def taints(self) -> tuple[Column, dict[tuple[Taint, ...], int]]:
+        return self.once("taints", lambda: _coded([node.taints for node in self.nodes]))
 
     def meeting(self, requirement: Requirement) -> Mask:
         def compute() -> Mask:
             codes, values = self.domains((requirement.key,))
-            return np.array([requirement.admits(value) for (value,) in values], dtype=np.bool_)[codes]
+            # Of the values that it does not list, In and NotIn treat all alike.
+            listed = requirement.operator in (Operator.IN, Operator.NOT_IN)
+            admitted = np.full(len(values), requirement.operator is Operator.NOT_IN)
+            for value in values.keys() & zip(requirement.values) if listed else values:
+                admitted[values[value]] = (
+                    requirement.operator is Operator.IN if listed else requirement.admits(*value)
+                )
+            return admitted[codes]
 
-        return self._once(requirement, compute)
+        return self.once(requirement, compute)
 
     def matching(self, selector: Selector) -> Mask:
         mask = self.everywhere
@@ -95,7 +117,7 @@ class NodeTable:
             clear = [not any((each.effect == "PreferNoSchedule") == soft for each in group) for group in left]
             return np.array(clear, dtype=np.bool_)[codes]
 
-        return self._once(("tolerated", tolerations, soft), compute)
+        return self.once(("tolerated", tolerations, soft), compute)
 
     def eligible(self, constraints: Constraints, more_tolerations: tuple[Toleration, ...] = ()) -> Mask:
         """The nodes that the pod's own spec allows; its label rule is the caller's to choose from."""
@@ -106,7 +128,7 @@ class NodeTable:
                 mask &= self.matching_any(constraints.any_of)
             return mask & self.tolerated(constraints.tolerations + more_tolerations)
 
-        return self._once(("eligible", constraints, more_tolerations), compute)
+        return self.once(("eligible", constraints, more_tolerations), compute)
 
     def dislike(self, constraints: Constraints) -> Column:
         """A rank from 0: by `soft` alternatives first, then by taints that discourage, then by affinity."""
@@ -122,11 +144,12 @@ class NodeTable:
             ranks: Column = np.unique((soft * 2 + discouraged) * 2**32 + missed, return_inverse=True)[1]
             return ranks if ranks.any() else self.indifference
 
-        return self._once(
+        return self.once(
             ("dislike", constraints.soft, constraints.preferred, constraints.tolerations), compute
         )
 
-    def _once(self, key: Hashable, compute: Callable[[], T]) -> T:
+    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Remember a result for as long as the nodes do not change."""
         if key not in self._remembered:
             if len(self._remembered) > _MOST_REMEMBERED:
                 self._remembered.clear()
@@ -135,6 +158,6 @@ class NodeTable:
         return remembered
 
 
-def _coded(values: Sequence[T]) -> tuple[Column, list[T]]:
+def _coded(values: Sequence[T]) -> tuple[Column, dict[T, int]]:
     codes: dict[T, int] = {}
-    return np.array([codes.setdefault(value, len(codes)) for value in values], dtype=np.int64), list(codes)
+    return np.array([codes.setdefault(value, len(codes)) for value in values], dtype=np.int64), codes

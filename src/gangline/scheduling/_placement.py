@@ -4,8 +4,8 @@ Each set has an ordered list of options. The search takes the first option of ea
 allows and that leaves the nodes able to take the sets chosen so far, and backs up when a later set has none.
 """
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 from msgspec.structs import replace
@@ -14,9 +14,9 @@ from gangline.model.quantities import CPU, gpu_count
 from gangline.model.selectors import equal_to
 from gangline.scheduling._budget import Budget, needs, placed_needs
 from gangline.scheduling._demand import Choice, PodSet
-from gangline.scheduling._neighbours import Neighbours
+from gangline.scheduling._inter_pod import InterPod
 from gangline.scheduling._nodes import Mask, NodeTable
-from gangline.scheduling._packing import SEARCH_BOUND, Part, Snapshot
+from gangline.scheduling._packing import BACKTRACKING_WORK, SEARCH_WORK, Part, Snapshot
 from gangline.scheduling._verdicts import Placement, Placements
 
 
@@ -38,13 +38,15 @@ def allowed(table: NodeTable, pod_set: PodSet, choice: Choice) -> Mask:
     )
 
 
-def place(board: Snapshot, budget: Budget, pod_sets: Sequence[PodSet]) -> Placements | None:
-    """Place every set or none. The board is used up."""
-    search = _Search(board, budget, _hardest_first(_with_shared_wishes(pod_sets), board.neighbours))
+def place(snapshot: Snapshot, budget: Budget, pod_sets: Sequence[PodSet]) -> Placements | None:
+    """Place every set or none. The snapshot is used up."""
+    search = _Search(snapshot, budget, _hardest_first(_with_shared_topology(pod_sets), snapshot.inter_pod))
     # Without this, a last set that fits nowhere would send the search through all options of the others.
-    if not all(next(search.options(each), None) for each in search.pod_sets[1:]) or not search.extend():
+    if not all(next(search.options(each), None) for each in search.pod_sets[1:]):
         return None
-    names, rows = board.table.names, iter(board.planned)
+    if search.lacks_domains() or not search.extend():
+        return None
+    names, rows = snapshot.table.names, iter(snapshot.planned)
     placements = {
         each.name: Placement(
             each.name,
@@ -57,18 +59,18 @@ def place(board: Snapshot, budget: Budget, pod_sets: Sequence[PodSet]) -> Placem
 
 
 def grow(
-    board_for: Callable[[Sequence[PodSet]], Snapshot], budget: Budget, pod_sets: Sequence[PodSet]
+    snapshot_for: Callable[[Sequence[PodSet]], Snapshot], budget: Budget, pod_sets: Sequence[PodSet]
 ) -> Placements | None:
     """Sets of a fixed size grow whole. Each elastic one then takes as many steps as fit beside them."""
     given = [each for each in pod_sets if not each.step]
-    placements = place(board_for(given), budget, given) or None
+    placements = place(snapshot_for(given), budget, given) or None
     given = given if placements else []
     for pod_set in (each for each in pod_sets if each.step):
         sizes, enough, too_many = pod_set.sizes, 0, len(pod_set.sizes) + 1
         while too_many - enough > 1:
             steps = (enough + too_many) // 2
             trial = [*given, replace(pod_set, count=sizes[steps - 1])]
-            if found := place(board_for(trial), budget, trial):
+            if found := place(snapshot_for(trial), budget, trial):
                 enough, placements = steps, found
             else:
                 too_many = steps
@@ -77,65 +79,76 @@ def grow(
     return placements
 
 
-def stands(
-    board: Snapshot, budget: Budget, pod_sets: Sequence[PodSet], placements: Sequence[Placement]
+def still_fits(
+    snapshot: Snapshot, budget: Budget, pod_sets: Sequence[PodSet], placements: Sequence[Placement]
 ) -> bool:
-    """Whether a placement made earlier is possible now. The board is used up."""
+    """Whether a placement made earlier is possible now. The snapshot is used up."""
     given = {each.pod_set: each for each in placements}
-    for pod_set in _hardest_first([each for each in pod_sets if each.name in given], board.neighbours):
+    for pod_set in _hardest_first([each for each in pod_sets if each.name in given], snapshot.inter_pod):
         placement = given[pod_set.name]
         if not pod_set.shape.placed:
             continue
-        mask = allowed(board.table, pod_set, placement.choice)
-        rows = [board.table.rows.get(node, -1) for node in placement.nodes]
-        for batch in ([row] for row in rows) if pod_set.shape.persona.particular else [rows]:
-            room = board.room(Part(pod_set.shape, len(batch), mask))
-            if any(row < 0 or room[row] < count for row, count in Counter(batch).items()):
-                return False
-            board.put(pod_set.shape, batch)
+        part = Part(pod_set.shape, len(placement.nodes), allowed(snapshot.table, pod_set, placement.choice))
+        rows = [snapshot.table.rows.get(node, -1) for node in placement.nodes]
+        if -1 in rows or not snapshot.put_if_free(part, rows):
+            return False
     return budget.allows(placed_needs(pod_sets, placements))
 
 
 class _Search:
-    def __init__(self, board: Snapshot, budget: Budget, pod_sets: list[PodSet]) -> None:
-        self.board = board
+    def __init__(self, snapshot: Snapshot, budget: Budget, pod_sets: list[PodSet]) -> None:
+        self.snapshot = snapshot
         self.budget = budget
         self.pod_sets = pod_sets
         self.chosen: list[tuple[PodSet, Choice, Part | None]] = []
-        self._options_left = SEARCH_BOUND
-        # Options are weighed on the board as it was before any set was put. A lone set finds it so.
-        self._empty = board
+        # Options are weighed on the snapshot as it was before any set was put. A lone set finds it so.
+        self._empty = snapshot
         if len(pod_sets) > 1:
-            free = {name: each.copy() for name, each in board.free.items()}
-            self._empty = Snapshot(board.table, free, board.neighbours, board.ranking)
+            free = {name: each.copy() for name, each in snapshot.free.items()}
+            self._empty = Snapshot(snapshot.table, free, snapshot.inter_pod, snapshot.ranking)
 
     def extend(self) -> bool:
         if len(self.chosen) == len(self.pod_sets):
             return True
         pod_set = self.pod_sets[len(self.chosen)]
-        earlier = list(self.board.planned)
+        earlier = list(self.snapshot.planned)
         parts = [part for _, _, part in self.chosen if part]
         for choice, part in self.options(pod_set):
-            self._options_left -= 1
-            if self._options_left < 0:
-                self.board.gave_up = True
-                break
             self.chosen.append((pod_set, choice, part))
             if (part is None or self._fit(part, parts)) and self.extend():
                 return True
             self.chosen.pop()
+            if not self._may_go_on():
+                break
             self._lay(parts, [rows for _, rows in earlier])
         return False
 
+    def _may_go_on(self) -> bool:
+        """Best fit has failed, so that all work from here on counts against the job's budget."""
+        effort = self.snapshot.effort = self._empty.effort = self.budget.effort
+        self.snapshot.gave_up |= (spent := effort.spent >= SEARCH_WORK + BACKTRACKING_WORK)
+        return not spent
+
+    def lacks_domains(self) -> bool:
+        """Whether pods that must be apart outnumber the domains, in whichever flavors they are put."""
+        table, parts = self.snapshot.table, []
+        for each in (
+            each for each in self.pod_sets if each.shape.placed and each.shape.pod_info.has_pod_rules
+        ):
+            choices = [each.choice] if each.choice else self.budget.choices(each)
+            masks = [allowed(table, each, replace(choice, domain={})) for choice in choices]
+            parts.append(Part(each.shape, each.count, np.logical_or.reduce([~table.everywhere, *masks])))
+        return bool(self.snapshot.lacks_domains(parts))
+
     def options(self, pod_set: PodSet) -> Iterator[tuple[Choice, Part | None]]:
         """The options that fit the quota left by the sets chosen so far, and might fit the nodes."""
-        mates = [] if pod_set.choice else self._mates(pod_set)
-        domains = [choice.domain for each, choice in mates if each.shape.placed][:1]
+        others = [] if pod_set.choice else self._group_choices(pod_set)
+        domains = [choice.domain for each, choice in others if each.shape.placed][:1]
         for choice in self._choices(pod_set):
             shared = (
                 choice.flavors.get(name, flavor) == flavor
-                for _, mate in mates
-                for name, flavor in mate.flavors.items()
+                for _, other in others
+                for name, flavor in other.flavors.items()
             )
             if not all(shared) or not self._affords(pod_set, choice):
                 continue
@@ -144,9 +157,11 @@ class _Search:
                 continue
             for domain in domains or self._domains(pod_set, choice):
                 narrowed = replace(choice, domain=domain)
-                part = Part(pod_set.shape, pod_set.count, allowed(self.board.table, pod_set, narrowed))
-                if self._empty.room(part, social=not part.shape.persona.affinity).sum() >= part.count:
+                part = Part(pod_set.shape, pod_set.count, allowed(self.snapshot.table, pod_set, narrowed))
+                if self._empty.room(part, pod_rules=not part.shape.pod_info.affinity).sum() >= part.count:
                     yield narrowed, part
+                elif domain and not self._may_go_on():
+                    return
 
     def _affords(self, pod_set: PodSet, choice: Choice) -> bool:
         if not self.budget.queue:
@@ -156,7 +171,7 @@ class _Search:
             needed.update(needs(each, chosen))
         return self.budget.allows(needed)
 
-    def _mates(self, pod_set: PodSet) -> list[tuple[PodSet, Choice]]:
+    def _group_choices(self, pod_set: PodSet) -> list[tuple[PodSet, Choice]]:
         """What the other sets of its group already have, or have been given in this search."""
         if not pod_set.group:
             return []
@@ -175,76 +190,80 @@ class _Search:
 
     def _domains(self, pod_set: PodSet, choice: Choice) -> Iterator[Mapping[str, str]]:
         """Domains with room: the narrowest level first; within it the preferred, then the tightest."""
-        together = pod_set.together
-        if together is None or (pod_set.choice and together.required):
+        topology = pod_set.topology
+        if topology is None or (pod_set.choice and topology.required):
             yield choice.domain
             return
         if pod_set.choice:
             yield from (choice.domain, {})
             return
         known = (self.budget.accounts.flavors[name].levels for name in choice.flavors.values())
-        levels = next((each for each in known if together.label in each), (together.label,))
-        depth = levels.index(together.label) + 1
-        table = self.board.table
+        levels = next((each for each in known if topology.label in each), (topology.label,))
+        depth = levels.index(topology.label) + 1
+        table = self.snapshot.table
         part = Part(pod_set.shape, pod_set.count, allowed(table, pod_set, choice))
-        room = self._empty.room(replace(part, count=2**31), social=False)
+        room = self._empty.room(replace(part, count=2**31), pod_rules=False)
         liked = room * (table.dislike(pod_set.shape.constraints) == 0)
-        for width in [depth] if together.required else range(depth, 0, -1):
-            codes, values = table.domains(levels[:width])
+        for width in [depth] if topology.required else range(depth, 0, -1):
+            codes, by_values = table.domains(levels[:width])
+            values = list(by_values)
             held, held_liked = (np.bincount(codes, each, len(values)) for each in (room, liked))
             for code in np.lexsort((held, held_liked < part.count)):
                 if held[code] >= part.count and None not in values[code]:
                     yield {key: str(value) for key, value in zip(levels, values[code], strict=False)}
-        if not together.required:
+        if not topology.required:
             yield {}
 
     def _fit(self, part: Part, earlier: list[Part]) -> bool:
-        if len(self.board.fill(part)) == part.count:
+        if len(self.snapshot.fill(part)) == part.count:
             return True
-        self.board.take_back(0)
-        # For pods that are all alike and mind nobody, best fit has already tried everything.
-        found = self.board.search([*earlier, part]) if earlier or part.shape.persona.particular else None
+        self.snapshot.undo(0)
+        self.snapshot.effort = self.budget.effort
+        # For pods that are all alike and have no pod rules, best fit has already tried everything.
+        found = (
+            self.snapshot.search([*earlier, part]) if earlier or part.shape.pod_info.has_pod_rules else None
+        )
         if found:
             self._lay([*earlier, part], found)
         return found is not None
 
     def _lay(self, parts: Sequence[Part], rows: Sequence[Sequence[int]]) -> None:
-        self.board.take_back(0)
+        self.snapshot.undo(0)
         for part, taken in zip(parts, rows, strict=True):
-            self.board.put(part.shape, taken)
+            self.snapshot.put(part.shape, taken)
 
 
-def _with_shared_wishes(pod_sets: Sequence[PodSet]) -> list[PodSet]:
-    """Every set of a group takes the firmest wish for a domain that any of them has."""
+def _with_shared_topology(pod_sets: Sequence[PodSet]) -> list[PodSet]:
+    """Every set of a group takes the strictest topology request that any of them has."""
     if len(pod_sets) == 1:
         return list(pod_sets)
-    wishes = [(each.group, each.together) for each in pod_sets if each.group and each.together]
-    firmest = dict(sorted(wishes, key=lambda wish: wish[1].required))
+    requests = [(each.group, each.topology) for each in pod_sets if each.group and each.topology]
+    strictest = dict(sorted(requests, key=lambda pair: pair[1].required))
     return [
-        replace(each, together=firmest[each.group]) if each.group in firmest else each for each in pod_sets
+        replace(each, topology=strictest[each.group]) if each.group in strictest else each
+        for each in pod_sets
     ]
 
 
-def _hardest_first(pod_sets: Sequence[PodSet], neighbours: Neighbours) -> list[PodSet]:
-    """Big pods before small ones, but a set that seeks another's company after that one."""
+def _hardest_first(pod_sets: Sequence[PodSet], inter_pod: InterPod) -> list[PodSet]:
+    """Big pods before small ones, but a set with affinity to another after that one."""
     if len(pod_sets) == 1:
         return list(pod_sets)
 
     def size(pod_set: PodSet) -> tuple[int, ...]:
         requests = pod_set.shape.requests
-        return not pod_set.shape.persona.affinity, gpu_count(requests), requests.get(CPU, 0), pod_set.count
-
-    def seeks(pod_set: PodSet, other: PodSet) -> bool:
-        terms = pod_set.shape.persona.affinity
-        return bool(terms) and other is not pod_set and neighbours.selects(terms, other.shape.persona)
-
-    def leads(pod_set: PodSet) -> bool:
-        return seeks(pod_set, replace(pod_set))
+        return not pod_set.shape.pod_info.affinity, gpu_count(requests), requests.get(CPU, 0), pod_set.count
 
     left = sorted(pod_sets, key=size, reverse=True)
-    ordered = []
-    while left:
-        free = (each for each in left if not any(seeks(each, other) for other in left))
-        ordered.append(next(free, None) or next(filter(leads, left), left[0]))
-        left = [each for each in left if each is not ordered[-1]]
-    return ordered
+    wanted = {
+        terms: {other.name for other in left if inter_pod.selects(terms, other.shape.pod_info)}
+        for terms in {each.shape.pod_info.affinity for each in left} - {()}
+    }
+    ordered: list[PodSet] = []
+    while wanted and left:
+        names = {each.name for each in left}
+        sought = [wanted.get(each.shape.pod_info.affinity, set()) for each in left]
+        free = (at for at, each in enumerate(left) if sought[at] & names <= {each.name})
+        self_seeking = (at for at, each in enumerate(left) if each.name in sought[at])
+        ordered.append(left.pop(next(chain(free, self_seeking), 0)))
+    return ordered + left

@@ -13,10 +13,8 @@ from enum import StrEnum
 from msgspec import Struct
 
 from gangline.model.selectors import Labels, Selector, Taint, Toleration
-from gangline.scheduling._demand import Choice
-
-Item = tuple[str, str]
-"""A flavor and a resource."""
+from gangline.scheduling._charges import Item, Tier
+from gangline.scheduling._demand import Ask, Choice
 
 
 class Flavor(Struct, frozen=True):
@@ -55,6 +53,15 @@ class Cohort(Struct, frozen=True):
     fault: tuple[str, str] | None = None
     """A reason and a message, if nothing can be admitted here as it is written."""
 
+    @property
+    def quotas(self) -> dict[Item, Quota]:
+        return {
+            (flavor, resource): quota
+            for group in self.groups
+            for flavor, quotas in group.flavors.items()
+            for resource, quota in quotas.items()
+        }
+
 
 class Queue(Cohort, frozen=True):
     namespaces: Selector | None = ()
@@ -84,12 +91,7 @@ class Account:
         self.terms = terms
         self.parent: Account | None = None
         self.fair = False
-        self.quotas: dict[Item, Quota] = {
-            (flavor, resource): quota
-            for group in terms.groups
-            for flavor, quotas in group.flavors.items()
-            for resource, quota in quotas.items()
-        }
+        self.quotas = terms.quotas
         self.total: Counter[Item] = Counter({item: quota.nominal for item, quota in self.quotas.items()})
         """Its own quota, and what its children pool."""
         self.used: Counter[Item] = Counter()
@@ -174,10 +176,12 @@ class Account:
 
 
 class Accounts:
-    def __init__(self, config: Queues, always_fair: bool = False) -> None:
+    def __init__(self, config: Queues, always_fair: bool = False, deleted: Mapping[str, str] = {}) -> None:
+        """`deleted` gives the cohort of each queue that is gone. What its jobs hold is borrowed."""
         self.flavors = config.flavors
         self.terms = {queue.name: queue for queue in config.queues}
-        self.queues = {queue.name: Account(queue) for queue in config.queues}
+        gone = (Queue(name, parent=cohort) for name, cohort in deleted.items())
+        self.queues = {queue.name: Account(queue) for queue in (*gone, *config.queues)}
         self.cohorts = {cohort.name: Account(cohort) for cohort in config.cohorts}
         self._faults: dict[str, tuple[str, str] | None] = {}
         self.choices: dict[Hashable, list[Choice]] = {}
@@ -207,12 +211,6 @@ class Accounts:
             self._faults[name] = self._find_fault(name)
         return self._faults[name]
 
-    def hindrance(self, name: str) -> tuple[str, str] | None:
-        """Why the queue admits nothing now: a fault, or that it is stopped."""
-        if fault := self.fault(name):
-            return fault
-        return ("Stopped", f"ClusterQueue {name} is stopped.") if self.terms[name].stopped else None
-
     def _find_fault(self, name: str) -> tuple[str, str] | None:
         queue = self.terms[name]
         if fault := next(
@@ -232,3 +230,23 @@ class Accounts:
                 f"ClusterQueue {name} is under cohort {root.terms.name}, which is among its own ancestors.",
             )
         return None
+
+
+def outranks(ask: Ask, policy: Policy, priority: int, queued: float) -> bool:
+    """Whether the policy lets the ask displace a job of this priority and age."""
+    newer_equal = priority == ask.priority and queued > ask.since
+    return policy is not Policy.NEVER and (
+        policy is Policy.ANY or priority < ask.priority or (policy is Policy.LOWER_OR_NEWER and newer_equal)
+    )
+
+
+def may_preempt(accounts: Accounts, ask: Ask, tier: Tier) -> bool:
+    """Whether the ask might displace some job of this tier."""
+    if tier is None or not ask.preempts:
+        return ask.preempts
+    mine, theirs = accounts.queues.get(ask.queue), accounts.queues.get(tier[0])
+    if not mine or not theirs or ask.queue not in accounts.terms:
+        return False
+    terms = accounts.terms[ask.queue]
+    policy = terms.within_queue if theirs is mine else terms.reclaim
+    return outranks(ask, policy, tier[1], math.inf) and mine.root is theirs.root

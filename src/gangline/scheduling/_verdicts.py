@@ -45,7 +45,7 @@ class Nomination(Struct, frozen=True):
 
 
 class Preemption(Struct, frozen=True):
-    """A victim's view of a claim, which names no other job."""
+    """A victim's view of a nomination, which names no other job."""
 
     victim: Victim
     queue: str
@@ -64,6 +64,7 @@ class Cause(StrEnum):
     NODES = "WaitingForNodes"
     BEHIND = "WaitingInLine"
     VICTIMS = "WaitingForPreemptedWorkloads"
+    ERROR = "InternalError"
 
 
 class QuotaLine(Struct, frozen=True):

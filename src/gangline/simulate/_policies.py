@@ -16,16 +16,16 @@ class Policy(Struct, frozen=True):
     """Whether every line is in strict order, or None for what each queue says."""
 
 
-def best_fit(board: Snapshot, shape: Shape) -> Column:
+def best_fit(snapshot: Snapshot, shape: Shape) -> Column:
     """By each node's free CPU and GPUs, as parts of the largest node's and with equal weight."""
-    sizes, free = board.table.allocatable, np.zeros(len(board.table.nodes))
-    for name in (names := [each for each in (CPU, *board.table.gpus) if each in sizes]):
-        free += board.free[name] / max(sizes[name].max(initial=0), 1) / len(names)
+    sizes, free = snapshot.table.allocatable, np.zeros(len(snapshot.table.nodes))
+    for name in (names := [each for each in (CPU, *snapshot.table.gpus) if each in sizes]):
+        free += snapshot.free[name] / max(sizes[name].max(initial=0), 1) / len(names)
     return (free * 2**30).astype(np.int64)
 
 
-def spreading(board: Snapshot, shape: Shape) -> Column:
-    return 2**30 - best_fit(board, shape)
+def spreading(snapshot: Snapshot, shape: Shape) -> Column:
+    return 2**30 - best_fit(snapshot, shape)
 
 
 POLICIES = {

@@ -140,15 +140,15 @@ class _Replay:
 
     def _hear(self, key: str) -> None:
         scheduler = self._scheduler
-        if key in scheduler.ledger.holdings:
-            if scheduler.evictions(key):
+        if key in scheduler.grants:
+            if scheduler.preemptions(key):
                 self._preempt(key)
             return
         match scheduler.verdict(key):
             case Offer() as offer:
                 self._start(key, offer)
-            case Nomination() as claim:
-                scheduler.set_ask(key, scheduler.asked(key), claim)
+            case Nomination() as nomination:
+                scheduler.set_ask(key, scheduler.asked(key), nomination)
             case Refusal(never=True) as refusal:
                 # Its owner would delete it, and in strict order it would stop all behind it.
                 self._give_up(key, str(refusal))
@@ -159,27 +159,27 @@ class _Replay:
         fate, ask = self._fates[key], offer.ask
         shapes = {each.name: each.shape for each in ask.pod_sets}
         slots = [
-            Charge(node, shape.requests, shape.persona, ask.queue, each.choice.flavors)
+            Charge(node, shape.requests, shape.pod_info, ask.queue, each.choice.flavors)
             for each in offer.placements
             for shape in [shapes[each.pod_set]]
             for node in each.nodes
         ]
         attempt = fate.preemptions + 1
-        holding = Grant(
+        grant = Grant(
             key, dict(enumerate(slots)), attempt, attempt, ask.queue, ask.priority, ask.since, self._now
         )
-        self._scheduler.set_holding(key, holding)
+        self._scheduler.set_grant(key, grant)
         self._leave_line(key)
-        self._gpus.count(holding, 1)
+        self._gpus.count(grant, 1)
         fate.waited, fate.started = fate.waited + self._now - fate.asked, self._now
         duration = min(fate.job.duration, fate.job.time_limit or math.inf)
         heapq.heappush(self._endings, (self._now + duration, key))
 
     def _release(self, key: str) -> Grant:
-        holding = self._scheduler.ledger.holdings[key]
-        self._scheduler.set_holding(key, None)
-        self._gpus.count(holding, -1)
-        return holding
+        grant = self._scheduler.grants[key]
+        self._scheduler.set_grant(key, None)
+        self._gpus.count(grant, -1)
+        return grant
 
     def _end(self, key: str) -> None:
         self._release(key)
@@ -214,8 +214,8 @@ class _Gpus:
     def free(self) -> int:
         return self._all - self.used
 
-    def count(self, holding: Grant, sign: int) -> None:
-        for slot in holding.slots.values():
+    def count(self, grant: Grant, sign: int) -> None:
+        for slot in grant.slots.values():
             change, before = sign * gpu_count(slot.requests), self._left_over(slot.node)
             self._used[slot.node] += change
             self.used += change

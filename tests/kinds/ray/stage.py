@@ -170,7 +170,7 @@ class Stage:
         return True
 
     def node(self, name):
-        return self.scheduler.ledger.nodes.get(name)
+        return self.scheduler.nodes.get(name)
 
     def answer(self, question):
         return self.dashboard.get(question.method)
@@ -225,7 +225,7 @@ class Stage:
             self.scheduler.set_pod(meta["uid"], active_pod_of(read(stored, Pod)))
         elif key[0] == WORKLOAD:
             job = meta["ownerReferences"][0]["uid"]
-            self.scheduler.set_holding(job, Record.of(read(stored, Stored).metadata).holding(job))
+            self.scheduler.set_grant(job, Record.of(read(stored, Stored).metadata).holding(job))
 
     def _delete(self, key):
         meta = self.objects[key]["metadata"]

@@ -65,7 +65,7 @@ def test_shutting_down_gives_back_all_room_and_keeps_the_submitter_for_its_log()
     stage = ended(SHUTDOWN, "SUCCEEDED")
     stage.wait(10)
     assert (list(stage.all(JOB)), list(stage.all(POD))) == (["job"], ["job-submitter"])
-    assert not stage.scheduler.ledger.holdings
+    assert not stage.scheduler.grants
 
 
 def test_a_cluster_outlasts_a_job_without_a_submitter_long_enough_to_read_the_log():

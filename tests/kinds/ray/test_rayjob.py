@@ -310,7 +310,7 @@ def test_edits_to_the_cluster_do_not_reach_a_running_job_and_a_wrong_one_harms_n
 def test_a_job_holds_nothing_and_spends_no_time_while_its_chosen_cluster_is_not_ready():
     stage = borrowing(state="", activeDeadlineSeconds=10)
     stage.wait(100)
-    assert (verdict(stage), stage.scheduler.ledger.holdings) == (("Initializing", "ClusterNotReady", 0), {})
+    assert (verdict(stage), stage.scheduler.grants) == (("Initializing", "ClusterNotReady", 0), {})
     stage.change((RAY_CLUSTER, "ray"), {"status": {"state": "ready"}})
     assert (stage.phase, stage.pod("submitter")["status"]["phase"]) == ("Running", "Running")
 

@@ -94,7 +94,7 @@ class BatchJob(Kind):
     def reject(self, job: Job, error: Invalid) -> Iterator[Effect]:
         if not ending_of(job.object):
             scheduler = job.world.scheduler
-            holds = job.root in scheduler.ledger.holdings and not scheduler.evictions(job.root)
+            holds = job.root in scheduler.grants and not scheduler.preemptions(job.root)
             yield from () if holds else _suspend(job)
             yield from _explain(job, Wait(INVALID, str(error)))
 

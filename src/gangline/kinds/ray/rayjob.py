@@ -220,7 +220,9 @@ def _mind_the_pods(attempt: Attempt, gang: Gang) -> None:
     for member in gang.members():
         if member.lost and not member.need.role.foreign:
             gang.notes["disrupted"] = f"pod {member.name} was evicted or deleted"
-    if any(each.victim.attempt == gang.attempt for each in gang.job.world.scheduler.evictions(gang.job.root)):
+    if any(
+        each.victim.attempt == gang.attempt for each in gang.job.world.scheduler.preemptions(gang.job.root)
+    ):
         gang.notes["disrupted"] = "it gave up workers to another job"
     for head in gang.members(HEAD):
         if head.lost:

@@ -1,0 +1,149 @@
+"""Pod rules, which pods set for each other: host ports, and required affinity and anti-affinity."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TypeVar
+
+import numpy as np
+from msgspec import Struct
+
+from gangline.model.selectors import Labels, Operator, Requirement, matches
+from gangline.scheduling._demand import HostPort, PodInfo, PodTerm
+from gangline.scheduling._nodes import NODE_NAME, Mask, NodeTable
+
+K = TypeVar("K")
+
+_MOST_TRACKED = 512
+
+
+class PodIndex:
+    """Some pods by node, indexed so that a pod with no pod rules costs almost nothing."""
+
+    def __init__(self, namespaces: Mapping[str, Labels]) -> None:
+        self.ports: dict[HostPort, dict[str, int]] = {}
+        self.anti_affinity: dict[PodTerm, dict[str, int]] = {}
+        self._namespaces = namespaces
+        self._pod_infos: dict[int, tuple[PodInfo, dict[str, int]]] = {}
+        self._searches: dict[tuple[PodTerm, ...], Counter[str]] = {}
+
+    def count(self, pod_info: PodInfo, nodes: Sequence[str], change: int) -> None:
+        if id(pod_info) not in self._pod_infos:
+            self._pod_infos[id(pod_info)] = pod_info, {}
+        if not _bump(self._pod_infos[id(pod_info)][1], nodes, change):
+            del self._pod_infos[id(pod_info)]
+        for port in pod_info.ports:
+            _bump_in(self.ports, port, nodes, change)
+        for term in pod_info.anti_affinity:
+            _bump_in(self.anti_affinity, term, nodes, change)
+        for terms, found in self._searches.items():
+            if _selects(terms, pod_info, self._namespaces):
+                _bump(found, nodes, change)
+
+    def nodes_with(self, terms: tuple[PodTerm, ...]) -> Counter[str]:
+        if terms not in self._searches:
+            if self.tracked >= _MOST_TRACKED:
+                self.forget_searches()
+            found = self._searches[terms] = Counter()
+            for pod_info, nodes in self._pod_infos.values():
+                if _selects(terms, pod_info, self._namespaces):
+                    found.update(nodes)
+        return self._searches[terms]
+
+    @property
+    def tracked(self) -> int:
+        return len(self._searches)
+
+    def forget_searches(self) -> None:
+        self._searches.clear()
+
+
+class InterPod(Struct, frozen=True):
+    """The pods that a placement must take account of."""
+
+    namespaces: Mapping[str, Labels]
+    in_the_way: Sequence[PodIndex]
+    present: Sequence[PodIndex]
+    """Those that can meet a pod's affinity."""
+
+    @property
+    def has_anti_affinity(self) -> bool:
+        return any(each.anti_affinity for each in self.in_the_way)
+
+    @property
+    def anti_affinity_terms(self) -> set[PodTerm]:
+        return {term for each in self.in_the_way for term in each.anti_affinity}
+
+    def selects(self, terms: Iterable[PodTerm], pod_info: PodInfo) -> bool:
+        return _selects(terms, pod_info, self.namespaces)
+
+    def exclusive_keys(self, pod_infos: Sequence[PodInfo]) -> Iterator[tuple[str, list[int]]]:
+        """Each topology key in whose domains only one pod of some sets fits, with those sets' positions."""
+        sharing: dict[PodTerm | HostPort, list[int]] = {}
+        for position, each in enumerate(pod_infos):
+            rules: list[PodTerm | HostPort] = [
+                term for term in each.anti_affinity if self.selects((term,), each)
+            ]
+            for rule in dict.fromkeys([*rules, *each.ports]):
+                sharing.setdefault(rule, []).append(position)
+        for rule, positions in sharing.items():
+            yield rule.topology_key if isinstance(rule, PodTerm) else NODE_NAME, positions
+
+    def obstacles(self, table: NodeTable, pod_info: PodInfo) -> Iterator[tuple[str, Mask]]:
+        """Each thing that keeps the pod from some nodes, with the nodes that it leaves."""
+        for port in pod_info.ports:
+            in_use = (entry for each in self.in_the_way for entry in each.ports.items())
+            clashing = [nodes for used, nodes in in_use if port.clashes(used)]
+            yield f"host port {port.number}", ~_near(table, NODE_NAME, clashing)
+        for term in pod_info.anti_affinity:
+            selected = [each.nodes_with((term,)) for each in self.in_the_way]
+            yield "pod anti-affinity", ~_near(table, term.topology_key, selected)
+        by_key: dict[str, list[Iterable[str]]] = {}
+        for term, nodes in (entry for each in self.in_the_way for entry in each.anti_affinity.items()):
+            if self.selects((term,), pod_info):
+                by_key.setdefault(term.topology_key, []).append(nodes)
+        yield from (("another pod's anti-affinity", ~_near(table, *each)) for each in by_key.items())
+        if pod_info.affinity:
+            # As in kube-scheduler: one pod must meet all terms, and the first of its kind goes anywhere.
+            selected = [each.nodes_with(pod_info.affinity) for each in self.present]
+            near = [_near(table, term.topology_key, selected) for term in pod_info.affinity]
+            if not any(mask.any() for mask in near) and self.selects(pod_info.affinity, pod_info):
+                near = [
+                    table.meeting(Requirement(each.topology_key, Operator.EXISTS))
+                    for each in pod_info.affinity
+                ]
+            yield from (("pod affinity", mask) for mask in near)
+
+
+def _selects(terms: Iterable[PodTerm], pod_info: PodInfo, namespaces: Mapping[str, Labels]) -> bool:
+    for term in terms:
+        if pod_info.namespace not in term.namespaces:
+            among = term.namespace_selector
+            if among is None or not matches(among, namespaces.get(pod_info.namespace, {})):
+                return False
+        if not matches(term.selector, pod_info.labels):
+            return False
+    return True
+
+
+def _near(table: NodeTable, key: str, nodes: Iterable[Iterable[str]]) -> Mask:
+    """The nodes that share their value of a label with any of these."""
+    codes, values = table.domains((key,))
+    touched = np.zeros(len(values), dtype=np.bool_)
+    touched[codes[[table.rows[node] for some in nodes for node in some if node in table.rows]]] = True
+    if (None,) in values:
+        touched[values[(None,)]] = False
+    return touched[codes]
+
+
+def _bump(counts: dict[str, int], nodes: Sequence[str], change: int) -> bool:
+    for node in nodes:
+        if count := counts.get(node, 0) + change:
+            counts[node] = count
+        else:
+            counts.pop(node, None)
+    return bool(counts)
+
+
+def _bump_in(index: dict[K, dict[str, int]], key: K, nodes: Sequence[str], change: int) -> None:
+    if not _bump(index.setdefault(key, {}), nodes, change):
+        del index[key]

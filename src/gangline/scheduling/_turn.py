@@ -1,0 +1,38 @@
+"""One job's turn in a pass: what order, holds, preemption and explanation each have to go by."""
+
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from gangline.scheduling._budget import Budget
+from gangline.scheduling._demand import Ask, Purpose
+from gangline.scheduling._kept import KeptRooms
+from gangline.scheduling._ledger import Ledger
+from gangline.scheduling._placement import grow, place
+from gangline.scheduling._rules import Rules
+from gangline.scheduling._verdicts import Offer
+
+
+class Turn(Struct, frozen=True):
+    ask: Ask
+    budget: Budget
+    ledger: Ledger
+    kept: KeptRooms
+    rules: Rules
+    now: float
+    has_come: Callable[[float], bool]
+    """Whether a time has come. If it has not, the answer goes stale when it does."""
+
+    def offer(self, budget: Budget) -> Offer | None:
+        """Room that is free as the ledger now stands."""
+        ask = self.ask
+        if ask.purpose is Purpose.GROW:
+            placements = grow(self.ledger.snapshot, budget, ask.pod_sets)
+        else:
+            placements = place(self.ledger.snapshot(ask.pod_sets), budget, ask.pod_sets)
+        return None if placements is None else Offer(ask, placements)
+
+    def leaving_pods(self) -> set[str]:
+        """The departing pods that are not yet taken to be stuck."""
+        timeout, departing = self.rules.eviction_timeout, self.ledger.departing.items()
+        return {uid for uid, since in departing if since is None or not self.has_come(since + timeout)}

@@ -1,0 +1,115 @@
+"""What anyone may read of the scheduler. All that it returns is frozen, or a copy."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from gangline.scheduling._budget import Budget, budget_of
+from gangline.scheduling._charges import Charge, Grant, Item, SlotKey
+from gangline.scheduling._demand import Ask, PodSet
+from gangline.scheduling._kept import KeptRooms
+from gangline.scheduling._ledger import Book, Ledger
+from gangline.scheduling._nodes import Node
+from gangline.scheduling._order import Lines
+from gangline.scheduling._pass import Pass
+from gangline.scheduling._placement import place, still_fits, unplaced
+from gangline.scheduling._quota import Flavor, Queue
+from gangline.scheduling._rules import Rules
+from gangline.scheduling._verdicts import Nomination, Placement, Placements, Preemption, Refusal, Verdict
+
+
+class SchedulerView:
+    def __init__(self, rules: Rules, on_error: Callable[[Ask, Exception], None] = lambda *_: None) -> None:
+        self._ledger = Ledger(rules.fair_sharing, rules.ranking, lambda change: self._pass.notice(change))
+        self._lines = Lines()
+        self._kept = KeptRooms(self._ledger)
+        self._verdicts: dict[str, Verdict] = {}
+        self._offered: dict[str, list[Charge]] = {}
+        self._stored_nominations: dict[str, Nomination] = {}
+        self._pass: Pass = Pass(self._ledger, self._lines, self._kept, rules, self._verdicts, on_error)
+        self.nodes: Mapping[str, Node] = self._ledger.nodes.items().mapping
+        self.grants: Mapping[str, Grant] = self._ledger.grants.items().mapping
+
+    # Jobs.
+
+    def asked(self, job: str) -> Ask | None:
+        return self._lines.asks.get(job)
+
+    def verdict(self, job: str) -> Verdict | None:
+        verdict = self._verdicts.get(job)
+        # A refusal's figures are brought up to date only for those who look at them.
+        if isinstance(verdict, Refusal):
+            verdict = self._verdicts[job] = self._pass.restated(job, verdict)
+        return verdict
+
+    def preemptions(self, job: str) -> list[Preemption]:
+        """What is taken from the job, by nominations that their own jobs have stored."""
+        asks = self._lines.asks
+        return [
+            Preemption(victim, asks[preemptor].queue, asks[preemptor].priority)
+            for preemptor, nomination in self._stored_nominations.items()
+            for victim in nomination.victims
+            if victim.job == job and self._verdicts.get(preemptor) == nomination
+        ]
+
+    def has_room(self, slot: SlotKey, pod_set: PodSet, placement: Placement) -> bool:
+        """Whether a slot's node could still take its pod."""
+        ledger = self._ledger
+        with self._kept.ignoring(), ledger.without_slots([slot]):
+            return still_fits(ledger.snapshot([pod_set]), Budget(ledger.accounts), [pod_set], [placement])
+
+    def affordable(self, ask: Ask) -> Placements | None:
+        """The flavors in which its quota would let it start now, if nodes were no object."""
+        ledger = self._ledger
+        with ledger.without_kept_quota():
+            return place(ledger.snapshot(()), budget_of(ledger.accounts, ask.queue), unplaced(ask.pod_sets))
+
+    def overdrawn(self, job: str, serials: Collection[int] | None = None) -> bool:
+        """Whether these of the job's slots draw on a quota that is exceeded.
+
+        With no `serials`, whether its grant is the latest of those that together exceed one.
+        """
+        ledger = self._ledger
+        if not (grant := ledger.grants.get(job)) or not ledger.excess(grant):
+            return False
+        with ledger.without_kept_quota(), ledger.without_pods(ledger.departing):
+            if serials is not None:
+                slots = {serial: grant.slots[serial] for serial in serials if serial in grant.slots}
+                return bool(ledger.excess(replace(grant, slots=slots)))
+            others = ledger.grants.values()
+            later = (each for each in others if (each.granted, each.job) > (grant.granted, job))
+            return bool(ledger.excess(grant).difference(*map(ledger.excess, later)))
+
+    # Queues.
+
+    @property
+    def queues(self) -> Mapping[str, Queue]:
+        return self._ledger.accounts.terms.items().mapping
+
+    @property
+    def flavors(self) -> Mapping[str, Flavor]:
+        return self._ledger.accounts.flavors
+
+    def line(self, queue: str) -> Sequence[Ask]:
+        return [ask for ask in self._lines.of(queue) if ask.job not in self._offered]
+
+    def used(self, queue: str) -> Mapping[Item, int]:
+        """The quota that a queue's jobs hold, without what is only kept for them."""
+        return self._ledger.in_queue(queue) - self._ledger.in_queue(queue, Book.KEPT)
+
+    def inactive(self, queue: str) -> tuple[str, str] | None:
+        """A reason and a message, if the queue admits nothing now."""
+        accounts = self._ledger.accounts
+        if fault := accounts.fault(queue):
+            return fault
+        return ("Stopped", f"ClusterQueue {queue} is stopped.") if accounts.terms[queue].stopped else None
+
+    def share(self, name: str, of_cohort: bool = False) -> float | None:
+        """The weighted share of a queue or a cohort, if its tree shares fairly."""
+        account = (self._ledger.accounts.cohorts if of_cohort else self._ledger.accounts.queues)[name]
+        return account.share() if account.fair else None
+
+    def on_node(self, node: str, kept_only: bool = False) -> Counter[str]:
+        """What is taken on a node, kept room included."""
+        return self._ledger.on_node(node, Book.KEPT if kept_only else None).copy()
