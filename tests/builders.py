@@ -1,9 +1,11 @@
 """Small manifests."""
 
 import os
+from functools import cache
 from pathlib import Path
 
 import pytest
+import yaml
 
 REFERENCE = Path(os.environ.get("GANGLINE_REFERENCE", Path(__file__).parents[2] / "shared")) / "upstream"
 needs_reference = pytest.mark.skipif(
@@ -14,6 +16,12 @@ GPU = "nvidia.com/gpu"
 KUEUE = "kueue.x-k8s.io"
 LINGER = {"sandbox.gangline.dev/linger": "true"}
 UNREADY = {"sandbox.gangline.dev/unready": "ImagePullBackOff"}
+
+
+@cache
+def upstream_crds(*projects):
+    files = (file for project in projects for file in sorted(REFERENCE.glob(f"crds/{project}/*")))
+    return [yaml.load(each.read_bytes(), yaml.CSafeLoader) for each in files]
 
 
 def manifest(api_version, kind, name, spec=None, labels=(), annotations=(), queue=None, priority=None, **top):

@@ -10,8 +10,9 @@ import gangline
 from gangline.model.resources import CONFIG_MAP
 from gangline.sandbox import NodeSpec
 from tests.builders import flavor, group, manifest, queue, ray_cluster, template
-from tests.e2e.harness import eventually, installed, names
 from tests.e2e.harness import gangline as run_gangline
+from tests.e2e.harness import installed
+from tests.space import eventually_passes, names
 
 
 @pytest.fixture(scope="module")
@@ -205,7 +206,8 @@ async def test_the_python_api_works_inside_a_running_loop_with_rights_in_one_nam
         assert "train-files" not in names(await space.list(CONFIG_MAP))
 
     await asyncio.gather(
-        eventually(the_folder_goes_with_the_job), space.running(await space.get(shell_job("holder", "")), 1)
+        eventually_passes(the_folder_goes_with_the_job),
+        space.running(await space.get(shell_job("holder", "")), 1),
     )
 
 

@@ -12,12 +12,13 @@ from gangline.kube import ApiError
 from gangline.model.resources import LEASE, NAMESPACE, NODE
 from gangline.sandbox import Fault
 from tests.builders import manifest, priorities, queue, template
-from tests.e2e.harness import ControllerProcess, Space, conditions, eventually, installed, is_ready, uids
+from tests.e2e.harness import ControllerProcess, Space, installed
 from tests.faults.burst import LONG, QUOTA, burst_in
-from tests.faults.kubernetes import gpus_of, node_of
+from tests.faults.gpus import gpus_of, node_of
 from tests.faults.oracle import is_over, job_of
 from tests.faults.proxy import proxy_for
-from tests.faults.server import name_of
+from tests.space import conditions, eventually, eventually_passes, is_ready, uids
+from tests.virtual.objects import name_of
 
 FIRST, LATER = ("ray", "torch", "wrapped-torch"), ("job", "wrapped-job", "torch", "ray")
 
@@ -189,7 +190,7 @@ async def test_deleting_a_node_moves_only_the_jobs_that_were_on_it(burst):
         for each in first:
             assert node not in map(node_of, await burst.running(each))
 
-    await eventually(all_have_moved, LONG)
+    await eventually_passes(all_have_moved, LONG)
     assert {name_of(ray)} <= await burst.conclude() <= hit
 
 

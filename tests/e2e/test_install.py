@@ -8,7 +8,8 @@ from gangline.install import NAMESPACE
 from gangline.kube import connect
 from gangline.model.resources import LEASE, POD
 from gangline.sandbox import sandbox
-from tests.e2e.harness import Cluster, eventually, gangline, is_ready
+from tests.e2e.harness import Cluster, gangline
+from tests.space import eventually, is_ready
 
 ROOT = Path(__file__).parents[2]
 

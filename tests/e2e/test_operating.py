@@ -17,7 +17,8 @@ from gangline.queues.api import CLUSTER_QUEUE, LOCAL_QUEUE, WORKLOAD
 from gangline.sandbox import Taint
 from gangline.simulate import read_trace
 from tests.builders import GPU, flavor, group, priorities, queue, ray_cluster, ray_job, template
-from tests.e2e.harness import ControllerProcess, conditions, eventually, uids
+from tests.e2e.harness import ControllerProcess
+from tests.space import conditions, eventually, eventually_passes, uids
 
 PLACEHOLDERS = "gangline.dev/placeholder"
 
@@ -187,7 +188,7 @@ async def test_placeholders_are_bounded_yield_to_real_work_and_go_when_the_job_s
         assert len(pods) == 256
         assert sum("nodeName" in pod["spec"] and GPU in str(pod["spec"]["containers"]) for pod in pods) == 1
 
-    await eventually(one_is_on_the_node)
+    await eventually_passes(one_is_on_the_node)
     await space.running(await space.apply(ray_cluster("real", group(gpus=1))), 2)
     await space.patch(job, {"spec": {"suspend": True}})
     await space.running(None, 0, PLACEHOLDERS)

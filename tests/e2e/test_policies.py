@@ -9,7 +9,6 @@ from gangline.lifecycle.pod_sets import GATE
 from gangline.lifecycle.record import SLOT_ANNOTATION
 from gangline.model.resources import Resource
 from tests.builders import KUEUE, flavor, group, manifest, queue, ray_job, template
-from tests.e2e.harness import eventually
 from tests.kinds.appwrapper.wrapping import (
     MCAD,
     config_map,
@@ -20,6 +19,7 @@ from tests.kinds.appwrapper.wrapping import (
     pod,
     service,
 )
+from tests.space import eventually
 
 POLICY = Resource(
     "admissionregistration.k8s.io", "v1", "ValidatingAdmissionPolicy", "validatingadmissionpolicies", False

@@ -3,7 +3,7 @@
 import json
 
 from tests.builders import GPU, flavor, priorities, queue
-from tests.e2e.sharing import job_of, start
+from tests.stories.sharing import job_of, start
 
 
 async def test_why_queue_and_nodes_tell_an_administrator_all_and_a_user_what_is_stored(space):

@@ -1,282 +1,45 @@
-"""Moving in on upstream's CRDs, and on pods and Workloads as upstream's controllers leave them."""
+"""Upstream's CRDs on the real control plane, which also evaluates their CEL rules."""
 
-import asyncio
 import json
 
 import pytest
-import yaml
 
-from gangline.model.resources import SECRET
-from gangline.queues.api import WORKLOAD
-from tests.builders import (
-    GPU,
-    REFERENCE,
-    flavor,
-    group,
-    manifest,
-    needs_reference,
-    priorities,
-    queue,
-    ray_cluster,
-    ray_job,
-    template,
-)
-from tests.e2e.harness import eventually, gangline, installed, names, uids
-from tests.e2e.predecessors import kueue_admits, owned_by, their_pod, their_ray_pods
+from tests.builders import manifest, needs_reference, ray_cluster, template, upstream_crds
+from tests.e2e.harness import gangline, installed
+from tests.e2e.replaying import quick, replayed
+from tests.stories import test_gang_schedulers as gang_schedulers
+from tests.stories import test_ray_cluster as ray_clusters
+from tests.stories import test_ray_job as ray_jobs
+from tests.stories import test_takeover as takeover
+from tests.stories import test_training_upstream_crds as training
 
 pytestmark = needs_reference
-WORKERS = "ray.io/node-type=worker"
 
 
 @pytest.fixture(scope="module")
 async def cluster():
-    files = [
-        file
-        for folder in ("kuberay", "kueue", "training", "appwrapper")
-        for file in REFERENCE.glob(f"crds/{folder}/*")
-    ]
-    async with installed(crds=[yaml.load(each.read_bytes(), yaml.CSafeLoader) for each in files]) as cluster:
+    projects = "kuberay", "kueue", "training", "appwrapper", "volcano", "scheduler-plugins"
+    async with installed(crds=upstream_crds(*projects)) as cluster:
         yield cluster
 
 
-@pytest.fixture
-async def before(space):
-    """The time before Gangline runs."""
-    await space.cluster.controller.kill()
-    await space.nodes(2, gpus=4, labels={"pool": "a"})
-    return space
-
-
-def gpus_used(status):
-    return {
-        each["name"]: r["total"]
-        for each in status["flavorsUsage"]
-        for r in each["resources"]
-        if r["name"] == GPU
-    }
-
-
-async def test_a_ray_cluster_over_its_quota_is_adopted_with_no_pod_restarted_and_then_looked_after(before):
-    space, (cluster_queue, local_queue) = before, queue("team", {"first": 1, "second": 1})
-    await space.apply(flavor("first"), flavor("second"), cluster_queue, local_queue)
-    job = await space.apply(ray_cluster("ray", group(replicas=3, gpus=1), queue="team"))
-    pods = await their_ray_pods(space, job, 3)
-    workload = await kueue_admits(space, job, "second", head=1, workers=3)
-    await space.cluster.controller.start()
-
-    assert uids(await space.running(job, 4)) == uids(pods)
-    await space.status(
-        job, lambda status: status["state"] == "ready" and status["endpoints"] == {"dashboard": "8265"}
-    )
-    await space.status(cluster_queue, lambda status: gpus_used(status) == {"first": "0", "second": "3"})
-    assert uids(await space.list(WORKLOAD)) == uids([workload])
-
-    await space.patch(job, [{"op": "add", "path": "/spec/workerGroupSpecs/0/replicas", "value": 1}])
-    assert uids(await space.running(job, 2)) < uids(pods)
-    await space.delete(job)
-    await space.gone(workload)
-
-
-async def test_replicas_of_many_hosts_are_adopted_as_the_replicas_that_they_are(before):
-    job = await before.apply(ray_cluster("ray", group(replicas=2, gpus=1, numOfHosts=2)))
-    _, *workers = await their_ray_pods(before, job, 4, hosts=2)
-    await before.cluster.controller.start()
-    assert uids(await before.running(job, 4, WORKERS)) == uids(workers)
-
-    await before.delete(workers[0])
-
-    async def only_its_replica_is_new():
-        assert uids(await before.running(job, 4, WORKERS)) & uids(workers) == uids(workers[1::2])
-
-    await eventually(only_its_replica_is_new)
-    assert names(await before.list(SECRET)) == ["ray"]  # The new workers refer to it.
-
-
-async def test_a_running_ray_job_keeps_its_cluster_and_is_not_submitted_again(before):
-    job = await before.apply(ray_job("job", group(gpus=1)))
-    inner = await before.apply(owned_by(job, ray_cluster("job-abcde", group(gpus=1))))
-    pods = await their_ray_pods(before, inner, 1)
-    submitter = await before.apply(
-        owned_by(job, manifest("batch/v1", "Job", "job", {"template": template(restartPolicy="Never")}))
-    )
-    running = {
-        "jobDeploymentStatus": "Running",
-        "jobStatus": "RUNNING",
-        "jobId": "job-fghij",
-        "rayClusterName": "job-abcde",
-        "startTime": "2026-01-01T00:00:00Z",
-    }
-    await before.patch(job, {"status": running}, subresource="status")
-    await before.cluster.controller.start()
-
-    assert uids(await before.running(job, 2)) == uids(pods)
-    status = await before.status(job, lambda status: status["rayClusterStatus"]["state"] == "ready")
-    assert running.items() <= status.items()
-    assert (await before.get(submitter))["metadata"]["uid"] == submitter["metadata"]["uid"]
-
-
-async def test_a_training_job_is_adopted_with_its_finished_replica_and_runs_to_its_end(before):
-    specs = {
-        name: {"replicas": count, "template": template(name="pytorch")}
-        for name, count in (("Master", 1), ("Worker", 2))
-    }
-    job = await before.apply(
-        manifest("kubeflow.org/v1", "PyTorchJob", "train", {"pytorchReplicaSpecs": specs})
-    )
-    pods = []
-    for kind, index in (("master", 0), ("worker", 0), ("worker", 1)):
-        labels = {
-            "operator-name": "pytorchjob-controller",
-            "job-name": "train",
-            "replica-type": kind,
-            "replica-index": str(index),
-        }
-        labels = {f"training.kubeflow.org/{key}": value for key, value in labels.items()}
-        pods.append(
-            await their_pod(
-                before, job, f"train-{kind}-{index}", labels, container="pytorch", restartPolicy="OnFailure"
-            )
-        )
-    await before.end_pod(pods[2])
-    await before.cluster.controller.start()
-
-    await before.status(
-        job, lambda status: status["is"]["Running"] and status["replicaStatuses"]["Worker"]["succeeded"] == 1
-    )
-    await before.end_pod(pods[0])
-    await before.status(job, lambda status: status["is"]["Succeeded"])
-    assert uids(await before.pods(job)) == uids(pods)
-
-
-async def test_a_batch_job_that_kueue_admitted_runs_on_is_counted_and_can_be_preempted(before):
-    space, (cluster_queue, local_queue) = (
-        before,
-        queue("team", 2, preemption={"withinClusterQueue": "LowerPriority"}),
-    )
-    await space.apply(flavor(), cluster_queue, local_queue, *priorities(high=9))
-    spec = {"suspend": True, "parallelism": 2, "template": template(gpus=1, restartPolicy="Never")}
-    job = await space.apply(manifest("batch/v1", "Job", "batch", spec, queue="team"))
-    await space.cluster.kubectl(
-        "-n",
-        space.name,
-        "patch",
-        "job",
-        "batch",
-        "-p",
-        '{"spec": {"suspend": false}}',
-        "--as=system:serviceaccount:gangline-system:gangline",
-    )
-    await space.status(job, lambda status: status["ready"] == 2)
-    pods = await space.pods()
-    await kueue_admits(space, job, main=2)
-    await space.cluster.controller.start()
-
-    await space.waits(
-        await space.apply(ray_cluster("patient", group(gpus=1), queue="team")), "which has 0 left"
-    )
-    assert uids(await space.pods()) == uids(pods)
-    await space.running(
-        await space.apply(ray_cluster("urgent", group(gpus=2), queue="team", priority="high")), 2
-    )
-    assert (await space.get(job))["spec"]["suspend"]
-
-
-async def test_a_running_wrapper_keeps_its_items_and_their_pods(before):
-    item = manifest("batch/v1", "Job", "inner", {"template": template(gpus=1, restartPolicy="Never")})
-    quick = {
-        f"workload.codeflare.dev.appwrapper/{name}GracePeriodDuration": "0s"
-        for name in ("admission", "warmup")
-    }
-    wrapper = await before.apply(
-        manifest(
-            "workload.codeflare.dev/v1beta2",
-            "AppWrapper",
-            "wrapper",
-            {"components": [{"template": item}]},
-            annotations=quick,
-        )
-    )
-    inner = await before.apply(owned_by(wrapper, item))
-    await before.status(inner, lambda status: status["ready"] == 1)
-    await before.patch(wrapper, {"metadata": {"finalizers": ["workload.codeflare.dev/finalizer"]}})
-    await before.patch(wrapper, {"status": {"phase": "Running"}}, subresource="status")
-    [pod] = await before.pods()
-    await before.cluster.controller.start()
-
-    await before.status(wrapper, lambda status: status["is"]["QuotaReserved"])
-    await before.end_pod(pod)
-    await before.status(wrapper, lambda status: status["phase"] == "Succeeded")
-    assert uids(await before.pods()) == uids([pod])
-
-
-async def test_what_gangline_does_not_run_is_left_alone_and_still_counted(before):
-    space = before
-    await space.apply(flavor(), *queue("team", 4))
-    service = {
-        "apiVersion": "ray.io/v1",
-        "kind": "RayService",
-        "metadata": {"name": "serve", "uid": "a-ray-service"},
-    }
-    served = await space.apply(owned_by(service, ray_cluster("serve-abcde", group(gpus=4))))
-    await their_ray_pods(space, served, 1, gpus=4)
-    await kueue_admits(space, await space.apply(manifest("v1", "ConfigMap", "some-other-kind")), main=3)
-    await space.cluster.controller.start()
-
-    await space.waits(await space.apply(ray_cluster("nodes", group(replicas=2, gpus=4))), "1 fits")
-    await space.waits(
-        await space.apply(ray_cluster("quota", group(gpus=2), queue="team")), "which has 1 left"
-    )
-    assert await space.get(served) == served
-
-
-async def test_pods_that_a_rival_goes_on_making_stop_the_job_and_are_named(space):
-    await space.nodes()
-    job = await space.apply(ray_cluster("ray"))
-    await space.running(job, 1)
-    await their_pod(space, job, "ray-head-theirs", {})
-    await space.status(
-        job, lambda status: "pod ray-head-theirs was made by another controller" in status["reason"]
-    )
-
-
-async def test_a_dry_run_writes_nothing_and_says_what_it_would_do(before):
-    space, controller = before, before.cluster.controller
-    await their_ray_pods(space, await space.apply(ray_cluster("old", group(gpus=1))), 1)
-    await space.apply(ray_cluster("new", group(gpus=4)), ray_cluster("huge", group(gpus=9)))
-
-    async def quiet():
-        count = await space.cluster.writes()
-        await asyncio.sleep(1)
-        assert await space.cluster.writes() == count
-        return count
-
-    writes = await eventually(quiet)
-    await controller.start("--dry-run")
-
-    async def told():
-        for plan in (
-            "old: would adopt 2 pods",
-            "new: would start 2 pods",
-            "new: would create Service",
-            "huge: would wait: workers",
-        ):
-            assert f"{space.name}/{plan}" in controller.log.read_text()
-
-    await eventually(told)
-    assert await quiet() == writes
-
-
-@pytest.mark.flags("--kinds", "pytorchjobs,Job")
-async def test_a_kind_that_is_not_named_is_not_served(space):
-    await space.nodes()
-    ray = await space.apply(ray_cluster("ray"))
-    specs = {"Master": {"template": template(name="pytorch")}}
-    await space.running(
-        await space.apply(manifest("kubeflow.org/v1", "PyTorchJob", "train", {"pytorchReplicaSpecs": specs})),
-        1,
-    )
-    assert await space.get(ray) == ray
-    assert names(await space.pods()) == ["train-master-0"]
+@replayed(
+    quick(takeover.test_a_ray_cluster_over_its_quota_is_adopted_with_no_pod_restarted_and_then_looked_after),
+    quick(takeover.test_a_running_ray_job_keeps_its_cluster_and_is_not_submitted_again),
+    quick(takeover.test_a_training_job_is_adopted_with_its_finished_replica_and_runs_to_its_end),
+    takeover.test_a_running_wrapper_keeps_its_items_and_their_pods,
+    takeover.test_what_gangline_does_not_run_is_left_alone_and_still_counted,
+    takeover.test_a_dry_run_writes_nothing_and_says_what_it_would_do,
+    ray_clusters.test_a_cluster_gets_its_pods_service_token_and_status,
+    ray_clusters.test_suspending_removes_the_pods_and_keeps_the_service_and_deleting_the_field_resumes,
+    ray_jobs.test_a_preempted_job_says_so_and_starts_again_at_no_cost,
+    ray_jobs.test_settled_jobs_in_every_phase_cause_no_writes_even_across_a_restart,
+    training.test_every_kind_restarts_settles_and_keeps_its_first_failure_to_the_end,
+    gang_schedulers.test_a_ray_clusters_group_takes_kuberays_labels_and_follows_its_size,
+    gang_schedulers.test_the_group_comes_before_the_pods_is_not_written_for_a_restart_and_goes_at_the_end,
+)
+async def test_a_story_holds_on_upstreams_crds(space, story):
+    await story(space)
 
 
 async def test_the_doctor_names_each_fault_with_its_remedy(space):

@@ -10,8 +10,9 @@ import pytest
 from gangline.kube import ApiError
 from gangline.model.resources import POD
 from gangline.sandbox import NodeSpec
-from tests.e2e.harness import command, eventually, installed
+from tests.e2e.harness import command, installed
 from tests.kinds.training.jobs import elastic, pytorch, training
+from tests.space import eventually_passes
 
 PROGRAMS = Path(__file__).parents[1] / "kinds/training/programs"
 CLIENTS_PYTHON = Path(__file__).parents[2] / ".venv/clients/bin/python"
@@ -50,7 +51,7 @@ async def prints(space, pod, words):
     async def printed():
         assert words in await log(space, pod)
 
-    await eventually(printed, PATIENCE)
+    await eventually_passes(printed, PATIENCE)
 
 
 async def verdict(space, job):

@@ -7,9 +7,15 @@ import sys
 import traceback
 from collections import Counter
 
-from tests.faults.clock import Broken
-from tests.faults.history import History
-from tests.faults.safeguards import WITHOUT
+from gangline.model.resources import Resource
+
+# A struct's own hash holds its class's address, so a set of resources has another order in each process.
+# This must come before any module that keeps such a set.
+Resource.__hash__ = lambda self: hash((self.group, self.version, self.plural))
+
+from tests.faults.history import History  # noqa: E402
+from tests.faults.safeguards import WITHOUT  # noqa: E402
+from tests.virtual.clock import Broken  # noqa: E402
 
 
 def histories(options):

@@ -7,20 +7,25 @@ from collections import Counter
 
 from aiohttp import ClientTimeout
 
+from gangline.kinds.appwrapper.api import CODEFLARE
+from gangline.kinds.ray.api import RAY_CLUSTER
 from gangline.kube import ApiError
+from gangline.model.resources import JOB, NODE, POD, Resource
+from gangline.queues.api import WORKLOAD
 from tests.builders import flavor, queue
-from tests.e2e.harness import eventually, is_ready
-from tests.faults.kubernetes import gpus_of
+from tests.faults.gpus import gpus_of
 from tests.faults.oracle import Oracle, is_over, job_of
-from tests.faults.server import Server, name_of, uid_of
 from tests.faults.story import Job
-from tests.faults.wire import SERVED
+from tests.space import eventually, is_ready
+from tests.virtual.objects import name_of, namespace_of, uid_of
+from tests.virtual.server import Server
 
 QUOTA = 6
 LONG = 240
 """Seconds, as a bound for a loaded machine."""
 
-_RECORDED = ("Pod", "Node", "Workload", "RayCluster", "PyTorchJob", "Job", "AppWrapper")
+_PYTORCH_JOB = Resource("kubeflow.org", "v1", "PyTorchJob", "pytorchjobs")
+_RECORDED = {each.kind: each for each in (POD, NODE, WORKLOAD, RAY_CLUSTER, _PYTORCH_JOB, JOB, CODEFLARE)}
 
 
 class Burst:
@@ -43,7 +48,11 @@ class Burst:
         for kind in kinds:
             job = Job(f"{kind}{len(self.stored)}", kind, size, 1, "team", size)
             self.stored[job.name] = stored = await (space or self.space).apply(job.manifest(priority))
-            job.plural, job.uid = SERVED[stored["kind"]].plural, uid_of(stored)
+            job.resource, job.namespace, job.uid = (
+                _RECORDED[stored["kind"]],
+                namespace_of(stored),
+                uid_of(stored),
+            )
             self.jobs[job.name] = job
             self._submitted.append(job)
             made.append(stored)
@@ -86,15 +95,10 @@ class Burst:
         return self._restarted()
 
     async def quiet(self):
-        async def writes_nothing():
-            before = await self.space.cluster.writes()
-            await asyncio.sleep(2)  # Longer than a minor write is put off.
-            return await self.space.cluster.writes() == before
-
-        await eventually(writes_nothing, LONG)
+        await self.space.cluster.falls_quiet(LONG)
 
     def _restarted(self):
-        pods = {uid_of(new): new for _, plural, _, new in self._changes if plural == "pods" and new}
+        pods = {uid_of(new): new for _, resource, _, new in self._changes if resource == POD and new}
         made = Counter(job_of(pod) for pod in pods.values() if gpus_of(pod))
         return {job.name for job in self._submitted if made[job.uid] > job.size}
 
@@ -102,14 +106,9 @@ class Burst:
         """Replay every change in the order of etcd's revisions, which all types share."""
         server = Server()
         oracle = Oracle(server, self, fenced=not double_grant)
-        for _, plural, old, new in sorted(self._changes, key=lambda change: change[0]):
-            if new:
-                server.objects[plural][name_of(new)] = new
-                server.uids.add(uid_of(new))
-            else:
-                server.objects[plural].pop(name_of(old), None)
-                server.uids.discard(uid_of(old))
-            oracle.changed(plural, old, new)
+        for _, resource, old, new in sorted(self._changes, key=lambda change: change[0]):
+            server.store(resource, old, new)
+            oracle.changed(resource.plural, old, new)
         oracle.at_rest({})
 
     async def _record(self, resource, earlier):
@@ -118,7 +117,7 @@ class Burst:
 
         def take(at, uid, new):
             if uid not in earlier and known.get(uid) != new:
-                self._changes.append((at, resource.plural, known.get(uid), new))
+                self._changes.append((at, resource, known.get(uid), new))
                 known[uid] = new
 
         while True:
@@ -151,7 +150,7 @@ def _bare(stored):
 
 @contextlib.asynccontextmanager
 async def burst_in(space):
-    resources = [SERVED[kind] for kind in _RECORDED]
+    resources = _RECORDED.values()
     earlier = {uid_of(each) for resource in resources for each in await space.api.items(resource, dict)}
     burst = Burst(space)
     recorders = [asyncio.create_task(burst._record(each, earlier)) for each in resources]

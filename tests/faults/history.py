@@ -2,68 +2,84 @@
 
 import asyncio
 import contextlib
-import logging
 import random
 import time
 from collections import Counter
-from unittest import mock
+from functools import partial
 
-from gangline.controller import Controller, Options
 from gangline.kube import ApiError
 from gangline.lifecycle.record import RECORD_ANNOTATION
-from gangline.lifecycle.world import Settings
-from gangline.scheduling import Rules
-from tests.faults.clock import EPOCH, Broken, virtual_time
-from tests.faults.kubernetes import Kubernetes, is_gated
 from tests.faults.oracle import Oracle, require
-from tests.faults.server import Server, name_of, uid_of
 from tests.faults.story import Story
 from tests.faults.wire import Weather, Wire
+from tests.virtual.clock import EPOCH, Broken
+from tests.virtual.cluster import VirtualCluster, virtual_runner
+from tests.virtual.kubernetes import Timing
+from tests.virtual.objects import is_gated, name_of, uid_of
 
 _QUIET = 4000
 """Seconds without a write that count as settled: more than the longest back-off."""
 _MOST_WRITES = 1000
 _WORST = Weather(crash=0.05, late=0.1, refusal=0.1, lost_reply=0.15, outage=0.5, slow=0.2, lag=0.3, drop=0.05)
+_TIMING = Timing(reaction=0.3, collection=3, start=(0.3, 0.3, 4), stop=(0.3, 0.3, 25), killed=0.3)
+_FLAGS = (
+    "--ready-timeout=90",
+    # Fewer kinds mean fewer watches, and with none missing the controller does not keep looking for CRDs.
+    "--kinds=RayCluster,RayJob,PyTorchJob,Job,AppWrapper",
+    *(
+        f"--forbid-kind={each}"
+        for each in (
+            "JobSet",
+            "LeaderWorkerSet",
+            "Route",
+            "PodGroup",
+            "Deployment",
+            "StatefulSet",
+            "ConfigMap",
+            "TFJob",
+            "XGBoostJob",
+            "JAXJob",
+            "PaddleJob",
+        )
+    ),
+)
 
 
-class History(logging.Handler):
+class History:
     """With `cut`, the only fault of the controller's is a crash just after that many writes. 0 is none."""
 
     def __init__(self, seed, cut=None, verbose=False):
-        super().__init__(logging.WARNING)
         self.seed, self.cut, self._verbose = seed, cut, verbose
-        self.random, self.server, self.weather = random.Random(seed), Server(), Weather()
+        self.random, self.weather = random.Random(seed), Weather()
         self.counts = Counter()
         self.writes, self._last_write, self._writing = 0, "", False
-        self._controller = self._wire = None
 
     def run(self):
         """Raises `Broken`."""
-        random.seed(self.seed)  # For the jitter of retries.
-        logger = logging.getLogger("gangline")
-        with mock.patch.multiple(logger, handlers=[self], propagate=False), virtual_time() as runner:
+        with virtual_runner(self.seed) as runner:
             runner.run(self._supervised())
         return self
 
     async def _supervised(self):
         loop = asyncio.get_running_loop()
         self._failure = loop.create_future()
-        loop.set_exception_handler(lambda _, context: self._fail(context.get("exception")))
+        cluster = VirtualCluster(dice=self.random, timing=_TIMING, connect=partial(Wire, self))
+        cluster.failed, cluster.controller.on_record = self._fail, self._logged
+        self.server, self._controller = cluster.server, cluster.controller
         telling = loop.create_task(self._tell())
         try:
             done, _ = await asyncio.wait((telling, self._failure), return_when=asyncio.FIRST_COMPLETED)
         finally:
-            self._stop()
+            self._controller.abort()
         done.pop().result()
 
     async def _tell(self):
-        chance = self.random
         # The story has dice of its own, so that a cut changes as little of it as possible.
-        dice = random.Random(chance.random())
-        story = Story(self.server, Kubernetes(self.server, chance), dice, self.note)
+        dice = random.Random(self.random.random())
+        story = Story(self.server, dice, self.note)
         self._oracle = Oracle(self.server, story)
         self.server.listeners.append(self._changed)
-        self._options = Options(Settings(ready_timeout=90), Rules(patience=dice.choice((10, 1e9, 1e9))))
+        self._flags = (*_FLAGS, f"--patience={dice.choice((10, 1e9, 1e9))}")
         weather = Weather(*(getattr(_WORST, f) * dice.choice((0, 0.3, 1)) for f in Weather.__struct_fields__))
         weather.late *= dice.random() < 0.3  # It switches the checks of each step off.
         self.weather = weather if self.cut is None else Weather()
@@ -96,19 +112,11 @@ class History(logging.Handler):
     # The controller's life.
 
     def _start(self):
-        self._wire = Wire(self)
-        self._controller = asyncio.create_task(Controller(self._wire, self._options).run())
-        self._controller.add_done_callback(lambda task: task.cancelled() or self._fail(task.exception()))
-
-    def _stop(self):
-        if self._controller:
-            self._wire.dead = True
-            self._controller.cancel()
-        self._controller = None
+        self._controller.launch(*self._flags)
 
     def crash(self):
         self.note("restart")
-        self._stop()
+        self._controller.abort()
         asyncio.get_running_loop().call_later(self.random.uniform(0, 5), self._start)
 
     def deliver_late(self, arrive):
@@ -138,7 +146,8 @@ class History(logging.Handler):
 
     # What is heard.
 
-    def _changed(self, plural, old, new):
+    def _changed(self, resource, old, new):
+        plural = resource.plural
         if self._verbose:
             self._say(f"    {plural} {name_of(new or old)} {_summary(plural, new)}")
         if plural == "pods" and new and self._writing and (not old or is_gated(old)):
@@ -155,11 +164,8 @@ class History(logging.Handler):
             if meta["uid"] in unheard and int(meta["resourceVersion"]) >= unheard[meta["uid"]]:
                 del unheard[meta["uid"]]
 
-    def emit(self, record):
-        """The controller survives its own bugs, and only logs them."""
+    def _logged(self, record):
         self._say(record.getMessage())
-        if record.exc_info:
-            self._fail(record.exc_info[1])
 
     def _fail(self, error):
         if error and not self._failure.done():

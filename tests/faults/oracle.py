@@ -5,10 +5,11 @@ from collections import Counter, defaultdict
 
 from gangline.lifecycle.record import RECORD_ANNOTATION, SLOT_ANNOTATION
 from gangline.model.association import JOB_LABEL
+from gangline.model.resources import NODE, POD
 from tests.builders import GPU
-from tests.faults.clock import Broken
-from tests.faults.kubernetes import capacity_of, gpus_of, is_gated, node_of
-from tests.faults.server import has_ended, holds, is_leaving, name_of, owner_of, uid_of
+from tests.faults.gpus import capacity_of, gpus_of, node_of
+from tests.virtual.clock import Broken
+from tests.virtual.objects import has_ended, holds, is_gated, is_terminating, name_of, owner_of, uid_of
 
 
 class Grant:
@@ -128,7 +129,7 @@ class Oracle:
 
     def _check_room(self):
         nodes, queues = self._held()
-        for node in self._server.all("nodes"):
+        for node in self._server.all(NODE):
             held = nodes[name_of(node)]
             require(held <= capacity_of(node), f"exceeded: node {name_of(node)} has given {held} GPUs")
         for pool, quota in self._story.quotas.items():
@@ -137,7 +138,7 @@ class Oracle:
     # Once the faults have stopped and the cluster is quiet.
 
     def standing(self):
-        return self._server.all("pods"), {job: grant.slots for job, grant in self._grants.items()}
+        return self._server.all(POD), {job: grant.slots for job, grant in self._grants.items()}
 
     def anyone_waits(self):
         return any(grant.wait and "refusal" in grant.wait for grant in self._grants.values())
@@ -146,9 +147,9 @@ class Oracle:
         """`free` has the GPUs that are left on each node that takes pods."""
         self._check_room()
         pods = defaultdict(list)
-        for pod in self._server.all("pods"):
+        for pod in self._server.all(POD):
             if job_of(pod) and not has_ended(pod) and not is_gated(pod):
-                running = pod["status"]["phase"] == "Running" and not is_leaving(pod)
+                running = pod["status"]["phase"] == "Running" and not is_terminating(pod)
                 require(running, f"partial: pod {name_of(pod)} does not run")
                 pods[job_of(pod)].append(pod)
         for job, grant in self._grants.items():
@@ -162,17 +163,17 @@ class Oracle:
                 f"leak: {job} holds room with no pod in it",
             )
         for job in self._story.jobs.values():
-            self._check_job(job, self._server.get(job.plural, job.name), pods[job.uid], free)
+            self._check_job(job, self._server.get(*job.address), pods[job.uid], free)
 
     def _check_job(self, job, stored, pods, free):
         if job.suspended or is_over(stored):
             # A training job's other ranks may outlive its verdict.
-            require(not pods or job.plural == "pytorchjobs", f"leak: {job.name} keeps its pods")
+            require(not pods or job.resource.kind == "PyTorchJob", f"leak: {job.name} keeps its pods")
             require(not pods or is_over(stored), f"leak: {job.name} is suspended and keeps its pods")
             return
-        done = [pod for pod in self._server.all("pods") if job_of(pod) == job.uid and has_ended(pod)]
+        done = [pod for pod in self._server.all(POD) if job_of(pod) == job.uid and has_ended(pod)]
         workers = sum(gpus_of(pod) > 0 for pod in pods)
-        if job.plural == "rayclusters":
+        if job.resource.kind == "RayCluster":
             require(len(pods) - workers == bool(pods), f"partial: {job.name} has workers and not one head")
         # Of an autoscaled cluster's workers, only those that are named go.
         require(
@@ -189,7 +190,7 @@ class Oracle:
         if any(each.wait and each.wait.get("refusal", {}).get("held") for each in self._grants.values()):
             return  # Room that is held for one job is rightly kept from others.
         lacking, pool = job.size - workers, self._story.pool(job.queue)
-        held, nodes = self._held()[0], self._server.objects["nodes"]
+        held, nodes = self._held()[0], {name_of(each): each for each in self._server.all(NODE)}
         room = (min(gpus, capacity_of(nodes[name]) - held[name]) for name, gpus in free.items())
         fits = sum(gpus // job.gpus for gpus in room) >= lacking
         allowed = not pool or self._held()[1][pool] + lacking * job.gpus <= self._story.quotas[pool]

@@ -3,11 +3,15 @@
 from msgspec import Struct
 
 from gangline.model.association import JOB_LABEL
+from gangline.model.resources import NODE, POD, Resource
+from gangline.queues.api import WORKLOAD
 from tests.builders import GPU, flavor, group, manifest, priorities, queue, ray_cluster, template
-from tests.faults.server import has_ended, is_leaving, merged, name_of, uid_of
-from tests.faults.wire import SERVED
+from tests.faults.gpus import free_gpus
 from tests.kinds.appwrapper import wrapping
 from tests.kinds.training.jobs import elastic, pytorch
+from tests.virtual import kubelet
+from tests.virtual.objects import has_ended, is_terminating, key_of, labels_of, name_of, uid_of
+from tests.virtual.patches import merged
 
 _PREEMPTION = {"withinClusterQueue": "LowerPriority", "reclaimWithinCohort": "Any"}
 
@@ -22,11 +26,16 @@ class Job(Struct):
     queue: str
     least: int
     """The smallest that it has ever been asked to be, since growth may wait."""
-    plural: str = ""
+    resource: Resource | None = None
+    namespace: str = "default"
     uid: str = ""
     suspended: bool = False
     succeeded: bool = False
     """Whether any of its pods has."""
+
+    @property
+    def address(self):
+        return self.resource, self.namespace, self.name
 
     def manifest(self, priority=None):
         name, size, gpus = self.name, self.size, self.gpus
@@ -51,8 +60,8 @@ class Job(Struct):
 
 
 class Story:
-    def __init__(self, server, kubernetes, random, note):
-        self._server, self._kubernetes, self._random, self._note = server, kubernetes, random, note
+    def __init__(self, server, random, note):
+        self._server, self._random, self._note = server, random, note
         self._cohort = random.choice(("", "both"))
         self.jobs = {}
         self.quotas = {}
@@ -62,12 +71,15 @@ class Story:
         return queue and (self._cohort or queue)
 
     def _apply(self, given):
-        resource = SERVED[given["kind"]]
-        placed = merged(given, {"metadata": {"namespace": "default"}}) if resource.namespaced else given
-        return self._server.create(resource.plural, placed)
+        return self._server.create(
+            self._resource(given), merged(given, {"metadata": {"namespace": "default"}})
+        )
+
+    def _resource(self, given):
+        return self._server.catalog.resource(given["apiVersion"], given["kind"])
 
     def begin(self):
-        for each in (manifest("v1", "Namespace", "default"), flavor(), *priorities(low=1, high=9)):
+        for each in (flavor(), *priorities(low=1, high=9)):
             self._apply(each)
         for name in ("a", "b"):
             quota = self._random.randint(2, 4)
@@ -103,7 +115,7 @@ class Story:
         return self._random.sample(choices, min(1, len(choices)))
 
     def _running(self):
-        return [pod for pod in self._server.all("pods") if pod["status"]["phase"] == "Running"]
+        return [pod for pod in self._server.all(POD) if pod["status"]["phase"] == "Running"]
 
     # Jobs.
 
@@ -116,7 +128,7 @@ class Story:
         least = 1 if kind in ("scaling", "elastic") else size
         job = self.jobs[name] = Job(name, kind, size, choose((1, 1, 2)), line, least)
         given = job.manifest(choose(("low", "high")))
-        job.plural, job.uid = SERVED[given["kind"]].plural, uid_of(self._apply(given))
+        job.resource, job.uid = self._resource(given), uid_of(self._apply(given))
 
     def scale(self):
         for job in self._one(
@@ -127,52 +139,52 @@ class Story:
             if job.kind == "elastic":
                 spec = {"pytorchReplicaSpecs": {"Worker": {"replicas": job.size}}}
             else:
-                [workers] = self._server.get(job.plural, job.name)["spec"]["workerGroupSpecs"]
+                [workers] = self._server.get(*job.address)["spec"]["workerGroupSpecs"]
                 pods = [name_of(pod) for pod in self._pods_of(job) if "worker" in name_of(pod)]
                 named = {"workersToDelete": self._random.sample(pods, max(0, len(pods) - job.size))}
                 strategy = {"scaleStrategy": named} if job.size < before else {}
                 spec = {"workerGroupSpecs": [workers | {"replicas": job.size} | strategy]}
-            self._server.patch(job.plural, job.name, {"spec": spec})
+            self._server.patch(*job.address, {"spec": spec})
 
     def _pods_of(self, job):
-        pods = self._server.all("pods")
-        return [pod for pod in pods if pod["metadata"].get("labels", {}).get(JOB_LABEL) == job.uid]
+        pods = self._server.all(POD)
+        return [pod for pod in pods if labels_of(pod).get(JOB_LABEL) == job.uid]
 
     def suspend(self):
         for job in self._one(each for each in self.jobs.values() if each.kind != "job"):
             job.suspended = not job.suspended
             spec = {"suspend": job.suspended}
-            spec = {"runPolicy": spec} if job.plural == "pytorchjobs" else spec
-            self._server.patch(job.plural, job.name, {"spec": spec})
+            spec = {"runPolicy": spec} if job.resource.kind == "PyTorchJob" else spec
+            self._server.patch(*job.address, {"spec": spec})
 
     def delete_job(self):
         for job in self._one(self.jobs.values()):
-            self._server.delete(job.plural, self.jobs.pop(job.name).name)
+            self._server.delete(*self.jobs.pop(job.name).address)
 
     def delete_workload(self):
-        for workload in self._one(self._server.all("workloads")):
-            self._server.delete("workloads", name_of(workload))
+        for workload in self._one(self._server.all(WORKLOAD)):
+            self._server.delete(WORKLOAD, *key_of(workload))
 
     # Pods.
 
     def delete_pod(self):
-        for pod in self._one(self._server.all("pods")):
-            self._server.delete("pods", name_of(pod), grace=self._random.choice((None, None, 0)))
+        for pod in self._one(self._server.all(POD)):
+            self._server.delete(POD, *key_of(pod), grace=self._random.choice((None, None, 0)))
 
     def fail_pod(self):
         for pod in self._one(self._running()):
-            self._kubernetes.end(pod, self._random.choice((1, 137)))
+            kubelet.end(self._server, pod, self._random.choice((1, 137)))
 
     def finish_pods(self):
-        for job in self._one(each for each in self.jobs.values() if each.plural != "rayclusters"):
-            pods = [pod for pod in self._pods_of(job) if pod in self._running() and not is_leaving(pod)]
+        for job in self._one(each for each in self.jobs.values() if each.resource.kind != "RayCluster"):
+            pods = [pod for pod in self._pods_of(job) if pod in self._running() and not is_terminating(pod)]
             for pod in self._random.choice((pods, pods, self._one(pods))):
                 job.succeeded = True
-                self._kubernetes.end(pod, 0)
+                kubelet.end(self._server, pod, 0)
 
     def intrude(self):
         """A pod that is no job's takes what is free on a node, whoever that was promised to."""
-        for node, gpus in self._one((node, n) for node, n in self._kubernetes.free().items() if n):
+        for node, gpus in self._one((node, n) for node, n in free_gpus(self._server).items() if n):
             spec = template(gpus=gpus, nodeName=node)["spec"]
             self._apply(manifest("v1", "Pod", f"stranger-{self._server.version}", spec))
 
@@ -184,16 +196,16 @@ class Story:
         self._apply(manifest("v1", "Node", f"node-{self._server.version}", {}, status=status))
 
     def lose_node(self):
-        for node in self._one(self._server.all("nodes")):
-            self._server.delete("nodes", name_of(node))
+        for node in self._one(self._server.all(NODE)):
+            self._server.delete(NODE, *key_of(node))
 
     def drain_node(self):
-        for node in map(name_of, self._one(self._server.all("nodes"))):
-            self._server.patch("nodes", node, {"spec": {"unschedulable": True}})
-            for pod in self._server.all("pods"):
+        for node in map(name_of, self._one(self._server.all(NODE))):
+            self._server.patch(NODE, "", node, {"spec": {"unschedulable": True}})
+            for pod in self._server.all(POD):
                 if pod["spec"].get("nodeName") == node and not has_ended(pod):
-                    self._server.delete("pods", name_of(pod))
+                    self._server.delete(POD, *key_of(pod))
 
     def free(self):
-        nodes = self._server.objects["nodes"]
-        return {name: n for name, n in self._kubernetes.free().items() if not nodes[name]["spec"]}
+        cordoned = [name_of(each) for each in self._server.all(NODE) if each["spec"]]
+        return {name: n for name, n in free_gpus(self._server).items() if name not in cordoned}

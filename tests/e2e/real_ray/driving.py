@@ -7,7 +7,7 @@ import pytest
 from gangline.model.resources import POD
 from gangline.sandbox import Taint
 from tests.builders import manifest, template
-from tests.e2e.harness import eventually
+from tests.space import eventually
 
 SLOW = 300
 """Seconds that any one step may take. A head alone needs a fifth of that on a loaded machine."""

@@ -5,7 +5,6 @@ import asyncio
 import pytest
 
 from tests.builders import flavor, group, priorities, queue, ray_cluster, ray_job
-from tests.e2e.harness import eventually, names, uids
 from tests.e2e.real_ray.driving import (
     HEAD,
     SLOW,
@@ -18,6 +17,7 @@ from tests.e2e.real_ray.driving import (
     small,
     written,
 )
+from tests.space import eventually_passes, names, uids
 
 pytestmark = patient
 
@@ -75,7 +75,7 @@ async def test_tasks_grow_a_cluster_to_its_quota_and_idle_workers_make_room_whil
         # v1 never gives up a worker that has not started.
         assert version == "v1" or names(await space.pods(ray, WORKERS)) == [resident[0]]
 
-    await eventually(only_the_busy_worker_is_left, SLOW)
+    await eventually_passes(only_the_busy_worker_is_left, SLOW)
     (folder / f"{version}.leave").touch()
     assert await written(folder / f"{version}.after") == resident
     await reaches(space, job, "Complete")

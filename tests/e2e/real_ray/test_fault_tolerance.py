@@ -9,8 +9,9 @@ import rattler
 
 from gangline.sandbox._folders import cache_folder, locked
 from tests.builders import group, manifest, ray_cluster, template
-from tests.e2e.harness import command, eventually, uids
+from tests.e2e.harness import command
 from tests.e2e.real_ray.driving import HEAD, SLOW, WORKERS, job_on, patient, reaches, ready, small, written
+from tests.space import eventually_passes, uids
 
 pytestmark = patient
 
@@ -64,7 +65,7 @@ async def start_redis(space):
         [pod] = await space.pods(selector="app=redis")
         assert pod["status"]["containerStatuses"][0]["ready"], pod["status"]
 
-    await eventually(serving)
+    await eventually_passes(serving)
 
 
 async def test_a_detached_actor_survives_its_head_and_deleting_the_cluster_empties_redis(

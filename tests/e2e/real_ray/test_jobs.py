@@ -3,8 +3,8 @@
 from gangline.kinds.ray.api import RAY_CLUSTER
 from gangline.model.resources import JOB, SERVICE
 from tests.builders import group, ray_job
-from tests.e2e.harness import eventually, names
 from tests.e2e.real_ray.driving import HEAD, SLOW, WORKERS, log_of, patient, reaches, small, written
+from tests.space import eventually_passes, names
 
 pytestmark = patient
 
@@ -56,7 +56,7 @@ async def test_only_failures_cost_a_retry_and_the_last_error_outlasts_the_cluste
     async def cleaned_up():
         assert not [*await space.list(RAY_CLUSTER), *await space.list(SERVICE), *await space.pods(job, HEAD)]
 
-    await eventually(cleaned_up, SLOW)
+    await eventually_passes(cleaned_up, SLOW)
     status = (await space.get(job))["status"]
     assert (status["jobStatus"], status["reason"], status["failed"]) == ("FAILED", "AppFailed", 2)
     assert "KeyError: 'the point'" in status["message"]

@@ -10,8 +10,9 @@ from gangline.kube import ApiError
 from gangline.model.resources import POD, SECRET
 from gangline.web._tail import tail
 from tests.builders import ray_cluster, template
-from tests.e2e.harness import eventually, space_in, uids
+from tests.e2e.harness import space_in
 from tests.e2e.real_ray.driving import HEAD, SLOW, job_on, log_of, patient, reaches, ready, small, written
+from tests.space import eventually_passes, uids
 
 pytestmark = patient
 
@@ -57,7 +58,7 @@ async def stopped(dashboard, job_id):
     async def is_stopped():
         assert (await dashboard(job_id))["status"] == "STOPPED"
 
-    await eventually(is_stopped, SLOW)
+    await eventually_passes(is_stopped, SLOW)
 
 
 async def test_a_cluster_that_says_nothing_of_authentication_demands_its_token(dashboard):
@@ -170,7 +171,7 @@ async def test_a_dashboard_that_hangs_delays_no_other_job(space, ray, folder):
     async def all_are_asking():
         assert await written(folder / "silent") == len(stuck)
 
-    await eventually(all_are_asking, SLOW)
+    await eventually_passes(all_are_asking, SLOW)
     await reaches(space, await space.apply(job_on(ray, "free", "true")), "Complete")
     status = await space.status(stuck[0], lambda status: status["jobStatusCheckFailureStartTime"], SLOW)
     assert "Cannot learn the job's state from Ray's dashboard" in status["message"]

@@ -5,8 +5,8 @@ import pytest
 from gangline.labels import ANNOTATION, NodeLabels
 from gangline.sandbox import NodeSpec
 from tests.builders import group, ray_cluster, template
-from tests.e2e.harness import names
 from tests.e2e.real_ray.driving import job_on, patient, reaches, small, written
+from tests.space import names
 
 pytestmark = patient
 

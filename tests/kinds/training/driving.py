@@ -1,8 +1,8 @@
 """Steering and watching a training job on simulated nodes."""
 
 from gangline.model.resources import SERVICE
-from tests.e2e.harness import eventually, is_ready, names, uids
 from tests.kinds.training.jobs import variables
+from tests.space import eventually, eventually_passes, is_ready, names, uids
 
 
 def order(status):
@@ -60,7 +60,7 @@ async def left(space, pods, services):
     async def cleaned():
         assert (names(await space.pods()), names(await space.list(SERVICE))) == (pods, services)
 
-    await eventually(cleaned)
+    await eventually_passes(cleaned)
 
 
 async def set_main(space, pod, **fields):
@@ -79,4 +79,4 @@ async def retries(space, job, count):
     async def counted():
         assert (await space.record(job)).notes.get("", {}).get("retries", 0) == count
 
-    await eventually(counted)
+    await eventually_passes(counted)

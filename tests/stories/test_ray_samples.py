@@ -1,0 +1,78 @@
+"""The RayClusters and RayJobs that KubeRay and Kueue publish, as they are."""
+
+import pytest
+import yaml
+
+from tests.builders import KUEUE, REFERENCE, flavor, needs_reference, queue
+from tests.space import eventually_passes
+
+pytestmark = needs_reference
+
+KINDS = ("RayCluster", "RayJob")
+WHY_NOT = {
+    "ray-cluster.gke-bucket": 'serviceaccount "my-ksa" not found',
+    "ray-cluster.mtls": "spec.tlsOptions: is not supported",
+    "ray-cluster.network-policy-deny-all": "spec.networkPolicy: is not supported",
+    "ray-job.pytorch-image-classifier": 'serviceaccount "pytorch-distributed-training" not found',
+    "ray-job.use-existing-raycluster": "does not exist",
+}
+
+
+def documents(file):
+    return list(filter(None, yaml.load_all(file.read_bytes(), yaml.CSafeLoader)))
+
+
+SAMPLES = [
+    file
+    for file in sorted(REFERENCE.glob("manifests/*/*.yaml"))
+    if any(f"kind: {kind}" in file.read_text().splitlines() for kind in KINDS)
+]
+
+
+def lost(given, kept, path=""):
+    """The paths of what was given and is not in what was kept."""
+    if isinstance(given, dict) and isinstance(kept, dict):
+        return [each for key in given for each in lost(given[key], kept.get(key), f"{path}.{key}")]
+    if isinstance(given, list) and isinstance(kept, list) and len(given) == len(kept):
+        return [each for at, part in enumerate(given) for each in lost(part, kept[at], f"{path}[{at}]")]
+    return [] if given in (None, kept) else [path]
+
+
+def pods_of(spec):
+    ray = spec.get("rayClusterSpec", spec)
+    groups = ray.get("workerGroupSpecs", ())
+    workers = sum(max(each["replicas"], each["minReplicas"]) * each["numOfHosts"] for each in groups)
+    return 1 + workers + (spec.get("submissionMode") == "K8sJobMode")
+
+
+async def add_what_it_selects(space, spec):
+    ray = spec.get("rayClusterSpec", spec)
+    size = {
+        "cpus": 2000,
+        "memory": "16Ti",
+        "gpus": 8,
+        "resources": {"google.com/tpu": 256, "ephemeral-storage": "1Ti"},
+    }
+    for each in filter(None, [ray.get("headGroupSpec"), *ray.get("workerGroupSpecs", ())]):
+        await space.nodes(labels=each["template"]["spec"].get("nodeSelector", {}), **size)
+
+
+@pytest.mark.parametrize("file", SAMPLES, ids=lambda file: file.stem)
+async def test_a_sample_loses_no_field_and_gets_its_pods_or_says_why_not(space, file):
+    [sample] = [each for each in documents(file) if each["kind"] in KINDS]
+    if name := sample["metadata"].get("labels", {}).get(f"{KUEUE}/queue-name"):
+        await space.apply(flavor(), *queue(name, 8))
+    await add_what_it_selects(space, sample["spec"])
+    job = await space.apply(*(each for each in documents(file) if each["apiVersion"] == "v1"), sample)
+    assert lost(sample["spec"], job["spec"]) == []
+
+    if why := next((why for ending, why in WHY_NOT.items() if file.stem.endswith(ending)), None):
+
+        async def explained():
+            statuses = [each.get("status", {}) for each in space.cluster.history(job)]
+            assert any(why in each.get("message", each.get("reason", "")) for each in statuses)
+            assert not await space.pods(job)
+
+        await eventually_passes(explained)
+    else:
+        await space.running(job, pods_of(job["spec"]), seconds=120)

@@ -1,0 +1,42 @@
+"""Upstream's own training manifests, on our CRDs."""
+
+import yaml
+
+from tests.builders import REFERENCE, flavor, needs_reference, queue
+from tests.kinds.training.jobs import FRAMEWORKS
+from tests.space import eventually_passes
+
+pytestmark = needs_reference
+
+
+def samples():
+    for pattern in ("training/*", "kai/*", "kueue/jobs-sample-*"):
+        for file in sorted(REFERENCE.glob(f"manifests/{pattern}")):
+            documents = filter(None, yaml.safe_load_all(file.read_bytes()))
+            yield from ((file.stem, each) for each in documents if each["kind"] in FRAMEWORKS)
+
+
+def within(given, kept):
+    """What was kept, less what the server added."""
+    if isinstance(given, dict) and isinstance(kept, dict):
+        return {key: within(value, kept.get(key)) for key, value in given.items()}
+    return kept
+
+
+async def test_every_sample_loses_no_field_and_is_granted_its_pods(space):
+    await space.nodes(cpus=500, memory="4Ti", gpus=100)
+    await space.apply(flavor(), *queue("user-queue", 100))
+    jobs = {}
+    for number, (file, sample) in enumerate(samples()):
+        sample["metadata"]["name"] = f"sample-{number}"
+        jobs[file] = await space.apply(sample)
+        assert within(sample["spec"], jobs[file]["spec"]) == sample["spec"], file
+    assert {each["kind"] for each in jobs.values()} == set(FRAMEWORKS)
+
+    async def all_made():
+        for file, job in jobs.items():
+            types = job["spec"][FRAMEWORKS[job["kind"]][0]].values()
+            wanted = sum(each.get("replicas", 1) for each in types)
+            assert len(await space.pods(job)) == wanted, (file, (await space.get(job)).get("status"))
+
+    await eventually_passes(all_made, 120)
