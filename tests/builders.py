@@ -18,6 +18,11 @@ LINGER = {"sandbox.gangline.dev/linger": "true"}
 UNREADY = {"sandbox.gangline.dev/unready": "ImagePullBackOff"}
 
 
+def table(names, cases):
+    """Parametrize a test by a mapping from what each case shows to its values."""
+    return pytest.mark.parametrize(names, cases.values(), ids=cases.keys())
+
+
 @cache
 def upstream_crds(*projects):
     files = (file for project in projects for file in sorted(REFERENCE.glob(f"crds/{project}/*")))

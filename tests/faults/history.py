@@ -5,15 +5,22 @@ import contextlib
 import random
 import time
 from collections import Counter
+from collections.abc import Sequence
 from functools import partial
 
-from gangline.kube import ApiError
+from msgspec import Struct
+
+from gangline.kube import ApiError, LeaseLost
 from gangline.lifecycle.record import RECORD_ANNOTATION
+from gangline.model.errors import first_cause
+from gangline.model.resources import LEASE
 from tests.faults.oracle import Oracle, require
-from tests.faults.story import Story
+from tests.faults.story import KINDS, MOVES, Story
 from tests.faults.wire import Weather, Wire
+from tests.space import Space
 from tests.virtual.clock import EPOCH, Broken
 from tests.virtual.cluster import VirtualCluster, virtual_runner
+from tests.virtual.controller import ControllerTask
 from tests.virtual.kubernetes import Timing
 from tests.virtual.objects import is_gated, name_of, uid_of
 
@@ -43,12 +50,25 @@ _FLAGS = (
         )
     ),
 )
+_ELECTION = ("--leader-elect", "--lease-duration=9")
+
+FAULTS = Weather.__struct_fields__
+
+
+class Focus(Struct, frozen=True):
+    """What histories are made of. Narrowing it makes a rare sequence common."""
+
+    kinds: Sequence[str] = KINDS
+    moves: Sequence[str] = tuple(MOVES)
+    faults: Sequence[str] | None = None
+    """These alone, at their worst. By default each has a strength that is drawn."""
 
 
 class History:
     """With `cut`, the only fault of the controller's is a crash just after that many writes. 0 is none."""
 
-    def __init__(self, seed, cut=None, verbose=False):
+    def __init__(self, seed, focus, cut=None, verbose=False):
+        self._focus, self.is_calm = focus, False
         self.seed, self.cut, self._verbose = seed, cut, verbose
         self.random, self.weather = random.Random(seed), Weather()
         self.counts = Counter()
@@ -63,41 +83,56 @@ class History:
     async def _supervised(self):
         loop = asyncio.get_running_loop()
         self._failure = loop.create_future()
-        cluster = VirtualCluster(dice=self.random, timing=_TIMING, connect=partial(Wire, self))
-        cluster.failed, cluster.controller.on_record = self._fail, self._logged
-        self.server, self._controller = cluster.server, cluster.controller
+        self._cluster = VirtualCluster(dice=self.random, timing=_TIMING, connect=partial(Wire, self))
+        self._cluster.failed, self.server = self._fail, self._cluster.server
+        self._controllers = [self._cluster.controller]
         telling = loop.create_task(self._tell())
         try:
             done, _ = await asyncio.wait((telling, self._failure), return_when=asyncio.FIRST_COMPLETED)
         finally:
-            self._controller.abort()
+            self._stop_all()
         done.pop().result()
 
     async def _tell(self):
         # The story has dice of its own, so that a cut changes as little of it as possible.
         dice = random.Random(self.random.random())
-        story = Story(self.server, dice, self.note)
+        story = Story(self.server, dice, self.note, self._focus.kinds, self._focus.moves)
+        self._cluster.dashboard.respond = story.ray.respond
         self._oracle = Oracle(self.server, story)
         self.server.listeners.append(self._changed)
         self._flags = (*_FLAGS, f"--patience={dice.choice((10, 1e9, 1e9))}")
-        weather = Weather(*(getattr(_WORST, f) * dice.choice((0, 0.3, 1)) for f in Weather.__struct_fields__))
+        weather = Weather(*(getattr(_WORST, f) * dice.choice((0, 0.3, 1)) for f in FAULTS))
         weather.late *= dice.random() < 0.3  # It switches the checks of each step off.
+        if (faults := self._focus.faults) is not None:
+            weather = Weather(**{each: getattr(_WORST, each) for each in faults})
         self.weather = weather if self.cut is None else Weather()
         story.begin()
-        self._start()
+        if dice.random() < 0.2 and "ray" in self._focus.kinds:
+            self.note("adoption")
+            await story.inherit(Space(self._cluster, "default"))
+        story.submit()
+        if elects := dice.random() < 0.2:
+            self.note("election")
+            self._controllers.append(ControllerTask(self._cluster, partial(Wire, self)))
+        for each in self._controllers:
+            self._start(each)
         for _ in range(dice.randint(2, 7)):
             await asyncio.sleep(dice.choice((0.01, 0.3, 1, 4, 15)) * dice.random())
             story.step()
         await asyncio.sleep(dice.uniform(0, 10))
 
-        self.weather = Weather()
+        self.weather, self.is_calm = Weather(), True
         self.note("calm")
+        if elects:  # Hours of renewals would cost more than all the rest.
+            self._stop_all()
+            self._controllers = [self._cluster.controller]
+            self._start(self._cluster.controller)
         await self._settle()
         self._oracle.at_rest(story.free())
         if dice.random() < 0.3:
             # Nothing may depend on what a controller remembers, or on its having been woken.
             self.cut, writes, before = None, self.writes, self._oracle.standing()
-            self.crash()
+            self.crash(self._cluster.controller.connection)
             await self._settle()
             # A job that is short of two things may be told of the other one.
             harmless = self._oracle.anyone_waits() and self._oracle.standing() == before
@@ -111,13 +146,23 @@ class History:
 
     # The controller's life.
 
-    def _start(self):
-        self._controller.launch(*self._flags)
+    def _start(self, controller):
+        if controller in self._controllers and not controller.task:
+            controller.on_record = self._logged
+            controller.launch(*self._flags, *(_ELECTION if len(self._controllers) > 1 else ()))
+            wire = controller.connection
+            controller.task.add_done_callback(lambda task: task.cancelled() or self.crash(wire))
 
-    def crash(self):
-        self.note("restart")
-        self._controller.abort()
-        asyncio.get_running_loop().call_later(self.random.uniform(0, 5), self._start)
+    def _stop_all(self):
+        for each in self._controllers:
+            each.abort()
+        self._controllers = []
+
+    def crash(self, wire):
+        for controller in (each for each in self._controllers if each.connection is wire):
+            self.note("restart")
+            controller.abort()
+            asyncio.get_running_loop().call_later(self.random.uniform(0, 5), self._start, controller)
 
     def deliver_late(self, arrive):
         def land():
@@ -148,7 +193,7 @@ class History:
 
     def _changed(self, resource, old, new):
         plural = resource.plural
-        if self._verbose:
+        if self._verbose and resource != LEASE:
             self._say(f"    {plural} {name_of(new or old)} {_summary(plural, new)}")
         if plural == "pods" and new and self._writing and (not old or is_gated(old)):
             self._oracle.unheard[uid_of(new)] = self.server.version
@@ -168,7 +213,9 @@ class History:
         self._say(record.getMessage())
 
     def _fail(self, error):
-        if error and not self._failure.done():
+        if error and isinstance(first_cause(error), LeaseLost):
+            self.note("lease_lost")
+        elif error and not self._failure.done():
             self._failure.set_exception(error)
 
     def note(self, what):

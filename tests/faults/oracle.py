@@ -9,7 +9,16 @@ from gangline.model.resources import NODE, POD
 from tests.builders import GPU
 from tests.faults.gpus import capacity_of, gpus_of, node_of
 from tests.virtual.clock import Broken
-from tests.virtual.objects import has_ended, holds, is_gated, is_terminating, name_of, owner_of, uid_of
+from tests.virtual.objects import (
+    has_ended,
+    holds,
+    is_gated,
+    is_terminating,
+    labels_of,
+    name_of,
+    owner_of,
+    uid_of,
+)
 
 
 class Grant:
@@ -31,8 +40,13 @@ def job_of(pod):
     return pod["metadata"].get("labels", {}).get(JOB_LABEL)
 
 
+def is_head(pod):
+    return labels_of(pod).get("ray.io/node-type") == "head"
+
+
 def is_over(job):
-    said = job.get("status", {}).get("phase") in ("Succeeded", "Failed")
+    status = job.get("status", {})
+    said = status.get("phase", status.get("jobDeploymentStatus")) in ("Succeeded", "Complete", "Failed")
     return said or holds(job, "Succeeded", "Complete", "Failed")
 
 
@@ -165,6 +179,15 @@ class Oracle:
         for job in self._story.jobs.values():
             self._check_job(job, self._server.get(*job.address), pods[job.uid], free)
 
+    def _check_ray_job(self, job, status, pods):
+        heads = [pod for pod in pods if is_head(pod)]
+        require(len(heads) == 1, f"partial: {job.name} has {len(heads)} heads")
+        runs = self._story.ray.has_job(heads[0]) and status["jobDeploymentStatus"] == "Running"
+        require(
+            runs and status.get("jobStatus") == "RUNNING",
+            f"leak: {job.name} holds room and does not run: {status}",
+        )
+
     def _check_job(self, job, stored, pods, free):
         if job.suspended or is_over(stored):
             # A training job's other ranks may outlive its verdict.
@@ -175,6 +198,8 @@ class Oracle:
         workers = sum(gpus_of(pod) > 0 for pod in pods)
         if job.resource.kind == "RayCluster":
             require(len(pods) - workers == bool(pods), f"partial: {job.name} has workers and not one head")
+        if job.resource.kind == "RayJob" and pods:
+            self._check_ray_job(job, stored["status"], pods)
         # Of an autoscaled cluster's workers, only those that are named go.
         require(
             workers <= job.size or job.kind == "scaling",

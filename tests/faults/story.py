@@ -5,15 +5,35 @@ from msgspec import Struct
 from gangline.model.association import JOB_LABEL
 from gangline.model.resources import NODE, POD, Resource
 from gangline.queues.api import WORKLOAD
-from tests.builders import GPU, flavor, group, manifest, priorities, queue, ray_cluster, template
+from tests.builders import GPU, flavor, group, manifest, priorities, queue, ray_cluster, ray_job, template
 from tests.faults.gpus import free_gpus
+from tests.faults.oracle import is_head
+from tests.faults.ray import Ray
 from tests.kinds.appwrapper import wrapping
 from tests.kinds.training.jobs import elastic, pytorch
+from tests.stories.predecessors import their_ray_pods
 from tests.virtual import kubelet
 from tests.virtual.objects import has_ended, is_terminating, key_of, labels_of, name_of, uid_of
 from tests.virtual.patches import merged
 
 _PREEMPTION = {"withinClusterQueue": "LowerPriority", "reclaimWithinCohort": "Any"}
+
+KINDS = ("ray", "scaling", "rayjob", "rayjob-http", "torch", "elastic", "job", "wrapped-job", "wrapped-torch")
+MOVES = {
+    "submit": 8,
+    "scale": 2,
+    "suspend": 1,
+    "delete_job": 1,
+    "delete_workload": 1,
+    "delete_pod": 2,
+    "fail_pod": 1,
+    "finish_pods": 2,
+    "lose_node": 1,
+    "drain_node": 0.5,
+    "add_node": 0.5,
+    "intrude": 1,
+}
+"""Each with its weight."""
 
 
 class Job(Struct):
@@ -46,6 +66,10 @@ class Job(Struct):
                 workers = group(replicas=size, gpus=gpus, minReplicas=1, maxReplicas=9)
                 spec = {"enableInTreeAutoscaling": self.kind == "scaling"}
                 return ray_cluster(name, workers, spec=spec, **terms)
+            case "rayjob" | "rayjob-http":
+                mode = "K8sJobMode" if self.kind == "rayjob" else "HTTPMode"
+                spec = {"submissionMode": mode, "shutdownAfterJobFinishes": True, "backoffLimit": 1}
+                return ray_job(name, group(replicas=size, gpus=gpus), spec=spec, **terms)
             case "torch":
                 return pytorch(name, size - 1, **training)
             case "elastic":
@@ -60,9 +84,11 @@ class Job(Struct):
 
 
 class Story:
-    def __init__(self, server, random, note):
+    def __init__(self, server, random, note, kinds, moves):
+        self._kinds, self._moves = kinds, moves
         self._server, self._random, self._note = server, random, note
         self._cohort = random.choice(("", "both"))
+        self.ray = Ray(server)
         self.jobs = {}
         self.quotas = {}
 
@@ -88,26 +114,19 @@ class Story:
                 self._apply(each)
         for _ in range(self._random.randint(2, 3)):
             self.add_node()
-        self.submit()
+
+    async def inherit(self, space):
+        """A RayCluster whose pods another operator has made, for the controller to adopt."""
+        size = self._random.choice((1, 2))
+        job = Job("adopted", "ray", size, 1, self._random.choice(("a", "")), size)
+        await their_ray_pods(space, self._add(job, "low"), size)
 
     def step(self):
-        moves = {
-            self.submit: 8 if len(self.jobs) < 3 else 1,
-            self.scale: 2,
-            self.suspend: 1,
-            self.delete_job: 1,
-            self.delete_workload: 5 if any(job.succeeded for job in self.jobs.values()) else 1,
-            self.delete_pod: 2,
-            self.fail_pod: 1,
-            self.finish_pods: 2,
-            self.lose_node: 1,
-            self.drain_node: 0.5,
-            self.add_node: 0.5,
-            self.intrude: 1,
-        }
-        [move] = self._random.choices(list(moves), list(moves.values()))
-        self._note(move.__name__)
-        move()
+        weights = MOVES | ({"submit": 1} if len(self.jobs) >= 3 else {})
+        weights |= {"delete_workload": 5} if any(job.succeeded for job in self.jobs.values()) else {}
+        [move] = self._random.choices(self._moves, [weights[each] for each in self._moves])
+        self._note(move)
+        getattr(self, move)()
 
     def _one(self, choices):
         """One of them, if there is any, for a loop to take."""
@@ -121,14 +140,17 @@ class Story:
 
     def submit(self):
         choose = self._random.choice
-        kind = choose(("ray", "scaling", "torch", "elastic", "job", "wrapped-job", "wrapped-torch"))
+        kind = choose(self._kinds)
         size = 2 if "torch" in kind else choose((1, 2))
         name = next(each for number in range(99) if (each := f"{kind}{number}") not in self.jobs)
         line = choose(("a", "a", "b", "a" if kind == "job" else ""))
         least = 1 if kind in ("scaling", "elastic") else size
-        job = self.jobs[name] = Job(name, kind, size, choose((1, 1, 2)), line, least)
-        given = job.manifest(choose(("low", "high")))
-        job.resource, job.uid = self._resource(given), uid_of(self._apply(given))
+        self._add(Job(name, kind, size, choose((1, 1, 2)), line, least), choose(("low", "high")))
+
+    def _add(self, job, priority):
+        stored = self._apply(job.manifest(priority))
+        job.resource, job.uid, self.jobs[job.name] = self._resource(stored), uid_of(stored), job
+        return stored
 
     def scale(self):
         for job in self._one(
@@ -178,6 +200,10 @@ class Story:
     def finish_pods(self):
         for job in self._one(each for each in self.jobs.values() if each.resource.kind != "RayCluster"):
             pods = [pod for pod in self._pods_of(job) if pod in self._running() and not is_terminating(pod)]
+            if job.resource.kind == "RayJob":
+                for head in filter(is_head, pods):
+                    self.ray.end_job(head, self._random.choice(("SUCCEEDED", "SUCCEEDED", "FAILED")))
+                continue
             for pod in self._random.choice((pods, pods, self._one(pods))):
                 job.succeeded = True
                 kubelet.end(self._server, pod, 0)

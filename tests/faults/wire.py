@@ -9,6 +9,9 @@ import msgspec
 from gangline.kube import ApiError
 from tests.virtual.wire import Connection
 
+_CALM_POLL = 200
+"""Seconds that Ray takes to answer once the faults are over, since hours of polling would cost the most."""
+
 
 class Weather(msgspec.Struct):
     """The chance of each fault, for one request or one watch event."""
@@ -43,8 +46,13 @@ class Wire(Connection):
         await asyncio.sleep(self._random.uniform(0, 2) if self._strikes("slow") else 0)
 
     async def _crash(self):
-        self._run.crash()
+        self._run.crash(self)
         await asyncio.Future()
+
+    async def exchange(self, request):
+        if request.target.part == "proxy" and self._run.is_calm:
+            await asyncio.sleep(_CALM_POLL)
+        return await super().exchange(request)
 
     async def deliver(self, request):
         await self._travel()

@@ -62,6 +62,13 @@ class VirtualCluster(BaseCluster):
         aside = EVENT.plural, LEASE.plural
         return sum(each.writes and each.target.plural not in aside for each in self.controller.requests)
 
+    async def settle(self):
+        """Until nothing has changed for longer than a minor write is put off."""
+        async with asyncio.timeout(600):
+            before = None
+            while before != (before := self.server.version):
+                await asyncio.sleep(1.1)
+
     def history(self, stored):
         """Every version that an object of this type and name has had, however briefly."""
         log = self.server.log(self.server.catalog.resource(stored["apiVersion"], stored["kind"]))

@@ -2,8 +2,8 @@
 
 from gangline.kinds.ray.api import RAY_CLUSTER
 from gangline.model.resources import JOB, POD
-from tests.builders import group, ray_job
-from tests.kinds.ray.stage import Stage, table
+from tests.builders import group, ray_job, table
+from tests.kinds.ray.driving import launch, until
 
 ALL, HEAD, JOB_ALONE, NOTHING = "job cluster head worker", "job cluster head", "job", ""
 SHUTDOWN = {"shutdownAfterJobFinishes": True, "ttlSecondsAfterFinished": 10}
@@ -24,16 +24,16 @@ RULES = {
 }
 
 
-def ended(spec, verdict):
-    stage = Stage(ray_job("job", group(), spec=spec))
-    stage.ray_says(verdict)
-    stage.end_submitter(succeeded=verdict != "RUNNING")
-    return stage
+async def ended(space, spec, verdict):
+    job = await launch(space, ray_job("job", group(), spec=spec))
+    await job.ray_says(verdict)
+    await job.end_submitter(succeeded=verdict != "RUNNING")
+    return job
 
 
-def left(stage):
-    types = [each["metadata"]["labels"].get("ray.io/node-type") for each in stage.all(POD).values()]
-    objects = ["job"] * (stage.key in stage.objects) + ["cluster"] * len(stage.all(RAY_CLUSTER))
+def left(job):
+    types = [each["metadata"]["labels"].get("ray.io/node-type") for each in job.all(POD).values()]
+    objects = ["job"] * (bool(job.stored)) + ["cluster"] * len(job.all(RAY_CLUSTER))
     return " ".join([*objects, *filter(None, types)])
 
 
@@ -52,43 +52,44 @@ def left(stage):
         "no rule for a stopped job": (RULES, "STOPPED", [ALL, ALL, ALL]),
     },
 )
-def test_what_is_left_follows_the_policy(spec, verdict, every_ten_seconds):
-    stage = ended(spec, verdict)
-    for expected in every_ten_seconds:
-        assert left(stage) == expected
-        stage.wait(9)
-        assert left(stage) == expected
-        stage.wait(1)
+async def test_what_is_left_follows_the_policy(space, spec, verdict, every_ten_seconds):
+    job = await ended(space, spec, verdict)
+    end = job.status["endTime"]
+    for tens, expected in enumerate(every_ten_seconds):
+        if tens:
+            await until(end, 10 * tens)
+        assert left(job) == expected
+        await until(end, 10 * tens + 9)
+        assert left(job) == expected
 
 
-def test_shutting_down_gives_back_all_room_and_keeps_the_submitter_for_its_log():
-    stage = ended(SHUTDOWN, "SUCCEEDED")
-    stage.wait(10)
-    assert (list(stage.all(JOB)), list(stage.all(POD))) == (["job"], ["job-submitter"])
-    assert not stage.scheduler.ledger.holdings
+async def test_shutting_down_gives_back_all_room_and_keeps_the_submitter_for_its_log(space):
+    job = await ended(space, SHUTDOWN, "SUCCEEDED")
+    await until(job.status["endTime"], 10)
+    owners = [each["metadata"]["ownerReferences"][0]["kind"] for each in job.all(POD).values()]
+    assert (list(job.all(JOB)), owners) == (["job"], ["Job"])
+    assert not (await space.record(job.created)).held()
 
 
-def test_a_cluster_outlasts_a_job_without_a_submitter_long_enough_to_read_the_log():
-    stage = Stage(
-        ray_job("job", group(), spec={"submissionMode": "HTTPMode", "shutdownAfterJobFinishes": True})
+async def test_a_cluster_outlasts_a_job_without_a_submitter_long_enough_to_read_the_log(space):
+    job = await launch(
+        space, ray_job("job", group(), spec={"submissionMode": "HTTPMode", "shutdownAfterJobFinishes": True})
     )
-    stage.ray_says("SUCCEEDED")
-    assert (stage.phase, left(stage)) == ("Complete", ALL)
-    stage.wait(5)
-    assert left(stage) == JOB_ALONE
+    await job.ray_says("SUCCEEDED")
+    assert (job.phase, left(job)) == ("Complete", ALL)
+    await until(job.status["endTime"], 5)
+    assert left(job) == JOB_ALONE
 
 
-def test_a_finished_jobs_cluster_that_loses_its_grant_is_removed():
-    stage = ended({}, "SUCCEEDED")
-    [workload] = [key for key in stage.objects if key[0].kind == "Workload"]
-    stage.change(workload, {"spec": {"active": False}})
-    assert (stage.phase, left(stage)) == ("Complete", JOB_ALONE)
+async def test_a_finished_jobs_cluster_that_loses_its_grant_is_removed(space):
+    job = await ended(space, {}, "SUCCEEDED")
+    await job.patch(await space.workload(job.created), {"spec": {"active": False}})
+    assert (job.phase, left(job)) == ("Complete", JOB_ALONE)
 
 
-def test_a_wrong_edit_to_a_finished_job_is_told_and_keeps_the_verdict():
-    stage = ended({}, "SUCCEEDED")
-    stage.edit(ttlSecondsAfterFinished=1)
-    assert (stage.phase, stage.events[-1], left(stage)) == ("Complete", "ValidationFailed", ALL)
-    stage.edit(shutdownAfterJobFinishes=True)
-    stage.wait(1)
-    assert left(stage) == JOB_ALONE
+async def test_a_wrong_edit_to_a_finished_job_is_told_and_keeps_the_verdict(space):
+    job = await ended(space, {}, "SUCCEEDED")
+    await job.edit(ttlSecondsAfterFinished=1)
+    assert (job.phase, job.events[-1], left(job)) == ("Complete", "ValidationFailed", ALL)
+    await job.edit(shutdownAfterJobFinishes=True)
+    assert left(job) == JOB_ALONE

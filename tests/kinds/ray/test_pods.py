@@ -4,8 +4,8 @@ import json
 
 from gangline.labels import ANNOTATION
 from gangline.model.resources import JOB, POD, ROLE, ROLE_BINDING, SECRET, SERVICE_ACCOUNT
-from tests.builders import group, ray_cluster, template
-from tests.kinds.ray.stage import Stage, table
+from tests.builders import group, manifest, ray_cluster, table, template
+from tests.kinds.ray.driving import launch, until
 
 HOST = "ray-head-svc.ns.svc.cluster.local"
 AUTOSCALED = {"enableInTreeAutoscaling": True}
@@ -29,16 +29,16 @@ def token_in(secret):
     return {"RAY_AUTH_TOKEN": {"secretKeyRef": {"name": secret, "key": "auth_token"}}}
 
 
-def test_a_template_may_change_the_usual_labels_but_not_those_that_find_the_pod():
+async def test_a_template_may_change_the_usual_labels_but_not_those_that_find_the_pod(space):
     pod = template()
     pod["metadata"]["labels"] = {
         "ray.io/group": "other",
         "app.kubernetes.io/name": "mine",
         "tier": "template's",
     }
-    labels = Stage(ray_cluster("ray", group("g", pod=pod, labels={"tier": "groups"}))).pod("worker")[
-        "metadata"
-    ]["labels"]
+    labels = (await launch(space, ray_cluster("ray", group("g", pod=pod, labels={"tier": "groups"})))).pod(
+        "worker"
+    )["metadata"]["labels"]
     assert {key: value for key, value in labels.items() if "gangline" not in key} == {
         "ray.io/cluster": "ray",
         "ray.io/node-type": "worker",
@@ -52,24 +52,28 @@ def test_a_template_may_change_the_usual_labels_but_not_those_that_find_the_pod(
     }
 
 
-def test_a_pods_name_keeps_fifty_characters_in_lower_case():
-    name = Stage(ray_cluster("r" * 45, group("Large-Group"))).pod("worker")["metadata"]["name"]
+async def test_a_pods_name_keeps_fifty_characters_in_lower_case(space):
+    name = (await launch(space, ray_cluster("r" * 45, group("Large-Group")))).pod("worker")["metadata"][
+        "name"
+    ]
     assert name[:-5] == "r" * 45 + "-larg-worker-"
 
 
-def test_the_user_may_set_rays_address_but_not_the_pods_identity():
+async def test_the_user_may_set_rays_address_but_not_the_pods_identity(space):
     pod = template(container=env(RAY_ADDRESS="mine", RAY_CLUSTER_NAME="mine", FQ_RAY_IP="mine"))
-    stage = Stage(ray_cluster("ray", group(pod=pod)))
-    worker, head = variables(ray_of(stage.pod("worker"))), variables(ray_of(stage.pod("head")))
+    cluster = await launch(space, ray_cluster("ray", group(pod=pod)))
+    worker, head = variables(ray_of(cluster.pod("worker"))), variables(ray_of(cluster.pod("head")))
     assert (worker["RAY_ADDRESS"], worker["FQ_RAY_IP"], worker["RAY_IP"]) == ("mine", HOST, "ray-head-svc")
     assert worker["RAY_CLUSTER_NAME"] == {"fieldRef": {"fieldPath": "metadata.labels['ray.io/cluster']"}}
     assert (head["RAY_ADDRESS"], head["RAY_PORT"]) == ("127.0.0.1:6379", "6379")
 
 
-def test_a_worker_waits_for_the_head_after_the_users_own_init_containers():
-    pod = template(container={"image": "mine", **env(A="1")}, initContainers=[{"name": "fetch"}])
-    stage = Stage(ray_cluster("ray", group(pod=pod)))
-    own, waiting = stage.pod("worker")["spec"]["initContainers"]
+async def test_a_worker_waits_for_the_head_after_the_users_own_init_containers(space):
+    pod = template(
+        container={"image": "mine", **env(A="1")}, initContainers=[{"name": "fetch", "image": "unused"}]
+    )
+    cluster = await launch(space, ray_cluster("ray", group(pod=pod)))
+    own, waiting = cluster.pod("worker")["spec"]["initContainers"]
     assert (waiting["name"], waiting["image"], waiting["args"][1:]) == (
         "wait-gcs-ready",
         "mine",
@@ -77,7 +81,7 @@ def test_a_worker_waits_for_the_head_after_the_users_own_init_containers():
     )
     assert {"A": "1", **token_in("ray")}.items() <= variables(waiting).items()
     assert variables(own)["FQ_RAY_IP"] == HOST
-    assert "initContainers" not in stage.pod("head")["spec"]
+    assert "initContainers" not in cluster.pod("head")["spec"]
 
 
 @table(
@@ -94,10 +98,16 @@ def test_a_worker_waits_for_the_head_after_the_users_own_init_containers():
         "none if Ray uses another place": ({}, {"plasma-directory": "/big"}, []),
     },
 )
-def test_shared_memory_is_sized_by_the_container(container, parameters, sizes):
-    stage = Stage(ray_cluster("ray", group(pod=template(container=container), rayStartParams=parameters)))
+async def test_shared_memory_is_sized_by_the_container(space, container, parameters, sizes):
+    own = {"name": "own", "hostPath": {"path": "/dev/shm"}}
+    cluster = await launch(
+        space,
+        ray_cluster(
+            "ray", group(pod=template(container=container, volumes=[own]), rayStartParams=parameters)
+        ),
+    )
     assert [
-        each["emptyDir"].get("sizeLimit") for each in stage.pod("worker")["spec"].get("volumes", ())
+        each["emptyDir"].get("sizeLimit") for each in cluster.pod("worker")["spec"]["volumes"] if each != own
     ] == sizes
 
 
@@ -109,10 +119,12 @@ def test_shared_memory_is_sized_by_the_container(container, parameters, sizes):
         "unknown": ("nightly", ":52365/api/local_raylet_healthz"),
     },
 )
-def test_probes_suit_rays_version_and_leave_the_users_own(version, asked):
+async def test_probes_suit_rays_version_and_leave_the_users_own(space, version, asked):
     own = {"tcpSocket": {"port": 1}}
     head = template(container={"livenessProbe": own})
-    ray = ray_of(Stage(ray_cluster("ray", head=head, spec={"rayVersion": version})).pod("head"))
+    ray = ray_of(
+        (await launch(space, ray_cluster("ray", head=head, spec={"rayVersion": version}))).pod("head")
+    )
     assert asked in json.dumps(ray["readinessProbe"])
     assert ray["livenessProbe"] == own
 
@@ -143,39 +155,46 @@ def test_probes_suit_rays_version_and_leave_the_users_own(version, asked):
         ),
     },
 )
-def test_every_container_that_speaks_to_ray_authenticates_alike(spec, own, expected, secrets):
-    stage = Stage(ray_cluster("ray", group(), head=template(container=own), spec=spec | AUTOSCALED))
-    pods = [each["spec"] for each in stage.all(POD).values()]
+async def test_every_container_that_speaks_to_ray_authenticates_alike(space, spec, own, expected, secrets):
+    cluster = await launch(
+        space, ray_cluster("ray", group(), head=template(container=own), spec=spec | AUTOSCALED)
+    )
+    pods = [each["spec"] for each in cluster.all(POD).values()]
     containers = [each for pod in pods for each in pod["containers"] + pod.get("initContainers", [])]
     found = [
         {name: value for name, value in variables(each).items() if "AUTH" in name} for each in containers
     ]
     assert found == [expected] * 4
-    assert list(stage.all(SECRET)) == secrets
+    assert list(cluster.all(SECRET)) == secrets
 
 
-def test_the_autoscaler_shares_rays_folder_and_may_patch_only_its_own_cluster():
+async def test_the_autoscaler_shares_rays_folder_and_may_patch_only_its_own_cluster(space):
     options = {"version": "v2", "image": "scaler", "idleTimeoutSeconds": 7, **env(A="1")}
-    stage = Stage(ray_cluster("ray", group(), spec={**AUTOSCALED, "autoscalerOptions": options}))
-    head = stage.pod("head")["spec"]
+    cluster = await launch(
+        space, ray_cluster("ray", group(), spec={**AUTOSCALED, "autoscalerOptions": options})
+    )
+    head = cluster.pod("head")["spec"]
     ray, scaler = head["containers"]
     assert (scaler["name"], scaler["image"], head["serviceAccountName"]) == ("autoscaler", "scaler", "ray")
     assert {"A": "1", "RAY_AUTOSCALER_PENDING_NODE_IDLE_TIMEOUT_S": "7"}.items() <= variables(scaler).items()
     assert scaler["volumeMounts"][0] in ray["volumeMounts"]
     assert variables(ray)["RAY_enable_autoscaler_v2"] == "true"
-    assert {each["spec"]["restartPolicy"] for each in stage.all(POD).values()} == {"Never"}
+    assert {each["spec"]["restartPolicy"] for each in cluster.all(POD).values()} == {"Never"}
     patchable = [
         (each["resources"], each["resourceNames"])
-        for each in stage.all(ROLE)["ray"]["rules"]
+        for each in cluster.all(ROLE)["ray"]["rules"]
         if "patch" in each["verbs"]
     ]
     assert patchable == [(["rayclusters"], ["ray"])]
 
 
-def test_the_heads_own_account_is_bound_instead_of_a_new_one():
-    stage = Stage(ray_cluster("ray", head=template(serviceAccountName="mine"), spec=AUTOSCALED))
-    assert stage.all(ROLE_BINDING)["ray"]["subjects"][0]["name"] == "mine"
-    assert not stage.all(SERVICE_ACCOUNT)
+async def test_the_heads_own_account_is_bound_instead_of_a_new_one(space):
+    await space.apply(manifest("v1", "ServiceAccount", "mine"))
+    cluster = await launch(
+        space, ray_cluster("ray", head=template(serviceAccountName="mine"), spec=AUTOSCALED)
+    )
+    assert cluster.all(ROLE_BINDING)["ray"]["subjects"][0]["name"] == "mine"
+    assert list(cluster.all(SERVICE_ACCOUNT)) == ["default", "mine"]
 
 
 RULE = {ANNOTATION: '{"hard": {"gpu_type": "in(A100,H100)"}}'}
@@ -202,16 +221,16 @@ SPREAD = [{"maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "DoNotSched
         ),
     },
 )
-def test_ray_is_told_of_its_node(worker, told):
-    pod = Stage(ray_cluster("ray", worker)).pod("worker")
+async def test_ray_is_told_of_its_node(space, worker, told):
+    pod = (await launch(space, ray_cluster("ray", worker))).pod("worker")
     source = variables(ray_of(pod))["RAY_OVERRIDE_LABELS"]["fieldRef"]["fieldPath"]
     assert json.loads(pod["metadata"]["annotations"][source.split("'")[1]]) == told
 
 
-def test_only_the_head_is_told_of_redis_and_workers_wait_longer_for_it():
-    stage = Stage(ray_cluster("ray", group(), spec=REDIS))
-    head, worker = variables(ray_of(stage.pod("head"))), variables(ray_of(stage.pod("worker")))
-    uid = stage.objects[stage.key]["metadata"]["uid"]
+async def test_only_the_head_is_told_of_redis_and_workers_wait_longer_for_it(space):
+    cluster = await launch(space, ray_cluster("ray", group(), spec=REDIS))
+    head, worker = variables(ray_of(cluster.pod("head"))), variables(ray_of(cluster.pod("worker")))
+    uid = cluster.stored["metadata"]["uid"]
     told = {
         "RAY_REDIS_ADDRESS": "redis:6379",
         "REDIS_PASSWORD": "secret",
@@ -227,20 +246,21 @@ def test_only_the_head_is_told_of_redis_and_workers_wait_longer_for_it():
     ("annotations", "seconds"),
     {"by default": ({}, 300), "as annotated": ({"ray.io/gcs-ft-deletion-timeout": "20"}, 20)},
 )
-def test_a_redis_cleanup_that_never_ends_delays_deletion_only_so_long(annotations, seconds):
-    stage = Stage(ray_cluster("ray", group(), spec=REDIS, annotations=annotations))
-    stage.remove(*stage.key)
-    assert list(stage.all(JOB)) == ["ray-redis-cleanup"]
-    assert [each["metadata"]["labels"]["ray.io/node-type"] for each in stage.all(POD).values()] == [
+async def test_a_redis_cleanup_that_never_ends_delays_deletion_only_so_long(space, annotations, seconds):
+    cluster = await launch(space, ray_cluster("ray", group(), spec=REDIS, annotations=annotations))
+    await cluster.remove(cluster.stored)
+    assert list(cluster.all(JOB)) == ["ray-redis-cleanup"]
+    assert [each["metadata"]["labels"]["ray.io/node-type"] for each in cluster.all(POD).values()] == [
         "redis-cleanup"
     ]
-    stage.wait(seconds - 1)
-    assert stage.key in stage.objects
-    stage.wait(1)
-    assert (stage.objects, stage.events[-1]) == ({}, "RedisNotCleaned")
+    deleted = cluster.stored["metadata"]["deletionTimestamp"]
+    await until(deleted, seconds - 1)
+    assert cluster.stored
+    await until(deleted, seconds)
+    assert (cluster.objects, cluster.events[-1]) == ([], "RedisNotCleaned")
 
 
-def test_a_cluster_that_never_ran_has_nothing_in_redis_and_goes_at_once():
-    stage = Stage(ray_cluster("ray", spec=REDIS), room=False)
-    stage.remove(*stage.key)
-    assert not stage.objects
+async def test_a_cluster_that_never_ran_has_nothing_in_redis_and_goes_at_once(space):
+    cluster = await launch(space, ray_cluster("ray", spec=REDIS), room=False)
+    await cluster.remove(cluster.stored)
+    assert not cluster.objects

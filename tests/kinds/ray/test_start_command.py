@@ -1,7 +1,7 @@
 import shlex
 
-from tests.builders import group, ray_cluster, template
-from tests.kinds.ray.stage import Stage, table
+from tests.builders import group, ray_cluster, table, template
+from tests.kinds.ray.driving import launch
 
 EVERYWHERE = ["--block", "--dashboard-agent-listen-port=52365", "--metrics-export-port=8080"]
 ULIMIT = "ulimit -n ${RAY_START_ULIMIT_OPEN_FILES:-65536}; "
@@ -15,15 +15,15 @@ def generated(pod):
     )
 
 
-def test_the_head_and_a_worker_get_the_usual_flags_in_order():
+async def test_the_head_and_a_worker_get_the_usual_flags_in_order(space):
     manifest = ray_cluster("ray", group(), spec={"enableInTreeAutoscaling": True})
     manifest["spec"]["headGroupSpec"]["rayStartParams"] = {"port": "7000"}
-    stage = Stage(manifest)
-    assert generated(stage.pod("head")) == (
+    cluster = await launch(space, manifest)
+    assert generated(cluster.pod("head")) == (
         "ray start --head --block --dashboard-agent-listen-port=52365 --dashboard-host=0.0.0.0 "
         "--metrics-export-port=8080 --no-monitor --num-cpus=1 --port=7000"
     )
-    assert generated(stage.pod("worker")) == (
+    assert generated(cluster.pod("worker")) == (
         "ray start --address=ray-head-svc.ns.svc.cluster.local:7000 --block "
         "--dashboard-agent-listen-port=52365 --metrics-export-port=8080 --num-cpus=1"
     )
@@ -79,9 +79,11 @@ def test_the_head_and_a_worker_get_the_usual_flags_in_order():
         ),
     },
 )
-def test_flags_follow_from_the_group_and_its_container(resources, fields, flags):
-    stage = Stage(ray_cluster("ray", group(pod=template(container={"resources": resources}), **fields)))
-    words = shlex.split(generated(stage.pod("worker")))
+async def test_flags_follow_from_the_group_and_its_container(space, resources, fields, flags):
+    cluster = await launch(
+        space, ray_cluster("ray", group(pod=template(container={"resources": resources}), **fields))
+    )
+    words = shlex.split(generated(cluster.pod("worker")))
     assert [each for each in words[2:] if each not in EVERYWHERE and "--address" not in each] == flags
 
 
@@ -89,8 +91,8 @@ def test_flags_follow_from_the_group_and_its_container(resources, fields, flags)
     ("container", "before"),
     {"no command": ({}, ""), "the user's first": ({"command": ["echo"], "args": ["a", "b"]}, "echo a b && ")},
 )
-def test_ray_starts_in_a_shell(container, before):
-    head = Stage(ray_cluster("ray", head=template(container=container))).pod("head")
+async def test_ray_starts_in_a_shell(space, container, before):
+    head = (await launch(space, ray_cluster("ray", head=template(container=container)))).pod("head")
     ray = head["spec"]["containers"][0]
     assert (ray["command"], ray["args"]) == (["/bin/bash", "-c", "--"], [before + ULIMIT + generated(head)])
 
@@ -106,7 +108,9 @@ OWN = {"ray.io/overwrite-container-cmd": "true"}
         "the template says so": (["mine"], {}, OWN),
     },
 )
-def test_a_command_is_left_alone(command, on_cluster, on_pod):
+async def test_a_command_is_left_alone(space, command, on_cluster, on_pod):
     head = template(container={"command": command}, annotations=on_pod)
-    ray = Stage(ray_cluster("ray", head=head, annotations=on_cluster)).pod("head")["spec"]["containers"][0]
+    ray = (await launch(space, ray_cluster("ray", head=head, annotations=on_cluster))).pod("head")["spec"][
+        "containers"
+    ][0]
     assert (ray["command"], ray.get("args")) == (command, None)

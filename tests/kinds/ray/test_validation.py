@@ -1,8 +1,8 @@
 """A wrong spec makes no pod, and its status names the field."""
 
 from gangline.model.resources import POD
-from tests.builders import cluster_spec, group, ray_cluster, ray_job, template
-from tests.kinds.ray.stage import Stage, table
+from tests.builders import cluster_spec, group, ray_cluster, ray_job, table, template
+from tests.kinds.ray.driving import launch
 
 AUTOSCALED = {"enableInTreeAutoscaling": True}
 V2 = {**AUTOSCALED, "autoscalerOptions": {"version": "v2"}}
@@ -84,10 +84,10 @@ CLUSTERS = {
 
 
 @table(("spec", "path"), CLUSTERS)
-def test_a_wrong_cluster_is_refused_by_itself_and_inside_a_job(spec, path):
-    cluster = Stage(ray_cluster("ray", spec=spec))
+async def test_a_wrong_cluster_is_refused_by_itself_and_inside_a_job(space, spec, path):
+    cluster = await launch(space, ray_cluster("ray", spec=spec))
     assert cluster.status["reason"].startswith(f"spec.{path}: ")
-    job = Stage(ray_job("job", spec={"rayClusterSpec": cluster_spec(**spec)}))
+    job = await launch(space, ray_job("job", spec={"rayClusterSpec": cluster_spec(**spec)}))
     assert (job.phase, job.status["reason"]) == ("ValidationFailed", "ValidationFailed")
     assert job.status["message"].startswith(f"spec.rayClusterSpec.{path}: ")
     assert not cluster.all(POD) | job.all(POD)
@@ -157,29 +157,24 @@ def test_a_wrong_cluster_is_refused_by_itself_and_inside_a_job(spec, path):
         ),
     },
 )
-def test_a_wrong_job_is_refused(spec, path):
-    stage = Stage(ray_job("job", spec=spec))
-    assert (stage.phase, stage.all(POD)) == ("ValidationFailed", {})
-    assert stage.status["message"].startswith(f"spec.{path}")
+async def test_a_wrong_job_is_refused(space, spec, path):
+    ray = await launch(space, ray_job("job", spec=spec))
+    assert (ray.phase, ray.all(POD)) == ("ValidationFailed", {})
+    assert ray.status["message"].startswith(f"spec.{path}")
 
 
 @table(("build", "longest"), {"RayCluster": (ray_cluster, 53), "RayJob": (ray_job, 47)})
-def test_a_name_leaves_room_for_those_of_its_children(build, longest):
-    assert (
-        max(
-            len(name)
-            for kind, name in Stage(build("n" * longest, group())).objects
-            if kind.kind != "Workload"
-        )
-        <= 63
-    )
+async def test_a_name_leaves_room_for_those_of_its_children(space, build, longest):
+    ray = await launch(space, build("n" * longest, group()))
+    assert ray.all(POD)
+    assert max(len(name) for kind, name in ray.objects if kind != "Workload") <= 63
     for name in ("n" * (longest + 1), "1st", "a.b"):
-        status = Stage(build(name)).status
+        status = (await launch(space, build(name))).status
         assert status.get("message", status["reason"]).startswith("metadata.name: ")
 
 
-def test_a_field_that_does_nothing_is_reported_while_the_cluster_runs():
-    status = Stage(ray_cluster("ray", spec={"historyServerOptions": {}})).status
+async def test_a_field_that_does_nothing_is_reported_while_the_cluster_runs(space):
+    status = (await launch(space, ray_cluster("ray", spec={"historyServerOptions": {}}))).status
     [said] = [each for each in status["conditions"] if each["type"] == "Supported"]
     assert (status["state"], said["status"]) == ("ready", "False")
     assert said["message"].startswith("spec.historyServerOptions: ")
