@@ -25,6 +25,7 @@ from tests.stories import test_wrappers as wrappers
 from tests.stories import test_wrappers_demand as wrappers_demand
 from tests.stories import test_wrappers_failure as wrappers_failure
 from tests.stories.test_batch_jobs import queued
+from tests.virtual import test_models as models
 
 
 @replayed(
@@ -55,6 +56,10 @@ from tests.stories.test_batch_jobs import queued
     quick(placement.test_a_misspelt_field_in_a_template_is_named_and_not_dropped),
     placement.test_a_limit_ranges_defaults_count_as_demand,
     placement.test_a_gang_is_taken_back_when_the_server_refuses_one_pod_and_starts_once_it_relents,
+    quick(models.test_a_dry_run_shows_what_admission_adds_and_stores_nothing),
+    quick(models.test_a_wrong_pod_is_refused_with_its_cause),
+    quick(models.test_a_resource_quota_counts_pods_until_they_end_and_is_checked_last),
+    models.test_a_terminating_namespace_refuses_new_objects_and_waits_for_a_finalizer,
 )
 async def test_a_story_holds_on_the_real_control_plane(space, story):
     await story(space)

@@ -69,6 +69,8 @@ class Oracle:
         self._live = {}
         """The job, ticket, node and GPUs of each of Gangline's pods that is let in and has not ended."""
         self._ran = set()
+        self._first_slots = {}
+        """How many slots each job had in its first record."""
         self.unheard = {}
         """The pods that the controller has let in and not yet heard of, with the version that did it."""
 
@@ -79,6 +81,7 @@ class Oracle:
             if not old or old["metadata"]["annotations"] != new["metadata"]["annotations"]:
                 before = self._grants.get(owner_of(new))
                 self._grants[owner_of(new)] = self._last[owner_of(new)] = grant = Grant(new)
+                self._first_slots.setdefault(owner_of(new), len(grant.slots))
                 forgets = before and grant.serial < before.serial
                 require(
                     not forgets, f"runs twice: {name_of(new)} forgets pods, and would use their names again"
@@ -196,7 +199,9 @@ class Oracle:
             return
         done = [pod for pod in self._server.all(POD) if job_of(pod) == job.uid and has_ended(pod)]
         workers = sum(gpus_of(pod) > 0 for pod in pods)
-        if job.resource.kind == "RayCluster":
+        # What a job had lost before it was adopted is taken for growth, which may wait.
+        adopted_in_part = 0 < self._first_slots.get(job.uid, 0) < job.inherited
+        if job.resource.kind == "RayCluster" and not adopted_in_part:
             require(len(pods) - workers == bool(pods), f"partial: {job.name} has workers and not one head")
         if job.resource.kind == "RayJob" and pods:
             self._check_ray_job(job, stored["status"], pods)
@@ -207,7 +212,10 @@ class Oracle:
         )
         if job.succeeded and (pods or done):
             return  # How many it still needs is its kind's business.
-        require(not pods or workers >= job.least, f"partial: {job.name} has {workers} pods of {job.least}")
+        require(
+            not pods or workers >= job.least or adopted_in_part,
+            f"partial: {job.name} has {workers} pods of {job.least}",
+        )
         if workers >= job.size:
             return
         grant = self._grants.get(job.uid)

@@ -52,6 +52,8 @@ class Job(Struct):
     suspended: bool = False
     succeeded: bool = False
     """Whether any of its pods has."""
+    inherited: int = 0
+    """How many pods another operator made for it."""
 
     @property
     def address(self):
@@ -118,7 +120,7 @@ class Story:
     async def inherit(self, space):
         """A RayCluster whose pods another operator has made, for the controller to adopt."""
         size = self._random.choice((1, 2))
-        job = Job("adopted", "ray", size, 1, self._random.choice(("a", "")), size)
+        job = Job("adopted", "ray", size, 1, self._random.choice(("a", "")), size, inherited=size + 1)
         await their_ray_pods(space, self._add(job, "low"), size)
 
     def step(self):

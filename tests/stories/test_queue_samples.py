@@ -10,7 +10,7 @@ SERVED = {each.resource.kind for each in DEFINITIONS}
 
 
 def queue_objects(file):
-    objects = filter(None, yaml.safe_load_all(file.read_bytes()))
+    objects = filter(None, yaml.load_all(file.read_bytes(), yaml.CSafeLoader))
     return [each for each in objects if each["apiVersion"].startswith(GROUP) and each["kind"] in SERVED]
 
 
@@ -24,12 +24,11 @@ def within(part, whole):
     return part == whole
 
 
+SAMPLES = [each for each in sorted(REFERENCE.glob("manifests/*/*.yaml")) if queue_objects(each)]
+
+
 @needs_reference
-@pytest.mark.parametrize(
-    "file",
-    [each for each in sorted(REFERENCE.glob("manifests/*/*.yaml")) if queue_objects(each)],
-    ids=lambda file: file.stem,
-)
+@pytest.mark.parametrize("file", SAMPLES, ids=lambda file: file.stem)
 async def test_each_queue_applies_with_no_field_lost_and_is_active_or_says_why_not(space, file):
     objects = queue_objects(file)
     for each in objects:

@@ -42,7 +42,9 @@ class VirtualCluster(BaseCluster):
 
     def __init__(self, crds=None, dice=None, timing=None, connect=Connection):
         self.server, self.dashboard = Server(), Dashboard()
-        super().__init__(Connection(self).api)
+        self.requests = []
+        """The test's own. The controller keeps its own too."""
+        super().__init__(Connection(self, requests=self.requests).api)
         self.controller = ControllerTask(self, connect)
         self.failures = []
         """The exceptions that a controller has logged or died of, and those of the models."""
