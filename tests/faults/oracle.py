@@ -5,10 +5,20 @@ from collections import Counter, defaultdict
 
 from gangline.lifecycle.record import RECORD_ANNOTATION, SLOT_ANNOTATION
 from gangline.model.association import JOB_LABEL
+from gangline.model.resources import NODE, POD
 from tests.builders import GPU
-from tests.faults.clock import Broken
-from tests.faults.kubernetes import capacity_of, gpus_of, is_gated, node_of
-from tests.faults.server import has_ended, holds, is_leaving, name_of, owner_of, uid_of
+from tests.faults.gpus import capacity_of, gpus_of, node_of
+from tests.virtual.clock import Broken
+from tests.virtual.objects import (
+    has_ended,
+    holds,
+    is_gated,
+    is_terminating,
+    labels_of,
+    name_of,
+    owner_of,
+    uid_of,
+)
 
 
 class Grant:
@@ -30,8 +40,13 @@ def job_of(pod):
     return pod["metadata"].get("labels", {}).get(JOB_LABEL)
 
 
+def is_head(pod):
+    return labels_of(pod).get("ray.io/node-type") == "head"
+
+
 def is_over(job):
-    said = job.get("status", {}).get("phase") in ("Succeeded", "Failed")
+    status = job.get("status", {})
+    said = status.get("phase", status.get("jobDeploymentStatus")) in ("Succeeded", "Complete", "Failed")
     return said or holds(job, "Succeeded", "Complete", "Failed")
 
 
@@ -54,6 +69,8 @@ class Oracle:
         self._live = {}
         """The job, ticket, node and GPUs of each of Gangline's pods that is let in and has not ended."""
         self._ran = set()
+        self._first_slots = {}
+        """How many slots each job had in its first record."""
         self.unheard = {}
         """The pods that the controller has let in and not yet heard of, with the version that did it."""
 
@@ -64,6 +81,7 @@ class Oracle:
             if not old or old["metadata"]["annotations"] != new["metadata"]["annotations"]:
                 before = self._grants.get(owner_of(new))
                 self._grants[owner_of(new)] = self._last[owner_of(new)] = grant = Grant(new)
+                self._first_slots.setdefault(owner_of(new), len(grant.slots))
                 forgets = before and grant.serial < before.serial
                 require(
                     not forgets, f"runs twice: {name_of(new)} forgets pods, and would use their names again"
@@ -128,7 +146,7 @@ class Oracle:
 
     def _check_room(self):
         nodes, queues = self._held()
-        for node in self._server.all("nodes"):
+        for node in self._server.all(NODE):
             held = nodes[name_of(node)]
             require(held <= capacity_of(node), f"exceeded: node {name_of(node)} has given {held} GPUs")
         for pool, quota in self._story.quotas.items():
@@ -137,7 +155,7 @@ class Oracle:
     # Once the faults have stopped and the cluster is quiet.
 
     def standing(self):
-        return self._server.all("pods"), {job: grant.slots for job, grant in self._grants.items()}
+        return self._server.all(POD), {job: grant.slots for job, grant in self._grants.items()}
 
     def anyone_waits(self):
         return any(grant.wait and "refusal" in grant.wait for grant in self._grants.values())
@@ -146,9 +164,9 @@ class Oracle:
         """`free` has the GPUs that are left on each node that takes pods."""
         self._check_room()
         pods = defaultdict(list)
-        for pod in self._server.all("pods"):
+        for pod in self._server.all(POD):
             if job_of(pod) and not has_ended(pod) and not is_gated(pod):
-                running = pod["status"]["phase"] == "Running" and not is_leaving(pod)
+                running = pod["status"]["phase"] == "Running" and not is_terminating(pod)
                 require(running, f"partial: pod {name_of(pod)} does not run")
                 pods[job_of(pod)].append(pod)
         for job, grant in self._grants.items():
@@ -162,18 +180,31 @@ class Oracle:
                 f"leak: {job} holds room with no pod in it",
             )
         for job in self._story.jobs.values():
-            self._check_job(job, self._server.get(job.plural, job.name), pods[job.uid], free)
+            self._check_job(job, self._server.get(*job.address), pods[job.uid], free)
+
+    def _check_ray_job(self, job, status, pods):
+        heads = [pod for pod in pods if is_head(pod)]
+        require(len(heads) == 1, f"partial: {job.name} has {len(heads)} heads")
+        runs = self._story.ray.has_job(heads[0]) and status["jobDeploymentStatus"] == "Running"
+        require(
+            runs and status.get("jobStatus") == "RUNNING",
+            f"leak: {job.name} holds room and does not run: {status}",
+        )
 
     def _check_job(self, job, stored, pods, free):
         if job.suspended or is_over(stored):
             # A training job's other ranks may outlive its verdict.
-            require(not pods or job.plural == "pytorchjobs", f"leak: {job.name} keeps its pods")
+            require(not pods or job.resource.kind == "PyTorchJob", f"leak: {job.name} keeps its pods")
             require(not pods or is_over(stored), f"leak: {job.name} is suspended and keeps its pods")
             return
-        done = [pod for pod in self._server.all("pods") if job_of(pod) == job.uid and has_ended(pod)]
+        done = [pod for pod in self._server.all(POD) if job_of(pod) == job.uid and has_ended(pod)]
         workers = sum(gpus_of(pod) > 0 for pod in pods)
-        if job.plural == "rayclusters":
+        # What a job had lost before it was adopted is taken for growth, which may wait.
+        adopted_in_part = 0 < self._first_slots.get(job.uid, 0) < job.inherited
+        if job.resource.kind == "RayCluster" and not adopted_in_part:
             require(len(pods) - workers == bool(pods), f"partial: {job.name} has workers and not one head")
+        if job.resource.kind == "RayJob" and pods:
+            self._check_ray_job(job, stored["status"], pods)
         # Of an autoscaled cluster's workers, only those that are named go.
         require(
             workers <= job.size or job.kind == "scaling",
@@ -181,7 +212,10 @@ class Oracle:
         )
         if job.succeeded and (pods or done):
             return  # How many it still needs is its kind's business.
-        require(not pods or workers >= job.least, f"partial: {job.name} has {workers} pods of {job.least}")
+        require(
+            not pods or workers >= job.least or adopted_in_part,
+            f"partial: {job.name} has {workers} pods of {job.least}",
+        )
         if workers >= job.size:
             return
         grant = self._grants.get(job.uid)
@@ -189,7 +223,7 @@ class Oracle:
         if any(each.wait and each.wait.get("refusal", {}).get("held") for each in self._grants.values()):
             return  # Room that is held for one job is rightly kept from others.
         lacking, pool = job.size - workers, self._story.pool(job.queue)
-        held, nodes = self._held()[0], self._server.objects["nodes"]
+        held, nodes = self._held()[0], {name_of(each): each for each in self._server.all(NODE)}
         room = (min(gpus, capacity_of(nodes[name]) - held[name]) for name, gpus in free.items())
         fits = sum(gpus // job.gpus for gpus in room) >= lacking
         allowed = not pool or self._held()[1][pool] + lacking * job.gpus <= self._story.quotas[pool]

@@ -3,13 +3,37 @@
 from msgspec import Struct
 
 from gangline.model.association import JOB_LABEL
-from tests.builders import GPU, flavor, group, manifest, priorities, queue, ray_cluster, template
-from tests.faults.server import has_ended, is_leaving, merged, name_of, uid_of
-from tests.faults.wire import SERVED
+from gangline.model.resources import NODE, POD, Resource
+from gangline.queues.api import WORKLOAD
+from tests.builders import GPU, flavor, group, manifest, priorities, queue, ray_cluster, ray_job, template
+from tests.faults.gpus import free_gpus
+from tests.faults.oracle import is_head
+from tests.faults.ray import Ray
 from tests.kinds.appwrapper import wrapping
 from tests.kinds.training.jobs import elastic, pytorch
+from tests.stories.predecessors import their_ray_pods
+from tests.virtual import kubelet
+from tests.virtual.objects import has_ended, is_terminating, key_of, labels_of, name_of, uid_of
+from tests.virtual.patches import merged
 
 _PREEMPTION = {"withinClusterQueue": "LowerPriority", "reclaimWithinCohort": "Any"}
+
+KINDS = ("ray", "scaling", "rayjob", "rayjob-http", "torch", "elastic", "job", "wrapped-job", "wrapped-torch")
+MOVES = {
+    "submit": 8,
+    "scale": 2,
+    "suspend": 1,
+    "delete_job": 1,
+    "delete_workload": 1,
+    "delete_pod": 2,
+    "fail_pod": 1,
+    "finish_pods": 2,
+    "lose_node": 1,
+    "drain_node": 0.5,
+    "add_node": 0.5,
+    "intrude": 1,
+}
+"""Each with its weight."""
 
 
 class Job(Struct):
@@ -22,11 +46,18 @@ class Job(Struct):
     queue: str
     least: int
     """The smallest that it has ever been asked to be, since growth may wait."""
-    plural: str = ""
+    resource: Resource | None = None
+    namespace: str = "default"
     uid: str = ""
     suspended: bool = False
     succeeded: bool = False
     """Whether any of its pods has."""
+    inherited: int = 0
+    """How many pods another operator made for it."""
+
+    @property
+    def address(self):
+        return self.resource, self.namespace, self.name
 
     def manifest(self, priority=None):
         name, size, gpus = self.name, self.size, self.gpus
@@ -37,6 +68,10 @@ class Job(Struct):
                 workers = group(replicas=size, gpus=gpus, minReplicas=1, maxReplicas=9)
                 spec = {"enableInTreeAutoscaling": self.kind == "scaling"}
                 return ray_cluster(name, workers, spec=spec, **terms)
+            case "rayjob" | "rayjob-http":
+                mode = "K8sJobMode" if self.kind == "rayjob" else "HTTPMode"
+                spec = {"submissionMode": mode, "shutdownAfterJobFinishes": True, "backoffLimit": 1}
+                return ray_job(name, group(replicas=size, gpus=gpus), spec=spec, **terms)
             case "torch":
                 return pytorch(name, size - 1, **training)
             case "elastic":
@@ -51,9 +86,11 @@ class Job(Struct):
 
 
 class Story:
-    def __init__(self, server, kubernetes, random, note):
-        self._server, self._kubernetes, self._random, self._note = server, kubernetes, random, note
+    def __init__(self, server, random, note, kinds, moves):
+        self._kinds, self._moves = kinds, moves
+        self._server, self._random, self._note = server, random, note
         self._cohort = random.choice(("", "both"))
+        self.ray = Ray(server)
         self.jobs = {}
         self.quotas = {}
 
@@ -62,12 +99,15 @@ class Story:
         return queue and (self._cohort or queue)
 
     def _apply(self, given):
-        resource = SERVED[given["kind"]]
-        placed = merged(given, {"metadata": {"namespace": "default"}}) if resource.namespaced else given
-        return self._server.create(resource.plural, placed)
+        return self._server.create(
+            self._resource(given), merged(given, {"metadata": {"namespace": "default"}})
+        )
+
+    def _resource(self, given):
+        return self._server.catalog.resource(given["apiVersion"], given["kind"])
 
     def begin(self):
-        for each in (manifest("v1", "Namespace", "default"), flavor(), *priorities(low=1, high=9)):
+        for each in (flavor(), *priorities(low=1, high=9)):
             self._apply(each)
         for name in ("a", "b"):
             quota = self._random.randint(2, 4)
@@ -76,26 +116,19 @@ class Story:
                 self._apply(each)
         for _ in range(self._random.randint(2, 3)):
             self.add_node()
-        self.submit()
+
+    async def inherit(self, space):
+        """A RayCluster whose pods another operator has made, for the controller to adopt."""
+        size = self._random.choice((1, 2))
+        job = Job("adopted", "ray", size, 1, self._random.choice(("a", "")), size, inherited=size + 1)
+        await their_ray_pods(space, self._add(job, "low"), size)
 
     def step(self):
-        moves = {
-            self.submit: 8 if len(self.jobs) < 3 else 1,
-            self.scale: 2,
-            self.suspend: 1,
-            self.delete_job: 1,
-            self.delete_workload: 5 if any(job.succeeded for job in self.jobs.values()) else 1,
-            self.delete_pod: 2,
-            self.fail_pod: 1,
-            self.finish_pods: 2,
-            self.lose_node: 1,
-            self.drain_node: 0.5,
-            self.add_node: 0.5,
-            self.intrude: 1,
-        }
-        [move] = self._random.choices(list(moves), list(moves.values()))
-        self._note(move.__name__)
-        move()
+        weights = MOVES | ({"submit": 1} if len(self.jobs) >= 3 else {})
+        weights |= {"delete_workload": 5} if any(job.succeeded for job in self.jobs.values()) else {}
+        [move] = self._random.choices(self._moves, [weights[each] for each in self._moves])
+        self._note(move)
+        getattr(self, move)()
 
     def _one(self, choices):
         """One of them, if there is any, for a loop to take."""
@@ -103,20 +136,23 @@ class Story:
         return self._random.sample(choices, min(1, len(choices)))
 
     def _running(self):
-        return [pod for pod in self._server.all("pods") if pod["status"]["phase"] == "Running"]
+        return [pod for pod in self._server.all(POD) if pod["status"]["phase"] == "Running"]
 
     # Jobs.
 
     def submit(self):
         choose = self._random.choice
-        kind = choose(("ray", "scaling", "torch", "elastic", "job", "wrapped-job", "wrapped-torch"))
+        kind = choose(self._kinds)
         size = 2 if "torch" in kind else choose((1, 2))
         name = next(each for number in range(99) if (each := f"{kind}{number}") not in self.jobs)
         line = choose(("a", "a", "b", "a" if kind == "job" else ""))
         least = 1 if kind in ("scaling", "elastic") else size
-        job = self.jobs[name] = Job(name, kind, size, choose((1, 1, 2)), line, least)
-        given = job.manifest(choose(("low", "high")))
-        job.plural, job.uid = SERVED[given["kind"]].plural, uid_of(self._apply(given))
+        self._add(Job(name, kind, size, choose((1, 1, 2)), line, least), choose(("low", "high")))
+
+    def _add(self, job, priority):
+        stored = self._apply(job.manifest(priority))
+        job.resource, job.uid, self.jobs[job.name] = self._resource(stored), uid_of(stored), job
+        return stored
 
     def scale(self):
         for job in self._one(
@@ -127,52 +163,56 @@ class Story:
             if job.kind == "elastic":
                 spec = {"pytorchReplicaSpecs": {"Worker": {"replicas": job.size}}}
             else:
-                [workers] = self._server.get(job.plural, job.name)["spec"]["workerGroupSpecs"]
+                [workers] = self._server.get(*job.address)["spec"]["workerGroupSpecs"]
                 pods = [name_of(pod) for pod in self._pods_of(job) if "worker" in name_of(pod)]
                 named = {"workersToDelete": self._random.sample(pods, max(0, len(pods) - job.size))}
                 strategy = {"scaleStrategy": named} if job.size < before else {}
                 spec = {"workerGroupSpecs": [workers | {"replicas": job.size} | strategy]}
-            self._server.patch(job.plural, job.name, {"spec": spec})
+            self._server.patch(*job.address, {"spec": spec})
 
     def _pods_of(self, job):
-        pods = self._server.all("pods")
-        return [pod for pod in pods if pod["metadata"].get("labels", {}).get(JOB_LABEL) == job.uid]
+        pods = self._server.all(POD)
+        return [pod for pod in pods if labels_of(pod).get(JOB_LABEL) == job.uid]
 
     def suspend(self):
         for job in self._one(each for each in self.jobs.values() if each.kind != "job"):
             job.suspended = not job.suspended
             spec = {"suspend": job.suspended}
-            spec = {"runPolicy": spec} if job.plural == "pytorchjobs" else spec
-            self._server.patch(job.plural, job.name, {"spec": spec})
+            spec = {"runPolicy": spec} if job.resource.kind == "PyTorchJob" else spec
+            self._server.patch(*job.address, {"spec": spec})
 
     def delete_job(self):
         for job in self._one(self.jobs.values()):
-            self._server.delete(job.plural, self.jobs.pop(job.name).name)
+            self._server.delete(*self.jobs.pop(job.name).address)
 
     def delete_workload(self):
-        for workload in self._one(self._server.all("workloads")):
-            self._server.delete("workloads", name_of(workload))
+        for workload in self._one(self._server.all(WORKLOAD)):
+            self._server.delete(WORKLOAD, *key_of(workload))
 
     # Pods.
 
     def delete_pod(self):
-        for pod in self._one(self._server.all("pods")):
-            self._server.delete("pods", name_of(pod), grace=self._random.choice((None, None, 0)))
+        for pod in self._one(self._server.all(POD)):
+            self._server.delete(POD, *key_of(pod), grace=self._random.choice((None, None, 0)))
 
     def fail_pod(self):
         for pod in self._one(self._running()):
-            self._kubernetes.end(pod, self._random.choice((1, 137)))
+            kubelet.end(self._server, pod, self._random.choice((1, 137)))
 
     def finish_pods(self):
-        for job in self._one(each for each in self.jobs.values() if each.plural != "rayclusters"):
-            pods = [pod for pod in self._pods_of(job) if pod in self._running() and not is_leaving(pod)]
+        for job in self._one(each for each in self.jobs.values() if each.resource.kind != "RayCluster"):
+            pods = [pod for pod in self._pods_of(job) if pod in self._running() and not is_terminating(pod)]
+            if job.resource.kind == "RayJob":
+                for head in filter(is_head, pods):
+                    self.ray.end_job(head, self._random.choice(("SUCCEEDED", "SUCCEEDED", "FAILED")))
+                continue
             for pod in self._random.choice((pods, pods, self._one(pods))):
                 job.succeeded = True
-                self._kubernetes.end(pod, 0)
+                kubelet.end(self._server, pod, 0)
 
     def intrude(self):
         """A pod that is no job's takes what is free on a node, whoever that was promised to."""
-        for node, gpus in self._one((node, n) for node, n in self._kubernetes.free().items() if n):
+        for node, gpus in self._one((node, n) for node, n in free_gpus(self._server).items() if n):
             spec = template(gpus=gpus, nodeName=node)["spec"]
             self._apply(manifest("v1", "Pod", f"stranger-{self._server.version}", spec))
 
@@ -184,16 +224,16 @@ class Story:
         self._apply(manifest("v1", "Node", f"node-{self._server.version}", {}, status=status))
 
     def lose_node(self):
-        for node in self._one(self._server.all("nodes")):
-            self._server.delete("nodes", name_of(node))
+        for node in self._one(self._server.all(NODE)):
+            self._server.delete(NODE, *key_of(node))
 
     def drain_node(self):
-        for node in map(name_of, self._one(self._server.all("nodes"))):
-            self._server.patch("nodes", node, {"spec": {"unschedulable": True}})
-            for pod in self._server.all("pods"):
+        for node in map(name_of, self._one(self._server.all(NODE))):
+            self._server.patch(NODE, "", node, {"spec": {"unschedulable": True}})
+            for pod in self._server.all(POD):
                 if pod["spec"].get("nodeName") == node and not has_ended(pod):
-                    self._server.delete("pods", name_of(pod))
+                    self._server.delete(POD, *key_of(pod))
 
     def free(self):
-        nodes = self._server.objects["nodes"]
-        return {name: n for name, n in self._kubernetes.free().items() if not nodes[name]["spec"]}
+        cordoned = [name_of(each) for each in self._server.all(NODE) if each["spec"]]
+        return {name: n for name, n in free_gpus(self._server).items() if name not in cordoned}
