@@ -20,10 +20,10 @@ from aiohttp import web
 from benchmarks.cluster import cpu_seconds, mebibytes
 from gangline.kinds import CONTEXT
 from gangline.kinds.ray.api import RAY_CLUSTER
-from gangline.lifecycle.workload import workload_name
 from gangline.model.objects import Meta, timestamp
 from gangline.model.resources import NODE, POD, SERVICE
 from gangline.queues.api import WORKLOAD
+from gangline.queues.workloads import workload_name
 from gangline.web._server import listening
 from tests.builders import group, ray_cluster
 from tests.e2e.harness import ControllerProcess, Space, installed

@@ -1,6 +1,6 @@
 import pytest
 
-from gangline.controller._pacing import Pace, leeway
+from gangline.controller._pacing import Pace, allowed_delay
 from gangline.model.actions import SetStatus
 from gangline.model.objects import Meta, read
 from gangline.model.pods import Pod
@@ -15,25 +15,29 @@ def pod(phase="Pending", ready=False):
     return read({"metadata": {}, "status": {"phase": phase, "conditions": conditions}}, Pod)
 
 
-@pytest.mark.parametrize(("crowd", "seconds"), [(0, 1), (10, 1), (50, 5), (100_000, 20)])
-def test_a_minor_write_waits_longer_in_a_crowd_but_never_for_ever(crowd, seconds):
+@pytest.mark.parametrize(("backlog", "seconds"), [(0, 1), (10, 1), (50, 5), (100_000, 20)])
+def test_a_minor_write_waits_longer_in_a_backlog_but_never_for_ever(backlog, seconds):
     pace = Pace()
-    assert pace.without_minor([MINOR], 100, crowd) == []
+    assert pace.without_minor([MINOR], 100, backlog) == []
     assert pace.next_turn == 100 + seconds
-    assert pace.without_minor([MINOR], 99.9 + seconds, crowd) == []
-    assert pace.without_minor([MINOR], 100 + seconds, crowd) == [MINOR]
+    assert pace.without_minor([MINOR], 99.9 + seconds, backlog) == []
+    assert pace.without_minor([MINOR], 100 + seconds, backlog) == [MINOR]
     assert pace.idle
 
 
 def test_a_major_write_goes_at_once_and_replaces_the_minor_one():
     pace = Pace()
-    pace.without_minor([MINOR], 0, crowd=1000)
-    assert pace.without_minor([MAJOR], 0.1, crowd=1000) == [MAJOR]
+    pace.without_minor([MINOR], 0, backlog=1000)
+    assert pace.without_minor([MAJOR], 0.1, backlog=1000) == [MAJOR]
     assert pace.next_turn is None
 
 
 def test_a_crowd_delays_no_news_that_a_pod_is_ready_has_failed_or_is_gone():
     ready = pod("Running", ready=True)
-    assert leeway(pod(), pod(), crowd=1000) == 20
-    assert leeway(pod(), ready, crowd=1000) == leeway(pod(), ready, crowd=0) < 1
-    assert [leeway(ready, new, crowd=1000) for new in (pod("Running"), pod("Failed"), None)] == [0, 0, 0]
+    assert allowed_delay(pod(), pod(), backlog=1000) == 20
+    assert allowed_delay(pod(), ready, backlog=1000) == allowed_delay(pod(), ready, backlog=0) < 1
+    assert [allowed_delay(ready, new, backlog=1000) for new in (pod("Running"), pod("Failed"), None)] == [
+        0,
+        0,
+        0,
+    ]

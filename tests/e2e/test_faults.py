@@ -266,7 +266,7 @@ async def test_deleting_a_running_pod_costs_its_job_no_retry_and_not_its_place(b
         await space.delete(pod := await worker_of(burst, each))
         await space.gone(pod, LONG)
         await burst.running(each)
-        assert (await space.record(each)).attempt == 1
+        assert (await space.record(each)).attempt.number == 1
     assert await burst.conclude() == set(map(name_of, first))
 
 
@@ -296,7 +296,7 @@ async def test_of_two_controllers_grants_of_the_same_quota_the_later_is_revoked(
 
     async def is_revoked():
         record = await space.record(late)
-        return record.serial > serial and sum(not slot.vacant for _, slot in record.slots()) == len(pods)
+        return record.serial > serial and sum(not slot.vacant for slot in record.slots()) == len(pods)
 
     proxy.intercept = hold_the_grant
     await space.patch(smaller, {"spec": queue("team", QUOTA)[0]["spec"]})

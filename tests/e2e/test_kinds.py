@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from gangline.kube import ApiError
-from gangline.lifecycle.podgroups import PLUGINS_GROUP, VOLCANO_GROUP
 from gangline.model.resources import JOB, NAMESPACE
+from gangline.queues.podgroups import PLUGINS_GROUP, VOLCANO_GROUP
 from tests.builders import flavor, group, manifest, queue, ray_cluster, template
 from tests.e2e.harness import gangline
 from tests.e2e.replaying import quick, replayed
@@ -114,7 +114,7 @@ async def test_a_cron_jobs_jobs_are_queued(space):
     assert code == 0, errors
     [made] = await space.list(JOB)
     await space.running(made, 1)
-    assert (await space.record(made)).queue == "team"
+    assert (await space.record(made)).grant.queue == "team"
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""A new kind of job needs only the `Kind` protocol to be queued, placed and explained."""
+"""A new kind of job needs only the `JobKind` protocol to be queued, placed and explained."""
 
 import asyncio
 
@@ -8,7 +8,8 @@ from gangline.client.applying import install_crds
 from gangline.controller import Controller, Options
 from gangline.install import crds, rights
 from gangline.kube import connect
-from gangline.lifecycle.kind import Kind
+from gangline.lifecycle.commands import Complete, Finish, Release
+from gangline.lifecycle.kind import JobKind
 from gangline.lifecycle.pod_sets import PodMaker, PodSetSpec
 from gangline.model.definition import Definition, PodTemplate
 from gangline.model.objects import Manifest, Wire
@@ -21,13 +22,13 @@ class ChoirSpec(Wire, frozen=True):
     template: PodTemplate
 
 
-class Choir(Kind):
+class Choir(JobKind):
     """So many like pods, which are done when all have succeeded."""
 
     resource = Resource("example.com", "v1", "Choir", "choirs")
     definition = Definition(resource, {"spec": ChoirSpec, "status": Manifest})
 
-    def roles(self, job):
+    def pod_sets(self, job):
         spec = job.object.spec(ChoirSpec)
         maker = PodMaker(lambda pod: f"{job.name}-{pod.index}", lambda pod: spec.template)
         return [
@@ -36,19 +37,16 @@ class Choir(Kind):
                 path="spec.template",
                 template=spec.template,
                 count=spec.voices,
-                members=job.children,
+                pods=job.children,
                 maker=maker,
             )
         ]
 
     def step(self, job, gang):
-        for member in gang.members():
-            if member.pod and member.pod.status.phase == "Succeeded":
-                gang.complete(member)
-        if gang.granted and all(member.slot.done for member in gang.members()):
-            gang.finish(True, "All have sung.")
-            gang.release()
-        yield from job.report({"message": gang.wait.message if gang.wait else ""})
+        yield Complete([each for each in gang.slots() if each.pod and each.pod.status.phase == "Succeeded"])
+        if gang.granted and all(each.done for each in gang.slots()):
+            yield from (Finish(True, "All have sung."), Release())
+        yield from job.report({"message": gang.record.wait.message if gang.record.wait else ""})
 
     def reject(self, job, error):
         yield from job.report({"message": str(error)})

@@ -6,7 +6,7 @@ import pytest
 
 from gangline.kube import ApiError, connect
 from gangline.lifecycle.pod_sets import GATE
-from gangline.lifecycle.record import SLOT_ANNOTATION
+from gangline.lifecycle.slots import SLOT_ANNOTATION
 from gangline.model.resources import Resource
 from tests.builders import KUEUE, flavor, group, manifest, queue, ray_job, template
 from tests.kinds.appwrapper.wrapping import (

@@ -3,7 +3,8 @@
 import json
 from collections import Counter, defaultdict
 
-from gangline.lifecycle.record import RECORD_ANNOTATION, SLOT_ANNOTATION
+from gangline.lifecycle.record import RECORD_ANNOTATION
+from gangline.lifecycle.slots import SLOT_ANNOTATION
 from gangline.model.association import JOB_LABEL
 from gangline.model.resources import NODE, POD
 from tests.builders import GPU
@@ -25,13 +26,14 @@ class Grant:
     def __init__(self, workload):
         record = json.loads(workload["metadata"]["annotations"][RECORD_ANNOTATION])
         self.workload = uid_of(workload)
-        self.queue, self.wait = record.get("queue", ""), record.get("wait")
-        self.seen, self.serial = record.get("seen", 0), record.get("serial", 1)
+        grant = record.get("grant", {})
+        self.queue, self.wait = grant.get("queue", ""), record.get("wait")
+        self.seen, self.serial = record.get("attempt", {}).get("seen_below", 0), record.get("serial", 1)
         self.slots = {
-            slot[1]: (slot[2], each["requests"].get(GPU, 0))
-            for each in record.get("sets", {}).values()
+            slot[1]: ("".join(slot[3:4]), each["requests"].get(GPU, 0))
+            for each in grant.get("assignments", {}).values()
             for slot in each.get("slots", ())
-            if len(slot) > 2 and slot[2] is not None
+            if slot[2:3] == [True]
         }
         """The node and GPUs of each slot that holds room, by serial."""
 

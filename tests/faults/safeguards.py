@@ -2,10 +2,12 @@
 
 from unittest import mock
 
+from msgspec.structs import replace
+
 from gangline.controller import _controller, _feed
 from gangline.kinds.training import kind as training
-from gangline.lifecycle import decide, upkeep
-from gangline.lifecycle.gang import Gang
+from gangline.lifecycle import decide, phases, sync
+from gangline.lifecycle.commands import Evict
 from gangline.model.actions import Create
 from gangline.model.resources import POD
 from tests.faults.wire import Wire
@@ -15,9 +17,10 @@ def _grant_first():
     """Pods are made as soon as room is offered, and the grant is stored after them."""
     admit, store = decide.admit, _controller.Controller._store
 
-    def admit_and_make(gang, terms):
-        ask, wakes = admit(gang, terms)
-        return ask, [*wakes, *upkeep.tend(gang)]
+    def admit_and_make(gang, terms, commands):
+        admission = admit(gang, terms, commands)
+        _, pods = sync.sync_pods(gang.with_record(admission.record), commands, {})
+        return replace(admission, effects=[*admission.effects, *pods])
 
     async def store_last(self, *arguments):
         [decision] = (each for each in arguments if isinstance(each, decide.Decision))
@@ -56,13 +59,14 @@ def _verdict_in_status():
 
 def _timeouts():
     """A gang waits for ever for the pods that it has lost."""
-    take_back = Gang.take_back
+    after = phases.after
 
-    def only_if_preempted(gang, reason, *more, **named):
-        if reason == "Preempted":
-            take_back(gang, reason, *more, **named)
+    def only_if_preempted(gang, commands):
+        return after(
+            gang, [each for each in commands if not isinstance(each, Evict) or each.reason == "Preempted"]
+        )
 
-    yield mock.patch.object(Gang, "take_back", only_if_preempted)
+    yield mock.patch.object(phases, "after", only_if_preempted)
 
 
 def _releasing():

@@ -1,10 +1,23 @@
-"""Short ways to write nodes, queues and jobs, and a stand-in for the controller that drives a scheduler."""
+"""Short ways to write nodes, queues and jobs, and a scheduler that the lifecycle's own code asks."""
 
 from dataclasses import dataclass, field
+from types import SimpleNamespace
 
 import pytest
 from msgspec.structs import replace
 
+from gangline.lifecycle import phases
+from gangline.lifecycle.admission import admit
+from gangline.lifecycle.commands import Command, Complete, Finish, Release, Shrink, StopGrowing
+from gangline.lifecycle.gang import Gang
+from gangline.lifecycle.pod_sets import PodSetSpec, ResolvedPodSet
+from gangline.lifecycle.record import Pending, Record
+from gangline.lifecycle.supervision import preempted
+from gangline.lifecycle.sync import sync_slots
+from gangline.lifecycle.terms import Terms
+from gangline.lifecycle.world import Settings
+from gangline.model.actions import DryRun
+from gangline.model.resources import POD
 from gangline.model.selectors import equal_to
 from gangline.scheduling import (
     ActivePod,
@@ -14,15 +27,12 @@ from gangline.scheduling import (
     Cohort,
     Constraints,
     Flavor,
-    Grant,
     Node,
     Nomination,
-    Offer,
     PodInfo,
     PodSet,
     PodTerm,
     Policy,
-    Purpose,
     Queue,
     Queues,
     Quota,
@@ -85,62 +95,64 @@ def cohort(name, quota=0, borrow=None, lend=None, **terms):
 
 @dataclass
 class Job:
-    """What the controller stores of a job. A set with a `step` is elastic above its first count."""
+    """A job's terms and its record. A set with a `step` is elastic above its first count."""
 
     start: Ask
     wanted: dict
-    slots: dict = field(default_factory=dict)
-    """By serial: the pod set's name, and the charge."""
-    choices: dict = field(default_factory=dict)
-    serial: int = 1
-    cohort: str = ""
-    attempt: int = 0
-    granted: float | None = None
-    growing: float | None = None
-    finished: bool = False
-    nomination: tuple | None = None
-    """The ask that was answered, and the claim."""
+    record: Record = field(default_factory=lambda: phases.first(()))
 
-    def serials(self, name):
-        return [serial for serial, (pod_set, _) in self.slots.items() if pod_set == name]
+    @property
+    def slots(self):
+        """By serial: the pod set's name, and the charge."""
+        assignments = self.record.assignments.items()
+        return {
+            at: (name, charge) for name, each in assignments for at, charge in each.charges(self.start.queue)
+        }
+
+    @property
+    def finished(self):
+        return self.record.outcome is not None
+
+    @property
+    def nomination(self):
+        nominated = self.record.pending.nominated
+        return nominated and nominated.nomination
+
+    @nomination.setter
+    def nomination(self, new):
+        stored = replace(self.record.pending.nominated, nomination=new)
+        self.record = replace(self.record, pending=Pending(stored))
 
     def grant(self):
-        if self.granted is None:
-            return None
-        spare = []
-        for each in (each for each in self.start.pod_sets if each.step):
-            extra = self.serials(each.name)[each.count :]
-            spare += [tuple(extra[at : at + each.step]) for at in range(0, len(extra), each.step)][::-1]
-        start, slots = self.start, {serial: charge for serial, (_, charge) in self.slots.items()}
-        return Grant(
-            start.job, slots, self.serial, self.attempt, start.queue, start.priority, start.since,
-            self.granted, tuple(spare), self.finished, self.cohort,
-        )  # fmt: skip
+        return self.record.for_scheduler(self.start.job)
 
-    def ask(self, now):
-        start = replace(self.start, serial=self.serial)
-        if self.finished:
-            return None
-        if self.granted is None:
-            sets = tuple(replace(each, step=0) for each in start.pod_sets if each.count)
-            return replace(start, pod_sets=sets)
-        if lost := self._lacking({each.name: each.count for each in start.pod_sets}):
-            sets = tuple(replace(each, step=0) for each in lost)
-            return replace(start, pod_sets=sets, purpose=Purpose.REPAIR)
-        more = self._lacking(self.wanted)
-        self.growing = (self.growing or now) if more else None
-        return replace(start, pod_sets=more, purpose=Purpose.GROW, since=self.growing) if more else None
-
-    def _lacking(self, counts):
-        return tuple(
-            replace(each, count=counts[each.name] - have, choice=self.choices[each.name] if have else None)
-            for each in self.start.pod_sets
-            if (have := len(self.serials(each.name))) < counts[each.name]
+    def gang(self, scheduler, now):
+        """As a decision sees it, in a world of nothing but the scheduler. It sees no pods to lose."""
+        start = self.start
+        refused = [] if start.preempts else [(DryRun(POD, {}, 0, "a pod"), "refused")]
+        world = SimpleNamespace(
+            now=now,
+            scheduler=scheduler,
+            settings=Settings(),
+            rejections=(),
+            refused_dry_runs=refused,
+            every=lambda *_: [],
         )
+        meta = SimpleNamespace(
+            uid=start.job, namespace=start.namespace, name="", created=start.since, generation=0
+        )
+        job = SimpleNamespace(root=start.job, meta=meta, world=world, resource=None)
+        return Gang(job, self.record, {each.name: self._resolved(each) for each in start.pod_sets}, [], {})
+
+    def _resolved(self, pod_set):
+        elastic = {"minimum": pod_set.count, "hosts": pod_set.step} if pod_set.step else {}
+        given = {"name": pod_set.name, "count": self.wanted[pod_set.name], "template": {"spec": {}}}
+        spec = PodSetSpec(**given, **elastic, path="", pods=None, external=True)
+        return ResolvedPodSet(spec, replace(pod_set, step=0), "")
 
 
 class Cluster:
-    """Stores offers and claims, and evicts victims, as the controller does. Their pods go only on `reap`."""
+    """Each job is decided by the lifecycle. Pods come with their slots, and go only on `reap`."""
 
     def __init__(self, nodes, *members, flavors=None, **rules):
         self.rules = Rules(**{"patience": 3600} | rules)
@@ -151,6 +163,7 @@ class Cluster:
         self.jobs = {}
         self.pods = {}
         self.errors = []
+        self._asks = {}
         self.evicted = []
         """Every eviction so far, in order."""
         self.now = 1.0
@@ -162,7 +175,7 @@ class Cluster:
         self.now += 0.001
         start = Ask(name, namespace, pod_sets, queue, priority, self.now, preempts=preempts)
         self.jobs[name] = Job(start, {each.name: each.count for each in pod_sets})
-        self._ask(name)
+        self.hear(name)
         if settle:
             self.settle()
         return self.state(name)
@@ -170,7 +183,7 @@ class Cluster:
     def scale(self, name, settle=True, **wanted):
         self.now += 0.001
         self.jobs[name].wanted.update(wanted)
-        self._ask(name)
+        self.hear(name)
         if settle:
             self.settle()
 
@@ -185,17 +198,14 @@ class Cluster:
 
     def finish(self, name):
         """The job is over, but keeps its pods."""
-        self.jobs[name].finished = True
-        self._store(name)
+        self._command(name, lambda gang: [Finish(True, ""), Complete(gang.slots())])
         self.settle()
 
     def lose(self, name, node_name):
         """One of the job's pods on that node is gone, and its slot with it."""
-        job = self.jobs[name]
-        serial = next(serial for serial, (_, charge) in job.slots.items() if charge.node == node_name)
-        del job.slots[serial]
+        serial = next(at for at, (_, charge) in self.jobs[name].slots.items() if charge.node == node_name)
         self.set_pod(f"{name}-{serial}", None)
-        self._store(name)
+        self._command(name, lambda gang: [Shrink([serial])])
 
     def reap(self, *names):
         """The pods that have lost their slots go: these jobs', or everyone's."""
@@ -238,8 +248,10 @@ class Cluster:
             self.scheduler.set_namespace(name, labels)
         for uid, pod in self.pods.items():
             self.scheduler.set_pod(uid, pod)
+        for name, job in self.jobs.items():
+            self.scheduler.set_grant(name, job.grant())
         for name in self.jobs:
-            self._store(name)
+            self.hear(name)
 
     def settle(self):
         for _ in range(200):
@@ -253,25 +265,25 @@ class Cluster:
 
     @property
     def running(self):
-        return {name for name, job in self.jobs.items() if job.granted is not None}
+        return {name for name, job in self.jobs.items() if job.record.grant}
 
     @property
     def victims(self):
         return [each.victim.job for each in self.evicted]
 
     def state(self, name):
-        """`running`, `claiming`, or the cause of the job's refusal."""
+        """`running`, `nominated`, or the cause of the job's refusal."""
         if name in self.running:
             return "running"
         verdict = self.scheduler.verdict(name)
-        return "claiming" if isinstance(verdict, Nomination) else verdict and verdict.cause
+        return "nominated" if isinstance(verdict, Nomination) else verdict and verdict.cause
 
     def placed(self, name, pod_set=None):
         slots = self.jobs[name].slots.values()
         return sorted(charge.node for each, charge in slots if pod_set in (None, each))
 
     def choice(self, name, pod_set="workers") -> Choice:
-        return self.jobs[name].choices[pod_set]
+        return self.jobs[name].record.assignments[pod_set].choice
 
     def refusal(self, name):
         verdict = self.scheduler.verdict(name)
@@ -285,69 +297,57 @@ class Cluster:
             if pod.slot and not (pod.slot[0] in self.jobs and pod.slot[1] in self.jobs[pod.slot[0]].slots)
         ]
 
-    # The controller's part.
+    # Deciding a job.
 
     def hear(self, name):
-        if not (job := self.jobs.get(name)):
-            return
-        for eviction in self.scheduler.preemptions(name):
-            self.evict(job, eviction)
-        ask = job.ask(self.now)
-        match self.scheduler.verdict(name) if ask and self.scheduler.asked(name) == ask else None:
-            case Offer() as offer:
-                self.accept(job, offer)
-            case Nomination() as nomination:
-                job.nomination = ask, nomination
-            case Refusal():
-                job.nomination = None
-        self._store(name)
+        """Decide the job until its record stands, telling the scheduler each time."""
+        before = None
+        while (job := self.jobs.get(name)) and before != (before := job.record):
+            self.decide(job)
+            self.scheduler.set_grant(name, job.grant())
+            self.scheduler.set_ask(name, self._asks[name], job.nomination)
+            for serial, (_, charge) in job.slots.items():
+                self.set_pod(f"{name}-{serial}", ActivePod(charge, (name, serial)))
 
-    def accept(self, job, offer):
-        if job.granted is None:
-            job.attempt, job.granted = job.attempt + 1, self.now
-        job.growing = None
-        shapes = {each.name: each.shape for each in offer.ask.pod_sets}
-        for each in offer.placements:
-            shape, job.choices[each.pod_set] = shapes[each.pod_set], each.choice
-            for node_name in each.nodes:
-                charge = Charge(
-                    node_name, shape.requests, shape.pod_info, offer.ask.queue, each.choice.flavors
-                )
-                job.slots[job.serial] = each.pod_set, charge
-                job.serial += 1
+    def decide(self, job):
+        name, start = job.start.job, job.start
+        gang, terms = job.gang(self.scheduler, self.now), Terms(0, queue=start.queue, priority=start.priority)
+        if commands := [
+            each for each in preempted(gang, terms) if job.record.grant and isinstance(each, Command)
+        ]:
+            for each in self.scheduler.preemptions(name):
+                self.evicting(job, each)
+            gang = phases.after(gang, commands)
+        # A job that was evicted asks again only when its old pods have gone.
+        leaving = not gang.record.grant and any(
+            pod.slot and pod.slot[0] == name for pod in self.pods.values()
+        )
+        stops = [Release()] if leaving else [StopGrowing()] if job.finished else []
+        admission = admit(gang if stops else sync_slots(gang, ()), terms, stops)
+        if admission.record.serial > job.record.serial:
+            self.accepting(self.scheduler.verdict(name))
+        job.record, self._asks[name] = admission.record, admission.ask
+        if queue := self.scheduler.queues.get(start.queue):
+            job.record = phases.in_cohort(job.record, queue.parent)
 
-    def evict(self, job, eviction):
-        victim = eviction.victim
-        taken = job.slots.keys() & (victim.serials or job.slots)
-        if victim.attempt == job.attempt and taken:
-            self.evicted.append(eviction)
-            job.slots = {serial: slot for serial, slot in job.slots.items() if serial not in taken}
-            job.granted = job.granted if victim.serials else None
+    def accepting(self, offer):
+        pass
 
-    def _store(self, name):
-        job = self.jobs[name]
-        queue = self.scheduler.queues.get(job.start.queue)
-        job.cohort = queue.parent if queue else job.cohort
-        self.scheduler.set_grant(name, job.grant())
-        self._ask(name)
-        for serial, (_, charge) in job.slots.items():
-            self.set_pod(f"{name}-{serial}", ActivePod(charge, (name, serial)))
+    def evicting(self, job, preemption):
+        victim = preemption.victim
+        if victim.attempt == job.record.attempt.number and job.slots.keys() & (victim.serials or job.slots):
+            self.evicted.append(preemption)
 
-    def _ask(self, name):
-        job = self.jobs[name]
-        # A job that was taken back asks again only when its old pods have gone.
-        leaving = job.granted is None and any(pod.slot and pod.slot[0] == name for pod in self.pods.values())
-        ask = None if leaving else job.ask(self.now)
-        if job.nomination and job.nomination[0] != ask:
-            job.nomination = None
-        self.scheduler.set_ask(name, ask, job.nomination and job.nomination[1])
+    def _command(self, name, commands_for):
+        gang = self.jobs[name].gang(self.scheduler, self.now)
+        self.jobs[name].record = phases.after(gang, commands_for(gang)).record
+        self.hear(name)
 
     def _remove_pods(self, name):
         for uid in self.lingering():
             if self.pods[uid].slot[0] == name:
                 self.set_pod(uid, None)
-        if name in self.jobs:
-            self._ask(name)
+        self.hear(name)
 
 
 def crowded(cluster_nodes, *sizes, quota=99):

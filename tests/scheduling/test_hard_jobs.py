@@ -129,7 +129,7 @@ def test_the_jobs_of_a_deleted_queue_count_against_its_cohort_until_they_end(res
         cluster.restart()
     cluster.submit("own", pods(gpu=8), queue="lender")
     if reclaim is Policy.ANY:
-        assert (cluster.victims, cluster.state("own")) == (["borrowed"], "claiming")
+        assert (cluster.victims, cluster.state("own")) == (["borrowed"], "nominated")
         cluster.reap()
     else:
         assert (cluster.running, cluster.state("own")) == ({"borrowed"}, Cause.QUOTA)
@@ -142,4 +142,4 @@ def test_a_job_that_may_not_preempt_only_waits():
     cluster.submit("low", pods(gpu=8), queue="q")
     assert cluster.submit("high", pods(gpu=8), queue="q", priority=1, preempts=False) is Cause.QUOTA
     assert cluster.victims == []
-    assert cluster.submit("its peer", pods(gpu=8), queue="q", priority=1) == "claiming"
+    assert cluster.submit("its peer", pods(gpu=8), queue="q", priority=1) == "nominated"

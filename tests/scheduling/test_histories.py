@@ -1,4 +1,4 @@
-"""Random queues, nodes and job histories, with every offer and claim held against the oracle."""
+"""Random queues, nodes and job histories, with every offer and nomination held against the oracle."""
 
 from itertools import count
 
@@ -45,7 +45,7 @@ class Audited(Cluster):
     def pods_of(self, victim):
         return {f"{victim.job}-{serial}" for serial in victim.serials or self.jobs[victim.job].slots}
 
-    def accept(self, job, offer):
+    def accepting(self, offer):
         assert valid(self, offer.ask, offer.placements, self.there()), "A node or a quota is exceeded."
         given = {each.pod_set: len(each.nodes) for each in offer.placements}
         for each in offer.ask.pod_sets:
@@ -53,13 +53,15 @@ class Audited(Cluster):
             assert given.get(each.name, 0) in sizes, "A gang is partial."
         self.owed.pop(offer.ask.job, None)
         self.started.add(offer.ask.job)
-        super().accept(job, offer)
 
     def settle(self):
         for _ in range(200):
             if self.scheduler.due > self.now:
                 return
-            before, reserving = {name: job.nomination for name, job in self.jobs.items()}, self.reserving()
+            before, reserving = (
+                {name: (self.scheduler.asked(name), job.nomination) for name, job in self.jobs.items()},
+                self.reserving(),
+            )
             told = sorted(self.scheduler.decide(self.now))
             for name in self.waiting():
                 nomination = self.scheduler.verdict(name)
@@ -112,11 +114,11 @@ class Audited(Cluster):
         borrowing = self.borrows(job.start.queue, theirs, there)
         return borrowing and {Policy.LOWER: lower, Policy.ANY: True}.get(mine.reclaim)
 
-    def evict(self, job, eviction):
+    def evicting(self, job, eviction):
         for name, other in self.jobs.items():
-            if other.nomination and eviction.victim in other.nomination[1].victims:
-                self.owed[name] = other.nomination[0]
-        super().evict(job, eviction)
+            if other.nomination and eviction.victim in other.nomination.victims:
+                self.owed[name] = self.scheduler.asked(name)
+        super().evicting(job, eviction)
 
     def check_at_rest(self):
         assert self.scheduler.decide(self.now) == set()

@@ -199,7 +199,7 @@ def test_what_a_hold_lets_go_reaches_a_job_whose_turn_has_passed():
     assert cluster.state("small") == "running"
 
 
-def test_a_hold_is_planned_again_when_a_claim_takes_its_place():
+def test_a_hold_is_planned_again_when_a_nomination_takes_its_place():
     cluster = Cluster(nodes(1), queue("q", 99, within_queue=Policy.LOWER))
     cluster.submit("low", pods(1, gpu=8), queue="q")
     cluster.submit("big", pods(1, gpu=8))
@@ -207,7 +207,7 @@ def test_a_hold_is_planned_again_when_a_claim_takes_its_place():
     cluster.submit("high", pods(1, gpu=4), queue="q", priority=1, settle=False)
     for _ in range(2):
         cluster.scheduler.decide(cluster.now)
-    assert (cluster.state("high"), cluster.refusal("big").held) == ("claiming", False)
+    assert (cluster.state("high"), cluster.refusal("big").held) == ("nominated", False)
 
 
 def test_a_hold_ends_with_its_job():
@@ -237,7 +237,7 @@ def test_in_one_tree_owners_come_before_borrowers(held_in, new_in, priority, pas
     assert (cluster.submit("new", pods(1, gpu=4), queue=new_in, priority=priority) == "running") == passes
 
 
-def test_a_repair_has_first_claim_on_free_room_whatever_the_queue_says():
+def test_a_repair_has_first_nomination_on_free_room_whatever_the_queue_says():
     cluster = Cluster(nodes(3), queue("q", 99, strict=True))
     cluster.submit("gang", pods(2, gpu=8), queue="q")
     for name in "ab":

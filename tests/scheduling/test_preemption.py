@@ -1,5 +1,7 @@
 import pytest
+from msgspec.structs import replace
 
+from gangline.lifecycle.record import Attempt
 from gangline.scheduling import Cause, Flavor, HostPort, Policy
 from tests.scheduling.builders import (
     GPU,
@@ -25,14 +27,14 @@ def reasons(cluster):
 
 def test_a_preemptor_evicts_one_of_two_victims_and_starts_when_its_pods_are_gone():
     cluster = crowded(nodes(4), 4, 4, quota=8)
-    assert cluster.submit("high", pods(1, gpu=4), queue="q", priority=7) == "claiming"
+    assert cluster.submit("high", pods(1, gpu=4), queue="q", priority=7) == "nominated"
     (eviction,) = cluster.evicted
     assert (eviction.victim.job, eviction.queue, eviction.priority) == ("low2", "q", 7)
     cluster.reap()
     assert (cluster.running, cluster.state("low2")) == ({"low1", "high"}, Cause.QUOTA)
 
 
-def test_no_victim_hears_of_a_claim_before_it_is_stored():
+def test_no_victim_hears_of_a_nomination_before_it_is_stored():
     cluster = crowded(nodes(1), 8)
     cluster.submit("high", pods(1, gpu=8), queue="q", priority=1, settle=False)
     scheduler = cluster.scheduler
@@ -161,7 +163,8 @@ def test_fair_sharing_lets_a_job_that_keeps_starting_over_run_for_a_time(attempt
     queues = [queue(name, 0, parent="c", reclaim=ANY) for name in "ab"]
     cluster = Cluster(nodes(1), cohort("c", 8), *queues, fair_sharing=True)
     cluster.submit("again", pods(1, gpu=8), queue="a")
-    cluster.jobs["again"].attempt = attempt
+    again = cluster.jobs["again"]
+    again.record = replace(again.record, attempt=Attempt(attempt))
     cluster.restart()
     cluster.submit("new", pods(1, gpu=2), queue="b")
     if respite:
@@ -239,7 +242,7 @@ def test_room_that_is_already_being_freed_spares_a_victim():
     cluster = crowded(nodes(2), 8, 8)
     cluster.delete("low1", linger=True)
     assert (cluster.submit("high", pods(1, gpu=8), queue="q", priority=1), cluster.victims) == (
-        "claiming",
+        "nominated",
         [],
     )
     cluster.reap()

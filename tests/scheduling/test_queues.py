@@ -234,7 +234,7 @@ def test_an_offer_is_counted_once_while_its_grant_is_being_stored():
     scheduler = cluster.scheduler
     scheduler.decide(cluster.now)
     assert scheduler.used("q") == {("any", GPU): 4}
-    cluster.accept(cluster.jobs["first"], scheduler.verdict("first"))
+    cluster.decide(cluster.jobs["first"])
     scheduler.set_grant("first", cluster.jobs["first"].grant())
     assert cluster.submit("second", pods(1, gpu=4), queue="q") == "running"
 
@@ -246,7 +246,8 @@ def test_an_offer_that_is_not_taken_goes_to_the_next_job(serial_moves_on):
     cluster.scale("first", workers=2, settle=False)
     cluster.submit("second", pods(1, gpu=4), settle=False)
     cluster.scheduler.decide(cluster.now)
-    cluster.jobs["first"].serial += serial_moves_on
+    first = cluster.jobs["first"]
+    first.record = replace(first.record, serial=first.record.serial + serial_moves_on)
     cluster.scheduler.set_grant("first", cluster.jobs["first"].grant())
     cluster.scale("first", workers=1)
     assert cluster.running == {"first", "second"}

@@ -1,7 +1,7 @@
 """Pods and Workloads as KubeRay, the training operator and Kueue leave them."""
 
-from gangline.lifecycle.workload import workload_name
 from gangline.model.objects import Meta
+from gangline.queues.workloads import workload_name
 from tests.builders import GPU, KUEUE, manifest, template
 
 

@@ -5,8 +5,8 @@ from unittest.mock import ANY
 import pytest
 
 from gangline.kube import Patch
-from gangline.lifecycle.podgroups import PLUGINS_GROUP, VOLCANO_GROUP
 from gangline.model.resources import POD
+from gangline.queues.podgroups import PLUGINS_GROUP, VOLCANO_GROUP
 from tests.builders import (
     GPU,
     flavor,

@@ -90,8 +90,8 @@ async def test_a_gang_is_taken_back_when_the_server_refuses_one_pod_and_starts_o
 
     async def holds_nothing_and_backs_off():
         record = await space.record(job)
-        assert (record.granted, await space.pods(job)) == (None, [])
-        assert record.setback.count >= 2
+        assert (record.grant, await space.pods(job)) == (None, [])
+        assert record.eviction.count >= 2
 
     await eventually_passes(holds_nothing_and_backs_off)
     await space.delete(quota)
@@ -116,7 +116,7 @@ async def test_pods_on_a_deleted_node_move_to_another(space):
         return nodes_of(await space.running(job, 1, WORKERS)) != [lost]
 
     await eventually(moved)
-    assert (await space.record(job)).attempt == 1
+    assert (await space.record(job)).attempt.number == 1
 
 
 async def test_a_pod_whose_place_a_stranger_takes_is_placed_again(space):

@@ -68,7 +68,7 @@ async def test_a_cluster_gets_its_pods_service_token_and_status(space):
     )
     assert "auth_token" in (await space.list(SECRET))[0]["data"]
     record = await space.record(job)
-    assert sorted(slot.node for _, slot in record.slots()) == sorted(pod["spec"]["nodeName"] for pod in pods)
+    assert sorted(slot.node for slot in record.slots()) == sorted(pod["spec"]["nodeName"] for pod in pods)
     await space.status(
         await space.workload(job), lambda status: status["is"]["Admitted"] and status["is"]["PodsReady"]
     )
@@ -175,11 +175,11 @@ async def test_a_failed_worker_comes_back_after_a_longer_pause_each_time_and_the
     job = await space.apply(ray_cluster("ray", group()))
     await ready(space, job)
     head, workers = await space.pods(job, "ray.io/node-type=head"), await space.pods(job, WORKERS)
-    for strikes in (1, 2):
+    for failures in (1, 2):
         await space.end_pod(workers[0], code=1)
         await space.status(job, lambda status: "state" not in status)
         workers = await replaced(space, job, workers, 1, WORKERS)
-        assert (await space.record(job)).sets["workers"].slots[0].strikes == strikes
+        assert (await space.record(job)).assignments["workers"].slots[0].failures == failures
     assert (await ready(space, job))["is"]["RayClusterProvisioned"]
     assert uids(await space.pods(job, "ray.io/node-type=head")) == uids(head)
 
@@ -250,7 +250,7 @@ async def test_a_changed_template_replaces_every_pod_only_with_the_recreate_stra
     before = await space.running(lazy, 2)
     await space.patch(eager, scale(2))
     old = await space.running(eager, 3)
-    assert (await space.record(eager)).attempt == 1
+    assert (await space.record(eager)).attempt.number == 1
 
     for job in (lazy, eager):
         path = "/spec/workerGroupSpecs/0/template/spec/containers/0/image"

@@ -45,7 +45,7 @@ async def test_a_job_gets_its_cluster_then_its_submitter_under_one_grant(space):
     assert {"team": "a", "ray.io/originated-from-cr-name": "job"}.items() <= ray["metadata"]["labels"].items()
     assert status["dashboardURL"] == f"{name}-head-svc.{space.name}.svc.cluster.local:8265"
     assert names(await space.list(SERVICE)) == sorted([f"{name}-head-svc", "job-head-svc"])
-    assert (await space.record(job)).sets["submitter"].slots[0].node == submitter["spec"]["nodeName"]
+    assert (await space.record(job)).assignments["submitter"].slots[0].node == submitter["spec"]["nodeName"]
     await space.status(job, lambda status: status["rayClusterStatus"]["state"] == "ready")
 
     await space.delete(job)
@@ -166,7 +166,6 @@ async def test_a_pod_that_the_server_refuses_takes_the_gang_back_with_the_server
     assert (await running(space, job))["failed"] == 0
 
 
-@pytest.mark.xfail(strict=True, reason="the status loses the message once the refused attempt is gone")
 async def test_a_job_that_backs_off_after_a_refusal_goes_on_saying_why(space):
     await space.nodes()
     job = await space.apply(ray_job("job", group(pod=template(serviceAccountName="late"))))

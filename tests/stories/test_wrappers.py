@@ -201,7 +201,7 @@ async def test_a_bad_item_fails_its_own_wrapper_which_leaves_and_adopts_nothing(
         message = status["conditions"][-1]["message"]
         assert words in message
         assert "[2]." in message
-        assert (await space.record(wrapper)).granted is None
+        assert (await space.record(wrapper)).grant is None
 
     await space.end_pod((await space.running(good, 1))[0])
     await space.status(good, state("Completed"))

@@ -70,7 +70,7 @@ async def test_a_deployment_scales_and_rolls_within_its_quota(space):
     await space.patch(deployment(), {"spec": {"replicas": 1}})
     await space.running(wrapper, 1)
     await uses(space, cluster_queue, 1)
-    assert (await space.record(wrapper)).attempt == 1
+    assert (await space.record(wrapper)).attempt.number == 1
 
 
 async def test_a_rolling_update_to_larger_pods_is_charged_for_them(space):

@@ -36,7 +36,7 @@ async def test_too_few_pods_requeue_it_with_growing_patience_up_to_the_limit(spa
     spec = {"schedulingSpec": {"minAvailable": 2, "requeuing": requeuing}}
     wrapper = await space.apply(older("short", service(), pod(), job(annotations=UNREADY), spec=spec))
     status = await space.status(wrapper, state("Deleted"), 120)
-    assert (status["numberOfRequeueings"], (await space.record(wrapper)).attempt) == (2, 3)
+    assert (status["numberOfRequeueings"], (await space.record(wrapper)).attempt.number) == (2, 3)
     assert "after 3 s, and its minAvailable is 2. It has used up its 2 requeuings." in status["message"]
     for each in (service(), pod(), job()):
         await space.gone(each)
@@ -50,7 +50,7 @@ async def test_a_wrapper_fails_at_its_dispatch_duration_which_its_wait_does_not_
     status = await space.status(wrapper, state("Failed"))
     assert status["conditions"][-1]["reason"] == "DispatchDeadlineExceeded"
     record = await space.record(wrapper)
-    assert (record.granted, record.ran >= 3) == (None, True)
+    assert (record.grant, record.ran >= 3) == (None, True)
     await space.gone(deployment())
 
 

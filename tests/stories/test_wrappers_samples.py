@@ -56,12 +56,12 @@ async def fate_of(space, wrapper):
 
     async def decided():
         record, status = await space.record(stored), (await space.get(stored))["status"]
-        if record.whole:
+        if record.started:
             assert status.get("running") or status.get("phase") == "Running"
             return [""]
-        why = record.outcome or record.setback or record.wait
+        why = record.outcome or record.eviction or record.wait
         assert why
-        assert record.outcome or record.setback or record.wait.hopeless
+        assert record.outcome or record.eviction or record.wait.hopeless
         assert any(why.message in each.get("message", "") for each in status["conditions"])
         return [why.message]
 

@@ -22,7 +22,7 @@ async def test_a_test_sees_the_controllers_requests_and_metrics(space):
     made = [each for each in controller.requests if each.writes and each.path == POD.path(space.name)]
     assert [(each.method, each.code) for each in made] == [("POST", 201)]
     counted = [
-        sample for metric in controller.instance.accounts.registry.collect() for sample in metric.samples
+        sample for metric in controller.instance.metrics.registry.collect() for sample in metric.samples
     ]
     assert any({"POST", "201"} == set(each.labels.values()) and each.value for each in counted)
 

@@ -81,7 +81,7 @@ def logs(
                 print(line, flush=True)
         elif lines := await output(api, job):
             print(*lines, sep="\n")
-        elif not ((record := await job.record(api)) and record.attempt):
+        elif not ((record := await job.record(api)) and record.attempt.number):
             print(f"{job} has not started; `gangline why` tells why.", file=sys.stderr)
         else:
             print(f"{job} has printed nothing, or its pods are gone; try `gangline status`.", file=sys.stderr)

@@ -1,6 +1,7 @@
 """Applying manifests. All are checked before any is applied."""
 
 import asyncio
+import copy
 from collections.abc import Sequence
 
 import msgspec
@@ -10,15 +11,16 @@ from gangline.client.files import Document
 from gangline.client.spelling import check_spelling
 from gangline.install import crds
 from gangline.kinds import KINDS, definitions, kind_of
+from gangline.kinds.builtin.table import TABLE
 from gangline.kube import Api, ApiError
-from gangline.lifecycle.kind import Kind
+from gangline.lifecycle.kind import JobKind
 from gangline.lifecycle.record import Record
-from gangline.lifecycle.workload import workload_name
 from gangline.model.errors import Invalid, suggestion
-from gangline.model.objects import Manifest, Object, Stored, read
+from gangline.model.objects import Manifest, Object, Stored, at, read
 from gangline.model.resources import CRD, NAMESPACE, SERVICE_ACCOUNT, Resource
-from gangline.queues.api import WORKLOAD
+from gangline.queues.api import QUEUE_LABEL, WORKLOAD
 from gangline.queues.config import check_queue_object
+from gangline.queues.workloads import workload_name
 
 _DEFINITIONS = definitions(KINDS)
 _STRICT = {"fieldValidation": "Strict"}
@@ -30,7 +32,7 @@ class Applied(Struct, frozen=True):
     new: bool = False
 
     @property
-    def kind(self) -> Kind | None:
+    def kind(self) -> JobKind | None:
         """How Gangline runs it, if it does."""
         kind = kind_of(self.resource.api_version, self.resource.kind)
         return kind if kind and kind.serves(self.object) else None
@@ -150,12 +152,25 @@ async def _put(api: Api, document: Document, resource: Resource, query: dict[str
             if error.reason != "AlreadyExists":
                 raise
             new = False
-            stored = await api.patch(
-                resource, manifest["metadata"]["namespace"], document.name, manifest, query=query
+            namespace = manifest["metadata"]["namespace"]
+            patch = _leaving_suspend(
+                manifest, resource, await api.get(resource, namespace, document.name, dict)
             )
+            stored = await api.patch(resource, namespace, document.name, patch, query=query)
     except ApiError as error:
         raise document.error(error) from None
     return Applied(resource, msgspec.json.decode(stored, type=Object), new)
+
+
+def _leaving_suspend(manifest: Manifest, resource: Resource, stored: Manifest | None) -> Manifest:
+    """With a queue label, `suspend: true` only says to wait for the queue, which may since have lifted it."""
+    kind = kind_of(resource.api_version, resource.kind)
+    field = TABLE[resource].suspend_field if resource in TABLE else kind.suspend_field if kind else ()
+    steps, patch = ("spec", *field), copy.deepcopy(manifest)
+    if field and QUEUE_LABEL in (manifest["metadata"].get("labels") or ()):
+        if (at(manifest, steps), at(stored, steps)) == (True, False):
+            del at(patch, steps[:-1])[steps[-1]]
+    return patch
 
 
 async def _make_namespace(api: Api, name: str) -> None:

@@ -1,6 +1,7 @@
 """All that is known of one job, for a user with rights in its namespace alone."""
 
 import asyncio
+import contextlib
 import time
 from collections.abc import AsyncGenerator, Sequence
 
@@ -12,13 +13,14 @@ from gangline.client.following import Listener, follow
 from gangline.client.logs import Logs, printing
 from gangline.client.overview import overview
 from gangline.client.rows import KEEPS_ROOM, JobRow, job_row
-from gangline.kube import Api
-from gangline.lifecycle.record import PastAttempt, Record, SlotRef
+from gangline.kube import Api, ApiError
+from gangline.lifecycle.record import PastAttempt, Record
+from gangline.lifecycle.slots import SlotRef
 from gangline.model.association import Association
 from gangline.model.errors import GanglineError
 from gangline.model.objects import Object
 from gangline.model.pods import Pod
-from gangline.model.resources import POD
+from gangline.model.resources import EVENT, POD
 from gangline.queues.api import WORKLOAD
 
 _TO_BE_ANSWERED = 15
@@ -46,7 +48,8 @@ async def details(api: Api, namespace: str, uid: str) -> Details | None:
     workload, pods = await parts(api, namespace, uid)
     if not workload or not (record := Record.of(workload.metadata)) or not (row := job_row(workload)):
         return None
-    noted = (notes["first_failure"] for notes in record.notes.values() if notes.get("first_failure"))
+    states = (each.state or {} for each in (record.own, *record.children.values()))
+    noted = (state["first_failure"] for state in states if state.get("first_failure"))
     failed = record.outcome.message if record.outcome and not record.outcome.succeeded else ""
     return Details(
         row, sorted(map(_pod_row, pods), key=lambda each: each.name), record.history, next(noted, failed)
@@ -60,9 +63,18 @@ async def answered(api: Api, job: Applied) -> JobRow:
         if await job.is_gone(api):
             raise GanglineError(f"{job} has been deleted.")
         if time.monotonic() > patience:
-            raise GanglineError(f"No controller has answered {job}. Is `gangline controller` running?")
+            raise GanglineError(await _without_a_workload(api, job))
         await asyncio.sleep(0.2)
     return row
+
+
+async def _without_a_workload(api: Api, job: Applied) -> str:
+    meta = job.object.metadata
+    with contextlib.suppress(ApiError):
+        query = {"fieldSelector": f"involvedObject.uid={meta.uid},reason=FailedCreate"}
+        for event in await api.items(EVENT, dict, meta.namespace, query):
+            return f"{job} cannot queue. {event['message']}"
+    return f"No controller has answered {job}. Is `gangline controller` running?"
 
 
 async def with_live_figures(api: Api, row: JobRow) -> JobRow:
@@ -117,15 +129,15 @@ async def parts(api: Api, namespace: str, uid: str) -> tuple[Object | None, list
 
 
 def _pod_row(pod: Pod) -> PodRow:
-    ticket = SlotRef.of(pod.metadata)
+    ref = SlotRef.of(pod.metadata)
     state, message = ("Ready", "") if pod.ready else pod.trouble()
     if pod.status.phase == "Succeeded":
         state, message = pod.status.phase, ""
     restarts = sum(each.restart_count for each in pod.status.container_statuses)
-    node = pod.spec.node_name or (ticket.node if ticket else "")
+    node = pod.spec.node_name or (ref.node if ref else "")
     return PodRow(
         pod.name,
-        ticket.pod_set if ticket else "",
+        ref.pod_set if ref else "",
         node,
         "Terminating" if pod.metadata.terminating else state,
         restarts,

@@ -109,24 +109,23 @@ class _Follower:
             return
         if record.outcome:
             return
-        if record.granted is not None:
+        attempt = record.attempt.number
+        if record.grant:
             nodes = Counter(
-                slot.node or "another scheduler's choice"
-                for _, slot in record.slots()
-                if slot.node is not None
+                slot.node or "another scheduler's choice" for slot in record.slots() if slot.has_room
             )
             places = ", ".join(f"{node} ({count})" for node, count in sorted(nodes.items())[:8]) + ", …" * (
                 len(nodes) > 8
             )
-            again = f", attempt {record.attempt}" * (record.attempt > 1)
+            again = f", attempt {attempt}" * (attempt > 1)
             yield (
-                ("placed", record.attempt),
+                ("placed", attempt),
                 f"placed{again}: {nodes.total()} pod{'s' * (nodes.total() != 1)} on {places or 'no node'}",
             )
-        if record.whole:
-            yield ("whole", record.attempt), "all pods are ready"
+        if record.started:
+            yield ("whole", attempt), "all pods are ready"
         if record.wait and not record.wait.hopeless:
-            yield (record.attempt, record.wait.message), f"waiting: {record.wait.message}"
+            yield (attempt, record.wait.message), f"waiting: {record.wait.message}"
         for pod in (each for each in self._pods if each.troubled):
             reason, _ = pod.trouble()
             if reason != "Unschedulable" or time.time() - pod.metadata.created >= _SETTLING:
@@ -140,11 +139,11 @@ class _Follower:
             return Verdict(False, "It was deleted.")
         if not record:
             return None
-        if record.whole and not self._job.finishes and not self._listener.endless:
+        if record.started and not self._job.finishes and not self._listener.endless:
             return Verdict(True, "")
-        setback, wait = record.setback, record.wait
-        if setback and setback.reason == "FailedCreate" and setback.count >= _REFUSALS:
-            return Verdict(False, setback.message, waits=True)
+        eviction, wait = record.eviction, record.wait
+        if eviction and eviction.reason == "FailedCreate" and eviction.count >= _REFUSALS:
+            return Verdict(False, eviction.message, waits=True)
         if not (wait and wait.hopeless):
             self._hopeless_since = None
             return None

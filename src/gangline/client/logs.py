@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from gangline.kube import Api, ApiError, pods
 from gangline.lifecycle.pod_sets import LOGS_ANNOTATION
-from gangline.lifecycle.record import SlotRef
+from gangline.lifecycle.slots import SlotRef
 from gangline.model.actions import PodRequest
 from gangline.model.pods import Pod
 from gangline.model.resources import POD
@@ -29,11 +29,7 @@ def printing(job_pods: Iterable[Pod], or_first: bool) -> list[tuple[Pod, str]]:
     """The containers whose output is the job's own. A job that has none may have its first pod's stand in."""
     ordered = sorted(job_pods, key=lambda each: (each.metadata.created, each.name))
     marked = [(pod, name) for pod in ordered if (name := pod.metadata.annotations.get(LOGS_ANNOTATION))]
-    ours = [
-        (ticket.pod_set != "head", ticket.serial, pod)
-        for pod in ordered
-        if (ticket := SlotRef.of(pod.metadata))
-    ]
+    ours = [(ref.pod_set != "head", ref.serial, pod) for pod in ordered if (ref := SlotRef.of(pod.metadata))]
     if marked or not or_first or not ours:
         return marked
     first = min(ours, key=lambda each: each[:2])[2]
@@ -53,7 +49,7 @@ class Logs:
         self._streams: dict[object, asyncio.Task[None]] = {}
         self._over = asyncio.Event()
 
-    def follow(self, containers: Iterable[tuple[Pod, str]], question: PodRequest | None) -> None:
+    def follow(self, containers: Iterable[tuple[Pod, str]], request: PodRequest | None) -> None:
         """Begin on whatever has begun to print since the last call."""
         for pod, name in containers:
             container = pod.container(name)
@@ -61,8 +57,8 @@ class Logs:
             room = sum(not each.done() for each in self._streams.values()) < _MOST_STREAMS
             if (container.state.running or container.state.terminated) and run not in self._streams and room:
                 self._streams[run] = self._tasks.create_task(self._stream(pod, container.name))
-        if question and question not in self._streams:
-            self._streams[question] = self._tasks.create_task(self._poll(question))
+        if request and request not in self._streams:
+            self._streams[request] = self._tasks.create_task(self._poll(request))
 
     async def close(self) -> None:
         """Wait a little for the last lines."""
@@ -88,16 +84,16 @@ class Logs:
         finally:
             self._lines(rest and rest + "\n")
 
-    async def _poll(self, question: PodRequest) -> None:
+    async def _poll(self, request: PodRequest) -> None:
         shown, text = 0, ""
         try:
-            headers = await pods.credentials(self._api, question)
+            headers = await pods.credentials(self._api, request)
         except ApiError as error:
             self._show(f"(The log cannot be read: {error})")
             return
         while True:
             last = self._over.is_set()
-            answer = await pods.put(self._api, question, headers, _MOST_BYTES)
+            answer = await pods.put(self._api, request, headers, _MOST_BYTES)
             with contextlib.suppress(msgspec.DecodeError):
                 if (
                     answer.code == 200

@@ -4,9 +4,9 @@ import time
 from collections.abc import Mapping
 from enum import StrEnum
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from gangline.lifecycle.gang import DEACTIVATED, SUSPENDED
+from gangline.lifecycle.commands import DEACTIVATED, SUSPENDED
 from gangline.lifecycle.record import Record, Wait
 from gangline.model.objects import Object
 from gangline.model.quantities import PODS, amounts, quantities, times, total
@@ -47,7 +47,7 @@ class JobRow(Struct, frozen=True, rename="camel"):
     refusal: Refusal | None = None
     as_of: float | None = None
     """When the refusal was stored. None if its figures are live."""
-    setback: str = ""
+    eviction: str = field(default="", name="setback")
     hint: str = ""
     cluster_queue: str = ""
     """Empty for a job that waits, if the user may not read the whole cluster."""
@@ -58,31 +58,32 @@ def job_row(workload: Object) -> JobRow | None:
     meta, spec = workload.metadata, workload.spec(dict)
     if not (owner := meta.controller) or not (record := Record.of(meta)):
         return None
-    if holding := record.holding(owner.uid):
-        size = total(each.requests for each in holding.slots.values())
+    if held := record.for_scheduler(owner.uid):
+        size = total(each.requests for each in held.slots.values())
     else:
         size = total(_asked(each) for each in spec.get("podSets", ()) if not record.outcome)
-    wait, setback = record.wait or Wait("", ""), record.setback
-    keeps = record.outcome.keeps if record.outcome and holding else ""
+    wait, eviction, grant = record.wait or Wait("", ""), record.eviction, record.grant
+    queued = max(record.queued or meta.created, eviction.at if eviction else 0)
+    keeps = record.outcome.keeps if record.outcome and held else ""
     return JobRow(
         namespace=meta.namespace,
         name=owner.name,
         kind=owner.kind,
         uid=owner.uid,
         state=_state(record),
-        queue=record.local_queue if holding else spec.get("queueName", ""),
-        priority=record.priority if holding else spec.get("priority", 0),
-        attempt=record.attempt,
-        since=record.granted or (setback.at if setback else meta.created) or time.time(),
+        queue=grant.local_queue if grant else spec.get("queueName", ""),
+        priority=grant.priority if grant else spec.get("priority", 0),
+        attempt=record.attempt.number,
+        since=grant.at if grant else queued or time.time(),
         pods=size.pop(PODS, 0),
         resources=quantities(size),
         reason=KEEPS_ROOM if keeps else wait.reason,
         message=record.outcome.message if record.outcome else wait.message,
         refusal=wait.refusal,
         as_of=wait.at if record.wait else None,
-        setback=setback.message if setback else "",
+        eviction=eviction.message if eviction else "",
         hint=keeps or wait.hint,
-        cluster_queue=record.queue if holding else "",
+        cluster_queue=grant.queue if grant else "",
     )
 
 
@@ -101,8 +102,8 @@ def _asked(pod_set: Mapping[str, object]) -> dict[str, int]:
 def _state(record: Record) -> State:
     if record.outcome:
         return State.SUCCEEDED if record.outcome.succeeded else State.FAILED
-    if record.granted is not None:
-        return State.RUNNING if record.whole else State.STARTING
+    if record.grant:
+        return State.RUNNING if record.started else State.STARTING
     return (
         State.SUSPENDED if record.wait and record.wait.reason in (SUSPENDED, DEACTIVATED) else State.WAITING
     )

@@ -37,7 +37,7 @@ async def _standstill(api: Api, jobs: Sequence[Applied]) -> str | None:
             if await job.is_gone(api):
                 continue
             return None
-        if record.granted is not None:
+        if record.grant:
             if not (why := _kept_for_good(job, record)):
                 return None
             keeping.append(f"{job}: {why}")
@@ -53,11 +53,13 @@ async def _standstill(api: Api, jobs: Sequence[Applied]) -> str | None:
 
 
 def _kept_for_good(job: Applied, record: Record) -> str:
-    if record.time_limit or any(any(each.spare()) for each in record.sets.values()):
+    if (record.grant and record.grant.time_limit) or any(
+        any(each.spare()) for each in record.assignments.values()
+    ):
         return ""
     if record.outcome:
         return record.outcome.keeps
-    return "It runs until it is deleted." if record.whole and not job.finishes else ""
+    return "It runs until it is deleted." if record.started and not job.finishes else ""
 
 
 def _may_go(pod: Pod) -> bool:

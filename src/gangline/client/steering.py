@@ -3,7 +3,7 @@
 import asyncio
 
 from gangline.client.applying import Applied
-from gangline.controller import stands_alone
+from gangline.controller import shares_grant
 from gangline.kinds import KINDS
 from gangline.kube import Api, ApiError
 from gangline.lifecycle.terms import SUSPEND
@@ -38,7 +38,7 @@ async def locate(api: Api, namespace: str, name: str) -> Applied:
         for each in await asyncio.gather(*map(look, asked))
         if each and each.kind
     }
-    outermost = [each for each in found.values() if stands_alone(each.object, _RESOURCES)]
+    outermost = [each for each in found.values() if not shares_grant(each.object, KINDS)]
     if len(outermost) > 1:
         raise GanglineError(f"Say which: {', '.join(map(str, outermost))}.")
     if outermost:
@@ -57,7 +57,7 @@ async def locate(api: Api, namespace: str, name: str) -> Applied:
 async def jobs_in(api: Api, namespace: str) -> list[Applied]:
     lists = await asyncio.gather(*(_listed(api, each, namespace) for each in _RESOURCES))
     found = {each.object.metadata.uid: each for some in lists for each in some}
-    jobs = (each for each in found.values() if each.kind and stands_alone(each.object, _RESOURCES))
+    jobs = (each for each in found.values() if each.kind and not shares_grant(each.object, KINDS))
     return sorted(jobs, key=lambda each: (each.object.metadata.created, each.object.metadata.name))
 
 

@@ -1,10 +1,10 @@
-"""A job's standing, in words."""
+"""How a job stands, in words."""
 
 import time
 from collections.abc import Iterator
 
 from gangline.client.rows import KEEPS_ROOM, JobRow, State
-from gangline.lifecycle.gang import SUSPENDED
+from gangline.lifecycle.commands import SUSPENDED
 from gangline.model.objects import timestamp
 
 
@@ -35,8 +35,8 @@ def explanation(job: JobRow) -> Iterator[str]:
         yield f"{job.hint} `gangline cancel {job.name}` frees it."
     elif job.reason == SUSPENDED:
         yield f"`gangline resume {job.name}` does that."
-    if job.setback and (job.refusal or job.setback not in job.message):
-        yield f"Before that: {job.setback}"
+    if job.eviction and (job.refusal or job.eviction not in job.message):
+        yield f"Before that: {job.eviction}"
 
 
 def duration(seconds: float, gap: str = "") -> str:

@@ -1,14 +1,14 @@
 """The controller: it wires watches to decisions, and carries decisions out.
 
-    watches ─► _caches ─► _tracking ─► work queue ─► workloads.decide ─► _executor ─► the API server
-                  └─► _feed ─► scheduling ──┘                └─► _questions ─► pods
+    watches ─► _caches ─► _tracking ─► work queue ─► lifecycle.decide ─► _executor ─► the API server
+                  └─► _feed ─► scheduling ──┘                └─► _pod_requests ─► pods
 
 It knows the kinds only through their protocol, and keeps nothing that it cannot read back from the cluster.
 """
 
 from gangline.controller._controller import Controller, Options
 from gangline.controller._process import JsonLines, serve
-from gangline.controller._serving import stands_alone
+from gangline.controller._serving import shares_grant
 from gangline.controller._survey import Survey
 
-__all__ = ["Controller", "JsonLines", "Options", "Survey", "serve", "stands_alone"]
+__all__ = ["Controller", "JsonLines", "Options", "Survey", "serve", "shares_grant"]

@@ -1,4 +1,4 @@
-"""One job at a time: look, decide, store the grant, do the rest."""
+"""The loop for each job: read the caches, decide, store the record, and then do the rest."""
 
 import asyncio
 import contextlib
@@ -10,15 +10,15 @@ from typing import Any
 import aiohttp
 from msgspec import Struct
 
-from gangline.controller._accounts import Accounts
 from gangline.controller._caches import Caches
+from gangline.controller._dry_run import DryRunLog
 from gangline.controller._executor import Executor, Stale
 from gangline.controller._feed import QUEUE_CONFIG, Feed
-from gangline.controller._pacing import Pace, leeway
-from gangline.controller._questions import Questions
+from gangline.controller._metrics import Metrics
+from gangline.controller._pacing import Pace, allowed_delay
+from gangline.controller._pod_requests import PodRequests
 from gangline.controller._queue_statuses import keep_queue_statuses
-from gangline.controller._rehearsal import Rehearsal
-from gangline.controller._serving import pod_groups, servable, stands_alone
+from gangline.controller._serving import pod_groups, servable
 from gangline.controller._tracking import Key, Tracker
 from gangline.controller._world import CachedWorld
 from gangline.kinds import KINDS
@@ -28,12 +28,13 @@ from gangline.lifecycle.job import Job
 from gangline.lifecycle.kind import Kind
 from gangline.lifecycle.record import RECORD_ANNOTATION
 from gangline.lifecycle.world import Settings
-from gangline.model.actions import Action, Create, EmitEvent, PodRequest, RequeueAt, Update
+from gangline.model.actions import Action, Create, EmitEvent, PodRequest, RequeueAt, SetStatus, Update
 from gangline.model.association import index_keys
+from gangline.model.errors import Invalid
 from gangline.model.objects import Object
 from gangline.model.resources import POD, Resource
 from gangline.queues.api import LOCAL_QUEUE, WORKLOAD
-from gangline.scheduling import Rules, Scheduler
+from gangline.scheduling import Ask, Rules, Scheduler
 
 log = logging.getLogger(__name__)
 
@@ -61,17 +62,17 @@ class Controller:
         self._tracker = Tracker(
             lambda key, within: self._queue.add_after(key, within) if within else self._queue.add(key)
         )
-        self._feed = Feed(Scheduler(options.rules), lambda: self._caches)
-        self.accounts = Accounts(self._feed.scheduler, self._feed.standings.values)
-        self._feed.on_record = self.accounts.changed
-        self._rehearsal = Rehearsal() if options.dry_run else None
-        api.on_answer = lambda method, code: self.accounts.requests.labels(method, code).inc()
+        self._feed = Feed(Scheduler(options.rules, self._placement_failed), lambda: self._caches)
+        self.metrics = Metrics(self._feed.scheduler, self._feed.jobs.values)
+        self._feed.on_record = self.metrics.changed
+        self._dry_run = DryRunLog() if options.dry_run else None
+        api.on_answer = lambda method, code: self.metrics.requests.labels(method, code).inc()
         self._kinds: dict[Resource, Kind] = {}
         self._keys: dict[str, Key] = {}
         self._paces: dict[Key, Pace] = {}
         self._unseen: set[Key] = set()
         self._started = False
-        self._queue_news = asyncio.Event()
+        self._queues_changed = asyncio.Event()
 
     async def run(self) -> None:
         """Until it is cancelled."""
@@ -86,10 +87,10 @@ class Controller:
             aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar()) if self._options.in_cluster else None
         )
         async with direct or contextlib.nullcontext(), asyncio.TaskGroup() as tasks:
-            self._questions = Questions(self._api, direct, tasks, self._tracker.changed)
+            self._pod_requests = PodRequests(self._api, direct, tasks, self._tracker.changed)
             await self._caches.start(tasks)
             self._feed.refresh_queues()
-            self._unseen = {key for uid, key in self._keys.items() if not self._is_content(uid)}
+            self._unseen = {key for uid, key in self._keys.items() if not self._wants_nothing(uid)}
             for key in sorted(self._keys.values(), key=lambda each: each not in self._unseen):
                 self._queue.add(key)
             self._started = True
@@ -98,16 +99,16 @@ class Controller:
                 await self.ready.wait()  # Or a job that happened to be read early would jump the line.
             self.ready.set()
             log.info("Serving %s", ", ".join(sorted({each.kind for each in self._kinds})))
-            if not self._rehearsal:
+            if not self._dry_run:
                 tasks.create_task(
-                    keep_queue_statuses(self._caches, self._feed, self._executor, self._queue_news)
+                    keep_queue_statuses(self._caches, self._feed, self._executor, self._queues_changed)
                 )
-            await self._feed.run(self._wake, self.accounts.decisions.labels("line").observe)
+            await self._feed.run(self._wake, self.metrics.decisions.labels("line").observe)
 
-    def _is_content(self, job: str) -> bool:
+    def _wants_nothing(self, job: str) -> bool:
         """Whether it was last known to hold all that it wants, and so has no place in any line to lose."""
-        standing = self._feed.standings.get(job)
-        return standing is not None and not standing.pending and not standing.asks
+        queued = self._feed.jobs.get(job)
+        return queued is not None and not queued.pending and not queued.asks
 
     def _wake(self, job: str) -> None:
         if key := self._keys.get(job):
@@ -115,14 +116,14 @@ class Controller:
 
     def _changed(self, resource: Resource, old: Any, new: Any) -> None:
         if resource in _BEAR_ON_QUEUES:
-            self._queue_news.set()
+            self._queues_changed.set()
         if not self._feed.take(resource, old, new):
             return
         meta = (new or old).metadata
         key = resource, meta.namespace, meta.name
         uids = {uid for each in (old, new) if each for uid in index_keys(each.metadata)}
         topics = key, (resource, meta.namespace), *((uid, resource) for uid in uids)
-        self._tracker.changed(*topics, within=leeway(old, new, crowd=len(self._paces)))
+        self._tracker.changed(*topics, within=allowed_delay(old, new, backlog=len(self._paces)))
         if resource not in self._kinds:
             return
         if new:
@@ -138,13 +139,13 @@ class Controller:
         pace = self._paces.pop(key, None) or Pace()
         stored = self._caches[key[0]].get(*key[1:])
         try:
-            if stored and pace.doubts:
-                await self._executor.resolve(pace.doubts, stored.metadata.uid)
+            if stored and pace.unconfirmed:
+                await self._executor.resolve(pace.unconfirmed, stored.metadata.uid)
             if stored := self._caches[key[0]].get(*key[1:]):
                 await self._carry_out(key, stored, self._decide(key, stored, pace), pace)
             else:
                 self._tracker.looked(key, set())
-                self._questions.keep_asking(key, set())
+                self._pod_requests.keep_polling(key, set())
         except (Stale, LeaseLost):
             self._queue.add_after(key, _AFTER_STALE)
         finally:
@@ -155,47 +156,61 @@ class Controller:
                 self.ready.set()
 
     def _decide(self, key: Key, stored: Object, pace: Pace) -> Decision:
-        kind = self._kinds[key[0]]
-        scheduler, answers = self._feed.scheduler, self._questions.answer
-        world = CachedWorld(
-            time.time(), self._options.settings, scheduler, pace.rejections, self._caches, answers
-        )
+        kind, world = self._kinds[key[0]], self._world(pace)
         try:
             if not kind.serves(stored):
                 return Decision()
-            if not stands_alone(stored, self._kinds):
-                inner = Job.standing(kind.resource, stored, world)
-                return Decision(effects=list(kind.finalize(inner)) if stored.metadata.terminating else ())
-            with self.accounts.decisions.labels("job").time():
-                return decide(kind, stored, world)
+            with self.metrics.decisions.labels("job").time():
+                decision = decide(kind, stored, world)
         except Exception:
             self._feed.ask(stored.metadata.uid, None)  # An offer that it cannot take must not block others.
+            self.metrics.errors.labels("decision").inc()
             raise
         finally:
             self._tracker.looked(key, world.topics)
+        if decision.error:
+            self._count_error("decision", key[1], key[2], decision.error)
+        return decision
+
+    def _world(self, pace: Pace) -> CachedWorld:
+        parts = self._options.settings, self._feed.scheduler, self._caches, self._kinds.values()
+        return CachedWorld(*parts, pace.rejections, self._pod_requests.response)
+
+    def _placement_failed(self, ask: Ask, error: Exception) -> None:
+        self._count_error("placement", ask.namespace, ask.name, error)
+
+    def _count_error(self, during: str, namespace: str, name: str, error: Exception) -> None:
+        self.metrics.errors.labels(during).inc()
+        log.error("The %s of %s/%s failed, and the job is refused", during, namespace, name, exc_info=error)
 
     async def _carry_out(self, key: Key, stored: Object, decision: Decision, pace: Pace) -> None:
         job, now = stored.metadata.uid, time.time()
-        if self._rehearsal:
-            self._rehearsal.tell(key, decision)
+        if self._dry_run:
+            self._dry_run.tell(key, decision)
             self._feed.pretend(job, decision)
             return
         if now < pace.silent_until:
             self._queue.add_after(key, pace.silent_until - now)
             return
-        grant = [decision.grant] if decision.grant else []
-        actions = [*grant, *(each for each in decision.effects if isinstance(each, Action))]
-        actions = pace.without_minor(actions, now, crowd=len(self._paces))
+        store = [decision.store] if decision.store else []
+        actions = [*store, *(each for each in decision.effects if isinstance(each, Action))]
+        actions = pace.without_minor(actions, now, backlog=len(self._paces))
         await self._executor.confirm(actions)
-        if decision.grant and actions and actions[0] is decision.grant:
+        if decision.dry_runs and (refused := (await self._executor.carry_out(decision.dry_runs)).rejections):
+            pace.note(refused, True, now)  # The next decision sees them, and gives up its nomination.
+            self._queue.add(key)
+            return
+        if decision.store and actions and actions[0] is decision.store:
             if not await self._store(key, stored, actions.pop(0), decision, pace):
                 return
         elif job in self._keys:
-            self._feed.ask(job, decision.ask, decision.claim)
+            self._feed.ask(job, decision.ask, decision.nomination)
 
-        self._questions.keep_asking(key, {each for each in decision.effects if isinstance(each, PodRequest)})
+        self._pod_requests.keep_polling(
+            key, {each for each in decision.effects if isinstance(each, PodRequest)}
+        )
         refused = pace.still_refused(actions, now)
-        result = await self._executor.carry_out(actions, refused, pace.doubts)
+        result = await self._executor.carry_out(actions, refused, pace.unconfirmed)
         for rejection in result.rejections[len(refused) :]:
             log.warning("%s %s/%s: %s", key[0].kind, *key[1:], rejection.message)
         if pace.note(result.rejections, len(result.rejections) > len(refused), time.time()):
@@ -205,14 +220,14 @@ class Controller:
         if times:
             self._queue.add_after(key, max(0, min(times) - time.time()) + 0.001)
 
-    async def _store(self, key: Key, stored: Object, grant: Action, decision: Decision, pace: Pace) -> bool:
-        assert isinstance(grant, Create | Update)
-        job, body = stored.metadata.uid, grant.manifest if isinstance(grant, Create) else grant.patch
+    async def _store(self, key: Key, stored: Object, write: Action, decision: Decision, pace: Pace) -> bool:
+        assert isinstance(write, Create | Update)
+        job, body = stored.metadata.uid, write.manifest if isinstance(write, Create) else write.patch
         self._feed.ask_on_storing(
-            job, body["metadata"]["annotations"][RECORD_ANNOTATION], decision.ask, decision.claim
+            job, body["metadata"]["annotations"][RECORD_ANNOTATION], decision.ask, decision.nomination
         )
         try:
-            await self._executor.do(grant, {}, pace.doubts)
+            await self._executor.do(write, {}, pace.unconfirmed)
         except ApiError as error:
             if error.passing:
                 raise
@@ -221,9 +236,13 @@ class Controller:
             self._queue.add(key)
             message = f"The API server refused its Workload: {error}"
             log.warning("%s %s/%s: %s", key[0].kind, *key[1:], message)
-            await self._executor.do(
-                EmitEvent(key[0], stored.metadata, "FailedCreate", message, warning=True), {}
+            # With no record to tell of this, the job's own status and an Event must.
+            event = EmitEvent(key[0], stored.metadata, "FailedCreate", message, warning=True)
+            job_now = Job.of(key[0], stored, self._world(pace))
+            status = (
+                self._kinds[key[0]].reject(job_now, Invalid("", message)) if isinstance(write, Create) else ()
             )
+            await self._executor.carry_out([event, *(each for each in status if isinstance(each, SetStatus))])
             return False
-        self._feed.ask(job, *((decision.ask, decision.claim) if job in self._keys else (None, None)))
+        self._feed.ask(job, *((decision.ask, decision.nomination) if job in self._keys else (None, None)))
         return True

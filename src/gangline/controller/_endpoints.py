@@ -16,7 +16,7 @@ async def endpoints(
 ) -> AsyncIterator[None]:
     async def answer(request: web.Request) -> web.Response:
         if request.path == "/metrics":
-            body = prometheus_client.generate_latest(controller.accounts.registry)
+            body = prometheus_client.generate_latest(controller.metrics.registry)
             return web.Response(body=body, headers={"Content-Type": prometheus_client.CONTENT_TYPE_LATEST})
         return web.Response(text="ok") if request.path == "/healthz" or ready() else web.Response(status=503)
 

@@ -1,6 +1,7 @@
 """The one place that writes to the cluster."""
 
 import asyncio
+import contextlib
 import logging
 import time
 from collections.abc import Hashable, Iterable, Iterator, Sequence
@@ -12,12 +13,14 @@ from msgspec import Struct, field
 from gangline.controller._caches import Caches
 from gangline.kinds.appwrapper.api import MCAD
 from gangline.kube import Api, ApiError, Patch
-from gangline.lifecycle.record import RECORD_ANNOTATION, SLOT_ANNOTATION
+from gangline.lifecycle.record import RECORD_ANNOTATION
+from gangline.lifecycle.slots import SLOT_ANNOTATION
 from gangline.model.actions import (
     Action,
     ConfirmAbsent,
     Create,
     Delete,
+    DryRun,
     EmitEvent,
     Rejection,
     SetStatus,
@@ -30,11 +33,13 @@ from gangline.model.resources import EVENT, POD, ROLE_BINDING, Resource
 
 log = logging.getLogger(__name__)
 
+_STRICT = {"fieldValidation": "Strict"}
+"""Or the server would drop a misspelt field of a user's template."""
 _WRITES_OF_ONE_JOB = 16
 """Below the client's own bound, so that a job of thousands of pods leaves room for others."""
 
 
-Doubts = set[tuple[Resource, str, str]]
+Unconfirmed = set[tuple[Resource, str, str]]
 """The objects that a failed write may have changed all the same: a retry can conflict with its first try."""
 
 
@@ -53,6 +58,8 @@ def subject(action: Action) -> Hashable:
     match action:
         case Create(resource, manifest):
             return Create, resource, manifest["metadata"]["name"]
+        case DryRun(resource, manifest, generation):
+            return DryRun, resource, manifest["metadata"]["name"], generation
         case ConfirmAbsent():
             return action
     return type(action), action.resource, action.seen.uid
@@ -69,17 +76,20 @@ class Executor:
             if await self._api.get(each.resource, each.namespace, each.name, Stored) is not None:
                 raise Stale
 
-    async def resolve(self, doubts: Doubts, job: str) -> None:
+    async def resolve(self, unconfirmed: Unconfirmed, job: str) -> None:
         """Read what became of them. A job that forgot a write of its own could give its room away twice."""
-        for resource, namespace, name in sorted(doubts, key=str):
+        for resource, namespace, name in sorted(unconfirmed, key=str):
             if found := await self._api.get(resource, namespace, name, msgspec.Raw):
                 meta = msgspec.json.decode(found, type=Stored).metadata
                 if meta.uid == job or JOB_LABEL in meta.labels:  # Or no watch would ever show it gone.
                     self._overlay(resource, bytes(found))
-            doubts.remove((resource, namespace, name))
+            unconfirmed.remove((resource, namespace, name))
 
     async def carry_out(
-        self, actions: Sequence[Action], refused: Sequence[Rejection] = (), doubts: Doubts | None = None
+        self,
+        actions: Sequence[Action],
+        refused: Sequence[Rejection] = (),
+        unconfirmed: Unconfirmed | None = None,
     ) -> Result:
         """Do all but what has just been `refused`. Pods are made last, and only if all that they need was."""
         result = Result(list(refused))
@@ -92,7 +102,7 @@ class Executor:
                 if subject(action) in skipped or (unfounded and _makes_pod(action)):
                     continue
                 try:
-                    await self.do(action, versions, doubts)
+                    await self.do(action, versions, unconfirmed)
                 except Stale:
                     result.stale = True
                 except ApiError as error:
@@ -109,12 +119,16 @@ class Executor:
                 raise failure
         return result
 
-    async def do(self, action: Action, versions: dict[str, str], doubts: Doubts | None = None) -> None:
+    async def do(
+        self, action: Action, versions: dict[str, str], unconfirmed: Unconfirmed | None = None
+    ) -> None:
         """Raises `Stale` or `ApiError`. `versions` are of the objects that this decision has patched."""
         try:
             match action:
                 case Create(resource, manifest):
                     await self._create(resource, manifest)
+                case DryRun(resource, manifest):
+                    await self._dry_run(resource, manifest)
                 case Update(resource, seen, patch):
                     metadata = {
                         **patch.get("metadata", {}),
@@ -133,31 +147,38 @@ class Executor:
                     await self._api.delete(resource, seen.namespace, seen.name, seen.uid, grace)
                     self._caches[resource].overlay_deletion(seen.namespace, seen.name, seen.uid)
                 case EmitEvent():
-                    await self._announce(action)
+                    await self._emit(action)
         except ApiError as error:
-            if doubts is not None and (error.passing or error.code == 409):
-                doubts.update(place for place in _written(action) if place[0] in self._caches)
-            if error.code in (404, 409) and not isinstance(action, Create):
+            if unconfirmed is not None and (error.passing or error.code == 409):
+                unconfirmed.update(place for place in _written(action) if place[0] in self._caches)
+            if error.code in (404, 409) and not isinstance(action, Create | DryRun):
                 raise Stale from None
             raise
 
     async def _create(self, resource: Resource, manifest: Manifest) -> None:
         try:
-            # Strictly, because the server would otherwise drop a misspelt field of a user's template.
             # A grant is sent once: a repeat could bring it back after its room has been given away.
-            strictly, once = (
-                {"fieldValidation": "Strict"},
-                RECORD_ANNOTATION in manifest["metadata"]["annotations"],
-            )
-            stored = await self._api.create(resource, without_nulls(manifest), strictly, once)
+            once = RECORD_ANNOTATION in manifest["metadata"]["annotations"]
+            stored = await self._api.create(resource, without_nulls(manifest), _STRICT, once)
         except ApiError as error:
             if error.reason != "AlreadyExists":
                 raise
             stored = await self._made_before(resource, manifest["metadata"])
         self._overlay(resource, stored)
 
-    async def _made_before(self, resource: Resource, wanted: Manifest) -> bytes:
-        """The object of that name, if it is what an earlier try of this very create made."""
+    async def _dry_run(self, resource: Resource, manifest: Manifest) -> None:
+        try:
+            await self._api.create(resource, without_nulls(manifest), {**_STRICT, "dryRun": "All"})
+        except ApiError as error:
+            if error.reason == "AlreadyExists" and manifest["metadata"]["ownerReferences"]:
+                with contextlib.suppress(Stale):
+                    await self._owned(resource, manifest["metadata"])
+            # A ResourceQuota is the last to be asked, and its victims may be what fills it.
+            elif error.reason != "AlreadyExists" and "exceeded quota" not in str(error):
+                raise
+
+    async def _owned(self, resource: Resource, wanted: Manifest) -> tuple[bytes, Meta]:
+        """The object of that name, if it has the owner that is wanted."""
         namespace, name = wanted["namespace"], wanted["name"]
         try:
             stored = await self._api.request("GET", resource.path(namespace, name))
@@ -170,6 +191,11 @@ class Executor:
                 raise Stale  # An earlier job's of the same name, which garbage collection is about to remove.
             whose = f"belongs to another {owner.kind}" if owner else "is not this job's"
             raise ApiError(409, f"{resource.kind} {name} already exists, and {whose}.")
+        return stored, meta
+
+    async def _made_before(self, resource: Resource, wanted: Manifest) -> bytes:
+        """The object of that name, if it is what an earlier try of this very create made."""
+        stored, meta = await self._owned(resource, wanted)
         if any(
             meta.annotations.get(key) != wanted["annotations"].get(key)
             for key in (RECORD_ANNOTATION, SLOT_ANNOTATION)
@@ -179,7 +205,7 @@ class Executor:
             return stored
         # Another operator made it for this job, and without our labels it would not be watched.
         return await self._api.patch(
-            resource, namespace, name, {"metadata": {"uid": meta.uid, "labels": wanted["labels"]}}
+            resource, meta.namespace, meta.name, {"metadata": {"uid": meta.uid, "labels": wanted["labels"]}}
         )
 
     async def _set_status(self, resource: Resource, seen: Meta, status: Manifest, version: str) -> None:
@@ -200,23 +226,23 @@ class Executor:
             self._statusless.add(resource)
         self._overlay(resource, stored)
 
-    async def _announce(self, news: EmitEvent) -> None:
-        meta, now = news.seen, timestamp(time.time())
+    async def _emit(self, given: EmitEvent) -> None:
+        meta, now = given.seen, timestamp(time.time())
         event = {
             "metadata": {
-                "name": f"{meta.name[:200].rstrip('.-')}.{digest(meta.uid, news.reason, news.occasion)}",
+                "name": f"{meta.name[:200].rstrip('.-')}.{digest(meta.uid, given.reason, given.occasion)}",
                 "namespace": meta.namespace,
             },
             "involvedObject": {
-                "apiVersion": news.resource.api_version,
-                "kind": news.resource.kind,
+                "apiVersion": given.resource.api_version,
+                "kind": given.resource.kind,
                 "namespace": meta.namespace,
                 "name": meta.name,
                 "uid": meta.uid,
             },
-            "type": "Warning" if news.warning else "Normal",
-            "reason": news.reason,
-            "message": news.message[:1000],
+            "type": "Warning" if given.warning else "Normal",
+            "reason": given.reason,
+            "message": given.message[:1000],
             "source": {"component": "gangline"},
             "firstTimestamp": now,
             "lastTimestamp": now,

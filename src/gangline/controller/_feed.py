@@ -1,4 +1,4 @@
-"""Keeping the scheduler told, and letting it speak."""
+"""Feeds cluster changes to the scheduler, and wakes the jobs that it has decided on."""
 
 import asyncio
 import logging
@@ -10,18 +10,18 @@ from typing import Any, NoReturn
 from msgspec.structs import replace
 
 from gangline.controller._caches import Caches
-from gangline.lifecycle.adoption import admission_of, kueues_holding
+from gangline.lifecycle.active_pods import active_pod_of
 from gangline.lifecycle.decide import Decision
-from gangline.lifecycle.occupants import active_pod_of
 from gangline.lifecycle.record import RECORD_ANNOTATION, Record
-from gangline.lifecycle.workload import standing_of
+from gangline.lifecycle.workload import queued_job
 from gangline.model.errors import GanglineError
 from gangline.model.objects import Meta, Object
 from gangline.model.resources import NAMESPACE, NODE, POD, Resource
 from gangline.queues import api
 from gangline.queues.config import read_queues
-from gangline.queues.status import Standing
-from gangline.scheduling import Ask, Nomination, Offer, Scheduler
+from gangline.queues.status import QueuedJob
+from gangline.queues.workloads import admission_of, kueues_grant
+from gangline.scheduling import Ask, Node, Nomination, Offer, Scheduler
 
 log = logging.getLogger(__name__)
 
@@ -31,19 +31,19 @@ QUEUE_CONFIG = (api.CLUSTER_QUEUE, api.COHORT, api.FLAVOR, api.TOPOLOGY)
 class Feed:
     def __init__(self, scheduler: Scheduler, caches: Callable[[], Caches]) -> None:
         self.scheduler = scheduler
-        self.standings: dict[str, Standing] = {}
+        self.jobs: dict[str, QueuedJob] = {}
         """By job, for the queues' statuses."""
         self.on_record: Callable[[Meta, Record | None, Record | None], None] = lambda workload, old, new: None
         self._deciding = False
         self._caches = caches
-        self._news = asyncio.Event()
+        self._changed = asyncio.Event()
         self._stale_queues = True
         self._on_storing: dict[str, tuple[str, Ask | None, Nomination | None]] = {}
 
     def take(self, resource: Resource, old: Any, new: Any) -> bool:
         """Tell the scheduler of a change. Returns whether it is one that a decision could notice."""
         meta, scheduler = (new or old).metadata, self.scheduler
-        self._news.set()
+        self._changed.set()
         if resource == POD:
             scheduler.set_pod(meta.uid, new and active_pod_of(new))
         elif resource == api.WORKLOAD:
@@ -56,7 +56,7 @@ class Feed:
             return not (same and admission_of(new))  # The status of a grant only repeats its record.
         elif resource == NODE:
             before = scheduler.nodes.get(meta.name)
-            scheduler.set_node(meta.name, new and new.node())
+            scheduler.set_node(meta.name, new and Node.of(new))
             return before != scheduler.nodes.get(meta.name)
         elif resource == NAMESPACE:
             scheduler.set_namespace(meta.name, new and meta.labels)
@@ -66,21 +66,25 @@ class Feed:
             return edited
         return True
 
-    def ask(self, job: str, ask: Ask | None, claim: Nomination | None = None) -> None:
+    def ask(self, job: str, ask: Ask | None, nomination: Nomination | None = None) -> None:
         self._on_storing.pop(job, None)
-        self.scheduler.set_ask(job, ask, claim)
-        self._news.set()
+        self.scheduler.set_ask(job, ask, nomination)
+        self._changed.set()
 
-    def ask_on_storing(self, job: str, record: str, ask: Ask | None, claim: Nomination | None) -> None:
+    def ask_on_storing(self, job: str, record: str, ask: Ask | None, nomination: Nomination | None) -> None:
         """Change the ask at the moment that this record appears, so that its room is counted just once."""
-        self._on_storing[job] = record, ask, claim
+        self._on_storing[job] = record, ask, nomination
 
     def pretend(self, job: str, decision: Decision) -> None:
         """For a dry run, which stores nothing: an offer stands for a grant, and adopted pods use quota."""
-        if decision.record and decision.record.adopted and (holding := decision.record.holding(job)):
-            quota_only = {serial: replace(slot, node="") for serial, slot in holding.slots.items()}
-            self.scheduler.set_grant(job, replace(holding, slots=quota_only, granted=0))
-        if not isinstance(self.scheduler.verdict(job), Offer) or not decision.grant:
+        if (
+            decision.record
+            and decision.record.attempt.adopted
+            and (grant := decision.record.for_scheduler(job))
+        ):
+            quota_only = {serial: replace(slot, node="") for serial, slot in grant.slots.items()}
+            self.scheduler.set_grant(job, replace(grant, slots=quota_only, granted=0))
+        if not isinstance(self.scheduler.verdict(job), Offer) or not decision.store:
             self.ask(job, decision.ask)
 
     def refresh_queues(self) -> None:
@@ -91,18 +95,18 @@ class Feed:
     async def run(self, tell: Callable[[str], None], took: Callable[[float], None]) -> NoReturn:
         self._deciding = True
         while True:
-            self._news.clear()
+            self._changed.clear()
             self.refresh_queues()
             if self.scheduler.due <= (now := time.time()):
                 for job in self.scheduler.decide(now):
                     tell(job)
                 took(seconds := time.time() - now)
-                # News piles up meanwhile, so that a long line is not walked once for each pod that ends.
+                # Changes pile up meanwhile, so that a long line is not walked once for each pod that ends.
                 await asyncio.sleep(seconds if seconds > 0.005 else 0)
                 continue
             due = self.scheduler.due - now
-            timer = None if math.isinf(due) else asyncio.get_running_loop().call_later(due, self._news.set)
-            await self._news.wait()
+            timer = None if math.isinf(due) else asyncio.get_running_loop().call_later(due, self._changed.set)
+            await self._changed.wait()
             if timer:
                 timer.cancel()
 
@@ -110,7 +114,7 @@ class Feed:
         owner, former = (each.metadata.controller if each else None for each in (new, old))
         if old and former and former != owner:
             self.scheduler.set_grant(former.uid, None)
-            self.standings.pop(former.uid, None)
+            self.jobs.pop(former.uid, None)
             self.on_record(old.metadata, _record(old), None)
             old = None
         if not new or not owner:
@@ -126,17 +130,17 @@ class Feed:
         if not (record := _record(new)) and text:
             return
         before, ours = _record(old) if old else None, self._on_storing.get(owner.uid)
-        holding = record.holding(owner.uid) if record else kueues_holding(new, owner.uid)
+        grant = record.for_scheduler(owner.uid) if record else kueues_grant(new, owner.uid)
         if (
-            holding
+            grant
             and self._deciding
             and owner.uid not in self.scheduler.grants
             and not (ours and ours[0] == text)
         ):
             # A deposed leader's grant. Whatever time it bears, it came last, and is the one to revoke.
-            holding = replace(holding, granted=time.time())
-        self.scheduler.set_grant(owner.uid, holding)
-        self.standings[owner.uid] = standing_of(new, owner.uid, record, holding)
+            grant = replace(grant, granted=time.time())
+        self.scheduler.set_grant(owner.uid, grant)
+        self.jobs[owner.uid] = queued_job(new, owner.uid, record, grant)
         self.on_record(new.metadata, before, record)
         if ours and ours[0] == text:
             self.ask(owner.uid, *ours[1:])

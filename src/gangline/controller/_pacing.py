@@ -2,61 +2,61 @@
 
 from collections.abc import Hashable, Sequence
 
-from gangline.controller._executor import Doubts, subject
+from gangline.controller._executor import Unconfirmed, subject
 from gangline.model.actions import Action, Rejection, SetStatus, Update
 from gangline.model.pods import Pod
 
-_PUT_OFF = 1.0
-_LONGEST_PUT_OFF = 20.0
+_DELAY = 1.0
+_LONGEST_DELAY = 20.0
 _MINOR_JOBS_A_SECOND = 10
 _TO_GATHER = 0.25
 _LONGEST_PAUSE = 30.0
 
 
-def put_off(crowd: int) -> float:
+def minor_delay(backlog: int) -> float:
     """How long a minor thing waits for a later one to replace it, when so many jobs have such things.
 
     In a burst pods come up slowly, and each needless write or decision would slow them further.
     """
-    return min(max(_PUT_OFF, crowd / _MINOR_JOBS_A_SECOND), _LONGEST_PUT_OFF)
+    return min(max(_DELAY, backlog / _MINOR_JOBS_A_SECOND), _LONGEST_DELAY)
 
 
-def leeway(old: object, new: object, crowd: int) -> float:
+def allowed_delay(old: object, new: object, backlog: int) -> float:
     """How long a change may go unseen. A gang's pods come up in small steps, and one look sees them all."""
     if not isinstance(new, Pod) or new.ended or new.metadata.terminating or new.spec.scheduling_gates:
         return 0
     if isinstance(old, Pod) and old.running:
         return 0 if old.ready or not new.ready else _TO_GATHER
-    return _TO_GATHER if new.ready else put_off(crowd)
+    return _TO_GATHER if new.ready else minor_delay(backlog)
 
 
 class Pace:
     def __init__(self) -> None:
         self.rejections: Sequence[Rejection] = ()
-        self.doubts: Doubts = set()
+        self.unconfirmed: Unconfirmed = set()
         self.silent_until = 0.0
         """Until when the job asks for nothing, because its grant could not be stored."""
         self._failures = 0
         self._retry_at = 0.0
         self._wanted_since: dict[Hashable, float] = {}
         """For each minor write that is put off."""
-        self._put_off = _PUT_OFF
+        self._delay = _DELAY
 
     @property
     def idle(self) -> bool:
-        return not (self.rejections or self.doubts or self._wanted_since or self._failures)
+        return not (self.rejections or self.unconfirmed or self._wanted_since or self._failures)
 
     @property
     def next_turn(self) -> float | None:
-        due = [since + self._put_off for since in self._wanted_since.values()]
+        due = [since + self._delay for since in self._wanted_since.values()]
         return min([*due, self._retry_at] if self.rejections else due, default=None)
 
-    def without_minor(self, actions: Sequence[Action], now: float, crowd: int) -> list[Action]:
+    def without_minor(self, actions: Sequence[Action], now: float, backlog: int) -> list[Action]:
         """Leave out each write that can wait, until it has been wanted for a while."""
-        self._put_off = max(self._put_off, put_off(crowd))
+        self._delay = max(self._delay, minor_delay(backlog))
         minor = [each for each in actions if isinstance(each, SetStatus | Update) and each.can_wait]
         wanted = {key: self._wanted_since.get(key, now) for key in map(subject, minor)}
-        self._wanted_since = {key: since for key, since in wanted.items() if now < since + self._put_off}
+        self._wanted_since = {key: since for key, since in wanted.items() if now < since + self._delay}
         left_out = {id(each) for each in minor if subject(each) in self._wanted_since}
         return [each for each in actions if id(each) not in left_out]
 

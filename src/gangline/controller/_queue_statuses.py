@@ -27,7 +27,7 @@ async def keep_queue_statuses(
         queues = caches[api.CLUSTER_QUEUE], caches[api.LOCAL_QUEUE], caches[api.COHORT]
         try:
             if len(queues[0]) or len(queues[1]):
-                writes = list(statuses(*queues, feed.standings.values(), feed.scheduler, time.time()))
+                writes = list(statuses(*queues, feed.jobs.values(), feed.scheduler, time.time()))
                 for rejection in (await executor.carry_out(writes)).rejections:
                     log.warning("Cannot write a queue's status: %s", rejection.message)
         except GanglineError as error:

@@ -1,24 +1,27 @@
 """Which of the kinds a cluster can be served."""
 
 from collections.abc import Iterable, Sequence
+from typing import TypeVar
 
 from gangline.controller._caches import discover
 from gangline.kube import Api
 from gangline.lifecycle.kind import Kind
-from gangline.lifecycle.podgroups import backend_for
 from gangline.model.errors import GanglineError
 from gangline.model.objects import Object
 from gangline.model.resources import Resource
 from gangline.queues.api import WORKLOAD
+from gangline.queues.podgroups import backend_for
+
+K = TypeVar("K", bound=Kind)
 
 
-async def servable(api: Api, kinds: Sequence[Kind]) -> dict[Resource, Kind]:
+async def servable(api: Api, kinds: Sequence[K]) -> dict[Resource, K]:
     """The kinds whose CRDs are installed, each in the first of its versions that is."""
     present = await discover(api, [WORKLOAD, *(kind.resource for kind in kinds)])
     if WORKLOAD not in present:
         remedy = "Install the CRDs with `gangline manifests --crds | kubectl apply -f -`."
         raise GanglineError(f"The cluster does not serve {WORKLOAD} in {WORKLOAD.version}. {remedy}")
-    chosen: dict[str, Kind] = {}
+    chosen: dict[str, K] = {}
     for kind in kinds:
         if kind.resource in present:
             chosen.setdefault(str(kind.resource), kind)
@@ -36,7 +39,7 @@ async def pod_groups(api: Api, gang_scheduler: str) -> list[Resource]:
     return [backend.resource]
 
 
-def stands_alone(job: Object, served: Iterable[Resource]) -> bool:
-    """If not, its owner runs it under the owner's grant. An owner that did not make it never will."""
+def shares_grant(job: Object, served: Iterable[Kind]) -> bool:
+    """Whether its owner is to run it, under the owner's grant. An owner that did not make it never will."""
     owner = job.metadata.controller
-    return not (owner and any(each.names(owner) for each in served))
+    return owner is not None and any(each.resource.names(owner) and each.shares_grant(job) for each in served)

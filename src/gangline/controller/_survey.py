@@ -10,18 +10,18 @@ from msgspec.structs import replace
 
 from gangline.controller._caches import Caches, discover
 from gangline.controller._feed import Feed
-from gangline.controller._serving import servable, stands_alone
+from gangline.controller._serving import servable, shares_grant
 from gangline.controller._world import CachedWorld
 from gangline.kinds import CONTEXT, KINDS
 from gangline.kube import Api
 from gangline.lifecycle.decide import Decision, decide
-from gangline.lifecycle.kind import Kind
+from gangline.lifecycle.kind import JobKind, Kind
 from gangline.lifecycle.world import Settings
 from gangline.model.errors import GanglineError
 from gangline.model.objects import Object
 from gangline.model.resources import NODE, POD, Resource
 from gangline.queues.api import WORKLOAD
-from gangline.scheduling import Refusal, Rules, Scheduler
+from gangline.scheduling import Refusal, Rules, Scheduler, SchedulerView
 
 _PATIENCE = 1e9
 
@@ -29,7 +29,7 @@ _PATIENCE = 1e9
 class Survey:
     """Needs rights to read the whole cluster."""
 
-    def __init__(self, api: Api, kinds: dict[Resource, Kind], on_change: Callable[[], None]) -> None:
+    def __init__(self, api: Api, kinds: dict[Resource, JobKind], on_change: Callable[[], None]) -> None:
         self.feed = Feed(Scheduler(Rules(_PATIENCE)), lambda: self.caches)
         self.caches = Caches(api, kinds, (), self._take, lambda resource: None)
         self.kinds = kinds
@@ -69,21 +69,20 @@ class Survey:
     def workloads(self) -> list[Object]:
         return list(self.caches[WORKLOAD])
 
-    def jobs(self) -> Iterator[tuple[Kind, Object]]:
+    def jobs(self) -> Iterator[tuple[JobKind, Object]]:
         for resource, kind in self.kinds.items():
             yield from (
                 (kind, job)
                 for job in self.caches[resource]
-                if kind.serves(job) and stands_alone(job, self.kinds)
+                if kind.serves(job) and not shares_grant(job, self.kinds.values())
             )
 
     def decide(self, kind: Kind, job: Object) -> Decision:
-        world = CachedWorld(
-            time.time(), Settings(), self.feed.scheduler, (), self.caches, lambda question: None
+        return decide(
+            kind, job, CachedWorld(Settings(), self.feed.scheduler, self.caches, self.kinds.values())
         )
-        return decide(kind, job, world)
 
-    def answers(self) -> Scheduler:
+    def answers(self) -> SchedulerView:
         """The scheduler, once it has been asked by every job that waits for room."""
         self.feed.refresh_queues()
         asked, self._asked = self._asked, {}
@@ -93,10 +92,10 @@ class Survey:
                 self.feed.ask(uid, None)
                 asked[uid] = None
         for kind, job in self.jobs():
-            if (standing := self.feed.standings.get(uid := job.metadata.uid)) and standing.asks:
-                self._asked[uid] = job.metadata.resource_version, standing
+            if (queued := self.feed.jobs.get(uid := job.metadata.uid)) and queued.asks:
+                self._asked[uid] = job.metadata.resource_version, queued
                 if asked.pop(uid, None) != self._asked[uid]:
-                    self._ask(kind, job, standing.is_held_for)
+                    self._ask(kind, job, queued.is_held_for)
         for uid in asked:
             self.feed.ask(uid, None)
         self.feed.scheduler.decide(time.time())
@@ -108,4 +107,4 @@ class Survey:
             ask = decision.ask
             # The controller's own patience is not known here, but whom it holds room for is.
             ask = replace(ask, since=ask.since - _PATIENCE) if ask and is_held_for else ask
-            self.feed.ask(job.metadata.uid, ask, decision.claim)
+            self.feed.ask(job.metadata.uid, ask, decision.nomination)

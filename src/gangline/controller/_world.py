@@ -1,13 +1,17 @@
 """The caches as one decision sees them."""
 
 import secrets
-from collections.abc import Callable, Hashable, Sequence
+import time
+from collections.abc import Callable, Hashable, Iterable, Sequence
 
 from gangline.controller._caches import Caches
+from gangline.controller._serving import shares_grant
+from gangline.lifecycle.kind import Kind
 from gangline.lifecycle.world import S, Settings
-from gangline.model.actions import PodRequest, PodResponse, Rejection
+from gangline.model.actions import DryRun, PodRequest, PodResponse, Rejection
+from gangline.model.objects import Object
 from gangline.model.resources import NODE, Resource
-from gangline.scheduling import Node, Scheduler
+from gangline.scheduling import Node, SchedulerView
 
 
 class CachedWorld:
@@ -15,20 +19,26 @@ class CachedWorld:
 
     def __init__(
         self,
-        now: float,
         settings: Settings,
-        scheduler: Scheduler,
-        rejections: Sequence[Rejection],
+        scheduler: SchedulerView,
         caches: Caches,
-        answers: Callable[[PodRequest], PodResponse | None],
+        kinds: Iterable[Kind],
+        rejections: Sequence[Rejection] = (),
+        responses: Callable[[PodRequest], PodResponse | None] = lambda request: None,
     ) -> None:
-        self.now = now
+        self.now = time.time()
         self.settings = settings
         self.scheduler = scheduler
-        self.rejections = rejections
+        self.rejections: Sequence[Rejection] = [
+            each for each in rejections if not isinstance(each.action, DryRun)
+        ]
+        self.refused_dry_runs: Sequence[tuple[DryRun, str]] = [
+            (each.action, each.message) for each in rejections if isinstance(each.action, DryRun)
+        ]
+        self._kinds = kinds
         self.topics: set[Hashable] = set()
         self._caches = caches
-        self._answers = answers
+        self._responses = responses
 
     def get(self, resource: Resource, namespace: str, name: str, view: type[S]) -> S | None:
         self.topics.add((resource, namespace, name))
@@ -47,13 +57,16 @@ class CachedWorld:
         self.topics.add(resource)
         return resource in self._caches
 
+    def shares_grant(self, job: Object) -> bool:
+        return shares_grant(job, self._kinds)
+
     def node(self, name: str) -> Node | None:
         self.topics.add((NODE, "", name))
         return self.scheduler.nodes.get(name)
 
-    def answer(self, question: PodRequest) -> PodResponse | None:
-        self.topics.add(question)
-        return self._answers(question)
+    def response(self, request: PodRequest) -> PodResponse | None:
+        self.topics.add(request)
+        return self._responses(request)
 
     def secret(self) -> str:
         return secrets.token_hex(32)

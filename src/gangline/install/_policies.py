@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 
 from gangline.install._deployment import ACCOUNT, LABELS, NAMESPACE
 from gangline.kinds.appwrapper import GROUPS
-from gangline.kinds.appwrapper.allowed import JOB_SET
+from gangline.kinds.builtin.table import JOB_SET
 from gangline.lifecycle.pod_sets import GATE, POD_SET_LABEL
-from gangline.lifecycle.record import SLOT_ANNOTATION
+from gangline.lifecycle.slots import SLOT_ANNOTATION
 from gangline.model.association import JOB_LABEL
 from gangline.model.objects import Manifest
 from gangline.model.resources import DEPLOYMENT, JOB, POD, STATEFUL_SET, Resource

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from gangline.install._deployment import ACCOUNT, LABELS, NAMESPACE
 from gangline.kinds import CONTEXT
 from gangline.lifecycle.kind import Kind
-from gangline.lifecycle.podgroups import PLUGINS_GROUP, VOLCANO_GROUP
 from gangline.model.objects import Manifest
 from gangline.model.resources import EVENT, JOB, LEASE, POD, SECRET, Resource
 from gangline.queues import api as kueue
+from gangline.queues.podgroups import PLUGINS_GROUP, VOLCANO_GROUP
 
 _RBAC = "rbac.authorization.k8s.io"
 _READ = "get list watch"

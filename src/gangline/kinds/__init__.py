@@ -6,22 +6,22 @@ from gangline.kinds.appwrapper import WRAPPABLE, app_wrappers
 from gangline.kinds.builtin.batch_job import BatchJob
 from gangline.kinds.ray import RayCluster, RayJob
 from gangline.kinds.training import TRAINING_JOBS
-from gangline.lifecycle.kind import Kind
-from gangline.lifecycle.occupants import NodeView
-from gangline.lifecycle.shapes import PriorityClass, RuntimeClass
+from gangline.lifecycle.kind import JobKind, Kind
 from gangline.model import resources
 from gangline.model.definition import Definition
 from gangline.model.errors import GanglineError
+from gangline.model.nodes import NodeView
 from gangline.model.objects import Object, Owner, Stored
+from gangline.model.pod_specs import PriorityClass, RuntimeClass
 from gangline.model.pods import Pod
 from gangline.queues import api as kueue
 
-_RUN_BY_GANGLINE: tuple[Kind, ...] = (RayCluster(), RayJob(), *TRAINING_JOBS)
+_RUN_BY_GANGLINE: tuple[JobKind, ...] = (RayCluster(), RayJob(), *TRAINING_JOBS)
 
 
 def served_kinds(
     wrappable: Sequence[resources.Resource] = WRAPPABLE, only: Sequence[str] = ()
-) -> tuple[Kind, ...]:
+) -> tuple[JobKind, ...]:
     """All, or `only` those of these names, which may be in any letter case and in the plural."""
     everything = (*_RUN_BY_GANGLINE, BatchJob(), *app_wrappers(wrappable, ()))
     known = {
@@ -45,7 +45,7 @@ def served_kinds(
 KINDS = served_kinds()
 
 
-def kind_of(api_version: str, name: str) -> Kind | None:
+def kind_of(api_version: str, name: str) -> JobKind | None:
     """The kind of this name in this group, in any version."""
     like = Owner(api_version, name, "", "")
     return next((kind for kind in KINDS if kind.resource.names(like)), None)
@@ -62,6 +62,7 @@ CONTEXT: Mapping[resources.Resource, type[Stored]] = {
     resources.NODE: NodeView,
     resources.NAMESPACE: Stored,
     resources.LIMIT_RANGE: Object,
+    resources.RESOURCE_QUOTA: Object,
     resources.PRIORITY_CLASS: PriorityClass,
     resources.RUNTIME_CLASS: RuntimeClass,
     resources.VOLUME: Object,

@@ -15,18 +15,18 @@ from gangline.model.resources import POD, SECRET
 _TIMEOUT = aiohttp.ClientTimeout(total=15, sock_connect=5)
 
 
-async def credentials(api: Api, question: PodRequest) -> dict[str, str]:
+async def credentials(api: Api, request: PodRequest) -> dict[str, str]:
     """The header that the pod expects, if its own environment says which token that is."""
-    pod = await api.get(POD, question.namespace, question.pod, dict) if question.token_variable else None
+    pod = await api.get(POD, request.namespace, request.pod, dict) if request.token_variable else None
     token = pod and await _variable(
-        api, question.namespace, pod["spec"]["containers"][0], question.token_variable
+        api, request.namespace, pod["spec"]["containers"][0], request.token_variable
     )
-    return {question.token_header: f"Bearer {token.strip()}"} if token else {}
+    return {request.token_header: f"Bearer {token.strip()}"} if token else {}
 
 
 async def put(
     api: Api,
-    question: PodRequest,
+    request: PodRequest,
     headers: dict[str, str],
     most_bytes: int,
     direct: aiohttp.ClientSession | None = None,
@@ -34,24 +34,24 @@ async def put(
     """Through the API server's proxy or, given a session to use, straight to the pod's address."""
     headers = {"Content-Type": "application/json", **headers}
     try:
-        request: AbstractAsyncContextManager[aiohttp.ClientResponse]
+        opening: AbstractAsyncContextManager[aiohttp.ClientResponse]
         if direct:
-            url = URL.build(scheme="http", host=question.address, port=question.port).with_path(
-                question.path, encoded=True
+            url = URL.build(scheme="http", host=request.address, port=request.port).with_path(
+                request.path, encoded=True
             )
-            request = direct.request(
-                question.method,
+            opening = direct.request(
+                request.method,
                 url,
-                data=question.body or None,
+                data=request.body or None,
                 headers=headers,
                 timeout=_TIMEOUT,
                 allow_redirects=False,
             )
         else:
-            path = POD.path(question.namespace, f"{question.pod}:{question.port}", "proxy") + question.path
-            sent = Raw(question.body) if question.body else None
-            request = api.open(question.method, path, sent, headers=headers, timeout=_TIMEOUT)
-        async with request as reply:
+            path = POD.path(request.namespace, f"{request.pod}:{request.port}", "proxy") + request.path
+            sent = Raw(request.body) if request.body else None
+            opening = api.open(request.method, path, sent, headers=headers, timeout=_TIMEOUT)
+        async with opening as reply:
             body = bytearray()
             while len(body) < most_bytes and (chunk := await reply.content.read(most_bytes - len(body))):
                 body += chunk

@@ -1,6 +1,5 @@
-"""What each kind of job needs and does, as pure functions from what is observed to actions.
+"""One job's phases, its stored record, and its pods. It knows no particular kind, and does no I/O.
 
-`kind.py` is the protocol. `gang/` is all that the kinds share: the grant, and the pods that fill it.
-`kueue/` reads queues and mirrors grants in Kueue's terms. The other folders are families of kinds, and
-`kinds.py` lists them. `decide.py` tells one job's whole story.
+`decide.py` tells one job's whole story. `phases.py` holds every transition, and alone writes the record. A
+kind implements `kind.py`, reads a `gang.py`, and answers with `commands.py`.
 """

@@ -1,173 +1,217 @@
-"""Asking the scheduler for what a gang lacks, and storing its answer."""
+"""Asking the scheduler for what a gang lacks, and taking its answer."""
 
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Sequence
+from itertools import count
 
+from msgspec import Struct
 from msgspec.structs import replace
 
+from gangline.lifecycle import phases, preflight
+from gangline.lifecycle.commands import DEACTIVATED, SUSPENDED, Command, Release, Stall, StopGrowing, applies
 from gangline.lifecycle.gang import Gang
-from gangline.lifecycle.placeholders import lacks_nodes, stand_ins
-from gangline.lifecycle.record import Assignment, StoredNomination, Wait
-from gangline.lifecycle.shapes import ResolvedPodSet
+from gangline.lifecycle.placeholders import lacks_nodes, placeholders_for
+from gangline.lifecycle.pod_sets import ResolvedPodSet
+from gangline.lifecycle.record import Pending, Record, StoredNomination, Wait
+from gangline.lifecycle.slots import Assignment
 from gangline.lifecycle.terms import Terms
-from gangline.lifecycle.upkeep import vacancies
-from gangline.model.actions import RequeueAt
+from gangline.model.actions import DryRun, Effect, RequeueAt
 from gangline.model.names import digest
 from gangline.model.quantities import PODS
 from gangline.scheduling import Ask, Cause, Choice, Nomination, Offer, PodSet, Purpose, Refusal
 
 NO_AUTOSCALER = "With --node-autoscaler, the controller would ask for more nodes."
-_GIVEN_UP_AFTER = 60
+LARGEST_RECORD = 240 * 1024
+"""An object's annotations may take 256 KiB, and the record grows a little after its grant."""
+_STUCK_AFTER = 60
 """Seconds past its grace period after which a pod that will not go no longer holds up the next attempt."""
+_NOMINATED = Wait(Cause.VICTIMS, "Room has been claimed, and the pods that are in it are leaving.")
+_REQUEUING = Wait("Requeuing", "It joins the line once its old pods are gone and any pause is over.")
+_OVERSIZED = Wait(
+    "RecordTooLarge",
+    f"Its record, which names each pod's node and repeats its labels and pod affinity, would pass the limit "
+    f"of {LARGEST_RECORD // 1024} KiB that a Workload has room for. Give it fewer pods or labels.",
+    hopeless=True,
+)
 
 
-def admit(gang: Gang, terms: Terms) -> tuple[Ask | None, list[RequeueAt]]:
-    """Take the scheduler's answer if it is to what the gang still asks, and return what it then asks."""
-    record, job = gang.record, gang.job
-    wakes = list(_delays(gang))
-    ask = None if wakes else _ask(gang, terms)
-    verdict = (
-        job.world.scheduler.verdict(job.root) if ask and job.world.scheduler.asked(job.root) == ask else None
+class Admission(Struct, frozen=True):
+    record: Record
+    ask: Ask | None
+    effects: Sequence[Effect] = ()
+    dry_runs: Sequence[DryRun] = ()
+
+
+def admit(gang: Gang, terms: Terms, commands: Sequence[Command]) -> Admission:
+    """Take the scheduler's answer if it is to what the gang still asks, and say what it then asks."""
+    now, scheduler, job = gang.now, gang.job.world.scheduler, gang.job.root
+    stops = [each for each in commands if isinstance(each, Stall | Release) and not each.child]
+    why = next((each.why for each in reversed(stops) if each.why), None if stops else terms.hold)
+    record = phases.set_active(gang, not (why and why.reason in (SUSPENDED, DEACTIVATED)))
+    gang = gang.with_record(record)
+    wants_room, paused_until = (
+        record.grant or not (stops or terms.hold or record.outcome),
+        _paused_until(gang),
     )
-    if record.claim and (not ask or record.claim.ask != digest(ask) or isinstance(verdict, Offer | Refusal)):
-        record.claim = None
-    match verdict:
+    ask = _ask(gang, record, terms, commands) if wants_room and paused_until <= now else None
+    effects: list[Effect] = [RequeueAt(paused_until)] if paused_until > now else []
+    effects += preflight.dry_runs_to_repeat(gang) if ask or (wants_room and not record.grant) else ()
+    if not ask:
+        record = phases.waits(record, _why_not_asking(record, why, bool(stops)), now)
+        return Admission(phases.asked(record, Pending(), None), None, effects)
+    if record.pending.oversized and record.pending.oversized == digest(ask.pod_sets):
+        return Admission(record, None)
+
+    objection = preflight.objection(gang, ask, record.pending.spared)
+    ask = replace(ask, preempts=not objection)
+    nominated, spared = _still_nominated(record, ask), record.pending.spared if objection else ()
+    answered, dry_runs = phases.asked(record, Pending(nominated, spared), ask), list[DryRun]()
+    match verdict := scheduler.verdict(job) if scheduler.asked(job) == ask else None:
         case Offer():
-            _accept(gang, terms, verdict)
-            return _ask(gang, terms), wakes
-        case Nomination() if ask:
-            record.claim = StoredNomination(digest(ask), verdict)
-            _say(gang, Wait(Cause.VICTIMS, "Room has been claimed, and the pods that are in it are leaving."))
-        case Refusal() if ask:
-            _say(gang, _refused(gang, ask, verdict))
-        case _ if gang.paused:
-            _say(gang, gang.paused[-1] if gang.paused[-1].reason else None)
-        case _ if record.outcome or (record.granted is not None and not ask):
-            _say(gang, None)
-        case _ if terms.hold and not ask:
-            _say(gang, terms.hold)
-        case _ if wakes and record.wait and record.wait.hopeless:
-            # What stopped it is gone, but it will get no answer from the scheduler yet.
-            _say(
-                gang, Wait("Requeuing", "It joins the line once its old pods are gone and any pause is over.")
-            )
-    return ask, wakes
+            answered = _accept(gang, phases.asked(record, Pending(), None), terms, verdict)
+        case Nomination(victims=victims) if not (nominated and nominated.nomination == verdict):
+            if preflight.objection(gang, ask, victims):
+                return Admission(
+                    phases.asked(record, Pending(spared=victims), ask), replace(ask, preempts=False)
+                )
+            answered = phases.asked(record, Pending(StoredNomination(verdict, digest(ask))), ask)
+            answered, dry_runs = phases.waits(answered, _NOMINATED, now), preflight.dry_runs(gang, ask)
+        case Refusal():
+            answered = phases.asked(record, Pending(spared=spared), ask)
+            answered = phases.waits(answered, _refused(gang, ask, verdict, objection), now)
+        case None if stops:
+            answered = phases.waits(answered, why, now)
+    if answered != record and len(answered.encode()) > LARGEST_RECORD:
+        record = phases.asked(record, Pending(oversized=digest(ask.pod_sets)), None)
+        return Admission(phases.waits(record, _OVERSIZED, now), None)
+    if isinstance(verdict, Offer):
+        ask = _ask(gang, answered, terms, commands)
+        return Admission(phases.asked(answered, Pending(), ask), ask)
+    return Admission(answered, ask, effects, dry_runs)
 
 
-def _refused(gang: Gang, ask: Ask, refusal: Refusal) -> Wait:
-    hint, asks_for_nodes = "", bool(stand_ins(gang.job, ask, refusal))
-    if asks_for_nodes:
+def _why_not_asking(record: Record, why: Wait | None, stopped: bool) -> Wait | None:
+    """`why` is the reason of the command that has `stopped` it, or else its queue's."""
+    if record.grant or record.outcome:
+        return why if stopped else None
+    if why or not (wait := record.wait):
+        return why
+    if record.eviction and record.eviction.reason == wait.reason and not wait.hopeless:
+        return wait  # It is still the latest news.
+    return None if stopped else _REQUEUING if wait.hopeless else wait
+
+
+def _still_nominated(record: Record, ask: Ask) -> StoredNomination | None:
+    nominated = record.pending.nominated
+    return nominated if nominated and nominated.ask in (None, digest(ask)) else None
+
+
+def _refused(gang: Gang, ask: Ask, refusal: Refusal, objection: str) -> Wait:
+    hint, asks_for_nodes = "", bool(placeholders_for(gang.job, ask, refusal))
+    if objection:
+        hint = f"It preempts nobody, since {objection.rstrip('.')}."
+    elif asks_for_nodes:
         hint = "It waits for new nodes."
     elif lacks_nodes(refusal) and not gang.job.world.settings.pause_image:
         hint = NO_AUTOSCALER
+    pods, what = (
+        sum(each.count for each in ask.pod_sets),
+        "replacement" if ask.purpose is Purpose.REPAIR else "more",
+    )
+    lacking = f"{pods} {what} {'pod waits' if pods == 1 else 'pods wait'}. " * (
+        ask.purpose is not Purpose.START
+    )
     hopeless = refusal.never and ask.purpose is Purpose.START and not asks_for_nodes
-    return Wait(refusal.cause, f"{_shortfall(ask)}{refusal} {hint}".rstrip(), 0, hopeless, refusal, hint)
+    return Wait(refusal.cause, f"{lacking}{refusal} {hint}".rstrip(), 0, hopeless, refusal, hint)
 
 
-def _say(gang: Gang, wait: Wait | None) -> None:
-    """Store why the job waits, unless only the figures have changed."""
-    old, setback = gang.record.wait, gang.record.setback
-    if wait and old and wait.refusal and wait.refusal.same_cause(old.refusal) and wait.hint == old.hint:
-        if gang.record.granted is None or wait.message.partition(".")[0] == old.message.partition(".")[0]:
-            return
-    if wait and setback and gang.record.granted is None and setback.message not in wait.message:
-        wait = replace(wait, message=f"{wait.message} Before that: {setback.message}")
-    if not (wait and old and replace(old, at=0) == wait):
-        gang.record.wait = wait and replace(wait, at=gang.now)
+def _paused_until(gang: Gang) -> float:
+    """A job without a grant asks for none during its back-off, or while its old pods are going."""
+    if gang.record.grant:
+        return 0
+    deadlines = (pod.metadata.deletion_timestamp for pod in gang.leftovers())
+    times = [(each.timestamp() if each else gang.now) + _STUCK_AFTER for each in deadlines]
+    return max([*times, gang.record.eviction.retry_at if gang.record.eviction else 0])
 
 
-def _shortfall(ask: Ask) -> str:
-    if ask.purpose is Purpose.START:
-        return ""
-    count = sum(each.count for each in ask.pod_sets)
-    kind = "replacement" if ask.purpose is Purpose.REPAIR else "more"
-    return f"{count} {kind} {'pod waits' if count == 1 else 'pods wait'}. "
-
-
-def _delays(gang: Gang) -> Iterator[RequeueAt]:
-    """The times before which a job without a grant does not ask: its back-off, and its old pods' going."""
-    record = gang.record
-    if record.granted is not None:
-        return
-    times = [record.setback.retry_at] if record.setback else []
-    for pod in gang.leftovers():
-        deadline = pod.metadata.deletion_timestamp
-        times.append((deadline.timestamp() if deadline else gang.now) + _GIVEN_UP_AFTER)
-    if (latest := max(times, default=0)) > gang.now:
-        yield RequeueAt(latest)
-
-
-def _ask(gang: Gang, terms: Terms) -> Ask | None:
-    record, meta = gang.record, gang.job.meta
-    ask = partial(Ask, meta.uid, meta.namespace, serial=record.serial, name=meta.name)
-    if record.granted is None:
-        if gang.paused or terms.hold or record.outcome:
-            return None
-        sets = tuple(
-            replace(need.pod_set, count=need.role.least) for need in gang.needs.values() if need.role.least
+def _ask(gang: Gang, record: Record, terms: Terms, commands: Sequence[Command]) -> Ask | None:
+    meta, grant = gang.job.meta, record.grant
+    ask = Ask(
+        meta.uid,
+        meta.namespace,
+        (),
+        terms.queue,
+        terms.priority,
+        gang.queued,
+        serial=record.serial,
+        name=meta.name,
+    )
+    if not grant:
+        wanted = (each for each in gang.pod_sets.values() if each.spec.min_count)
+        return replace(
+            ask, pod_sets=tuple(replace(each.demand, count=each.spec.min_count) for each in wanted)
         )
-        return ask(sets, terms.queue, terms.priority, meta.created)
-    purpose, since = Purpose.REPAIR, meta.created
-    sets = tuple(filter(None, (_lacking(gang, need, purpose) for need in gang.needs.values())))
-    if not sets:
-        purpose, since = Purpose.GROW, record.growing or gang.now
-        sets = tuple(filter(None, (_lacking(gang, need, purpose) for need in gang.needs.values())))
-        sets = () if terms.hold else sets
-        record.growing = since if sets else None
-    return ask(sets, record.queue, record.priority, since, purpose) if sets else None
+    growing = [each for each in gang.pod_sets.values() if not applies(commands, StopGrowing, each.spec.child)]
+    for purpose in [Purpose.REPAIR] if terms.hold else [Purpose.REPAIR, Purpose.GROW]:
+        lacking = (
+            _lacking(each, grant.assignments.get(each.spec.key, Assignment()), purpose) for each in growing
+        )
+        if sets := tuple(filter(None, lacking)):
+            since = ask.since if purpose is Purpose.REPAIR else record.attempt.growing_since or gang.now
+            return replace(
+                ask, pod_sets=sets, queue=grant.queue, priority=grant.priority, since=since, purpose=purpose
+            )
+    return None
 
 
-def _lacking(gang: Gang, need: ResolvedPodSet, purpose: Purpose) -> PodSet | None:
-    role, allotment = need.role, gang.record.sets.get(need.role.name, Assignment())
-    if role.name in gang.sated:
-        return None
-    vacant = sum(slot.vacant for slot in allotment.slots)
-    filled = len(allotment.slots) - vacant
+def _lacking(pod_set: ResolvedPodSet, assignment: Assignment, purpose: Purpose) -> PodSet | None:
+    spec, filled, step = pod_set.spec, assignment.filled, 0
     if purpose is Purpose.REPAIR:
         # Only what the job has held is owed to it first; a larger or changed job takes its turn.
-        count = (
-            min(vacant, role.least - filled, allotment.most - filled) if _no_larger(need, allotment) else 0
-        )
+        lost = min(len(assignment.slots), spec.min_count, assignment.most) - filled
+        lacking = lost if lost > 0 and _no_larger(pod_set, assignment) else 0
+    elif filled < spec.min_count:
+        lacking = spec.min_count - filled  # A minimum starts whole, in a running job too.
     else:
-        count = role.count - filled
-    if count <= 0:
+        lacking, step = spec.count - filled, spec.hosts
+    if lacking <= 0:
         return None
-    step = role.hosts if role.minimum is not None and purpose is Purpose.GROW else 0
-    return replace(need.pod_set, count=count, step=step, choice=_binding(need, allotment))
+    return replace(pod_set.demand, count=lacking, step=step, choice=_binding_choice(pod_set, assignment))
 
 
-def _no_larger(need: ResolvedPodSet, allotment: Assignment) -> bool:
-    learnt = need.shape != need.template
-    return learnt or all(
-        value <= allotment.requests.get(name, 0) for name, value in need.pod_set.shape.requests.items()
+def _no_larger(pod_set: ResolvedPodSet, assignment: Assignment) -> bool:
+    requests = pod_set.demand.shape.requests.items()
+    return bool(pod_set.mutation) or all(
+        value <= assignment.requests.get(name, 0) for name, value in requests
     )
 
 
-def _binding(need: ResolvedPodSet, allotment: Assignment) -> Choice | None:
+def _binding_choice(pod_set: ResolvedPodSet, assignment: Assignment) -> Choice | None:
     """The choice that new pods must share with those that the set has."""
-    flavors = allotment.choice.flavors
-    placed = any(slot.node is not None for slot in allotment.slots)
-    covered = not flavors or need.pod_set.shape.requests.keys() - {PODS} <= flavors.keys()
-    alternative = allotment.choice.alternative
-    known = alternative is None or alternative < len(need.pod_set.shape.constraints.hard)
-    return allotment.choice if placed and covered and known else None
+    choice, shape = assignment.choice, pod_set.demand.shape
+    covered = not choice.flavors or shape.requests.keys() - {PODS} <= choice.flavors.keys()
+    known = choice.alternative is None or choice.alternative < len(shape.constraints.hard)
+    return choice if assignment.with_room and covered and known else None
 
 
-def _accept(gang: Gang, terms: Terms, offer: Offer) -> None:
-    record = gang.record
-    if record.granted is None:
-        terms.begin_attempt(record, gang.job)
-    record.wait = record.growing = None
+def _accept(gang: Gang, record: Record, terms: Terms, offer: Offer) -> Record:
+    record = (
+        phases.waits(record, None, gang.now) if record.grant else phases.granted(record, terms.grant(gang))
+    )
+    assignments, serials = dict(record.assignments), count(record.serial)
     for placement in offer.placements:
-        need = gang.needs[placement.pod_set]
-        shape, role = need.pod_set.shape, need.role
-        allotment = record.sets.setdefault(role.name, Assignment(hosts=role.hosts, minimum=role.minimum))
-        allotment.shape, allotment.requests, allotment.persona = need.shape, shape.requests, shape.pod_info
-        allotment.choice = placement.choice
+        pod_set = gang.pod_sets[placement.pod_set]
+        spec, shape = pod_set.spec, pod_set.demand.shape
+        old = assignments.get(spec.key, Assignment(hosts=spec.hosts, minimum=spec.minimum))
         # A pod that waits at the gate is let in only if it was made from the template that was placed.
-        current = {each.serial for each in gang.tickets.values() if each.template == need.template}
-        for slot, node in zip(vacancies(allotment, len(placement.nodes)), placement.nodes, strict=True):
-            slot.node = node
-            slot.serial = slot.serial if slot.serial in current else record.serial
-            record.serial += 1
-        allotment.most = max(allotment.most, sum(not slot.vacant for slot in allotment.slots))
+        current = {ref.serial for ref in gang.slot_refs.values() if ref.template == pod_set.template_digest}
+        new = old.with_slots(
+            replace(slot, has_room=True, node=node, serial=slot.serial if slot.serial in current else serial)
+            for node, slot, serial in zip(
+                placement.nodes, old.vacancies(len(placement.nodes)), serials, strict=False
+            )
+        )
+        granted = {"shape": pod_set.shape_digest, "requests": shape.requests, "pod_info": shape.pod_info}
+        assignments[spec.key] = replace(
+            new, **granted, choice=placement.choice, most=max(old.most, new.filled)
+        )
+    return phases.assigned(record, assignments, gang.now, next(serials) - record.serial)

@@ -4,181 +4,139 @@ The record is stored first, naming each pod's slot. The pods are then labelled, 
 decided like any other. Pods that another controller makes are left alone, and only their quota is counted.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
+from collections.abc import Iterator, Sequence
+from itertools import count, groupby
 
-from gangline.lifecycle import placeholders
+from msgspec.structs import replace
+
+from gangline.lifecycle import phases, placeholders
+from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.job import Job
-from gangline.lifecycle.occupants import requests_of
 from gangline.lifecycle.pod_sets import PodIdentity, PodSetSpec
-from gangline.lifecycle.record import SLOT_ANNOTATION, Assignment, Record, SlotRef, StoredSlot
-from gangline.lifecycle.shapes import ResolvedPodSet
+from gangline.lifecycle.record import RECORD_ANNOTATION, Record
+from gangline.lifecycle.slots import SLOT_ANNOTATION, Assignment, SlotRef, StoredSlot
 from gangline.lifecycle.terms import Terms
 from gangline.model.actions import Update
 from gangline.model.association import JOB_LABEL
-from gangline.model.errors import Invalid
-from gangline.model.objects import Condition, Object, Wire
+from gangline.model.errors import INVALID, Invalid
 from gangline.model.pods import Pod
-from gangline.model.quantities import amounts, largest
+from gangline.model.quantities import largest
 from gangline.model.resources import POD
-from gangline.model.selectors import Labels
-from gangline.scheduling import Charge, Choice, Grant
+from gangline.queues.api import WORKLOAD
+from gangline.queues.workloads import Admission, admission_of
+from gangline.scheduling import Choice
 
 
-class PodSetAssignment(Wire, frozen=True):
-    name: str = ""
-    flavors: Labels = {}
-    resource_usage: Mapping[str, str | int] = {}
+def adopt(gang: Gang, terms: Terms, before: Record | None, started: bool) -> tuple[Gang, list[Update]]:
+    """The view, and the labels that pods still need. `started` is the kind's own word that it runs."""
+    job, attempt, pods = gang.job, gang.record.attempt, _others_pods(gang)
+    first_look = not before or (before.wait is not None and before.wait.reason == INVALID)
+    if first_look and not (attempt.number or attempt.adopting or job.meta.terminating):
+        gang = gang.with_record(_adopted(gang, terms, pods, started))
+    adopting = gang.record.attempt.adopting
+    if labelling := [
+        _labelling(gang, pod, *adopting[pod.metadata.uid]) for pod in pods if pod.metadata.uid in adopting
+    ]:
+        return gang, labelling
+    # Never keep a second set of pods beside another operator's.
+    if pod := next((each for each in pods if not each.ended), None):
+        remedy = "stop that controller, and delete the pod"
+        raise Invalid("", f"pod {pod.name} was made by another controller; {remedy}")
+    return gang.with_record(phases.adopting(gang.record, {})) if adopting else gang, []
 
 
-class Admission(Wire, frozen=True):
-    cluster_queue: str = ""
-    pod_set_assignments: tuple[PodSetAssignment, ...] = ()
-
-
-class _Status(Wire, frozen=True):
-    admission: Admission | None = None
-    conditions: tuple[Condition, ...] = ()
-
-
-def admission_of(workload: Object) -> Admission | None:
-    """What Kueue has admitted, and not yet seen end."""
-    status = workload.status(_Status)
-    return None if Condition("Finished", "True") in status.conditions else status.admission
-
-
-def kueues_holding(workload: Object, job: str) -> Grant | None:
-    """The quota of a job that Gangline has not adopted. In no queue itself, it is never preempted."""
-    if not (admission := admission_of(workload)):
-        return None
-    charges = (
-        Charge("", amounts(each.resource_usage), queue=admission.cluster_queue, flavors=each.flavors)
-        for each in admission.pod_set_assignments
-    )
-    return Grant(job, {-serial: charge for serial, charge in enumerate(charges, 1)})
-
-
-def strangers(job: Job, needs: Mapping[str, ResolvedPodSet]) -> list[Pod]:
+def _others_pods(gang: Gang) -> list[Pod]:
     """The pods that another operator has made where Gangline would."""
-    owners = {
-        need.role.members.owner.uid for need in needs.values() if need.role.maker and need.role.members.owner
-    }
+    owners = {spec.pods.owner.uid for spec in gang.specs() if spec.maker and spec.pods.owner}
     return [
         pod
         for owner in sorted(owners)
-        for pod in job.world.under(POD, owner, Pod)
+        for pod in gang.job.world.under(POD, owner, Pod)
+        if pod.metadata.labels.get(JOB_LABEL) != gang.job.root
+        and placeholders.LABEL not in pod.metadata.labels
         if pod.metadata.controlled_by(owner) and not pod.metadata.terminating
-        if pod.metadata.labels.get(JOB_LABEL) != job.root and placeholders.LABEL not in pod.metadata.labels
     ]
 
 
-def refuse_strangers(job: Job, needs: Mapping[str, ResolvedPodSet]) -> None:
-    """Never keep a second set of pods beside another operator's."""
-    if pod := next((each for each in strangers(job, needs) if not each.ended), None):
-        raise Invalid(
-            "", f"pod {pod.name} was made by another controller; stop that controller, and delete the pod"
-        )
-
-
-def adopt(
-    job: Job,
-    record: Record,
-    needs: Mapping[str, ResolvedPodSet],
-    terms: Terms,
-    admission: Admission | None,
-    started: bool,
-) -> None:
-    """Fill a first record from what already runs. `started` is the kind's own word for that."""
-    pods = strangers(job, needs)
-    foreign = (started or admission is not None) and any(need.role.foreign for need in needs.values())
+def _adopted(gang: Gang, terms: Terms, pods: Sequence[Pod], started: bool) -> Record:
+    job, record, bound = gang.job, gang.record, [pod for pod in pods if pod.spec.node_name]
+    kueues = (each for each in job.owned(WORKLOAD) if RECORD_ANNOTATION not in each.metadata.annotations)
+    admission = next(filter(None, map(admission_of, kueues)), None)
     # A pod that gets no slot is deleted, and made again if it is wanted.
-    record.adopting = dict.fromkeys((pod.metadata.uid for pod in pods), ("", 0))
-    if not foreign and not any(pod.spec.node_name for pod in pods):
-        return
-    terms.begin_attempt(record, job)
-    record.queue = admission.cluster_queue if admission else record.queue
-    record.whole = record.adopted = True
-    for name, need in needs.items():
-        role, shape = need.role, need.pod_set.shape
-        seated = dict(_seats(role, [pod for pod in pods if pod.spec.node_name and _is_of(role, pod)]))
-        slots = []
-        for index in range(role.count) if role.foreign else sorted(seated):
-            slots.append(StoredSlot(index, record.serial, seated[index].spec.node_name if seated else ""))
-            if seated:
-                record.adopting[seated[index].metadata.uid] = name, record.serial
-            record.serial += 1
+    adopting = dict.fromkeys((pod.metadata.uid for pod in pods), ("", 0))
+    if not bound and not ((started or admission) and any(spec.external for spec in gang.specs())):
+        return phases.adopting(record, adopting)
+    grant = replace(terms.grant(gang), queue=admission.cluster_queue if admission else terms.queue)
+    assignments, serials = {}, count(record.serial)
+    for key, pod_set in gang.pod_sets.items():
+        spec, shape = pod_set.spec, pod_set.demand.shape
+        own = dict(_by_index(spec, [pod for pod in bound if _is_of(spec, pod)]))
+        indexes = range(spec.count) if spec.external else sorted(own)
+        slots = tuple(
+            StoredSlot(at, next(serials), True, own[at].spec.node_name if own else "") for at in indexes
+        )
+        adopting |= {own[slot.index].metadata.uid: (key, slot.serial or 0) for slot in slots if own}
         if slots:
-            requests = largest((shape.requests, *map(requests_of, seated.values())))
-            choice = _choice(job, record.queue, name, list(requests), slots[0].node or "", admission)
-            record.sets[name] = Assignment(
-                need.shape, requests, shape.pod_info, choice, slots, role.hosts, role.minimum, len(slots)
+            requests = largest((shape.requests, *(pod.requests for pod in own.values())))
+            choice = _choice(job, grant.queue, spec, list(requests), slots[0].node, admission)
+            sizes = spec.hosts, spec.minimum, len(slots)
+            assignments[key] = Assignment(
+                pod_set.shape_digest, requests, shape.pod_info, choice, slots, *sizes
             )
-    record.seen = record.serial
+    record = phases.granted(record, grant, adopted=True)
+    record = phases.assigned(record, assignments, gang.now, next(serials) - record.serial)
+    return phases.adopting(phases.pods_seen(record, record.serial), adopting)
 
 
-def label_adopted(job: Job, record: Record, needs: Mapping[str, ResolvedPodSet]) -> list[Update]:
-    nodes = {slot.serial: slot.node for _, slot in record.slots()}
-    updates = []
-    for pod in strangers(job, needs):
-        if seat := record.adopting.get(pod.metadata.uid):
-            name, serial = seat
-            flavors = record.sets[name].choice.flavors if name else {}
-            ticket = SlotRef(
-                name,
-                serial,
-                record.attempt,
-                node=nodes.get(serial) or "",
-                queue=record.queue,
-                flavors=flavors,
-            )
-            metadata = {"labels": {JOB_LABEL: job.root}, "annotations": {SLOT_ANNOTATION: ticket.encode()}}
-            updates.append(Update(POD, pod.metadata, {"metadata": metadata}))
-    return updates
+def _labelling(gang: Gang, pod: Pod, pod_set: str, serial: int) -> Update:
+    record, ref = gang.record, SlotRef(pod_set, serial, gang.record.attempt.number)
+    if record.grant and (assignment := record.assignments.get(pod_set)):
+        ref = replace(
+            ref, node=pod.spec.node_name, queue=record.grant.queue, flavors=assignment.choice.flavors
+        )
+    metadata = {"labels": {JOB_LABEL: gang.job.root}, "annotations": {SLOT_ANNOTATION: ref.encode()}}
+    return Update(POD, pod.metadata, {"metadata": metadata})
 
 
-def _is_of(role: PodSetSpec, pod: Pod) -> bool:
-    owner = role.members.owner
+def _is_of(spec: PodSetSpec, pod: Pod) -> bool:
+    owner = spec.pods.owner
     return (
         bool(owner and pod.metadata.controlled_by(owner.uid))
-        and role.members.labels.items() <= pod.metadata.labels.items()
+        and spec.pods.labels.items() <= pod.metadata.labels.items()
     )
 
 
-def _seats(role: PodSetSpec, pods: Sequence[Pod]) -> Iterator[tuple[int, Pod]]:
+def _by_index(spec: PodSetSpec, pods: Sequence[Pod]) -> Iterator[tuple[int, Pod]]:
     """Each pod's index: the one that its name gives, or else in order, whole replicas only."""
-    if role.maker and role.maker.name(PodIdentity(0, 1, 1)) == role.maker.name(PodIdentity(0, 2, 2)):
-        indexes = {role.maker.name(PodIdentity(index, 0, 0)): index for index in range(role.count)}
+    if spec.maker and spec.maker.name(PodIdentity(0, 1, 1)) == spec.maker.name(PodIdentity(0, 2, 2)):
+        indexes = {spec.maker.name(PodIdentity(index, 0, 0)): index for index in range(spec.count)}
         yield from ((indexes[pod.name], pod) for pod in pods if pod.name in indexes)
         return
 
     def replica(pod: Pod) -> str:
-        return pod.metadata.labels.get(role.replica_label, "") if role.hosts > 1 else ""
+        return pod.metadata.labels.get(spec.replica_label, "") if spec.hosts > 1 else ""
 
     running = sorted(
         (pod for pod in pods if not pod.ended), key=lambda pod: (replica(pod), pod.metadata.created, pod.name)
     )
     groups = (list(group) for _, group in groupby(running, replica))
-    yield from enumerate(pod for group in groups for pod in group[: len(group) - len(group) % role.hosts])
+    yield from enumerate(pod for group in groups for pod in group[: len(group) - len(group) % spec.hosts])
 
 
 def _choice(
-    job: Job, queue: str, role: str, resources: list[str], node_name: str, admission: Admission | None
+    job: Job, queue: str, spec: PodSetSpec, resources: list[str], node_name: str, admission: Admission | None
 ) -> Choice:
     """The flavors that Kueue chose or, failing that, the first that the pods' node is of."""
-    accounts, node = job.world.scheduler, job.world.node(node_name)
-    assignments = admission.pod_set_assignments if admission else ()
-    theirs = next((each for each in assignments if each.name == role.rpartition("/")[2].lower()), None)
-    given = (theirs or PodSetAssignment()).flavors or {
-        key: value for each in assignments for key, value in each.flavors.items()
-    }
+    scheduler, node = job.world.scheduler, job.world.node(node_name)
+    given = admission.flavors_of(spec.key.rpartition("/")[2].lower()) if admission else {}
     flavors: dict[str, str] = {}
-    for group in accounts.queues[queue].groups if queue in accounts.queues else ():
-        known = [name for name in group.flavors if name in accounts.flavors]
+    for group in scheduler.queues[queue].groups if queue in scheduler.queues else ():
+        known = [name for name in group.flavors if name in scheduler.flavors]
         fitting = [
-            name for name in known if node and accounts.flavors[name].labels.items() <= node.labels.items()
+            name for name in known if node and scheduler.flavors[name].labels.items() <= node.labels.items()
         ]
         chosen = [given[each] for each in group.resources if given.get(each) in known] + fitting + known
         flavors |= {each: chosen[0] for each in group.resources if each in resources and chosen}
-    used = [accounts.flavors[name] for name in dict.fromkeys(flavors.values())]
+    used = [scheduler.flavors[name] for name in dict.fromkeys(flavors.values())]
     labels = {key: value for flavor in used for key, value in flavor.labels.items()}
     return Choice(flavors, labels, tuple(each for flavor in used for each in flavor.tolerations))

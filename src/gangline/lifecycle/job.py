@@ -7,27 +7,25 @@ from msgspec import Struct
 from gangline.lifecycle.world import World
 from gangline.model.actions import Create, Delete, SetStatus, Update
 from gangline.model.association import JOB_LABEL, Association
-from gangline.model.objects import Manifest, Meta, Object, Owner
+from gangline.model.objects import Manifest, Meta, Object, Owner, Stored
 from gangline.model.pods import Pod
-from gangline.model.resources import POD, Resource
+from gangline.model.resources import NAMESPACE, POD, Resource
 
 
 class Job(Struct, frozen=True):
     resource: Resource
     object: Object
     root: str
-    """The UID of the outermost job, which holds the grant."""
+    """The UID of the job that holds the grant: its own, or that of an owner whose grant it shares."""
     world: World
-    group: str = ""
-    """The name of the outermost job's PodGroup, if another gang scheduler chooses its nodes."""
+    pod_group: str = ""
+    """The name of that job's PodGroup, if another gang scheduler chooses its nodes."""
 
     @classmethod
-    def standing(cls, resource: Resource, stored: Object, world: World) -> "Job":
-        """A job as it stands, for looking at: by itself, or inside the one that made it."""
+    def of(cls, resource: Resource, stored: Object, world: World) -> "Job":
         meta = stored.metadata
-        return cls(
-            resource, stored, meta.labels.get(JOB_LABEL, meta.uid) if meta.controller else meta.uid, world
-        )
+        root = meta.labels.get(JOB_LABEL, meta.uid) if world.shares_grant(stored) else meta.uid
+        return cls(resource, stored, root, world)
 
     @property
     def meta(self) -> Meta:
@@ -41,6 +39,11 @@ class Job(Struct, frozen=True):
     def exists(self) -> bool:
         """False for a job that is still only a template inside another."""
         return bool(self.meta.uid)
+
+    @property
+    def namespace_terminating(self) -> bool:
+        namespace = self.world.get(NAMESPACE, "", self.meta.namespace, Stored)
+        return namespace is not None and namespace.metadata.terminating
 
     @property
     def children(self) -> Association:
@@ -61,7 +64,7 @@ class Job(Struct, frozen=True):
 
     def inner(self, resource: Resource, child: Object) -> "Job":
         """A job that this one runs under its own grant."""
-        return Job(resource, child, self.root, self.world, self.group)
+        return Job(resource, child, self.root, self.world, self.pod_group)
 
     def create(self, resource: Resource, name: str, body: Manifest, labels: Mapping[str, str] = {}) -> Create:
         metadata = self.children.narrowed(labels).metadata(name, body.get("metadata", {}))

@@ -1,24 +1,25 @@
-"""The protocol that a kind of job implements."""
+"""The protocols that a kind implements.
+
+Its methods are pure: they read only their arguments, and may be called again on the same state.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 
+from gangline.lifecycle.commands import Step
 from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.job import Job
 from gangline.lifecycle.pod_sets import PodSetSpec
-from gangline.lifecycle.podgroups import GroupPolicy
 from gangline.model.actions import Effect
 from gangline.model.definition import Definition
 from gangline.model.errors import Invalid
 from gangline.model.objects import Manifest, Object
 from gangline.model.resources import Resource
+from gangline.queues.podgroups import GroupPolicy
 
 
 class Kind(ABC):
-    """A kind says which pods it needs and what their fate means. Queueing, placing and making them is shared.
-
-    Its methods are pure: they read only their arguments, and may be called again on the same state.
-    """
+    """What all kinds have. Subclass `JobKind` or `PodlessKind`."""
 
     resource: Resource
     definition: Definition | None = None
@@ -27,27 +28,55 @@ class Kind(ABC):
     """The children that it reads, besides pods."""
     makes: tuple[Resource, ...] = ()
     """The children that it only creates."""
+
+    @abstractmethod
+    def shares_grant(self, child: Object) -> bool:
+        """Whether a job that it owns runs in its own `step`, under its grant. If not, it queues alone."""
+
+    @abstractmethod
+    def reject(self, job: Job, error: Invalid) -> Iterator[Effect]:
+        """Say in the object's status that its spec is wrong. Children that it has are left as they are."""
+
+    def finalize(self, job: Job) -> Iterator[Effect]:
+        """Do what the finalizers of an object that is being deleted wait for, even if its owner is gone."""
+        yield from ()
+
+    def serves(self, job: Object) -> bool:
+        """False if the object is another controller's, and must not be touched."""
+        return True
+
+
+class PodlessKind(Kind):
+    """An object that only makes others. It has no Workload, and its status is all that it remembers."""
+
+    @abstractmethod
+    def reconcile(self, job: Job) -> Iterator[Effect]:
+        """Its children and its status. Raises `Invalid` if its spec is wrong."""
+
+    def shares_grant(self, child: Object) -> bool:
+        return False
+
+
+class JobKind(Kind):
+    """It says which pods it needs and what their state means. Queueing, placing and making them is shared."""
+
     suspend_field: tuple[str, ...] = ()
     """Where under `spec` its `suspend` stands, if it has one."""
 
     @abstractmethod
-    def roles(self, job: Job) -> Sequence[PodSetSpec]:
+    def pod_sets(self, job: Job) -> Sequence[PodSetSpec]:
         """The pods that the job needs as it now stands. Raises `Invalid` if its spec is wrong."""
 
     @abstractmethod
-    def step(self, job: Job, gang: Gang) -> Iterator[Effect]:
-        """Tell the gang what to do with its pods, and yield the job's other children and its status.
+    def step(self, job: Job, gang: Gang) -> Step:
+        """Commands for the lifecycle, the job's other children, and its status.
 
-        Whatever is told to the gang is stored before any of these effects happens.
+        If the commands change the record, the step is taken again on the new view, and of its effects only
+        Events and `ConfirmAbsent` are kept. So all that is done follows from a record that is stored first.
         """
 
-    @abstractmethod
-    def reject(self, job: Job, error: Invalid) -> Iterator[Effect]:
-        """Say in the job's status that its spec is wrong. Pods that it has are left as they are."""
-
-    def finalize(self, job: Job) -> Iterator[Effect]:
-        """Do what the finalizers of a job that is being deleted wait for, even if its owner is gone."""
-        yield from ()
+    def shares_grant(self, child: Object) -> bool:
+        return True
 
     def suspending(self, suspended: bool) -> Manifest | None:
         """The patch to its spec that sets `suspend`, if it has that field."""
@@ -55,10 +84,6 @@ class Kind(ABC):
         for key in reversed(self.suspend_field):
             patch = {key: patch or suspended}
         return patch
-
-    def serves(self, job: Object) -> bool:
-        """False if the object is another controller's, and must not be touched."""
-        return True
 
     def finishes(self, job: Object) -> bool:
         """False if the job runs until it is deleted."""

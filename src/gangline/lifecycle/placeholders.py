@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from gangline.lifecycle.job import Job
-from gangline.lifecycle.shapes import REQUIRED
+from gangline.lifecycle.record import Wait
 from gangline.model.actions import Create, Delete, Effect, RequeueAt
 from gangline.model.names import digest
 from gangline.model.objects import Manifest, to_manifest
+from gangline.model.pod_specs import REQUIRED
 from gangline.model.pods import Pod
 from gangline.model.quantities import PODS, quantities
 from gangline.model.resources import POD
@@ -26,7 +27,7 @@ def lacks_nodes(refusal: Refusal | None) -> bool:
     return refusal is not None and refusal.cause in (Cause.NODES, Cause.TOPOLOGY)
 
 
-def stand_ins(job: Job, ask: Ask | None, refusal: Refusal | None) -> dict[str, tuple[PodSet, Choice]]:
+def placeholders_for(job: Job, ask: Ask | None, refusal: Refusal | None) -> dict[str, tuple[PodSet, Choice]]:
     """The placeholders that the job should have, by name: none unless nodes are all that it lacks."""
     if not (job.world.settings.pause_image and ask and lacks_nodes(refusal)):
         return {}
@@ -41,8 +42,9 @@ def stand_ins(job: Job, ask: Ask | None, refusal: Refusal | None) -> dict[str, t
     return wanted
 
 
-def keep_placeholders(job: Job, ask: Ask | None, refusal: Refusal | None) -> Iterator[Effect]:
-    wanted = stand_ins(job, ask, refusal)
+def sync_placeholders(job: Job, ask: Ask | None, wait: Wait | None) -> Iterator[Effect]:
+    refusal = wait.refusal if wait else None
+    wanted = placeholders_for(job, ask, refusal)
     made = {pod.name: pod for pod in job.world.under(POD, job.meta.uid, Pod) if LABEL in pod.metadata.labels}
     for name, pod in made.items():
         if (name not in wanted or pod.ended) and not pod.metadata.terminating:

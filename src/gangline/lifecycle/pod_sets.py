@@ -8,8 +8,11 @@ from msgspec import Struct
 from gangline.model.association import Association
 from gangline.model.names import digest
 from gangline.model.objects import Manifest
+from gangline.model.pod_specs import PriorityClass
 from gangline.model.pods import Named, Pod
+from gangline.model.quantities import Amounts
 from gangline.model.selectors import Labels
+from gangline.scheduling import PodSet
 
 GATE = "gangline.dev/placement"
 POD_SET_LABEL = "gangline.dev/pod-set"
@@ -19,7 +22,7 @@ _GATE = Named(GATE)
 
 
 class PodIdentity(Struct, frozen=True):
-    """Which of a role's pods one is."""
+    """Which of a set's pods one is."""
 
     index: int
     serial: int
@@ -32,17 +35,17 @@ class PodIdentity(Struct, frozen=True):
 class PodMaker(Struct, frozen=True):
     name: Callable[[PodIdentity], str]
     template: Callable[[PodIdentity], Manifest]
-    """The role's template, with what differs from pod to pod. It must ask for the same room."""
+    """The set's template, with what differs from pod to pod. It must ask for the same room."""
     annotations: Callable[[Labels], Labels] = lambda node_labels: {}
     """What to tell a pod, given the labels that are certain of its node."""
 
 
-class Surplus(Enum):
-    """Which pods go when there are more than the role wants."""
+class ScaleDown(Enum):
+    """Which pods go when there are more than the set wants."""
 
     LEAST_READY = auto()
-    HIGHEST = auto()
-    NONE = auto()
+    HIGHEST_INDEX = auto()
+    NOT_STARTED = auto()
 
 
 class PodSetSpec(Struct, frozen=True, kw_only=True):
@@ -51,26 +54,59 @@ class PodSetSpec(Struct, frozen=True, kw_only=True):
     """Where the template stands in the job, for messages."""
     template: Manifest
     count: int
-    members: Association
+    pods: Association
+    child: str | None = None
+    """The key of the child whose pods these are, if it shares the job's grant."""
     maker: PodMaker | None = None
     """How Gangline makes the pods. None if it does not, or not yet."""
-    foreign: bool = False
+    external: bool = False
     """Another controller makes the pods, from a `gated` template."""
     minimum: int | None = None
-    """Given for an elastic role: it starts with this many pods, and may be shrunk to it."""
+    """Given for an elastic set: it starts with this many pods, and may be shrunk to it."""
     hosts: int = 1
     """How many pods make one replica, which lives and dies whole."""
     replica_label: str = ""
     """The label that the pods of one replica share, by which another operator's are sorted into replicas."""
-    surplus: Surplus = Surplus.LEAST_READY
+    scale_down: ScaleDown = ScaleDown.LEAST_READY
     awaited: bool = True
-    """False if the gang is whole without these pods."""
+    """False if the gang is ready without these pods."""
     waiting_pods: int = 0
     """How many pods may be made before they have room, gated and holding nothing."""
+    dry_run: Callable[[Manifest], Manifest | None] = lambda spec: spec
+    """Makes the pods' spec acceptable before the job's other children exist. None if it is no real pod's."""
 
     @property
-    def least(self) -> int:
+    def key(self) -> str:
+        """Its name among all that share the grant."""
+        return (self.child or "") + self.name
+
+    @property
+    def min_count(self) -> int:
         return self.count if self.minimum is None else min(self.minimum, self.count)
+
+
+class Mutation(Struct, frozen=True):
+    """What admission made of a set's pods, for as long as their template has this digest."""
+
+    template: str
+    requests: Amounts
+    node_selector: Labels
+
+
+class ResolvedPodSet(Struct, frozen=True):
+    """A pod set, with what its template comes to in this cluster."""
+
+    spec: PodSetSpec
+    demand: PodSet
+    template_digest: str
+    """Of its shape as written."""
+    mutation: Mutation | None = None
+    pinned: bool = True
+    priority_class: PriorityClass | None = None
+
+    @property
+    def shape_digest(self) -> str:
+        return digest(self.mutation) if self.mutation else self.template_digest
 
 
 def is_gated(pod: Pod) -> bool:
@@ -79,11 +115,11 @@ def is_gated(pod: Pod) -> bool:
 
 def gated(template: Manifest, owner: Association, key: str) -> tuple[Manifest, Association]:
     """A template for another controller whose pods wait to be placed, and the association that finds them."""
-    members = Association(owner.namespace, owner.job, {POD_SET_LABEL: digest(key)})
+    pods = Association(owner.namespace, owner.job, {POD_SET_LABEL: digest(key)})
     metadata, spec = template.get("metadata") or {}, template.get("spec") or {}
     gates = [each for each in spec.get("schedulingGates") or () if each != {"name": GATE}]
     return {
         **template,
-        "metadata": {**metadata, "labels": {**(metadata.get("labels") or {}), **members.all_labels}},
+        "metadata": {**metadata, "labels": {**(metadata.get("labels") or {}), **pods.all_labels}},
         "spec": {**spec, "schedulingGates": [*gates, {"name": GATE}]},
-    }, members
+    }, pods

@@ -1,213 +1,184 @@
 """When a gang loses its grant, or a pod its place, whatever kind of job it is."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from gangline.lifecycle.gang import DEACTIVATED, Gang, Slot
-from gangline.lifecycle.occupants import requests_of
+from gangline.lifecycle import phases
+from gangline.lifecycle.commands import DEACTIVATED, Command, Evict, Replace, Shrink, Step
+from gangline.lifecycle.gang import Gang, Slot
 from gangline.lifecycle.placeholders import is_placeholder
-from gangline.lifecycle.pod_sets import is_gated
-from gangline.lifecycle.record import Learnt
-from gangline.lifecycle.terms import OUT_OF_TIME, Terms
+from gangline.lifecycle.pod_sets import Mutation, is_gated
+from gangline.lifecycle.record import Phase, Record
+from gangline.lifecycle.terms import Terms
 from gangline.model.actions import Create, Effect, EmitEvent, RequeueAt, Update
-from gangline.model.pods import Pod
 from gangline.model.quantities import largest
 from gangline.model.resources import POD
-from gangline.scheduling import Placement, Preemption
+from gangline.scheduling import Placement
 
 _AFTER_REFUSAL = (1, 30)
 _AFTER_TIMEOUT = (60, 3600)
 
 
-def supervise(gang: Gang, terms: Terms) -> Iterator[Effect]:
-    """Runs before the kind's own step, which so sees a grant that still stands or none."""
-    for check in (_evicted, _stopped, _refused, _overdrawn, _learn, _displaced, _slow):
-        if gang.record.granted is not None:
-            yield from check(gang, terms) or ()
+def supervise(gang: Gang, terms: Terms) -> tuple[Gang, list[Effect]]:
+    """Comes before the kind's own step, which so sees a grant that still stands or none."""
+    effects: list[Effect] = []
+
+    def checked(gang: Gang, *checks: Callable[[Gang, Terms], Step]) -> Gang:
+        for check in checks:
+            if step := list(check(gang, terms)) if gang.record.grant else []:
+                effects.extend(each for each in step if not isinstance(each, Command))
+                gang = phases.after(gang, (each for each in step if isinstance(each, Command)))
+        return gang
+
+    if gang.record.grant:
+        gang = gang.with_record(phases.mutated(gang.record, dict(_mutations(gang))))
+        gang = checked(gang, preempted, _stopped, _refused, _overdrawn, _displaced)
+        gang = checked(gang.with_record(_readiness(gang)), _late)
+    return gang, effects
 
 
-def has_room(gang: Gang, member: Slot) -> bool:
-    name, slot = member.need.role.name, member.slot
-    placement = Placement(name, gang.record.sets[name].choice, (slot.node or "",))
-    return gang.job.world.scheduler.has_room((gang.job.root, slot.serial), member.need.pod_set, placement)
+def has_room(gang: Gang, slot: Slot) -> bool:
+    key = slot.spec.key
+    placement = Placement(key, gang.record.assignments[key].choice, (slot.node,))
+    return gang.job.world.scheduler.has_room(
+        (gang.job.root, slot.serial or 0), slot.pod_set.demand, placement
+    )
 
 
-def _evicted(gang: Gang, terms: Terms) -> Iterator[Effect]:
-    for eviction in gang.job.world.scheduler.preemptions(gang.job.root):
-        victim = eviction.victim
-        if victim.attempt != gang.attempt:
+def _mutations(gang: Gang) -> Iterator[tuple[str, Mutation]]:
+    """What admission added to a pod, so that the next placement is made for the real thing."""
+    unbound = [pod for pod in gang.pods if not (pod.spec.node_name and gang.record.started)]
+    for key, pod_set in gang.pod_sets.items() if unbound else ():
+        shape, digest = pod_set.demand.shape, pod_set.template_digest
+        known = {each.key for each in shape.constraints.selector}
+        if assignment := gang.record.assignments.get(key):
+            known |= {*assignment.choice.labels, *assignment.choice.domain}
+        for pod in unbound:
+            ref = gang.slot_refs.get(pod.metadata.uid)
+            current = (ref.template, ref.pod_set) == (digest, key) if ref else is_gated(pod)
+            if not current or not pod_set.spec.pods.holds(pod.metadata):
+                continue
+            requests = largest((shape.requests, pod.requests))
+            added = {name: value for name, value in pod.spec.node_selector.items() if name not in known}
+            if requests != shape.requests or added:
+                before = gang.record.mutations.get(key)
+                kept = before.node_selector if before and before.template == digest else {}
+                yield key, Mutation(digest, requests, {**kept, **added})
+                break
+
+
+def preempted(gang: Gang, terms: Terms) -> Step:
+    for each in gang.job.world.scheduler.preemptions(gang.job.root):
+        victim, queue = each.victim, f" in ClusterQueue {each.queue}" if each.queue else ""
+        by = f"for a job of priority {each.priority}{queue}"
+        if victim.attempt != gang.record.attempt.number:
             continue
         if not victim.serials:
-            gang.take_back("Preempted", f"Preempted {_by(eviction)}.", victim.reason)
-            return
-        taken = [slot for _, slot in gang.record.slots() if slot.serial in victim.serials]
-        for slot in taken:
-            slot.serial, slot.node = 0, None
-        if taken:
-            message = f"Gave up {len(taken)} of its pods {_by(eviction)}."
+            yield Evict("Preempted", f"Preempted {by}.", victim.reason)
+        elif taken := [slot for slot in gang.record.slots() if slot.serial in victim.serials]:
+            yield Shrink(victim.serials)
+            message = f"Gave up {len(taken)} of its pods {by}."
             yield EmitEvent(gang.job.resource, gang.job.meta, "Shrunk", message, str(victim.serials))
 
 
-def _by(eviction: Preemption) -> str:
-    queue = f" in ClusterQueue {eviction.queue}" if eviction.queue else ""
-    return f"for a job of priority {eviction.priority}{queue}"
-
-
-def _stopped(gang: Gang, terms: Terms) -> Iterator[Effect]:
-    record = gang.record
+def _stopped(gang: Gang, terms: Terms) -> Step:
+    record, grant = gang.record, gang.record.grant
     if terms.drain:
-        gang.take_back(terms.drain.reason, terms.drain.message)
-    elif record.time_limit is not None and record.granted is not None and not record.outcome:
-        if (over := record.granted + record.time_limit - record.ran) > gang.now:
-            yield RequeueAt(over)
-            return
-        message = f"It ran for its maximum execution time of {record.time_limit:g} s."
-        gang.take_back(DEACTIVATED, message, OUT_OF_TIME)
-        record.ran = 0
+        yield Evict(terms.drain.reason, terms.drain.message)
+    elif grant and grant.time_limit is not None and not record.outcome:
+        over = grant.at + grant.time_limit - record.ran
+        message = f"It ran for its maximum execution time of {grant.time_limit:g} s."
+        yield RequeueAt(over) if over > gang.now else Evict(DEACTIVATED, message, phases.OUT_OF_TIME)
 
 
-def _refused(gang: Gang, terms: Terms) -> None:
+def _refused(gang: Gang, terms: Terms) -> Step:
     """A start that the API server will not let happen in full holds nothing."""
-    if gang.record.whole:
-        return
-    for rejection in gang.job.world.rejections:
+    for rejection in () if gang.record.started else gang.job.world.rejections:
         action = rejection.action
         creates = isinstance(action, Create) and not is_placeholder(action.manifest)
         if creates or (isinstance(action, Update) and action.resource == POD):
             message = f"The API server refused a {action.resource.kind}: {rejection.message}"
-            gang.take_back("FailedCreate", message, pauses=_AFTER_REFUSAL)
-            return
+            yield Evict("FailedCreate", message, back_off=_AFTER_REFUSAL)
 
 
-def _overdrawn(gang: Gang, terms: Terms) -> None:
+def _overdrawn(gang: Gang, terms: Terms) -> Step:
     """Room that passes a quota is not used: pods may be larger than placed, or two leaders have given it."""
-    record, unused = gang.record, _unused_past_quota(gang)
-    if record.whole:
-        for member in unused:
-            gang.replace(member)
-    elif unused or gang.job.world.scheduler.overdrawn(gang.job.root):
-        message = f"Its pods, as they really are, pass the quota of ClusterQueue {record.queue}."
-        _learn(gang, terms)
-        gang.take_back("QuotaExceeded", message, pauses=_AFTER_REFUSAL)
+    record, job, scheduler = gang.record, gang.job.root, gang.job.world.scheduler
+    # A slot that no pod has used yet is the one to give way, whatever time its grant bears.
+    unused = {
+        slot.serial: slot
+        for slot in gang.slots()
+        if slot.serial and slot.has_room and not slot.done
+        if (is_gated(slot.pod) if slot.pod else slot.serial >= record.attempt.seen_below)
+    }
+    past_quota = bool(unused) and scheduler.overdrawn(job, unused)
+    if record.started and past_quota:
+        yield Replace(list(unused.values()))
+    elif record.grant and not record.started and (past_quota or scheduler.overdrawn(job)):
+        message = f"Its pods, as they really are, pass the quota of ClusterQueue {record.grant.queue}."
+        yield Evict("QuotaExceeded", message, back_off=_AFTER_REFUSAL)
 
 
-def _unused_past_quota(gang: Gang) -> list[Slot]:
-    """A slot that no pod has used yet is the one to give way, whatever time its grant bears."""
-    record = gang.record
-    unused = [
-        each
-        for each in gang.members()
-        if each.slot.node is not None and not each.slot.done
-        if (is_gated(each.pod) if each.pod else each.slot.serial >= record.seen)
-    ]
-    return (
-        unused
-        if gang.job.world.scheduler.overdrawn(gang.job.root, [each.slot.serial for each in unused])
-        else []
-    )
-
-
-def _learn(gang: Gang, terms: Terms) -> None:
-    """Remember what admission added to a pod, so that the next placement is made for the real thing."""
-    for name, need in gang.needs.items():
-        shape = need.pod_set.shape
-        known = {each.key for each in shape.constraints.selector}
-        if allotment := gang.record.sets.get(name):
-            known |= {*allotment.choice.labels, *allotment.choice.domain}
-        for pod in gang.pods:
-            ticket = gang.tickets.get(pod.metadata.uid)
-            current = ticket.template == need.template and ticket.pod_set == name if ticket else is_gated(pod)
-            if (
-                not current
-                or (pod.spec.node_name and gang.record.whole)
-                or not need.role.members.holds(pod.metadata)
-            ):
-                continue
-            requests = largest((shape.requests, requests_of(pod)))
-            added = {key: value for key, value in pod.spec.node_selector.items() if key not in known}
-            if requests != shape.requests or added:
-                before = gang.record.learnt.get(name)
-                kept = before.node_selector if before and before.template == need.template else {}
-                gang.record.learnt[name] = Learnt(need.template, requests, {**kept, **added})
-                gang.withheld.add(name)
-                break
-
-
-def _displaced(gang: Gang, terms: Terms) -> Iterator[Effect]:
-    """Another pod may win a pinned place. Believe it only when kube-scheduler and the model agree."""
-    grace = gang.job.world.settings.unschedulable_grace
-    for member in gang.members():
-        if not member.pod or not member.need.pinned or (since := _unschedulable_since(member.pod)) is None:
+def _displaced(gang: Gang, terms: Terms) -> Step:
+    """Another pod may win a pinned place. Believe it only when kube-scheduler and the ledger agree."""
+    grace, displaced = gang.job.world.settings.unschedulable_grace, []
+    for slot in gang.slots():
+        if not slot.pod or not slot.pod_set.pinned or (since := slot.pod.unschedulable_since) is None:
             continue
         if gang.now < since + grace:
             yield RequeueAt(since + grace)
-        elif not member.slot.serial or has_room(gang, member):
+        elif has_room(gang, slot):
             yield RequeueAt(gang.now + max(grace, 1))
-        elif member.need.role.foreign:  # Its pin cannot change, and deleting it would cost its job a retry.
-            gang.take_back("PlaceLost", f"Node {member.slot.node} no longer has room for pod {member.name}.")
-            return
+        elif slot.spec.external:  # Its pin cannot change, and deleting it would cost its job a retry.
+            yield Evict("PlaceLost", f"Node {slot.node} no longer has room for pod {slot.name}.")
         else:
-            gang.replace(member)
+            displaced.append(slot)
+    yield from [Replace(displaced)] if displaced else ()
 
 
-def _unschedulable_since(pod: Pod) -> float | None:
-    scheduled = pod.condition("PodScheduled")
-    if (
-        pod.spec.node_name
-        or pod.status.nominated_node_name
-        or not scheduled
-        or scheduled.reason != "Unschedulable"
-    ):
-        return None
-    return (
-        scheduled.last_transition_time.timestamp() if scheduled.last_transition_time else pod.metadata.created
-    )
-
-
-def _slow(gang: Gang, terms: Terms) -> Iterator[Effect]:
+def _readiness(gang: Gang) -> Record:
     record = gang.record
-    laggard = next(_laggards(gang), None)
-    if laggard is None or record.outcome:
-        if gang.needs or not record.sets:
-            record.whole, record.broken, record.setback = True, None, None
+    if not record.grant or (record.assignments and not gang.pod_sets):
+        return record  # With no pod sets, its spec is wrong, and nothing can be said.
+    if record.outcome or not (unready := _unready(gang)):
+        return phases.all_ready(record)
+    return phases.not_ready(record, any(slot.vacant for slot in unready), gang.now)
+
+
+def _late(gang: Gang, terms: Terms) -> Step:
+    record, now, short_since = gang.record, gang.now, gang.record.attempt.short_since
+    starting = record.phase is Phase.STARTING
+    since = record.grant.at if record.grant and starting else short_since
+    if since is None or not (unready := _unready(gang)):
         return
-    vacant = next((each for each in _laggards(gang) if each.slot.vacant), None)
-    if vacant and record.broken is None:
-        record.broken = gang.now
-    elif not vacant and not record.whole:
-        record.broken = None
-    since = record.broken if record.whole else record.granted
-    if since is not None:
-        if gang.now >= since + terms.ready_timeout:
-            what = "whole again" if record.whole else "ready"
-            message = (
-                f"The gang was not {what} within {terms.ready_timeout:g} s: {_lateness(vacant or laggard)}."
-            )
-            gang.take_back("PodsReadyTimeout", message, pauses=_AFTER_TIMEOUT)
-            return
-        yield RequeueAt(since + terms.ready_timeout)
-    if vacant and not record.whole and record.broken is not None:
+    vacant = next((slot for slot in unready if slot.vacant), None)
+    if now >= since + terms.ready_timeout:
+        late = vacant or unready[0]
+        why = f"a pod of {late.spec.key} {'found no room' if vacant else 'was never made'}"
+        message = (
+            f"The gang was not {'ready' if starting else 'whole again'} within {terms.ready_timeout:g} s"
+        )
+        yield Evict(
+            "PodsReadyTimeout",
+            f"{message}: {late.pod.account() if late.pod else why}.",
+            back_off=_AFTER_TIMEOUT,
+        )
+        return
+    yield RequeueAt(since + terms.ready_timeout)
+    if vacant and starting and short_since is not None:
         # A gang that has not started yet is not worth waiting for half-placed.
-        if (
-            gang.now < (enough := record.broken + gang.job.world.settings.unschedulable_grace)
-            or not record.wait
-        ):
-            yield RequeueAt(max(enough, gang.now + 1))
+        if now < (enough := short_since + gang.job.world.settings.unschedulable_grace) or not record.wait:
+            yield RequeueAt(max(enough, now + 1))
         else:
-            gang.take_back(
-                "PlaceLost", f"A pod of {vacant.need.role.name} lost its place before the gang had started."
+            yield Evict(
+                "PlaceLost", f"A pod of {vacant.spec.key} lost its place before the gang had started."
             )
 
 
-def _laggards(gang: Gang) -> Iterator[Slot]:
-    """The members that keep the gang from being whole, those with a pod first."""
-    for name, need in gang.needs.items():
-        members = gang.members(name)
-        if need.role.awaited and sum(each.up for each in members) < min(need.role.least, len(members)):
-            yield from sorted((each for each in members if not each.up), key=lambda each: each.pod is None)
-
-
-def _lateness(member: Slot) -> str:
-    if member.pod:
-        return member.pod.account()
-    role = member.need.role.name
-    return f"a pod of {role} found no room" if member.slot.vacant else f"a pod of {role} was never made"
+def _unready(gang: Gang) -> list[Slot]:
+    """The slots that keep the gang from being ready: in each set, those with a pod first."""
+    unready = []
+    for spec in gang.specs():
+        slots = gang.slots(spec.key)
+        if spec.awaited and sum(slot.up for slot in slots) < min(spec.min_count, len(slots)):
+            unready += sorted((slot for slot in slots if not slot.up), key=lambda slot: slot.pod is None)
+    return unready

@@ -1,13 +1,12 @@
 """The terms on which a job queues: its queue, its priority and its limits."""
 
-from collections.abc import Iterable
-
 from msgspec import Struct
 
-from gangline.lifecycle.gang import DEACTIVATED, SUSPENDED
+from gangline.lifecycle import phases
+from gangline.lifecycle.commands import DEACTIVATED, SUSPENDED
+from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.job import Job
-from gangline.lifecycle.record import Record, Wait
-from gangline.lifecycle.shapes import ResolvedPodSet
+from gangline.lifecycle.record import Record, StoredGrant, Wait
 from gangline.model.errors import Invalid, suggestion
 from gangline.model.objects import Object, Wire
 from gangline.model.selectors import Labels
@@ -16,7 +15,6 @@ from gangline.queues import api
 READY_TIMEOUT = "gangline.dev/ready-timeout-seconds"
 SUSPEND = "gangline.dev/suspend"
 """Stands in for `suspend` on a kind that has none, or whose own the queue uses."""
-OUT_OF_TIME = "MaximumExecutionTimeExceeded"
 
 
 class Terms(Struct, frozen=True):
@@ -31,12 +29,15 @@ class Terms(Struct, frozen=True):
     drain: Wait | None = None
     """Why it must give up the room that it has."""
 
-    def begin_attempt(self, record: Record, job: Job) -> None:
-        """An attempt keeps the terms on which it began, whatever becomes of the job's labels."""
-        record.attempt += 1
-        record.granted, record.created = job.world.now, job.meta.created
-        record.queue, record.local_queue = self.queue, self.local_queue
-        record.priority, record.time_limit = self.priority, self.time_limit
+    def grant(self, gang: Gang) -> StoredGrant:
+        return StoredGrant(
+            gang.now,
+            gang.queued,
+            self.queue,
+            self.local_queue,
+            priority=self.priority,
+            time_limit=self.time_limit,
+        )
 
 
 class _Switches(Wire, frozen=True):
@@ -44,18 +45,12 @@ class _Switches(Wire, frozen=True):
     maximum_execution_time_seconds: int | None = None
 
 
-def terms_of(
-    job: Job,
-    needs: Iterable[ResolvedPodSet],
-    own_priority: int | None,
-    workload: Object | None,
-    record: Record,
-) -> Terms:
+def terms_of(gang: Gang, own_priority: int | None, workload: Object | None) -> Terms:
     """Raises `Invalid` for a label or annotation that cannot be read."""
-    world, labels = job.world, job.meta.labels
+    job, world, labels = gang.job, gang.job.world, gang.job.meta.labels
     name = labels.get(api.QUEUE_LABEL) or "default"
     local = world.get(api.LOCAL_QUEUE, job.meta.namespace, name, Object)
-    priority, priority_class, hold = _priority(job, needs, own_priority)
+    priority, priority_class, hold = _priority(gang, own_priority)
     if not local and labels.get(api.QUEUE_LABEL):
         others = (each.metadata.name for each in world.every(api.LOCAL_QUEUE, job.meta.namespace, Object))
         problem = f"LocalQueue {name} does not exist in namespace {job.meta.namespace}"
@@ -70,7 +65,7 @@ def terms_of(
         hold = Wait("Misconfigured", f"LocalQueue {name} names no ClusterQueue.", hopeless=True)
     elif spec.stop_policy != "None":
         hold = Wait("Suspended", f"LocalQueue {name} is stopped.", hopeless=True)
-    drain = drain_of(job, workload, record)
+    drain = drain_of(gang, workload)
     switches = workload.spec(_Switches) if workload else _Switches()
     timeout = _seconds(job.meta.annotations, READY_TIMEOUT, "annotations")
     return Terms(
@@ -85,8 +80,9 @@ def terms_of(
     )
 
 
-def drain_of(job: Job, workload: Object | None, record: Record) -> Wait | None:
+def drain_of(gang: Gang, workload: Object | None) -> Wait | None:
     """Goes by the queues that granted the job its room, which a later edit of its labels does not change."""
+    job, record, grant = gang.job, gang.record, gang.record.grant
     if job.meta.annotations.get(SUSPEND, "").strip().lower() == "true" and not record.outcome:
         return Wait(
             SUSPENDED, f"It is suspended: remove its annotation {SUSPEND} to start it.", hopeless=True
@@ -96,31 +92,41 @@ def drain_of(job: Job, workload: Object | None, record: Record) -> Wait | None:
             f"It is parked: set spec.active to true on Workload {workload.metadata.name} to queue it again."
         )
         return Wait(DEACTIVATED, message, hopeless=True)
-    granting = (
-        (api.LOCAL_QUEUE, job.meta.namespace, record.local_queue),
-        (api.CLUSTER_QUEUE, "", record.queue),
-    )
-    for resource, namespace, name in granting if record.granted is not None and record.queue else ():
+    if not grant or not grant.queue:
+        return None
+    for resource, namespace, name in (
+        (api.LOCAL_QUEUE, job.meta.namespace, grant.local_queue),
+        (api.CLUSTER_QUEUE, "", grant.queue),
+    ):
         queue = job.world.get(resource, namespace, name, Object)
-        if queue and queue.spec(_Stop).stop_policy == "HoldAndDrain":
+        if queue and queue.spec(_Queue).stop_policy == "HoldAndDrain":
             return Wait(f"{resource.kind}Stopped", f"{resource.kind} {name} is stopped and drained.")
     return None
 
 
-class _Stop(Wire, frozen=True):
+class _Queue(Wire, frozen=True):
     stop_policy: str = "None"
+    cohort_name: str = ""
+    cohort: str = ""
 
 
-def _priority(
-    job: Job, needs: Iterable[ResolvedPodSet], own: int | None
-) -> tuple[int, Labels | None, Wait | None]:
+def with_cohort(job: Job, record: Record) -> Record:
+    """The grant follows its queue from cohort to cohort, and stays in the last if the queue is deleted."""
+    if record.grant and (queue := job.world.get(api.CLUSTER_QUEUE, "", record.grant.queue, Object)):
+        spec = queue.spec(_Queue)
+        return phases.in_cohort(record, spec.cohort_name or spec.cohort)
+    return record
+
+
+def _priority(gang: Gang, own: int | None) -> tuple[int, Labels | None, Wait | None]:
+    job = gang.job
     if name := job.meta.labels.get(api.PRIORITY_LABEL):
         if found := job.world.get(api.WORKLOAD_PRIORITY, "", name, api.WorkloadPriority):
             return found.value, {"group": api.GROUP, "kind": api.WORKLOAD_PRIORITY.kind, "name": name}, None
         return 0, None, Wait("Misconfigured", f"WorkloadPriorityClass {name} does not exist.", hopeless=True)
     if own is not None:
         return own, None, None
-    if classes := [need.priority_class for need in needs if need.priority_class]:
+    if classes := [each.priority_class for each in gang.pod_sets.values() if each.priority_class]:
         best = max(classes, key=lambda each: each.value)
         return (
             best.value,

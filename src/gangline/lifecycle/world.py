@@ -5,10 +5,10 @@ from typing import Protocol, TypeVar
 
 from msgspec import Struct
 
-from gangline.model.actions import PodRequest, PodResponse, Rejection
-from gangline.model.objects import Stored
+from gangline.model.actions import DryRun, PodRequest, PodResponse, Rejection
+from gangline.model.objects import Object, Stored
 from gangline.model.resources import Resource
-from gangline.scheduling import Node, Scheduler
+from gangline.scheduling import Node, SchedulerView
 
 S = TypeVar("S", bound=Stored)
 
@@ -33,10 +33,10 @@ class World(Protocol):
 
     now: float
     settings: Settings
-    scheduler: Scheduler
-    """For asking, not for telling."""
+    scheduler: SchedulerView
     rejections: Sequence[Rejection]
     """What the API server refused of this job's last decision."""
+    refused_dry_runs: Sequence[tuple[DryRun, str]]
 
     def get(self, resource: Resource, namespace: str, name: str, view: type[S]) -> S | None: ...
 
@@ -48,9 +48,12 @@ class World(Protocol):
     def has(self, resource: Resource) -> bool:
         """Whether the cluster has this type of object."""
 
+    def shares_grant(self, job: Object) -> bool:
+        """Whether the job's owner runs it under the owner's grant."""
+
     def node(self, name: str) -> Node | None: ...
 
-    def answer(self, question: PodRequest) -> PodResponse | None: ...
+    def response(self, request: PodRequest) -> PodResponse | None: ...
 
     def secret(self) -> str:
         """A new random token."""

@@ -55,7 +55,17 @@ class ConfirmAbsent(Struct, frozen=True):
     name: str
 
 
-Action = Create | Update | SetStatus | Delete | EmitEvent | ConfirmAbsent
+class DryRun(Struct, frozen=True):
+    """A create that the API server checks and does not store. A full ResourceQuota does not refuse it."""
+
+    resource: Resource
+    manifest: Manifest
+    generation: int
+    """Of the job that it was made from."""
+    about: str
+
+
+Action = Create | Update | SetStatus | Delete | EmitEvent | ConfirmAbsent | DryRun
 
 
 class RequeueAt(Struct, frozen=True):
@@ -75,7 +85,7 @@ class Rejection(Struct, frozen=True):
 class PodRequest(Struct, frozen=True, omit_defaults=True):
     """An HTTP request to a pod, repeated in the background for as long as decisions keep asking it.
 
-    Questions that differ only in `occasion` do not share an answer, which is how to get a newer one.
+    Requests that differ only in `occasion` do not share a response, which is how to get a newer one.
     """
 
     namespace: str

@@ -1,7 +1,7 @@
 """What all Kubernetes objects have in common, and how typed views are read out of them."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
@@ -145,6 +145,16 @@ def _pruned(value: Any) -> Any:
             return {key: _pruned(item) for key, item in value.items() if item is not None}
         case list():
             return [_pruned(item) for item in value]
+    return value
+
+
+def at(value: Any, steps: Iterable[str | int]) -> Any:
+    """What stands at this path in free-form JSON, or None."""
+    try:
+        for step in steps:
+            value = value[step]
+    except (LookupError, TypeError):
+        return None
     return value
 
 

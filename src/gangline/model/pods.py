@@ -3,32 +3,37 @@
 from collections.abc import Mapping
 from datetime import datetime
 from functools import lru_cache
+from typing import Annotated
 
-from msgspec import Raw, field, msgpack
+from msgspec import Meta, Raw, field, msgpack
 from msgspec.structs import force_setattr
 
+from gangline.model.errors import Invalid
 from gangline.model.objects import Stored, Wire
-from gangline.model.quantities import Amounts, Quantity, amounts, largest, total
+from gangline.model.quantities import LARGEST, PODS, Amounts, Quantity, amounts, largest, total
 from gangline.model.selectors import Labels, LabelSelector
 from gangline.model.sharing import shared, shared_mapping
 
 
-class Needs(Wire, frozen=True, gc=False):
+class Resources(Wire, frozen=True, gc=False):
     requests: Mapping[str, Quantity] = {}
     limits: Mapping[str, Quantity] = {}
 
 
+PortNumber = Annotated[int, Meta(ge=0, le=65535)]
+
+
 class Port(Wire, frozen=True, gc=False):
-    container_port: int = 0
+    container_port: PortNumber = 0
     name: str = ""
     protocol: str = "TCP"
-    host_port: int = 0
+    host_port: PortNumber = 0
     host_ip: str = field(default="", name="hostIP")
 
 
 class Container(Wire, frozen=True, gc=False):
     name: str = ""
-    resources: Needs = Needs()
+    resources: Resources = Resources()
     ports: tuple[Port, ...] = ()
     restart_policy: str = ""
 
@@ -84,13 +89,15 @@ def _containers_in(encoded: bytes) -> tuple[Container, ...]:
 class PodSpec(Wire, frozen=True, gc=False):
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()
-    resources: Needs = Needs()
+    resources: Resources = Resources()
     overhead: Mapping[str, Quantity] = {}
     node_name: str = ""
     node_selector: Labels = {}
     affinity: Affinity = _NO_AFFINITY
     host_network: bool = False
     priority: int = 0
+    priority_class_name: str = ""
+    active_deadline_seconds: int | None = None
     restart_policy: str = "Always"
     scheduling_gates: tuple[Named, ...] = ()
     tolerations: Raw = _NOTHING
@@ -100,6 +107,7 @@ class PodSpec(Wire, frozen=True, gc=False):
         force_setattr(self, "init_containers", _shared(self.init_containers))
         force_setattr(self, "overhead", shared_mapping(self.overhead))
         force_setattr(self, "node_selector", shared_mapping(self.node_selector))
+        force_setattr(self, "priority_class_name", shared(self.priority_class_name))
         force_setattr(self, "restart_policy", shared(self.restart_policy))
         # Only a gated pod's constraints are needed, to add to them, and a Raw keeps its whole source alive.
         for owner, name in ((self, "tolerations"), (self.affinity, "node_affinity")):
@@ -203,6 +211,15 @@ class Pod(Stored, frozen=True, gc=False):
         return self.metadata.name
 
     @property
+    def requests(self) -> Amounts:
+        """With its place among the node's pods. The API server lets amounts pass that no node could have."""
+        try:
+            requests = {name: min(value, LARGEST) for name, value in self.spec.requests().items()}
+        except Invalid as error:
+            requests = {error.path: LARGEST}
+        return shared_mapping({**requests, PODS: 1})
+
+    @property
     def ended(self) -> bool:
         return self.status.phase in ("Succeeded", "Failed")
 
@@ -222,6 +239,25 @@ class Pod(Stored, frozen=True, gc=False):
         # A kubelet that turns a pod away fails it with a reason, and never starts a container.
         rejected = self.status.reason.startswith(("OutOf", "Node", "UnexpectedAdmission", "Terminated"))
         return rejected or self.metadata.terminating
+
+    @property
+    def unschedulable_since(self) -> float | None:
+        if self.spec.node_name or self.status.nominated_node_name:
+            return None
+        if not (scheduled := self.condition("PodScheduled")) or scheduled.reason != "Unschedulable":
+            return None
+        since = scheduled.last_transition_time
+        return since.timestamp() if since else self.metadata.created
+
+    def ran_for(self, now: float) -> float:
+        """Seconds that its containers ran, which leaves out the time that its image took to pull."""
+        spans = [0.0]
+        for container in self.status.container_statuses:
+            if (ended := container.state.terminated) and ended.started_at and ended.finished_at:
+                spans.append((ended.finished_at - ended.started_at).total_seconds())
+            elif (running := container.state.running) and running.started_at:
+                spans.append(now - running.started_at.timestamp())
+        return max(spans)
 
     def condition(self, name: str) -> PodCondition | None:
         for each in self.status.conditions:

@@ -16,7 +16,7 @@ CPU = "cpu"
 MEMORY = "memory"
 PODS = "pods"
 
-_LARGEST = 2**60
+LARGEST = 2**60
 # The library alone also takes forms that the API server refuses, such as 4K and 1_000.
 _FORM = re.compile(r"\+?(\d+(\.\d*)?|\.\d+)([numkMGTPE]|[KMGTPE]i|[eE][-+]?\d+)?", re.ASCII)
 _MIG = re.compile(r"nvidia\.com/mig-\d+g\.\d+gb")
@@ -31,7 +31,7 @@ def amount(resource: str, quantity: Quantity) -> int:
     if _FORM.fullmatch(text := str(quantity).strip()):
         with contextlib.suppress(ValueError, ArithmeticError):
             value: Decimal = parse_quantity(text) * (1000 if resource == CPU else 1)
-            if value <= _LARGEST:
+            if value <= LARGEST:
                 return math.ceil(value)
     raise Invalid(resource, f"{quantity!r} is not an amount such as 2, 500m or 4Gi")
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from gangline.model.errors import Invalid
 from gangline.model.objects import Manifest, Wire, read, without_nulls
+from gangline.model.pod_specs import TemplateMeta
 from gangline.model.pods import Container, Named
 from gangline.model.quantities import amounts
 from gangline.model.selectors import Labels
@@ -39,13 +40,8 @@ class _Spec(Wire, frozen=True):
     scheduling_gates: tuple[Named, ...] = ()
 
 
-class _Meta(Wire, frozen=True):
-    labels: Labels = {}
-    annotations: Labels = {}
-
-
 class _Template(Wire, frozen=True):
-    metadata: _Meta = _Meta()
+    metadata: TemplateMeta = TemplateMeta()
     spec: _Spec = _Spec()
 
 
@@ -72,6 +68,12 @@ def editable(template: Manifest, labels: Labels = {}, annotations: Labels = {}) 
         "annotations": {**metadata.get("annotations", {}), **annotations},
     }
     return copy
+
+
+def without_account(spec: Manifest, name: str) -> Manifest:
+    """For a dry run, which would be refused for a ServiceAccount that its job has yet to make."""
+    fields = ("serviceAccountName", "serviceAccount")
+    return {key: value for key, value in spec.items() if not (key in fields and value == name)}
 
 
 def variables_of(container: Manifest) -> dict[str, Manifest]:

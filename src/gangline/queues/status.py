@@ -17,7 +17,7 @@ _V1BETA1_ONLY = ("flavorUsage", "flavors")
 """Upstream's CRD drops these, so that their absence is no reason to write."""
 
 
-class Standing(Struct, frozen=True):
+class QueuedJob(Struct, frozen=True):
     """What one job adds to its queues' statuses."""
 
     job: str
@@ -42,7 +42,7 @@ class Tally(Struct):
     admitted: int = 0
     used: Counter[tuple[str, str]] = field(default_factory=Counter)
 
-    def add(self, job: Standing) -> None:
+    def add(self, job: QueuedJob) -> None:
         self.pending += job.pending
         self.admitted += bool(job.queue)
         self.used.update(job.used)
@@ -52,7 +52,7 @@ def statuses(
     cluster_queues: Iterable[Object],
     local_queues: Iterable[Object],
     cohorts: Iterable[Object],
-    jobs: Iterable[Standing],
+    jobs: Iterable[QueuedJob],
     scheduler: SchedulerView,
     now: float,
 ) -> Iterator[SetStatus]:

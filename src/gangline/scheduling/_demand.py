@@ -57,6 +57,25 @@ class Constraints(Struct, frozen=True, cache_hash=True):
     soft: tuple[Selector, ...] = ()
     preferred: tuple[tuple[int, Selector], ...] = ()
 
+    @property
+    def size(self) -> int:
+        selectors = (
+            self.selector,
+            *(self.any_of or ()),
+            *self.hard,
+            *self.soft,
+            *(s for _, s in self.preferred),
+        )
+        return sum(max(len(each), 1) for each in selectors) + len(self.tolerations)
+
+    def alternatives(self, choice: "Choice") -> tuple[Selector, ...]:
+        """Those of the label rule that the choice leaves."""
+        return (
+            self.hard
+            if choice.alternative is None
+            else self.hard[choice.alternative : choice.alternative + 1]
+        )
+
 
 class Shape(Struct, frozen=True):
     """One pod. Its `requests` include `pods: 1`."""

@@ -249,8 +249,7 @@ def _filters(ledger: Ledger, pod_set: PodSet, choices: list[Choice], paid: list[
     yield from either([constraints.selector], "")
     if constraints.any_of is not None:
         yield from either(constraints.any_of, "the required node affinity")
-    chosen = choices[0].alternative
-    if hard := constraints.hard if chosen is None else constraints.hard[chosen : chosen + 1]:
+    if hard := constraints.alternatives(choices[0]):
         yield from either(hard, "every alternative of the label rule")
     yield from either(of_flavors(choices), "every flavor's labels")
     yield (

@@ -90,10 +90,10 @@ class InterPod(Struct, frozen=True):
 
     def obstacles(self, table: NodeTable, pod_info: PodInfo) -> Iterator[tuple[str, Mask]]:
         """Each thing that keeps the pod from some nodes, with the nodes that it leaves."""
-        for port in pod_info.ports:
-            in_use = (entry for each in self.in_the_way for entry in each.ports.items())
-            clashing = [nodes for used, nodes in in_use if port.clashes(used)]
-            yield f"host port {port.number}", ~_near(table, NODE_NAME, clashing)
+        ports = {port.number for port in pod_info.ports}
+        for used, nodes in (entry for each in self.in_the_way if ports for entry in each.ports.items()):
+            if used.number in ports and any(map(used.clashes, pod_info.ports)):
+                yield f"host port {used.number}", ~_near(table, NODE_NAME, [nodes])
         for term in pod_info.anti_affinity:
             selected = [each.nodes_with((term,)) for each in self.in_the_way]
             yield "pod anti-affinity", ~_near(table, term.topology_key, selected)

@@ -7,7 +7,8 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from gangline.model.quantities import Amounts, is_gpu
+from gangline.model.nodes import NodeView
+from gangline.model.quantities import Amounts, amounts, is_gpu
 from gangline.model.selectors import Labels, Operator, Requirement, Selector, Taint, Toleration, untolerated
 from gangline.scheduling._demand import Constraints
 
@@ -30,6 +31,11 @@ class Node(Struct, frozen=True):
     taints: tuple[Taint, ...] = ()
     cordoned: bool = False
     ready: bool = True
+
+    @classmethod
+    def of(cls, node: NodeView) -> "Node":
+        meta, spec, allocatable = node.metadata, node.spec, amounts(node.status.allocatable)
+        return cls(meta.name, allocatable, meta.labels, spec.taints, spec.unschedulable, node.ready)
 
 
 class NodeTable:

@@ -30,12 +30,7 @@ def allowed(table: NodeTable, pod_set: PodSet, choice: Choice) -> Mask:
     mask = table.eligible(constraints, choice.tolerations)
     if choice.labels or choice.domain:
         mask = mask & table.matching(equal_to(choice.labels) + equal_to(choice.domain))
-    if not constraints.hard:
-        return mask
-    first = choice.alternative
-    return mask & table.matching_any(
-        constraints.hard if first is None else constraints.hard[first : first + 1]
-    )
+    return mask & table.matching_any(constraints.alternatives(choice)) if constraints.hard else mask
 
 
 def place(snapshot: Snapshot, budget: Budget, pod_sets: Sequence[PodSet]) -> Placements | None:

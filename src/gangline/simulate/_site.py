@@ -7,9 +7,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gangline.client.files import Document, read_manifests
-from gangline.lifecycle.occupants import NodeView
 from gangline.model.documents import read_documents
 from gangline.model.errors import GanglineError, Invalid, closest
+from gangline.model.nodes import NodeView
 from gangline.model.objects import Manifest, Object, Wire, read
 from gangline.model.quantities import CPU, MEMORY, PODS, gpu_count
 from gangline.model.selectors import Labels
@@ -86,7 +86,7 @@ def _node(manifest: Manifest) -> Node:
     view = read(manifest, NodeView)
     if not view.status.allocatable:
         raise Invalid("status.allocatable", "is required")
-    node, said = view.node(), any(each.type == "Ready" for each in view.status.conditions)
+    node, said = Node.of(view), any(each.type == "Ready" for each in view.status.conditions)
     return replace(node, allocatable={PODS: 110, **node.allocatable}, ready=node.ready or not said)
 
 

@@ -21,14 +21,14 @@ _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 async def tail(api: Api, namespace: str, uid: str) -> list[str]:
     workload, pods = await parts(api, namespace, uid)
     record = Record.of(workload.metadata) if workload else None
-    question = record.log if record else None
-    printers = printing(pods, or_first=not question)
+    request = record.log if record else None
+    printers = printing(pods, or_first=not request)
     lines = deque[str](maxlen=_MOST_LINES)
     for pod, container in printers[-_MOST_PODS:]:
         lines += await _of_container(api, pod, container)
     async with asyncio.TaskGroup() as tasks:
         logs = Logs(api, tasks, lines.append, to_the_end=False)
-        logs.follow((), question)
+        logs.follow((), request)
         await logs.close()
     return [as_shown(line) for line in lines]
 

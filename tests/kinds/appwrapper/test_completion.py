@@ -4,10 +4,10 @@ from hypothesis import strategies as st
 from gangline.kinds.appwrapper.completion import completion
 from gangline.kinds.appwrapper.model import Item, tracked_names
 from gangline.kinds.ray.api import RAY_JOB
-from gangline.lifecycle.podgroups import PLUGINS_GROUP
 from gangline.model.objects import Object, read
 from gangline.model.pods import Pod
 from gangline.model.resources import CONFIG_MAP, JOB, POD, SERVICE, Resource
+from gangline.queues.podgroups import PLUGINS_GROUP
 from tests.kinds.appwrapper.reading import WIDGET, table
 
 EITHER = "Complete,Failed"

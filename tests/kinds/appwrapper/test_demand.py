@@ -29,7 +29,7 @@ def declaring(item, **counts):
 
 
 def counts(wrapper):
-    return {re.sub(r".*?template\b\.?", "", r.path, count=1): r.count for r in KIND.roles(job_of(wrapper))}
+    return {re.sub(r".*?template\b\.?", "", r.path, count=1): r.count for r in KIND.pod_sets(job_of(wrapper))}
 
 
 def to_create(manifest):
@@ -124,7 +124,7 @@ def test_a_job_that_depends_on_another_is_not_waited_for():
     item = job_set()
     [first] = jobs = item["spec"]["replicatedJobs"]
     jobs.append(first | {"name": "later", "dependsOn": [{"name": "workers", "status": "Complete"}]})
-    assert [(each.count, each.awaited) for each in KIND.roles(job_of(newer("it", item)))] == [
+    assert [(each.count, each.awaited) for each in KIND.pod_sets(job_of(newer("it", item)))] == [
         (1, True),
         (1, False),
     ]

@@ -37,7 +37,7 @@ async def start(space, manifest, count=3):
     pods = await attempt(space, job, 1, count)
 
     async def whole():
-        return (await space.record(job)).whole
+        return (await space.record(job)).started
 
     await eventually(whole)
     return job, pods
@@ -77,6 +77,6 @@ def crash(space, pod, restarts):
 
 async def retries(space, job, count):
     async def counted():
-        assert (await space.record(job)).notes.get("", {}).get("retries", 0) == count
+        assert ((await space.record(job)).own.state or {}).get("retries", 0) == count
 
     await eventually_passes(counted)

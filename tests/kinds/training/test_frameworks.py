@@ -34,11 +34,11 @@ def stored(manifest, **settings):
 
 def pods(manifest, **settings):
     made = {}
-    for role in KINDS[manifest["kind"]].roles(stored(manifest, **settings)):
-        for index in range(role.count):
+    for pod_set in KINDS[manifest["kind"]].pod_sets(stored(manifest, **settings)):
+        for index in range(pod_set.count):
             identity = PodIdentity(index, 1, 1, attempt=3)
-            name, pod = role.maker.name(identity), role.maker.template(identity)
-            made[name] = {**pod, "metadata": role.members.metadata(name, pod["metadata"])}
+            name, pod = pod_set.maker.name(identity), pod_set.maker.template(identity)
+            made[name] = {**pod, "metadata": pod_set.pods.metadata(name, pod["metadata"])}
     return made
 
 
@@ -349,4 +349,4 @@ def at_least(count):
     },
 )
 def test_the_pods_that_a_job_needs_to_start(job, least):
-    assert [role.least for role in KINDS[job["kind"]].roles(stored(job))] == least
+    assert [pod_set.min_count for pod_set in KINDS[job["kind"]].pod_sets(stored(job))] == least

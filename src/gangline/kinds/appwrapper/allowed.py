@@ -3,26 +3,20 @@
 import re
 from collections.abc import Iterable
 
+from gangline.kinds.builtin.table import TABLE
 from gangline.kinds.ray.api import RAY_CLUSTER, RAY_JOB
 from gangline.kinds.training import TRAINING_JOBS
-from gangline.lifecycle.podgroups import PLUGINS_GROUP, VOLCANO_GROUP
 from gangline.model import resources
 from gangline.model.errors import GanglineError
 from gangline.model.resources import Resource
 from gangline.queues.api import WORKLOAD
+from gangline.queues.podgroups import PLUGINS_GROUP, VOLCANO_GROUP
 
 MOST_KINDS = 28
 """The policy asks the authorizer once for each kind, and more would pass CEL's limit on cost."""
 
-JOB_SET = Resource("jobset.x-k8s.io", "v1alpha2", "JobSet", "jobsets")
-
 WRAPPABLE: tuple[Resource, ...] = (
-    resources.POD,
-    resources.JOB,
-    resources.DEPLOYMENT,
-    resources.STATEFUL_SET,
-    JOB_SET,
-    Resource("leaderworkerset.x-k8s.io", "v1", "LeaderWorkerSet", "leaderworkersets"),
+    *TABLE,
     RAY_CLUSTER,
     RAY_JOB,
     *(kind.resource for kind in TRAINING_JOBS),

@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from gangline.kinds.appwrapper.model import Item
+from gangline.kinds.builtin.table import TABLE
 from gangline.kinds.ray.api import RAY_JOB
 from gangline.model.objects import Manifest, Object
 from gangline.model.pods import Pod
@@ -39,7 +40,9 @@ def status_of(made: Object | Pod) -> Manifest:
 
 def ending(item: Item, made: Object | Pod) -> End | None:
     """How its own work ended, whether or not it is tracked."""
-    return _first(_true_conditions(item, made), (*_BAD, *_GOOD))
+    row = TABLE.get(item.resource)
+    names = [name.lower() for name in reversed(row.ends_with or ())] if row else (*_BAD, *_GOOD)
+    return _first(_true_conditions(item, made), names)
 
 
 def completion(item: Item, made: Object | Pod) -> End | None:

@@ -6,12 +6,14 @@ from collections.abc import Generator, Sequence
 from gangline.kinds.appwrapper.demand import Part
 from gangline.kinds.appwrapper.model import Wrapper
 from gangline.kinds.appwrapper.state import Move, Phase, State
+from gangline.lifecycle.commands import Command, Evict
 from gangline.lifecycle.gang import Gang
 from gangline.model.actions import ConfirmAbsent, Effect, RequeueAt
 from gangline.model.pods import Pod
 from gangline.model.resources import POD
 
-Step = Generator[Effect, None, Move | None]
+Work = Generator[Command | Effect, None, Move | None]
+"""A phase's commands and effects, and the move out of it, if any."""
 
 OUT_OF_REQUEUINGS = "RequeuingLimitReached"
 
@@ -22,7 +24,7 @@ def passed(gang: Gang, deadline: float) -> Generator[RequeueAt, None, bool]:
     return gang.now >= deadline
 
 
-def check(wrapper: Wrapper, parts: Sequence[Part], gang: Gang, state: State) -> Step:
+def check(wrapper: Wrapper, parts: Sequence[Part], gang: Gang, state: State) -> Work:
     if (yield from passed(gang, state.deployed + wrapper.policy.run_limit)):
         message = f"It ran for its dispatchDuration.limit of {wrapper.policy.run_limit:g} s."
         return Move(Phase.FAILED, "DispatchDeadlineExceeded", message)
@@ -38,12 +40,25 @@ def up(pods: Sequence[Pod]) -> int:
 
 
 def expected(gang: Gang) -> int:
-    """Growth that still waits for room is no sickness."""
-    awaited = (role for role in gang.roles() if role.awaited)
-    return sum(min(role.least, len(gang.members(role.name))) for role in awaited)
+    """Growth that still waits for room is not unhealthy."""
+    return sum(min(spec.min_count, len(gang.slots(spec.key))) for spec in gang.specs() if spec.awaited)
 
 
-def _missing(wrapper: Wrapper, parts: Sequence[Part], state: State) -> Step:
+def short_since(wrapper: Wrapper, gang: Gang, state: State) -> float | None:
+    """Since when too few of its pods run. Those of an adopted attempt are not all seen."""
+    wanted = wrapper.policy.min_available if wrapper.older else 0 if _failed_pods(gang) else expected(gang)
+    return (
+        (state.short_since or gang.now)
+        if up(gang.pods) < wanted and not gang.record.attempt.adopted
+        else None
+    )
+
+
+def _failed_pods(gang: Gang) -> list[Pod]:
+    return [pod for pod in gang.pods if pod.status.phase == "Failed" and not pod.disrupted]
+
+
+def _missing(wrapper: Wrapper, parts: Sequence[Part], state: State) -> Work:
     for part in parts:
         item, made = part.item, part.made
         if item.key not in state.made or item.key in state.ended or item.key in state.done:
@@ -56,24 +71,23 @@ def _missing(wrapper: Wrapper, parts: Sequence[Part], state: State) -> Step:
     return None
 
 
-def _too_few(wrapper: Wrapper, parts: Sequence[Part], gang: Gang, state: State) -> Step:
+def _too_few(wrapper: Wrapper, parts: Sequence[Part], gang: Gang, state: State) -> Work:
     policy, count = wrapper.policy, up(gang.pods)
     patience = policy.patience(state.retries)
-    if not (yield from _short_for(gang, state, count < policy.min_available, patience)):
+    if not (yield from _short_for(gang, state, patience)):
         return None
     message = f"Only {count} pods ran after {patience:g} s, and its minAvailable is {policy.min_available}."
     if 0 < policy.requeuing.max_num_requeuings <= state.retries:
         return Move(
             Phase.FAILED, OUT_OF_REQUEUINGS, f"{message} It has used up its {state.retries} requeuings."
         )
-    state.retries += 1
-    gang.take_back("MinPodsNotRunning", message)
-    return Move(Phase.QUEUED, "MinPodsNotRunning", message)
+    yield Evict("MinPodsNotRunning", message)
+    return Move(Phase.QUEUED, "MinPodsNotRunning", message, counts_as_retry=True)
 
 
-def _unhealthy(wrapper: Wrapper, parts: Sequence[Part], gang: Gang, state: State) -> Step:
+def _unhealthy(wrapper: Wrapper, parts: Sequence[Part], gang: Gang, state: State) -> Work:
     policy = wrapper.policy
-    failed = [pod for pod in gang.pods if pod.status.phase == "Failed" and not pod.disrupted]
+    failed = _failed_pods(gang)
     for part in parts:
         lingers = part.item.resource == POD and any(pod.name == part.item.name for pod in failed)
         if (end := state.ended.get(part.item.key)) and not end.succeeded and not lingers:
@@ -82,7 +96,7 @@ def _unhealthy(wrapper: Wrapper, parts: Sequence[Part], gang: Gang, state: State
         return _retry(wrapper, state, failed, "FoundFailedPods", f"{min(failed, key=_ended_at).account()}.")
     wanted, count = expected(gang), up(gang.pods)
     grace = policy.admission_grace if len(gang.pods) < wanted else policy.warmup_grace
-    if (yield from _short_for(gang, state, count < wanted and not failed, grace)):
+    if (yield from _short_for(gang, state, grace)):
         slow = next((f": {pod.account()}" for pod in gang.pods if not up([pod])), "")
         return _retry(
             wrapper,
@@ -94,9 +108,7 @@ def _unhealthy(wrapper: Wrapper, parts: Sequence[Part], gang: Gang, state: State
     return None
 
 
-def _short_for(gang: Gang, state: State, short: bool, seconds: float) -> Generator[RequeueAt, None, bool]:
-    short = short and not gang.adopted  # The pods of an adopted attempt are not all seen.
-    state.short_since = (state.short_since or gang.now) if short else None
+def _short_for(gang: Gang, state: State, seconds: float) -> Generator[RequeueAt, None, bool]:
     return state.short_since is not None and (yield from passed(gang, state.short_since + seconds))
 
 
@@ -114,8 +126,7 @@ def _retry(wrapper: Wrapper, state: State, failed: Sequence[Pod], reason: str, m
         return Move(Phase.FAILED, reason, f"{message} Exit code {min(final)} forbids a retry.")
     if state.retries >= policy.retry_limit:
         return Move(Phase.FAILED, reason, f"{message} It has used up its retryLimit of {policy.retry_limit}.")
-    state.retries += 1
-    return Move(Phase.RESETTING, reason, message)
+    return Move(Phase.RESETTING, reason, message, counts_as_retry=True)
 
 
 def _ended_at(pod: Pod) -> float:

@@ -2,37 +2,42 @@
 
 from collections.abc import Iterator, Sequence
 
-import msgspec
 from msgspec.structs import replace
 
 from gangline.kinds.appwrapper import api, reports
 from gangline.kinds.appwrapper.completion import is_inert
 from gangline.kinds.appwrapper.demand import Part
 from gangline.kinds.appwrapper.model import Wrapper, is_older, read_wrapper, tracked_names
-from gangline.kinds.appwrapper.phases import Course
+from gangline.kinds.appwrapper.phases import WrapperStep
 from gangline.kinds.appwrapper.state import State
+from gangline.kinds.builtin.table import TABLE
+from gangline.lifecycle.commands import Step
 from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.job import Job
-from gangline.lifecycle.kind import Kind
+from gangline.lifecycle.kind import JobKind
 from gangline.lifecycle.pod_sets import PodSetSpec
-from gangline.lifecycle.podgroups import GroupPolicy
 from gangline.model.actions import Effect
 from gangline.model.definition import Definition
 from gangline.model.errors import Invalid
-from gangline.model.objects import Object, to_manifest
+from gangline.model.objects import Object
 from gangline.model.resources import Resource
+from gangline.queues.podgroups import GroupPolicy
 
 _UPSTREAMS_FINALIZER = "workload.codeflare.dev/finalizer"
-_ENDLESS = ("Deployment", "StatefulSet", "LeaderWorkerSet", "RayCluster")
+_ENDLESS = (*(each.kind for each, row in TABLE.items() if not row.ends_with), "RayCluster")
 
 
-class AppWrapper(Kind):
+class AppWrapper(JobKind):
     """It needs no finalizer: all that it makes is its own, and goes with it."""
 
     suspend_field = ("suspend",)
 
     def __init__(
-        self, resource: Resource, definition: Definition, allowed: Sequence[Resource], inner: Sequence[Kind]
+        self,
+        resource: Resource,
+        definition: Definition,
+        allowed: Sequence[Resource],
+        inner: Sequence[JobKind],
     ) -> None:
         self.resource = resource
         self.definition = definition
@@ -41,21 +46,19 @@ class AppWrapper(Kind):
         self.watches = (*allowed, *(each for kind in self._inner.values() for each in kind.watches))
         self.makes = tuple(each for kind in self._inner.values() for each in kind.makes)
 
-    def roles(self, job: Job) -> Sequence[PodSetSpec]:
-        return [role for part in self._parts(read_wrapper(job, self.allowed)) for role in part.roles()]
+    def pod_sets(self, job: Job) -> Sequence[PodSetSpec]:
+        return [spec for part in self._parts(read_wrapper(job, self.allowed)) for spec in part.pod_sets()]
 
-    def step(self, job: Job, gang: Gang) -> Iterator[Effect]:
+    def step(self, job: Job, gang: Gang) -> Step:
         if job.meta.terminating:
             yield from job.report(reports.terminating(job))
             return
         wrapper = read_wrapper(job, self.allowed)
-        state = msgspec.convert(gang.notes, State) if gang.notes else reports.stored_end(job) or State()
-        course = Course(wrapper, self._parts(wrapper), gang, state, self.allowed)
+        state = gang.state(State) or reports.stored_end(job) or State()
+        step = WrapperStep(wrapper, self._parts(wrapper), gang, state, self.allowed)
         yield from job.hold_deletion(_UPSTREAMS_FINALIZER, False)
-        yield from course.advance()
-        gang.notes.clear()
-        gang.notes.update(to_manifest(state))
-        yield from job.report(reports.observed(course), reports.HEADLINES)
+        yield from step.advance()
+        yield from job.report(reports.observed(step), reports.HEADLINES)
 
     def reject(self, job: Job, error: Invalid) -> Iterator[Effect]:
         if not reports.stored_end(job):
@@ -98,7 +101,7 @@ class AppWrapper(Kind):
         return [Part.of(wrapper, item, self._inner) for item in wrapper.items]
 
 
-def app_wrappers(allowed: Sequence[Resource], inner: Sequence[Kind]) -> tuple[Kind, ...]:
+def app_wrappers(allowed: Sequence[Resource], inner: Sequence[JobKind]) -> tuple[JobKind, ...]:
     """`inner` are the kinds that Gangline runs. Of a group's versions, the first installed is served."""
     return (
         AppWrapper(api.CODEFLARE, api.CODEFLARE_DEFINITION, allowed, inner),

@@ -37,7 +37,7 @@ class Item(Struct, frozen=True):
 
     @property
     def key(self) -> str:
-        """Begins the names of its roles, and survives a reordering of the items."""
+        """Begins the names of its pod sets, and survives a reordering of the items."""
         return f"{self.resource.kind.lower()}/{self.name}/"
 
     def __str__(self) -> str:

@@ -19,10 +19,23 @@ from msgspec.structs import replace
 from gangline.kinds.appwrapper import health
 from gangline.kinds.appwrapper.completion import End, completion, ending
 from gangline.kinds.appwrapper.demand import Part
-from gangline.kinds.appwrapper.health import Step, passed
+from gangline.kinds.appwrapper.health import Work, passed
 from gangline.kinds.appwrapper.model import HOLD_LIMIT, Wrapper
 from gangline.kinds.appwrapper.state import Move, Phase, State
+from gangline.lifecycle.commands import (
+    Evict,
+    Finish,
+    Release,
+    Remember,
+    Restart,
+    Stall,
+    Step,
+    WithholdPods,
+    of_child,
+    suspend,
+)
 from gangline.lifecycle.gang import Gang
+from gangline.lifecycle.record import Wait
 from gangline.model.actions import Create, Delete, Effect
 from gangline.model.objects import Object
 from gangline.model.resources import POD, Resource
@@ -31,8 +44,8 @@ _FOR_GOOD = (400, 404, 409, 422)
 """Refusals of an item that waiting will not change."""
 
 
-class Course:
-    """One decision about one wrapper."""
+class WrapperStep:
+    """One step of one wrapper. `state` is what it is to remember, once `advance` has run."""
 
     def __init__(
         self, wrapper: Wrapper, parts: Sequence[Part], gang: Gang, state: State, allowed: Sequence[Resource]
@@ -43,9 +56,8 @@ class Course:
         self.state = state
         self._resources = {str(each): each for each in allowed}
 
-    def advance(self) -> Iterator[Effect]:
-        """A phase that is left is followed at once by the next one's work."""
-        state = self.state
+    def advance(self) -> Step:
+        """The phase's work. A move changes what is remembered, so the next phase's follows at once."""
         table = {
             Phase.QUEUED: self._queued,
             Phase.DEPLOYING: self._deploying,
@@ -55,13 +67,18 @@ class Course:
             Phase.SUCCEEDED: self._over,
             Phase.FAILED: self._over,
         }
-        while move := self._refusal() or self._interruption() or (yield from table[state.phase]()):
-            state.phase, state.since = move.to, self.gang.now
-            state.reason, state.message = move.reason, move.message
-            if move.to is Phase.RESETTING:
-                self.gang.restart()
-        if state.phase not in (Phase.DEPLOYING, Phase.RUNNING, Phase.HOLDING):
-            self.gang.withhold_pods()
+        if move := self._refusal() or self._interruption() or (yield from table[self.state.phase]()):
+            retries = self.state.retries + move.counts_as_retry
+            self._note(
+                phase=move.to, since=self.gang.now, reason=move.reason, message=move.message, retries=retries
+            )
+            yield from [Restart(self.gang.slots())] if move.to is Phase.RESETTING else ()
+        yield Remember(self.state)
+        if self.state.phase not in (Phase.DEPLOYING, Phase.RUNNING, Phase.HOLDING):
+            yield WithholdPods()
+
+    def _note(self, **changes: object) -> None:
+        self.state = replace(self.state, **changes)
 
     @property
     def objects(self) -> list[tuple[Resource, Object]]:
@@ -115,70 +132,67 @@ class Course:
             return None
         if self.state.phase is Phase.HOLDING:
             return Move(Phase.SUCCEEDED, "HoldEnded", self.account())
-        setback = None if gang.granted else gang.record.setback
-        return Move(Phase.QUEUED, setback.reason, setback.message) if setback else Move(Phase.QUEUED)
+        eviction = None if gang.granted else gang.record.eviction
+        return Move(Phase.QUEUED, eviction.reason, eviction.message) if eviction else Move(Phase.QUEUED)
 
     # The phases.
 
-    def _queued(self) -> Step:
-        if self.gang.adopted and not self.wrapper.spec.suspend:
-            return self._deploy()  # Another controller has made the items, and they are kept.
+    def _queued(self) -> Work:
+        if self.gang.record.attempt.adopted and not self.wrapper.spec.suspend:
+            return (yield from self._deploy())  # Another controller has made the items, and they are kept.
         remains = yield from self._tear_down()
-        if self.wrapper.spec.suspend:
-            self.gang.suspend("spec.suspend")
-        elif remains:
-            self.gang.release()
-        return self._deploy() if self.gang.granted else None
+        if self.wrapper.spec.suspend or remains:
+            yield suspend("spec.suspend") if self.wrapper.spec.suspend else Release()
+            return None
+        return (yield from self._deploy()) if self.gang.granted else None
 
-    def _resetting(self) -> Step:
+    def _resetting(self) -> Work:
         if (yield from self._tear_down()):
             return None
         if not (yield from passed(self.gang, self.state.since + self.wrapper.policy.retry_pause)):
             return None
-        if not all(self.gang.part(part.item.key).granted for part in self.parts):
-            self.gang.take_back("Reset", "An item that had given up its room needs it again.")
+        if not all(self.gang.of_child(part.item.key).granted for part in self.parts):
+            yield Evict("Reset", "An item that had given up its room needs it again.")
             return Move(Phase.QUEUED, self.state.reason, self.state.message)
-        return None if any(each.slot.vacant for each in self.gang.members()) else self._deploy()
+        return None if any(each.vacant for each in self.gang.slots()) else (yield from self._deploy())
 
-    def _deploy(self) -> Move:
-        state = self.state
-        state.deployed, state.short_since = self.gang.now, None
-        state.named, state.made, state.ended, state.done = [], [], {}, {}
-        for part in self.parts:
-            self.gang.part(part.item.key).notes.clear()
+    def _deploy(self) -> Work:
+        self._note(deployed=self.gang.now, short_since=None, named=(), made=(), ended={}, done={})
+        yield from (Remember(None, child=part.item.key) for part in self.parts)
         return Move(Phase.DEPLOYING)
 
-    def _deploying(self) -> Step:
+    def _deploying(self) -> Work:
         self._observe()
         if all(part.item.key in self.state.made for part in self.parts):
             return Move(Phase.RUNNING)
-        yield from self._keep_items()
+        yield from self._sync_items()
         return None
 
-    def _running(self) -> Step:
+    def _running(self) -> Work:
         self._observe()
-        move = (yield from self._completion()) or (
-            yield from health.check(self.wrapper, self.parts, self.gang, self.state)
-        )
-        if not move:
-            yield from self._keep_items()
+        if move := (yield from self._completion()):
+            return move
+        if self.state.phase is Phase.RUNNING:
+            self._note(short_since=health.short_since(self.wrapper, self.gang, self.state))
+        if not (move := (yield from health.check(self.wrapper, self.parts, self.gang, self.state))):
+            yield from self._sync_items()
         return move
 
-    def _over(self) -> Step:
+    def _over(self) -> Work:
         state, policy = self.state, self.wrapper.policy
         good = state.phase is Phase.SUCCEEDED
-        self.gang.finish(good and all(each.succeeded for each in state.done.values()), state.message)
+        yield Finish(good and all(each.succeeded for each in state.done.values()), state.message)
         kept = policy.kept_after_success if good else policy.kept_after_failure
         # What is kept of a failure still runs, so it is kept only as long as its room is.
         unwanted = state.reason == "CreateFailed" or self.wrapper.spec.suspend or not self.gang.granted
         if (unwanted and not good) or (yield from passed(self.gang, state.since + kept)):
-            self.gang.release()
+            yield Release()
             yield from self._tear_down()
         elif good:
-            self.gang.release()
+            yield Release()
             for part in (each for each in self.parts if each.made):
                 if part.item.key in state.ended:
-                    yield from self._tend(part)
+                    yield from self._sync_item(part)
                 elif self._cut_short(part):
                     yield from _removal(part)
         return None
@@ -186,29 +200,30 @@ class Course:
     # Their parts.
 
     def _observe(self) -> None:
-        state = self.state
+        made, ended, done = list(self.state.made), dict(self.state.ended), dict(self.state.done)
         for part in self.parts:
-            item, made = part.item, part.made
-            if made and item.key not in state.made:
-                state.made.append(item.key)
-            if made and item.key not in state.ended and (end := ending(item, made) or self._by_pods(part)):
-                state.ended[item.key] = replace(end, at=self.gang.now)
-            if made and item.tracked and item.key not in state.done and (end := completion(item, made)):
-                state.done[item.key] = end
+            item, stored = part.item, part.made
+            if stored and item.key not in made:
+                made.append(item.key)
+            if stored and item.key not in ended and (end := ending(item, stored) or self._by_pods(part)):
+                ended[item.key] = replace(end, at=self.gang.now)
+            if stored and item.tracked and item.key not in done and (end := completion(item, stored)):
+                done[item.key] = end
+        self._note(made=tuple(made), ended=ended, done=done)
 
     def _by_pods(self, part: Part) -> End | None:
         """In v1beta2, which tracks no conditions, a kind that is not known has succeeded with its pods."""
         if part.known or self.wrapper.older:
             return None
-        roles = self.gang.part(part.item.key).roles()
-        pods = [pod for pod in self.gang.pods if any(role.members.holds(pod.metadata) for role in roles)]
-        enough = 0 < sum(role.count for role in roles) <= len(pods)
+        specs = self.gang.of_child(part.item.key).specs()
+        pods = [pod for pod in self.gang.pods if any(spec.pods.holds(pod.metadata) for spec in specs)]
+        enough = 0 < sum(spec.count for spec in specs) <= len(pods)
         return End(True, "Succeeded") if enough and all(p.status.phase == "Succeeded" for p in pods) else None
 
-    def _completion(self) -> Step:
+    def _completion(self) -> Work:
         state, gang = self.state, self.gang
         if not self.wrapper.older:
-            working = [part.item.key for part in self.parts if part.roles() or part.finishes]
+            working = [part.item.key for part in self.parts if part.pod_sets() or part.finishes]
             succeeded = working and all(key in state.ended and state.ended[key].succeeded for key in working)
             return (
                 Move(Phase.SUCCEEDED, "FoundSucceededPods", "All its items have succeeded.")
@@ -221,7 +236,7 @@ class Course:
                 any(key in state.ended and key not in state.done for key in tracked)
                 and not self.wrapper.policy.min_available
             ):
-                gang.stall("NeverCompletes", self.account())
+                yield Stall(Wait("NeverCompletes", self.account(), hopeless=True))
             return None
         if not (busy := list(filter(self._busy, self.parts))):
             return Move(Phase.SUCCEEDED, "PodsCompleted", self.account())
@@ -232,42 +247,42 @@ class Course:
         if math.isinf(self.wrapper.policy.hold_limit) and not any(part.finishes for part in busy):
             # Nothing more will happen by itself, so whoever follows the wrapper has its verdict.
             keeps = f"Its other pods run on, and keep their room, since it has no annotation {HOLD_LIMIT}."
-            gang.finish(all(each.succeeded for each in state.done.values()), self.account(), keeps)
+            yield Finish(all(each.succeeded for each in state.done.values()), self.account(), keeps)
         return None
 
     def _busy(self, part: Part) -> bool:
         """Whether it has pods that have not ended, or is about to."""
-        key, gang = part.item.key, self.gang.part(part.item.key)
+        key, gang = part.item.key, self.gang.of_child(part.item.key)
         over = key in self.state.ended or not part.made or (key in self.state.done and not part.known)
         return bool(gang.live_pods()) or (
-            not over and (part.finishes or any(role.count for role in gang.roles()))
+            not over and (part.finishes or any(spec.count for spec in gang.specs()))
         )
 
     def _cut_short(self, part: Part) -> bool:
         """Whether it would go on running pods, or making ones that wait for ever."""
         key = part.item.key
-        idle = key in self.state.done and not part.known and not self.gang.part(key).leftovers()
-        return self.state.reason == "HoldEnded" and not idle and any(role.count for role in part.roles())
+        idle = key in self.state.done and not part.known and not self.gang.of_child(key).leftovers()
+        return self.state.reason == "HoldEnded" and not idle and any(spec.count for spec in part.pod_sets())
 
-    def _keep_items(self) -> Iterator[Effect]:
-        state, job = self.state, self.wrapper.job
+    def _sync_items(self) -> Step:
+        job = self.wrapper.job
         for part in self.parts:
-            item, gang = part.item, self.gang.part(part.item.key)
+            item, gang = part.item, self.gang.of_child(part.item.key)
             if part.made:
-                yield from self._tend(part)
-            elif item.key in state.made:
-                gang.release()
+                yield from self._sync_item(part)
+            elif item.key in self.state.made:
+                yield Release(child=item.key)
             elif gang.granted:
-                state.named = sorted({*state.named, (str(item.resource), item.name)})
+                self._note(named=tuple(sorted({*self.state.named, (str(item.resource), item.name)})))
                 yield job.create(item.resource, item.name, part.manifest())
         wanted = {(part.item.resource, part.item.name) for part in self.parts}
         yield from _deletions(
             [each for each in self.objects if (each[0], each[1].metadata.name) not in wanted]
         )
 
-    def _tend(self, part: Part) -> Iterator[Effect]:
+    def _sync_item(self, part: Part) -> Step:
         if part.kind:
-            yield from part.kind.step(part.inner, self.gang.part(part.item.key))
+            yield from of_child(part.item.key, part.kind.step(part.inner, self.gang.of_child(part.item.key)))
         elif (end := self.state.ended.get(part.item.key)) and part.ttl is not None:
             if (yield from passed(self.gang, end.at + part.ttl)):
                 yield from _removal(part)

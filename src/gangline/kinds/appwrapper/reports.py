@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from gangline.kinds.appwrapper import health
 from gangline.kinds.appwrapper.api import MCAD
-from gangline.kinds.appwrapper.phases import Course
+from gangline.kinds.appwrapper.phases import WrapperStep
 from gangline.kinds.appwrapper.state import Phase, State
 from gangline.lifecycle.job import Job
 from gangline.model.errors import INVALID, Invalid
@@ -28,8 +28,8 @@ _OLDER_WORDS = {
 }
 
 
-def observed(course: Course) -> Manifest:
-    return _older(course) if course.wrapper.older else _newer(course)
+def observed(step: WrapperStep) -> Manifest:
+    return _older(step) if step.wrapper.older else _newer(step)
 
 
 def rejected(job: Job, older: bool, error: Invalid) -> Manifest:
@@ -62,30 +62,36 @@ def stored_end(job: Job) -> State | None:
     return None
 
 
-def _older(course: Course) -> Manifest:
-    wrapper, gang, state = course.wrapper, course.gang, course.state
-    word, step, reason = _OLDER_WORDS[state.phase]
+def _older(step: WrapperStep) -> Manifest:
+    wrapper, gang, state = step.wrapper, step.gang, step.state
+    word, stage, reason = _OLDER_WORDS[state.phase]
     message, phases = state.message, Counter(pod.status.phase for pod in gang.pods)
-    if state.phase is Phase.QUEUED and (state.reason or gang.wait):
-        step, reason = "Backoff", state.reason or "AppWrapperNotRunnable."
+    if state.phase is Phase.QUEUED and (state.reason or gang.record.wait):
+        stage, reason = "Backoff", state.reason or "AppWrapperNotRunnable."
     elif state.phase is Phase.RUNNING:
-        message = course.account()
-        step, reason = (step, reason) if health.up(gang.pods) else _OLDER_WORDS[Phase.DEPLOYING][1:]
+        message = step.account()
+        stage, reason = (stage, reason) if health.up(gang.pods) else _OLDER_WORDS[Phase.DEPLOYING][1:]
     elif state.phase is Phase.FAILED and state.reason != "CreateFailed":
         word, reason = "Deleted" if state.reason == health.OUT_OF_REQUEUINGS else word, state.reason
-    if gang.wait and state.phase not in (Phase.SUCCEEDED, Phase.FAILED) and gang.wait.message != message:
-        message = f"{message} {gang.wait.message}" if gang.granted else gang.wait.message
-    if refused := course.refused():
+    if (
+        gang.record.wait
+        and state.phase not in (Phase.SUCCEEDED, Phase.FAILED)
+        and gang.record.wait.message != message
+    ):
+        message = f"{message} {gang.record.wait.message}" if gang.granted else gang.record.wait.message
+    if refused := step.refused():
         message += f" The API server refused: {refused}"
-    if ignored := course.unsupported():
+    if ignored := step.unsupported():
         message += f" Not supported: {'; '.join(ignored)}."
-    held = total(times(need.pod_set.shape.requests, need.role.count) for need in gang.needs.values())
+    waits = state.phase is Phase.QUEUED and not wrapper.spec.suspend
+    counted = [each.demand for key, each in gang.pod_sets.items() if waits or key in gang.record.assignments]
+    held = total(times(each.shape.requests, each.count) for each in counted)
     admitted = gang.granted and state.phase not in (Phase.SUCCEEDED, Phase.FAILED)
     status: Manifest = {
         "state": word,
-        "queuejobstate": step,
+        "queuejobstate": stage,
         "message": message.strip(),
-        "conditions": _history(wrapper.job, step, reason, message.strip()),
+        "conditions": _history(wrapper.job, stage, reason, message.strip()),
         "canrun": admitted,
         "isdispatched": admitted,
         "systempriority": wrapper.spec.priority,
@@ -105,13 +111,13 @@ def _older(course: Course) -> Manifest:
     return {key: value for key, value in status.items() if value}
 
 
-def _history(job: Job, step: str, reason: str, message: str) -> list[Manifest]:
+def _history(job: Job, stage: str, reason: str, message: str) -> list[Manifest]:
     history, now = job.object.status(dict).get("conditions") or [], _micro(job.world.now)
-    said = {"type": step, "status": "True", "reason": reason, "message": message}
+    said = {"type": stage, "status": "True", "reason": reason, "message": message}
     if history and said.items() <= {"message": "", **history[-1]}.items():
         return list(history)
     entry = {**said, "lastUpdateMicroTime": now, "lastTransitionMicroTime": now}
-    if history and (history[-1].get("type"), history[-1].get("reason")) == (step, reason):
+    if history and (history[-1].get("type"), history[-1].get("reason")) == (stage, reason):
         entry["lastTransitionMicroTime"] = history.pop().get("lastTransitionMicroTime", now)
     return [*history, entry][-_HISTORY:]
 
@@ -120,10 +126,10 @@ def _micro(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
 
 
-def _newer(course: Course) -> Manifest:
-    job, state = course.wrapper.job, course.state
+def _newer(step: WrapperStep) -> Manifest:
+    job, state = step.wrapper.job, step.state
     old = job.object.status(dict)
-    deployed = bool(course.objects or course.gang.pods)
+    deployed = bool(step.objects or step.gang.pods)
     words = {Phase.QUEUED: "Suspending" if deployed else "Suspended", Phase.DEPLOYING: "Resuming"}
     phase = words.get(state.phase, state.phase.value)
     components = [
@@ -132,36 +138,36 @@ def _newer(course: Course) -> Manifest:
             "kind": part.item.resource.kind,
             "apiVersion": part.item.resource.api_version,
             "podSets": [
-                {"path": "template" + role.path.removeprefix(part.item.path), "replicas": role.count}
-                for role in part.roles()
+                {"path": "template" + spec.path.removeprefix(part.item.path), "replicas": spec.count}
+                for spec in part.pod_sets()
             ],
         }
-        for part in course.parts
+        for part in step.parts
     ]
     conditions = [
         condition(old.get("conditions", ()), job.world.now, *each)
-        for each in _conditions(course, phase, deployed)
+        for each in _conditions(step, phase, deployed)
     ]
     retries = {"resettingCount": state.retries} if state.retries else {}
     return {"phase": phase, "conditions": conditions, "componentStatus": components, **retries}
 
 
-def _conditions(course: Course, phase: str, deployed: bool) -> Iterator[tuple[str, bool, str, str]]:
-    gang, state, wait = course.gang, course.state, course.gang.wait
+def _conditions(step: WrapperStep, phase: str, deployed: bool) -> Iterator[tuple[str, bool, str, str]]:
+    gang, state, wait = step.gang, step.state, step.gang.record.wait
     yield (
         "QuotaReserved",
-        gang.granted or bool(gang.live_pods()),
+        gang.granted or bool(gang.leftovers()),
         wait.reason if wait else phase,
         wait.message if wait else "",
     )
-    yield "ResourcesDeployed", deployed, phase, course.refused()
+    yield "ResourcesDeployed", deployed, phase, step.refused()
     running = state.phase is Phase.RUNNING and health.up(gang.pods) >= health.expected(gang)
     yield "PodsReady", running, "SufficientPodsReady" if running else phase, ""
     if deployed and any(
-        each.metadata.terminating for each in (*gang.pods, *(made for _, made in course.objects))
+        each.metadata.terminating for each in (*gang.pods, *(made for _, made in step.objects))
     ):
         yield "DeletingResources", state.phase is not Phase.RUNNING, phase, ""
-    if ignored := course.unsupported():
+    if ignored := step.unsupported():
         yield "Supported", False, "UnsupportedFields", "; ".join(ignored)
     unhealthy = state.phase in (Phase.RESETTING, Phase.FAILED)
     yield (

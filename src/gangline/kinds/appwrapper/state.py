@@ -1,5 +1,6 @@
 """Where a wrapper stands. It is kept with the grant, and so is stored before anything is done about it."""
 
+from collections.abc import Mapping
 from enum import StrEnum
 
 from msgspec import Struct
@@ -17,7 +18,7 @@ class Phase(StrEnum):
     FAILED = "Failed"
 
 
-class State(Struct, omit_defaults=True):
+class State(Struct, frozen=True, omit_defaults=True):
     phase: Phase = Phase.QUEUED
     since: float = 0
     reason: str = ""
@@ -26,12 +27,12 @@ class State(Struct, omit_defaults=True):
     deployed: float = 0
     short_since: float | None = None
     """Since when it has had too few pods."""
-    named: list[tuple[str, str]] = []
+    named: tuple[tuple[str, str], ...] = ()
     """The type and name of all that it may have made, which an edit may since have taken out of its spec."""
-    made: list[str] = []
+    made: tuple[str, ...] = ()
     """The keys of the items that have been seen to exist."""
-    ended: dict[str, End] = {}
-    done: dict[str, End] = {}
+    ended: Mapping[str, End] = {}
+    done: Mapping[str, End] = {}
     """Remembered, like `ended`, because a finished object may delete itself."""
 
 
@@ -39,3 +40,4 @@ class Move(Struct, frozen=True):
     to: Phase
     reason: str = ""
     message: str = ""
+    counts_as_retry: bool = False

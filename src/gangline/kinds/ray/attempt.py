@@ -5,6 +5,7 @@ from functools import cached_property
 from urllib.parse import quote
 
 import msgspec
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from gangline.kinds.ray import pods, submission
@@ -29,6 +30,15 @@ GRANTED_AS = "gangline.dev/attempt"
 UNNAMED = (Phase.NEW, Phase.SUSPENDED, Phase.INVALID)
 
 _PATH = "spec.rayClusterSpec"
+
+
+class Memory(Struct, frozen=True, omit_defaults=True):
+    """What the record keeps of a RayJob's present attempt."""
+
+    head: str | None = None
+    """The identity of the head that the job was submitted to."""
+    disrupted: str = ""
+    head_ended: str = field(default="", name="head ended")
 
 
 def named(job: Job, spec: JobSpec, old: JobStatus) -> JobStatus:
@@ -60,7 +70,7 @@ class Attempt:
         if not (found := job.world.get(RAY_CLUSTER, job.meta.namespace, name, Object)):
             return None
         try:
-            check_cluster(theirs := Layout.of(Job.standing(RAY_CLUSTER, found, job.world)))
+            check_cluster(theirs := Layout.of(Job.of(RAY_CLUSTER, found, job.world)))
         except Invalid:
             return None
         return theirs
@@ -96,15 +106,15 @@ class Attempt:
         ray = self.head.container(self.cluster.head_container.get("name", ""))
         return f"{self.head.metadata.uid} {ray.restart_count}"
 
-    def roles(self) -> Iterator[PodSetSpec]:
+    def pod_sets(self) -> Iterator[PodSetSpec]:
         over = self.stored.phase in (Phase.COMPLETE, Phase.FAILED)
         if (cluster := self.cluster if over else self.planned) is None:
             return
         if not self.borrowed:
             check_cluster(cluster)
-            yield from pods.roles(cluster)
+            yield from pods.pod_sets(cluster)
         if self.spec.submission_mode is Mode.SUBMITTER and not over:
-            yield self._submitter_role(cluster)
+            yield self._submitter_pod_set(cluster)
 
     def ask(
         self, path: str = "", occasion: str = "", body: Manifest | None = None, job_id: str = ""
@@ -145,7 +155,7 @@ class Attempt:
         if cluster.head_service != f"{job.name}-head-svc":
             yield from job.ensure(SERVICE, f"{job.name}-head-svc", lambda: body, self._origin())
         if self.spec.submission_mode is Mode.SUBMITTER and not self.submitter:
-            template = self._submitter_role(cluster).template
+            template = self._submitter_pod_set(cluster).template
             config = self.spec.submitter_config
             spec: Manifest = {"backoffLimit": config.backoff_limit if config else 2, "template": template}
             if template["spec"]["restartPolicy"] == "Never":
@@ -169,17 +179,17 @@ class Attempt:
     def _gated(self, template: Manifest) -> tuple[Manifest, Association]:
         return gated(template, self.job.children, f"{self.job.name} {SUBMITTER}")
 
-    def _submitter_role(self, cluster: Layout) -> PodSetSpec:
+    def _submitter_pod_set(self, cluster: Layout) -> PodSetSpec:
         plain = submission.submitter_template(self.spec, cluster, self.names.job_id)
-        template, members = self._gated(plain)
+        template, association = self._gated(plain)
         path = "spec.submitterPodTemplate"
         return PodSetSpec(
             name=SUBMITTER,
             path=path,
             template=template,
             count=1,
-            members=members,
-            foreign=True,
+            pods=association,
+            external=True,
             awaited=False,
         )
 

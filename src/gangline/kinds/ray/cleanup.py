@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from gangline.kinds.builtin.endings import ending_of
+from gangline.kinds.builtin.table import TABLE
 from gangline.kinds.ray.api import RAY_CLUSTER, Deletion, JobSpec, JobStatus, Mode, Phase
 from gangline.kinds.ray.attempt import Attempt
 from gangline.kinds.ray.progress import ENDED
+from gangline.lifecycle.commands import Release, Step
 from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.job import Job
 from gangline.model.actions import Delete, Effect, PodRequest, RequeueAt, Update
@@ -20,18 +21,19 @@ _TO_READ_THE_LOG = 5
 _TO_STOP = 30
 
 
-def clean_up(attempt: Attempt, gang: Gang) -> Iterator[Effect]:
+def clean_up(attempt: Attempt, gang: Gang) -> Step:
     job, status, cluster = attempt.job, attempt.stored, attempt.cluster
     ended = seconds_of(status.end_time) if status.end_time else gang.now
     if gang.now < ended + _TO_STOP and (stop := _stop(attempt)):
         yield stop
         yield RequeueAt(ended + _TO_STOP)
-    if attempt.submitter and not ending_of(attempt.submitter):
+    if attempt.submitter and not TABLE[JOB].ending(attempt.submitter):
         yield from job.remove(JOB)  # It has no room any more, and would only make pods that wait.
     least = 0 if attempt.spec.submission_mode is Mode.SUBMITTER else _TO_READ_THE_LOG
-    times = {policy: ended + max(ttl, least) for policy, ttl in _policies(attempt.spec, status)}
-    yield from (RequeueAt(at) for at in times.values() if at > gang.now)
-    due = next((policy for policy in Deletion if times.get(policy, gang.now + 1) <= gang.now), None)
+    times = [(policy, ended + max(ttl, least)) for policy, ttl in _policies(attempt.spec, status)]
+    yield from (RequeueAt(at) for _, at in times if at > gang.now)
+    overdue = {policy for policy, at in times if at <= gang.now}
+    due = next((policy for policy in Deletion if policy in overdue), None)
     if due is Deletion.SELF:
         yield Delete(job.resource, job.meta)
     elif (
@@ -41,7 +43,7 @@ def clean_up(attempt: Attempt, gang: Gang) -> Iterator[Effect]:
         or due is Deletion.CLUSTER
         or not gang.granted
     ):
-        gang.release()
+        yield Release()
         yield from job.remove(RAY_CLUSTER)
         yield from job.remove(SERVICE)
     elif due is Deletion.WORKERS and not all(group.suspend for group in cluster.spec.worker_group_specs):
@@ -66,7 +68,7 @@ def stop_before_deletion(job: Job) -> Iterator[Effect]:
         stop = _stop(attempt) if attempt.borrowed else None
     except Invalid:
         stop = None
-    answer = stop and job.world.answer(stop)
+    answer = stop and job.world.response(stop)
     if stop and job.world.now < deadline and not (answer and answer.code in (200, 404)):
         yield from (stop, RequeueAt(deadline))
     else:

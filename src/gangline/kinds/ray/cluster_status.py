@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from gangline.kinds.ray.api import MOST_REPLICAS, Group, WorkerGroup
-from gangline.kinds.ray.layout import HEAD, NODE_TYPE_LABEL, Layout, role_name
+from gangline.kinds.ray.layout import HEAD, NODE_TYPE_LABEL, Layout, pod_set_name
 from gangline.kinds.ray.validation import ignored_fields
 from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.job import Job
@@ -22,19 +22,19 @@ def is_ready(cluster: Layout, gang: Gang) -> bool:
     """Whether all its pods are ready or, if it autoscales, all that it cannot do without."""
 
     def ready(role: str) -> int:
-        return sum(bool(each.pod and each.pod.ready) for each in gang.members(role))
+        return sum(bool(each.pod and each.pod.ready) for each in gang.slots(role))
 
     autoscaled = cluster.spec.enable_in_tree_autoscaling
     groups = cluster.spec.worker_group_specs
-    enough = (ready(role_name(each)) >= each.pods(0 if autoscaled else each.replicas) for each in groups)
+    enough = (ready(pod_set_name(each)) >= each.pods(0 if autoscaled else each.replicas) for each in groups)
     return gang.granted and ready(HEAD) == 1 and all(enough)
 
 
 def observed(cluster: Layout, gang: Gang) -> Manifest:
     job, groups = cluster.job, cluster.spec.worker_group_specs
     old, now = job.object.status(dict), job.world.now
-    head = next((each.pod for each in gang.members(HEAD)), None)
-    workers = [each.pod for group in groups for each in gang.members(role_name(group)) if each.pod]
+    head = next((each.pod for each in gang.slots(HEAD)), None)
+    workers = [each.pod for group in groups for each in gang.slots(pod_set_name(group)) if each.pod]
     ready, empty = is_ready(cluster, gang), not job.pods(cluster.all_pods)
     state = "suspended" if cluster.spec.suspend and empty else "ready" if ready else ""
     conditions = [
@@ -45,7 +45,7 @@ def observed(cluster: Layout, gang: Gang) -> Manifest:
     troubles = (each["message"] for each in conditions if each["type"] == "ReplicaFailure")
     status = {
         "state": state,
-        "reason": next(troubles, gang.wait.message if gang.wait else ""),
+        "reason": next(troubles, gang.record.wait.message if gang.record.wait else ""),
         "conditions": conditions,
         "stateTransitionTimes": {**old.get("stateTransitionTimes", {}), **entered},
         "desiredWorkerReplicas": sum(each.pods(each.replicas) for each in groups),
@@ -79,7 +79,7 @@ def _stamped(job: Job, status: Manifest) -> Manifest:
 def _conditions(
     cluster: Layout, gang: Gang, head: Pod | None, ready: bool, empty: bool
 ) -> Iterator[_Condition]:
-    job, suspend, wait = cluster.job, cluster.spec.suspend, gang.wait
+    job, suspend, wait = cluster.job, cluster.spec.suspend, gang.record.wait
     if head is None:
         yield "HeadPodReady", False, "HeadPodNotFound", ""
     elif head.ready:

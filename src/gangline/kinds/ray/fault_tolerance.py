@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gangline.kinds.builtin.endings import ending_of
+from gangline.kinds.builtin.table import TABLE
 from gangline.kinds.ray.layout import CLUSTER_LABEL, GROUP_LABEL, HEAD_GROUP, NODE_TYPE_LABEL, Layout
 from gangline.model.actions import Delete, Effect, EmitEvent, RequeueAt
 from gangline.model.objects import Manifest, to_manifest
@@ -59,7 +59,7 @@ def clean_up(cluster: Layout) -> Iterator[Effect]:
     deadline = job.meta.deletion_timestamp.timestamp() + seconds
     name = f"{job.name}-redis-cleanup"[-63:].lstrip("-")
     cleaner = job.child(JOB, name)
-    ending = cleaner and ending_of(cleaner)
+    ending = cleaner and TABLE[JOB].ending(cleaner)
     # A namespace that is being deleted refuses the Job, and waiting would not change its mind.
     refused = any("terminated" in each.message for each in job.world.rejections)
     if ending or refused or job.world.now >= deadline:

@@ -101,7 +101,7 @@ class Layout(Struct, frozen=True):
         return self.job.meta.annotations.get(annotation, "").strip().lower() == "true"
 
 
-def role_name(group: WorkerGroup) -> str:
+def pod_set_name(group: WorkerGroup) -> str:
     return f"workers/{group.group_name}" if group.group_name in (HEAD, SUBMITTER) else group.group_name
 
 

@@ -1,15 +1,16 @@
-"""A cluster's pods: what is added to the users' templates, and the roles that they become."""
+"""A cluster's pods: what is added to the users' templates, and the pod sets that they become."""
 
 import json
 from collections.abc import Iterator
+from functools import partial
 
 from gangline.kinds.ray import fault_tolerance
 from gangline.kinds.ray.api import Group, HeadGroup, WorkerGroup
 from gangline.kinds.ray.auth import authenticate
 from gangline.kinds.ray.autoscaler import WAITING_PODS, add_autoscaler
-from gangline.kinds.ray.layout import CLUSTER_LABEL, GROUP_LABEL, HEAD, Layout, port_of, role_name
+from gangline.kinds.ray.layout import CLUSTER_LABEL, GROUP_LABEL, HEAD, Layout, pod_set_name, port_of
 from gangline.kinds.ray.start_command import AGENT_PORT, METRICS_PORT, start_command
-from gangline.lifecycle.pod_sets import PodIdentity, PodMaker, PodSetSpec, Surplus
+from gangline.lifecycle.pod_sets import PodIdentity, PodMaker, PodSetSpec, ScaleDown
 from gangline.model.names import digest, suffix
 from gangline.model.objects import Manifest, to_manifest
 from gangline.model.quantities import MEMORY
@@ -23,6 +24,7 @@ from gangline.model.templates import (
     set_variables,
     sized,
     variables_of,
+    without_account,
 )
 
 SPEC_HASH = "ray.io/upgrade-strategy-recreate-hash"
@@ -49,7 +51,7 @@ sys.exit(any(b"success" not in urllib.request.urlopen(url).read() for url in sys
 """
 
 
-def roles(cluster: Layout) -> Iterator[PodSetSpec]:
+def pod_sets(cluster: Layout) -> Iterator[PodSetSpec]:
     autoscaled = cluster.spec.enable_in_tree_autoscaling
     for path, group in cluster.groups():
         template = _template(cluster, group)
@@ -60,21 +62,22 @@ def roles(cluster: Layout) -> Iterator[PodSetSpec]:
                 path=f"{path}.template",
                 template=template,
                 count=1,
-                members=cluster.head,
+                pods=cluster.head,
                 maker=maker,
+                dry_run=partial(without_account, name=cluster.job.name) if autoscaled else lambda spec: spec,
             )
             continue
         yield PodSetSpec(
-            name=role_name(group),
+            name=pod_set_name(group),
             path=f"{path}.template",
             template=template,
             count=group.pods(group.replicas),
-            members=cluster.group(group.group_name),
+            pods=cluster.group(group.group_name),
             maker=maker,
             hosts=group.num_of_hosts,
             replica_label=_REPLICA_LABEL,
             minimum=group.pods(0) if autoscaled else None,
-            surplus=Surplus.NONE if autoscaled else Surplus.LEAST_READY,
+            scale_down=ScaleDown.NOT_STARTED if autoscaled else ScaleDown.LEAST_READY,
             waiting_pods=WAITING_PODS if autoscaled else 0,
         )
 
@@ -106,7 +109,7 @@ def _maker(cluster: Layout, group: Group, template: Manifest) -> PodMaker:
         (f"{name}-{group.group_name}", "worker") if isinstance(group, WorkerGroup) else (name, "head")
     )
 
-    def particular(pod: PodIdentity) -> Manifest:
+    def for_pod(pod: PodIdentity) -> Manifest:
         if not isinstance(group, WorkerGroup):
             return editable(template, annotations={SPEC_HASH: spec_hash(cluster), **HASHED_BY})
         replica, host = divmod(pod.index, group.num_of_hosts)
@@ -127,7 +130,7 @@ def _maker(cluster: Layout, group: Group, template: Manifest) -> PodMaker:
         return {_NODE_LABELS: json.dumps(labels, separators=(",", ":"))}
 
     return PodMaker(
-        lambda pod: f"{stem[:50].lower().rstrip('.')}-{node_type}-{suffix(uid, pod.serial)}", particular, told
+        lambda pod: f"{stem[:50].lower().rstrip('.')}-{node_type}-{suffix(uid, pod.serial)}", for_pod, told
     )
 
 

@@ -1,15 +1,16 @@
 """Following a submitted job: what Ray's dashboard and the submitter say, and what that comes to."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gangline.kinds.builtin.endings import Ending, ending_of
+from gangline.kinds.builtin.table import TABLE, Ending
 from gangline.kinds.ray import submission
 from gangline.kinds.ray.api import RAY_CLUSTER, JobStatus, Mode, Phase
-from gangline.kinds.ray.attempt import Attempt
+from gangline.kinds.ray.attempt import Attempt, Memory
+from gangline.lifecycle.commands import Command, LogsAt, Remember, Step
 from gangline.lifecycle.gang import Gang
 from gangline.model.actions import ConfirmAbsent, Create, Effect, PodResponse, RequeueAt
 from gangline.model.objects import Object, seconds_of, timestamp
@@ -22,7 +23,7 @@ _AFTER_THE_JOB = 300
 _WITHOUT_AN_ANSWER = 300
 _SILENCE = "Cannot learn the job's state from Ray's dashboard"
 
-_Step = Generator[Effect, None, JobStatus]
+_Step = Generator[Command | Effect, None, JobStatus]
 
 
 class Failure(Exception):
@@ -47,18 +48,20 @@ class _RaysView(Struct):
 def follow(attempt: Attempt, gang: Gang, status: JobStatus) -> _Step:
     """The next status of a running job. Raises `Failure` if it has failed."""
     yield from _same_head(attempt, gang)
-    submitter = ending_of(attempt.submitter) if attempt.submitter else sidecar_ending(attempt)
+    submitter = TABLE[JOB].ending(attempt.submitter) if attempt.submitter else sidecar_ending(attempt)
     delay = (
-        None if submitter or status.job_status or gang.adopted else (yield from _submitters_delay(attempt))
+        None
+        if submitter or status.job_status or gang.record.attempt.adopted
+        else (yield from _submitters_delay(attempt))
     )
     # An answer from before the submitter ended would be out of date.
-    question = attempt.ask(occasion="submitted" if submitter else "")
-    if question is None:
+    request = attempt.ask(occasion="submitted" if submitter else "")
+    if request is None:
         return (yield from _unanswered(attempt, status, "the head is not running", submitter))
     if attempt.spec.submission_mode in (Mode.HTTP, Mode.INTERACTIVE):
-        gang.logs_at(attempt.ask("/logs"))
-    yield question
-    match attempt.job.world.answer(question):
+        yield LogsAt(attempt.ask("/logs"))
+    yield request
+    match attempt.job.world.response(request):
         case None:
             return status
         case PodResponse(404):
@@ -83,15 +86,16 @@ def sidecar_ending(attempt: Attempt) -> Ending | None:
     return None
 
 
-def _same_head(attempt: Attempt, gang: Gang) -> Iterator[Effect]:
+def _same_head(attempt: Attempt, gang: Gang) -> Step:
     if not attempt.cluster:
         address = RAY_CLUSTER, attempt.job.meta.namespace, attempt.stored.ray_cluster_name
         if attempt.borrowed and attempt.job.world.get(*address, Object):
             return  # Its spec has been made invalid, and may be mended.
         yield ConfirmAbsent(*address)
         raise Failure("AppFailed", f"RayCluster {attempt.stored.ray_cluster_name} is gone.")
-    first = gang.notes.setdefault("head", attempt.head_identity)
-    if attempt.head and attempt.head_identity != first and not attempt.cluster.fault_tolerant:
+    if (memory := gang.state(Memory) or Memory()).head is None:
+        yield Remember(replace(memory, head=attempt.head_identity))
+    elif attempt.head and attempt.head_identity != memory.head and not attempt.cluster.fault_tolerant:
         raise Failure(
             "AppFailed", "The head was restarted while the job ran, and Ray's memory of it is lost."
         )
@@ -155,7 +159,7 @@ def _unknown_to_ray(attempt: Attempt, status: JobStatus, submitter: Ending | Non
     if attempt.spec.submission_mode is Mode.HTTP:
         if post := attempt.ask(body=submission.request(attempt.spec, status.job_id)):
             yield post
-            answer = attempt.job.world.answer(post)
+            answer = attempt.job.world.response(post)
             if answer and answer.code != 200 and b"already exists" not in answer.body:
                 if answer.code == 400:
                     raise Failure(

@@ -13,42 +13,44 @@ from msgspec.structs import replace
 
 from gangline.kinds.ray import api, submission
 from gangline.kinds.ray.api import JobStatus, Mode, Phase
-from gangline.kinds.ray.attempt import GRANTED_AS, UNNAMED, Attempt, named
+from gangline.kinds.ray.attempt import GRANTED_AS, UNNAMED, Attempt, Memory, named
 from gangline.kinds.ray.cleanup import FINALIZER, clean_up, stop_before_deletion, why_kept
 from gangline.kinds.ray.cluster import RayCluster, ray_has_ended
 from gangline.kinds.ray.cluster_status import is_ready
 from gangline.kinds.ray.layout import HEAD
 from gangline.kinds.ray.progress import Failure, completed, follow, sidecar_ending
 from gangline.kinds.ray.validation import check_job
+from gangline.lifecycle.commands import Command, Evict, Finish, LogsAt, Release, Remember, Step, suspend
 from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.job import Job
-from gangline.lifecycle.kind import Kind
+from gangline.lifecycle.kind import JobKind
 from gangline.lifecycle.pod_sets import PodSetSpec
-from gangline.lifecycle.podgroups import GroupPolicy
+from gangline.lifecycle.record import Wait
 from gangline.model.actions import Effect, EmitEvent, RequeueAt
 from gangline.model.errors import Invalid
 from gangline.model.objects import Object, seconds_of, timestamp, to_manifest
 from gangline.model.resources import JOB
+from gangline.queues.podgroups import GroupPolicy
 
-_Step = Generator[Effect, None, JobStatus]
+_Step = Generator[Command | Effect, None, JobStatus]
 _CLUSTER = RayCluster()
 _HEADLINES = ("jobDeploymentStatus", "jobStatus", "startTime", "reason")
 
 
-class RayJob(Kind):
+class RayJob(JobKind):
     resource = api.RAY_JOB
     definition = api.JOB_DEFINITION
     watches = (api.RAY_CLUSTER, *RayCluster.watches)
     makes = RayCluster.makes
     suspend_field = ("suspend",)
 
-    def roles(self, job: Job) -> Sequence[PodSetSpec]:
+    def pod_sets(self, job: Job) -> Sequence[PodSetSpec]:
         attempt = Attempt(job)
         check_job(job.name, attempt.spec)
         submission.request(attempt.spec, "")
-        return list(attempt.roles())
+        return list(attempt.pod_sets())
 
-    def step(self, job: Job, gang: Gang) -> Iterator[Effect]:
+    def step(self, job: Job, gang: Gang) -> Step:
         if job.meta.terminating:
             return
         attempt = Attempt(job)
@@ -61,7 +63,7 @@ class RayJob(Kind):
             case Phase.SUSPENDING | Phase.RETRYING:
                 status = yield from _tear_down(attempt, gang)
             case Phase.COMPLETE | Phase.FAILED:
-                gang.finish(status.phase is Phase.COMPLETE, status.message, why_kept(attempt))
+                yield Finish(status.phase is Phase.COMPLETE, status.message, why_kept(attempt))
                 yield from clean_up(attempt, gang)
         if (cluster := attempt.cluster) and attempt.stored.phase not in (Phase.SUSPENDING, Phase.RETRYING):
             status = replace(status, ray_cluster_status=cluster.job.object.status(dict))
@@ -98,10 +100,10 @@ def _report(job: Job, status: JobStatus) -> Iterator[Effect]:
 
 def _begin(attempt: Attempt, gang: Gang) -> _Step:
     if attempt.spec.suspend:
-        gang.suspend("spec.suspend")
+        yield suspend("spec.suspend")
         return JobStatus(Phase.SUSPENDED, failed=attempt.stored.failed)
     if attempt.borrowed:
-        _await_their_cluster(attempt, gang)
+        yield from _await_their_cluster(attempt)
         yield from attempt.job.hold_deletion(FINALIZER, True)
     return attempt.names
 
@@ -109,11 +111,10 @@ def _begin(attempt: Attempt, gang: Gang) -> _Step:
 def _tear_down(attempt: Attempt, gang: Gang) -> _Step:
     status = attempt.stored
     if status.phase is Phase.SUSPENDING and attempt.spec.suspend:
-        gang.suspend("spec.suspend")
+        yield suspend("spec.suspend")
     else:
-        gang.release()
-    gang.notes.clear()
-    gang.logs_at(None)
+        yield Release()
+    yield from (Remember(None), LogsAt(None))
     yield from attempt.tear_down()
     if attempt.remains():
         return status
@@ -124,18 +125,21 @@ def _tear_down(attempt: Attempt, gang: Gang) -> _Step:
 
 def _run(attempt: Attempt, gang: Gang) -> _Step:
     status, spec = attempt.stored, attempt.spec
-    _mind_the_pods(attempt, gang)
+    memory = gang.state(Memory) or Memory()
+    if news := list(_disruptions(attempt, gang, memory)):
+        yield from news
+        return status
     interrupted = _interrupted(attempt, gang)
     if (spec.suspend or interrupted) and status.job_status == "SUCCEEDED":
         return completed(status, gang.now)  # Only its log was still being read.
     if spec.suspend:
         return replace(status, phase=Phase.SUSPENDING)
     if interrupted:
-        gang.release()
-        reason, message = (why.reason, why.message) if (why := gang.record.setback) else ("", "")
+        yield Release()
+        reason, message = (why.reason, why.message) if (why := gang.record.eviction) else ("", "")
         return replace(status, phase=Phase.RETRYING, reason=reason, message=message)
     if attempt.borrowed and status.phase is not Phase.RUNNING:
-        _await_their_cluster(attempt, gang)
+        yield from _await_their_cluster(attempt)
     if not gang.granted:
         yield from attempt.job.remove(JOB)
         return _explained(status if status.dashboard_url else replace(status, start_time=""), gang)
@@ -143,8 +147,8 @@ def _run(attempt: Attempt, gang: Gang) -> _Step:
     status = replace(status, start_time=status.start_time or timestamp(gang.now))
     try:
         yield from _deadlines(attempt, status)
-        if ended := gang.notes.get("head ended"):
-            raise Failure("AppFailed", f"The head ended while the job ran: {ended}")
+        if memory.head_ended:
+            raise Failure("AppFailed", f"The head ended while the job ran: {memory.head_ended}")
         if status.phase is Phase.RUNNING:
             yield from attempt.create_the_rest()
             return (yield from follow(attempt, gang, status))
@@ -155,24 +159,28 @@ def _run(attempt: Attempt, gang: Gang) -> _Step:
         # The next attempt clears the status, and the Event is then all that tells of this one.
         job, cause = attempt.job, failure.message[-1000:]
         yield EmitEvent(job.resource, job.meta, failure.reason, cause, status.ray_cluster_name, warning=True)
+        if memory.disrupted and not failure.final:
+            yield Evict("Disrupted", f"The job failed after {memory.disrupted}.")
         return _failed(attempt, gang, failure.status or status, failure)
 
 
-def _await_their_cluster(attempt: Attempt, gang: Gang) -> None:
+def _await_their_cluster(attempt: Attempt) -> Step:
     """Hold no room meanwhile: the cluster may be waiting for that very room."""
     name = attempt.names.ray_cluster_name
     if not attempt.cluster:
-        gang.pause("ClusterNotFound", f"RayCluster {name} does not exist, or is not valid.")
+        yield Release(
+            Wait("ClusterNotFound", f"RayCluster {name} does not exist, or is not valid.", hopeless=True)
+        )
     elif (theirs := attempt.cluster.job.object.status(dict)).get("state") != "ready":
         message = f"RayCluster {name} is not ready. {theirs.get('reason', '')}"
-        gang.pause("ClusterNotReady", message.strip(), hopeless=False)
+        yield Release(Wait("ClusterNotReady", message.strip()))
 
 
 def _prepare(attempt: Attempt, gang: Gang, status: JobStatus) -> _Step:
     cluster, spec = attempt.cluster, attempt.spec
     if not cluster:
         if not attempt.borrowed and attempt.stored.start_time:
-            yield attempt.create_cluster(gang.attempt)
+            yield attempt.create_cluster(gang.record.attempt.number)
         return _explained(status, gang)
     begun = status.phase is Phase.WAITING or sidecar_ending(attempt) is not None
     if not attempt.head or not (attempt.borrowed or begun or is_ready(cluster, gang)):
@@ -181,25 +189,25 @@ def _prepare(attempt: Attempt, gang: Gang, status: JobStatus) -> _Step:
     if spec.submission_mode is Mode.INTERACTIVE:
         if not spec.job_id:
             return replace(status, phase=Phase.WAITING)
-        if gang.attempt > 1 and not (yield from _submitted_again(attempt)):
+        if gang.record.attempt.number > 1 and not (yield from _submitted_again(attempt)):
             message = f"This cluster has no job {spec.job_id}: submit it, or give another spec.jobId."
             return replace(status, phase=Phase.WAITING, message=message)
     # Stored before anything is submitted, so that a new head never silently runs the job again.
-    gang.notes["head"] = attempt.head_identity
+    yield Remember(replace(gang.state(Memory) or Memory(), head=attempt.head_identity))
     return replace(status, phase=Phase.RUNNING, job_id=status.job_id or spec.job_id)
 
 
 def _submitted_again(attempt: Attempt) -> Generator[Effect, None, bool]:
     """After a restart, `spec.jobId` may still name a job that went with the earlier cluster."""
-    if not (question := attempt.ask(job_id=attempt.spec.job_id)):
+    if not (request := attempt.ask(job_id=attempt.spec.job_id)):
         return False
-    yield question
-    answer = attempt.job.world.answer(question)
+    yield request
+    answer = attempt.job.world.response(request)
     return answer is not None and answer.code == 200
 
 
 def _explained(status: JobStatus, gang: Gang) -> JobStatus:
-    if wait := gang.wait:
+    if wait := gang.record.wait:
         return replace(status, reason=wait.reason, message=wait.message)
     refused = next((each.message for each in gang.job.world.rejections), "")
     return replace(status, reason="FailedCreate" if refused else "", message=refused or _trouble(gang))
@@ -207,28 +215,27 @@ def _explained(status: JobStatus, gang: Gang) -> JobStatus:
 
 def _trouble(gang: Gang) -> str:
     """What is wrong with a pod that does not start, if it is more than being new."""
-    pods = (each.pod for each in gang.members() if each.pod and not each.up)
+    pods = (each.pod for each in gang.slots() if each.pod and not each.up)
     return next((pod.account() for pod in pods if pod.troubled), "")
 
 
-def _mind_the_pods(attempt: Attempt, gang: Gang) -> None:
-    """A pod that is taken from a job that has been submitted is not the job's fault."""
-    if attempt.borrowed or not (
-        attempt.stored.phase is Phase.RUNNING or attempt.spec.submission_mode is Mode.SIDECAR
-    ):
+def _disruptions(attempt: Attempt, gang: Gang, known: Memory) -> Iterator[Command]:
+    """What is new of them. A pod that is taken from a job that has been submitted is not the job's fault."""
+    submitted = attempt.stored.phase is Phase.RUNNING or attempt.spec.submission_mode is Mode.SIDECAR
+    if attempt.borrowed or not submitted:
         return
-    for member in gang.members():
-        if member.lost and not member.need.role.foreign:
-            gang.notes["disrupted"] = f"pod {member.name} was evicted or deleted"
-    if any(
-        each.victim.attempt == gang.attempt for each in gang.job.world.scheduler.preemptions(gang.job.root)
-    ):
-        gang.notes["disrupted"] = "it gave up workers to another job"
-    for head in gang.members(HEAD):
+    memory, preemptions = known, gang.job.world.scheduler.preemptions(gang.job.root)
+    for slot in (each for each in gang.slots() if each.lost and not each.spec.external):
+        memory = replace(memory, disrupted=f"pod {slot.name} was evicted or deleted")
+    if any(each.victim.attempt == gang.record.attempt.number for each in preemptions):
+        memory = replace(memory, disrupted="it gave up workers to another job")
+    for head in gang.slots(HEAD):
         if head.lost:
-            gang.take_back("HeadLost", f"Its head, pod {head.name}, was evicted or deleted.")
+            yield Evict("HeadLost", f"Its head, pod {head.name}, was evicted or deleted.")
         elif head.pod and ray_has_ended(head):
-            gang.notes["head ended"] = head.pod.account()
+            memory = replace(memory, head_ended=head.pod.account())
+    if memory != known:
+        yield Remember(memory)
 
 
 def _interrupted(attempt: Attempt, gang: Gang) -> bool:
@@ -236,8 +243,8 @@ def _interrupted(attempt: Attempt, gang: Gang) -> bool:
     if attempt.borrowed or not attempt.cluster:
         return not attempt.borrowed and not gang.granted and bool(attempt.stored.start_time)
     meta = attempt.cluster.job.meta
-    made_under = meta.annotations.get(GRANTED_AS, str(gang.attempt))
-    return not gang.granted or made_under != str(gang.attempt) or meta.terminating
+    made_under = meta.annotations.get(GRANTED_AS, str(gang.record.attempt.number))
+    return not gang.granted or made_under != str(gang.record.attempt.number) or meta.terminating
 
 
 def _deadlines(attempt: Attempt, status: JobStatus) -> Iterator[RequeueAt]:
@@ -261,9 +268,6 @@ def _deadlines(attempt: Attempt, status: JobStatus) -> Iterator[RequeueAt]:
 
 def _failed(attempt: Attempt, gang: Gang, status: JobStatus, failure: Failure) -> JobStatus:
     status = replace(status, reason=failure.reason, message=failure.message[-4000:])
-    if not failure.final and (disruption := gang.notes.get("disrupted")):
-        gang.take_back("Disrupted", f"The job failed after {disruption}.")
-        return replace(status, phase=Phase.RETRYING)
     status = replace(status, failed=status.failed + 1)
     if not failure.final and status.failed <= attempt.spec.backoff_limit:
         return replace(status, phase=Phase.RETRYING)

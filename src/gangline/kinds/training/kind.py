@@ -1,33 +1,44 @@
 """The one implementation behind every kind of training job."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from typing import Any
 
-import msgspec
+from msgspec.structs import replace
 
 from gangline.kinds.training import pods, status
 from gangline.kinds.training.api import MULTIKUEUE, Spec
-from gangline.kinds.training.fate import History, Verdict, judge
+from gangline.kinds.training.failures import History, Verdict, judge
 from gangline.kinds.training.framework import Framework
+from gangline.lifecycle.commands import (
+    Command,
+    Complete,
+    Finish,
+    Release,
+    Remember,
+    Step,
+    StopGrowing,
+    WithholdPods,
+    suspend,
+)
 from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.job import Job
-from gangline.lifecycle.kind import Kind
+from gangline.lifecycle.kind import JobKind
 from gangline.lifecycle.pod_sets import PodSetSpec
-from gangline.lifecycle.podgroups import GroupPolicy
 from gangline.model.actions import Delete, Effect, RequeueAt
 from gangline.model.definition import AGE, Column, Definition
 from gangline.model.errors import INVALID, Invalid
 from gangline.model.names import digest
-from gangline.model.objects import Manifest, Object, seconds_of, timestamp, to_manifest
+from gangline.model.objects import Manifest, Object, seconds_of, timestamp
 from gangline.model.quantities import amounts, quantities
 from gangline.model.resources import POD, SERVICE, Resource
+from gangline.queues.podgroups import GroupPolicy
 
 _AUTOSCALER = Resource("autoscaling", "v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers")
 _DIGEST = "gangline.dev/spec-digest"
 
 
-class TrainingJob(Kind):
+class TrainingJob(JobKind):
     watches = (SERVICE, _AUTOSCALER)
     suspend_field = ("runPolicy", "suspend")
 
@@ -47,25 +58,23 @@ class TrainingJob(Kind):
             longest_name=63 - len("-worker-0"),
         )
 
-    def roles(self, job: Job) -> Sequence[PodSetSpec]:
-        return list(pods.roles(self._framework(job)))
+    def pod_sets(self, job: Job) -> Sequence[PodSetSpec]:
+        return list(pods.pod_sets(self._framework(job)))
 
-    def step(self, job: Job, gang: Gang) -> Iterator[Effect]:
+    def step(self, job: Job, gang: Gang) -> Step:
         if job.meta.terminating:
             return
-        run, history = self._framework(job), msgspec.convert(gang.notes, History)
-        stored = _stored_verdict(job)
-        history.verdict = history.verdict or stored
+        run, history, stored = self._framework(job), gang.state(History) or History(), _stored_verdict(job)
+        history = replace(history, verdict=history.verdict or stored)
         started = job.object.status(dict).get("startTime", "")
         if not history.verdict:
             if run.spec.run_policy.suspend:
-                gang.suspend("spec.runPolicy.suspend")
+                yield suspend("spec.runPolicy.suspend")
             # Time in a queue does not count against the deadline.
-            started = (started or timestamp(gang.now)) if gang.granted else ""
-            yield from _run(run, gang, history, started)
-            history.last_counts = status.counts(run, gang, history) if history.verdict else {}
-        gang.notes.clear()
-        gang.notes.update(to_manifest(history))
+            runs = gang.granted and not run.spec.run_policy.suspend
+            started = (started or timestamp(gang.now)) if runs else ""
+            history = yield from _run(run, gang, history, started)
+        yield Remember(history)
         if not stored:
             report = status.observed(run, gang, history, started)
             yield from job.report(report, headlines=("conditions", "startTime"))
@@ -86,7 +95,7 @@ class TrainingJob(Kind):
         return (job.spec(dict).get("runPolicy") or {}).get("managedBy") != MULTIKUEUE
 
     def pod_group(self, job: Object) -> GroupPolicy:
-        with contextlib.suppress(Invalid):  # `roles` finds the same fault, and it is reported from there.
+        with contextlib.suppress(Invalid):  # `pod_sets` finds the same fault, and it is reported from there.
             given = job.spec(Spec).run_policy.scheduling_policy
             return GroupPolicy(
                 job.metadata.name,
@@ -99,33 +108,43 @@ class TrainingJob(Kind):
         return GroupPolicy(job.metadata.name)
 
 
-def _run(run: Framework[Any], gang: Gang, history: History, started: str) -> Iterator[Effect]:
-    if not gang.granted or all(each.pod for each in gang.members()):
-        history.restarting = ""
-    if gang.granted:
-        judge(run, gang, history)
-    else:
-        history.undecided_until = 0
+def _run(
+    run: Framework[Any], gang: Gang, history: History, started: str
+) -> Generator[Command | Effect, None, History]:
+    """`started` is empty unless the job may run."""
+    if not started or all(each.pod for each in gang.slots()):
+        history = replace(history, restarting="")
+    history, commands = judge(run, gang, history) if started else (replace(history, undecided_until=0), [])
+    yield from commands
     if history.undecided_until > gang.now:
         yield RequeueAt(history.undecided_until)
-    if (limit := run.spec.run_policy.active_deadline_seconds) is not None and started and not history.verdict:
+    limit, succeeding = (
+        run.spec.run_policy.active_deadline_seconds,
+        any(isinstance(each, Complete) for each in commands),
+    )
+    if limit is not None and started and not history.verdict and not succeeding:
         if gang.now >= seconds_of(started) + limit:
-            history.verdict = Verdict(False, f"It passed its activeDeadlineSeconds of {limit}.", gang.now)
+            verdict = Verdict(False, f"It passed its activeDeadlineSeconds of {limit}.", gang.now)
+            history = replace(history, verdict=verdict)
         else:
             yield RequeueAt(seconds_of(started) + limit)
+    if history.verdict:
+        return replace(history, last_counts=status.counts(run, gang, history))
     if history.restarting and gang.leftovers():
-        gang.withhold_pods()  # A new rank must not meet an old one.
-    if not history.verdict:
-        yield from pods.services(run, gang)
+        yield WithholdPods()  # A new rank must not meet an old one.
+    yield from pods.services(run, gang)
+    return history
 
 
-def _clean_up(run: Framework[Any], gang: Gang, verdict: Verdict) -> Iterator[Effect]:
+def _clean_up(run: Framework[Any], gang: Gang, verdict: Verdict) -> Step:
     job, policy = run.job, run.spec.run_policy
-    gang.finish(verdict.succeeded, verdict.message)
+    yield Finish(verdict.succeeded, verdict.message)
     if policy.clean_pod_policy == "None":
-        gang.wind_down()
+        # No pod is replaced or added, and those that still run keep their room until they end.
+        running = any(each.pod and not each.pod.ended for each in gang.slots())
+        yield from (Complete(gang.slots()), StopGrowing()) if running else [Release()]
     else:
-        gang.release()
+        yield Release()
         ended = [pod for pod in job.pods(job.children) if pod.ended and not pod.metadata.terminating]
         if policy.clean_pod_policy == "All":
             yield from (Delete(POD, pod.metadata) for pod in ended)

@@ -6,7 +6,7 @@ from typing import Any
 from gangline.kinds.training.api import LABEL, SIZE_ANNOTATION, WORKER
 from gangline.kinds.training.framework import Framework
 from gangline.lifecycle.gang import Gang
-from gangline.lifecycle.pod_sets import LOGS_ANNOTATION, PodIdentity, PodMaker, PodSetSpec, Surplus
+from gangline.lifecycle.pod_sets import LOGS_ANNOTATION, PodIdentity, PodMaker, PodSetSpec, ScaleDown
 from gangline.model.actions import Create, Delete
 from gangline.model.association import Association
 from gangline.model.objects import Manifest
@@ -14,7 +14,7 @@ from gangline.model.resources import SERVICE
 from gangline.model.templates import HEADLESS, append, default_variables, editable, set_variables
 
 
-def members(run: Framework[Any], replica_type: str) -> Association:
+def association(run: Framework[Any], replica_type: str) -> Association:
     labels = {
         "operator-name": f"{run.kind.lower()}-controller",
         "job-name": run.job.name,
@@ -23,7 +23,7 @@ def members(run: Framework[Any], replica_type: str) -> Association:
     return run.job.children.narrowed({LABEL + key: value for key, value in labels.items()})
 
 
-def roles(run: Framework[Any]) -> Iterator[PodSetSpec]:
+def pod_sets(run: Framework[Any]) -> Iterator[PodSetSpec]:
     for name, replicas in run.replicas.items():
         template = _template(run, name)
         yield PodSetSpec(
@@ -31,10 +31,10 @@ def roles(run: Framework[Any]) -> Iterator[PodSetSpec]:
             path=f"{run.path}.{name}.template",
             template=template,
             count=replicas.replicas,
-            members=members(run, name),
+            pods=association(run, name),
             maker=_maker(run, name, template) if run.job.exists else None,
             minimum=run.least_workers() if name == WORKER else None,
-            surplus=Surplus.HIGHEST,
+            scale_down=ScaleDown.HIGHEST_INDEX,
         )
 
 
@@ -42,12 +42,12 @@ def services(run: Framework[Any], gang: Gang) -> Iterator[Create | Delete]:
     """One for each slot, and no other."""
     wanted = set()
     for name in run.replicas:
-        for member in gang.members(name.lower()):
-            wanted.add(service := run.pod_name(name, member.slot.index))
+        for slot in gang.slots(name.lower()):
+            wanted.add(service := run.pod_name(name, slot.index))
             if not run.job.child(SERVICE, service):
-                selector = members(run, name).narrowed({LABEL + "replica-index": str(member.slot.index)})
+                selector = association(run, name).narrowed({LABEL + "replica-index": str(slot.index)})
                 yield run.job.create(
-                    SERVICE, service, _service(run, member.need.role.template, selector), selector.labels
+                    SERVICE, service, _service(run, slot.spec.template, selector), selector.labels
                 )
     yield from (each for each in run.job.remove(SERVICE) if each.seen.name not in wanted)
 
@@ -79,7 +79,7 @@ def _template(run: Framework[Any], replica_type: str) -> Manifest:
 
 
 def _maker(run: Framework[Any], replica_type: str, template: Manifest) -> PodMaker:
-    def particular(pod: PodIdentity) -> Manifest:
+    def for_pod(pod: PodIdentity) -> Manifest:
         leads = (replica_type, pod.index) == (run.lead, 0)
         labels = {
             LABEL + "replica-index": str(pod.index),
@@ -94,4 +94,4 @@ def _maker(run: Framework[Any], replica_type: str, template: Manifest) -> PodMak
             )
         return made
 
-    return PodMaker(lambda pod: run.pod_name(replica_type, pod.index), particular)
+    return PodMaker(lambda pod: run.pod_name(replica_type, pod.index), for_pod)

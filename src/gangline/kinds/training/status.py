@@ -3,13 +3,14 @@
 from typing import Any
 
 from gangline.kinds.training import pods
-from gangline.kinds.training.fate import History
+from gangline.kinds.training.failures import History
 from gangline.kinds.training.framework import Framework
-from gangline.kinds.training.signs import failure_of
-from gangline.lifecycle.gang import SUSPENDED, Gang
+from gangline.kinds.training.pod_status import failure_of
+from gangline.lifecycle.commands import SUSPENDED
+from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.job import Job
-from gangline.lifecycle.podgroups import backend_for
 from gangline.model.objects import Manifest, timestamp, to_manifest
+from gangline.queues.podgroups import backend_for
 
 WAITING = "Waiting"
 _FIRST_FAILURE = "FirstFailure"
@@ -70,7 +71,7 @@ def observed(run: Framework[Any], gang: Gang, history: History, started: str) ->
         "replicaStatuses": {
             name: {
                 **replicas.get(name, {}),
-                **({"selector": pods.members(run, name).selector} if run.scalable else {}),
+                **({"selector": pods.association(run, name).selector} if run.scalable else {}),
             }
             for name in run.replicas
         },
@@ -90,7 +91,7 @@ def _unread_policy(run: Framework[Any]) -> list[str]:
     read: tuple[str, ...]
     if job.root != job.meta.uid:
         read, why = (), "its wrapper decides that"
-    elif job.group:
+    elif job.pod_group:
         read, why = backend.reads, f"the PodGroup for {backend.scheduler} has no such field"
     else:
         read, why = (), "it is for another gang scheduler, and none is in use"
@@ -100,7 +101,7 @@ def _unread_policy(run: Framework[Any]) -> list[str]:
 
 
 def _tell_state(run: Framework[Any], gang: Gang, history: History, conditions: Conditions) -> None:
-    title, wait = f"{run.kind} {run.job.name}", gang.wait
+    title, wait = f"{run.kind} {run.job.name}", gang.record.wait
     suspended = run.spec.run_policy.suspend and not history.verdict
     wait = None if wait and wait.reason == SUSPENDED else wait  # That has a condition of its own.
     if not wait or suspended or history.verdict:
@@ -122,7 +123,7 @@ def _tell_state(run: Framework[Any], gang: Gang, history: History, conditions: C
     elif history.restarting:
         conditions.drop("Running")
         conditions.set("Restarting", True, history.restarting)
-    elif any(each.pod and each.pod.running for each in gang.members(run.lead.lower())):
+    elif any(each.pod and each.pod.running for each in gang.slots(run.lead.lower())):
         conditions.drop("Restarting")
         conditions.set("Running", True, f"{title} is running.")
     if wait:
@@ -130,13 +131,13 @@ def _tell_state(run: Framework[Any], gang: Gang, history: History, conditions: C
 
 
 def _counts(run: Framework[Any], gang: Gang, replica_type: str, succeeded: bool) -> dict[str, int]:
-    members = gang.members(replica_type.lower())
-    unfinished = [each.pod for each in members if each.pod and not each.slot.done]
+    slots = gang.slots(replica_type.lower())
+    unfinished = [each.pod for each in slots if each.pod and not each.done]
     failed = {pod.name for pod in unfinished if not pod.disrupted and failure_of(pod, run.container)}
     active = sum(pod.running and pod.name not in failed for pod in unfinished)
     figures = {
         "active": 0 if succeeded else active,
-        "succeeded": sum(each.slot.done for each in members) + active * succeeded,
+        "succeeded": sum(each.done for each in slots) + active * succeeded,
         "failed": len(failed),
     }
     return {key: value for key, value in figures.items() if value}

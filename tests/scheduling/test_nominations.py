@@ -25,10 +25,9 @@ def test_freed_room_is_kept_for_the_preemptor(restart):
     cluster.submit("high", pods(1, gpu=8), queue="q", priority=1)
     cluster.submit("unqueued", pods(1, gpu=4), priority=9)
     if restart:
-        ask, nomination = cluster.jobs["high"].nomination
-        cluster.jobs["high"].nomination = (
-            ask,
-            msgspec.json.decode(msgspec.json.encode(nomination), type=Nomination),
+        nomination = cluster.jobs["high"].nomination
+        cluster.jobs["high"].nomination = msgspec.json.decode(
+            msgspec.json.encode(nomination), type=Nomination
         )
         cluster.restart()
     cluster.reap("low1")
@@ -54,14 +53,14 @@ def stored_but_unheard():
     return cluster
 
 
-def test_victims_hear_of_a_stored_claim_after_a_restart():
+def test_victims_hear_of_a_stored_nomination_after_a_restart():
     cluster = stored_but_unheard()
     cluster.restart()
     cluster.settle()
     assert cluster.victims == ["low1"]
 
 
-def test_a_stored_claim_that_is_no_longer_needed_evicts_nobody_after_a_restart():
+def test_a_stored_nomination_that_is_no_longer_needed_evicts_nobody_after_a_restart():
     cluster = stored_but_unheard()
     cluster.set_node("n2", node("n2"))
     cluster.restart()
@@ -70,10 +69,10 @@ def test_a_stored_claim_that_is_no_longer_needed_evicts_nobody_after_a_restart()
     assert (cluster.running, cluster.victims) == ({"low1", "high"}, [])
 
 
-def test_a_stored_claim_for_other_pods_is_not_taken_for_an_answer():
+def test_a_stored_nomination_for_other_pods_is_not_taken_for_an_answer():
     cluster = stored_but_unheard()
-    ask, nomination = cluster.jobs["high"].nomination
-    cluster.jobs["high"].nomination = ask, replace(nomination, placements=())
+    nomination = cluster.jobs["high"].nomination
+    cluster.jobs["high"].nomination = replace(nomination, placements=())
     cluster.restart()
     cluster.settle()
     cluster.reap()
@@ -90,7 +89,7 @@ def test_a_preemptor_looks_elsewhere_when_a_victim_is_stuck():
     assert (cluster.victims, cluster.placed("high")) == (["low2", "low1"], ["n1"])
 
 
-def test_a_stuck_victim_does_not_keep_the_rest_of_a_claim_idle():
+def test_a_stuck_victim_does_not_keep_the_rest_of_a_nomination_idle():
     cluster = crowded(nodes(1), 4, 4)
     cluster.submit("high", pods(1, gpu=8), queue="q", priority=1)
     cluster.reap("low1")
@@ -125,7 +124,7 @@ def test_a_preemptor_does_not_take_held_room_in_place_of_its_victims():
     cluster.submit("high", pods(1, gpu=1), queue="q", priority=1, settle=False)
     for _ in range(2):
         cluster.scheduler.decide(cluster.now)
-        assert cluster.state("high") == "claiming"
+        assert cluster.state("high") == "nominated"
         cluster.set_queues(*cluster.members)
 
 

@@ -1,50 +1,24 @@
-"""Real nodes and pods in the scheduler's terms."""
+"""Real pods in the scheduler's terms."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from gangline.lifecycle.pod_sets import is_gated
-from gangline.lifecycle.record import SlotRef
+from gangline.lifecycle.slots import SlotRef
 from gangline.model.association import JOB_LABEL
-from gangline.model.objects import Condition, Stored, Wire
 from gangline.model.pods import Pod, PodAffinityTerm, PodSpec
-from gangline.model.quantities import PODS, Amounts, Quantity, amounts
 from gangline.model.selectors import (
     Labels,
     Operator,
     Requirement,
-    Taint,
 )
 from gangline.model.sharing import shared, shared_mapping
 from gangline.scheduling import (
     ActivePod,
     Charge,
     HostPort,
-    Node,
     PodInfo,
     PodTerm,
 )
-
-
-class _NodeSpec(Wire, frozen=True):
-    unschedulable: bool = False
-    taints: tuple[Taint, ...] = ()
-
-
-class _NodeStatus(Wire, frozen=True):
-    allocatable: Mapping[str, Quantity] = {}
-    conditions: tuple[Condition, ...] = ()
-
-
-class NodeView(Stored, frozen=True):
-    spec: _NodeSpec = _NodeSpec()
-    status: _NodeStatus = _NodeStatus()
-
-    def node(self) -> Node:
-        ready = Condition("Ready", "True") in self.status.conditions and not self.metadata.terminating
-        meta, spec = self.metadata, self.spec
-        return Node(
-            meta.name, amounts(self.status.allocatable), meta.labels, spec.taints, spec.unschedulable, ready
-        )
 
 
 def active_pod_of(pod: Pod) -> ActivePod | None:
@@ -53,19 +27,15 @@ def active_pod_of(pod: Pod) -> ActivePod | None:
     # is our own deletion laid over an old version, and the pod may well run.
     if pod.ended or is_gated(pod) or (meta.terminating and not spec.node_name and meta.finalizers):
         return None
-    ticket = SlotRef.of(meta) if JOB_LABEL in meta.labels else None
-    node = spec.node_name or (ticket.node if ticket else pod.status.nominated_node_name)
-    if not node and not ticket:
+    ref = SlotRef.of(meta) if JOB_LABEL in meta.labels else None
+    node = spec.node_name or (ref.node if ref else pod.status.nominated_node_name)
+    if not node and not ref:
         return None
-    persona = pod_info_of(meta.namespace, meta.labels, spec)
-    if not ticket:
-        return ActivePod(Charge(node, requests_of(pod), persona), None, spec.priority, meta.terminating)
-    charge = Charge(node, requests_of(pod), persona, shared(ticket.queue), shared_mapping(ticket.flavors))
-    return ActivePod(charge, (meta.labels[JOB_LABEL], ticket.serial), spec.priority, meta.terminating)
-
-
-def requests_of(pod: Pod) -> Amounts:
-    return shared_mapping({**pod.spec.requests(), PODS: 1})
+    pod_info = pod_info_of(meta.namespace, meta.labels, spec)
+    if not ref:
+        return ActivePod(Charge(node, pod.requests, pod_info), None, spec.priority, meta.terminating)
+    charge = Charge(node, pod.requests, pod_info, shared(ref.queue), shared_mapping(ref.flavors))
+    return ActivePod(charge, (meta.labels[JOB_LABEL], ref.serial), spec.priority, meta.terminating)
 
 
 def pod_info_of(namespace: str, pod_labels: Labels, spec: PodSpec) -> PodInfo:

@@ -1,6 +1,6 @@
 import pytest
 
-from gangline.kinds.training.signs import failure_of, has_succeeded
+from gangline.kinds.training.pod_status import failure_of, has_succeeded
 from gangline.model.objects import read, timestamp
 from gangline.model.pods import Pod
 

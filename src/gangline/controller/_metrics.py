@@ -12,8 +12,8 @@ from prometheus_client.registry import Collector
 from gangline.lifecycle.record import PastAttempt, Record
 from gangline.model.objects import Meta
 from gangline.model.quantities import CPU, PODS, quantities
-from gangline.queues.status import Standing
-from gangline.scheduling import Scheduler
+from gangline.queues.status import QueuedJob
+from gangline.scheduling import SchedulerView
 
 log = logging.getLogger(__name__)
 
@@ -24,11 +24,11 @@ _WAITS = (1, 10, 60, 300, 1800, 3600, 4 * 3600, 12 * 3600, 48 * 3600)
 _DECISIONS = (0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10)
 
 
-class Accounts(Collector):
-    def __init__(self, scheduler: Scheduler, standings: Callable[[], Iterable[Standing]]) -> None:
+class Metrics(Collector):
+    def __init__(self, scheduler: SchedulerView, jobs: Callable[[], Iterable[QueuedJob]]) -> None:
         self.registry = registry = prometheus.CollectorRegistry()
         self._scheduler = scheduler
-        self._standings = standings
+        self._jobs = jobs
         self._spent: dict[tuple[str, str, str], float] = {}
         self._settled: dict[str, float] = {}
         self._waits = prometheus.Histogram(
@@ -54,28 +54,36 @@ class Accounts(Collector):
             ["method", "code"],
             registry=registry,
         )
+        self.errors = prometheus.Counter(
+            "gangline_job_errors",
+            "Faults of Gangline's own that have refused a job.",
+            ["during"],
+            registry=registry,
+        )
         prometheus.ProcessCollector(registry=registry)
         registry.register(self)
 
     def changed(self, workload: Meta, old: Record | None, new: Record | None) -> None:
         """Hear of a record that has been stored or, with no `new`, deleted."""
         now = time.time()
-        if old and old.granted is not None:
-            self._settle(workload.uid, workload.namespace, old.queue, old.held(), now)
-            if past := old.ending(new, now):
-                self._settled.pop(workload.uid, None)
-                _log_attempt(workload, old, past)
-                if new and new.setback and past.outcome == "Preempted":
-                    self._preemptions.labels(old.queue, new.setback.cause).inc()
-        if new and new.granted is not None:
+        if old and old.grant:
+            self._settle(workload.uid, workload.namespace, old.grant.queue, old.held(), now)
+        if old and old.grant and not (new and new.grant and new.grant.at == old.grant.at):
+            self._settled.pop(workload.uid, None)
+            ended = (each for each in new.history if each.granted == old.grant.at) if new else iter(())
+            past = next(ended, None) or old.ended(now, "Released" if new else "Deleted")
+            _log_attempt(workload, old, past)
+            if new and new.eviction and past.outcome == "Preempted":
+                self._preemptions.labels(old.grant.queue, new.eviction.cause).inc()
+        if new and (grant := new.grant):
             self._settled.setdefault(workload.uid, now)
-            if not (old and old.granted is not None) and now - new.granted < 60 and not new.adopted:
-                self._waits.labels(new.queue).observe(
-                    new.granted - (new.setback.at if new.setback else new.created)
+            if not (old and old.grant) and now - grant.at < 60 and not new.attempt.adopted:
+                self._waits.labels(grant.queue).observe(
+                    grant.at - max(grant.queued, new.eviction.at if new.eviction else 0)
                 )
 
     def collect(self) -> Iterator[Metric]:
-        now, jobs = time.time(), list(self._standings())
+        now, jobs = time.time(), list(self._jobs())
         for job in jobs:
             if job.workload in self._settled:
                 self._settle(job.workload, job.namespace, job.queue, job.held, now)
@@ -95,7 +103,7 @@ class Accounts(Collector):
         yield waiting
         yield from self._quotas()
 
-    def _queue_of(self, job: Standing) -> str:
+    def _queue_of(self, job: QueuedJob) -> str:
         ask = self._scheduler.asked(job.job)
         return ask.queue if ask and ask.queue in self._scheduler.queues else ""
 
@@ -120,8 +128,9 @@ class Accounts(Collector):
 
 
 def _log_attempt(workload: Meta, record: Record, past: PastAttempt) -> None:
-    owner = workload.controller
+    owner, grant = workload.controller, record.grant
     assert owner
+    assert grant
     fields = {
         "event": "attempt",
         "namespace": workload.namespace,
@@ -129,17 +138,17 @@ def _log_attempt(workload: Meta, record: Record, past: PastAttempt) -> None:
         "kind": owner.kind,
         "uid": owner.uid,
         "attempt": past.attempt,
-        "queue": record.queue,
-        "localQueue": record.local_queue,
-        "priority": record.priority,
-        "created": record.created,
+        "queue": grant.queue,
+        "localQueue": grant.local_queue,
+        "priority": grant.priority,
+        "created": grant.queued,
         "granted": round(past.granted, 3),
         "ended": round(past.ended, 3),
         "seconds": round(past.ended - past.granted, 3),
         "outcome": past.outcome,
-        "timeLimit": record.time_limit,
+        "timeLimit": grant.time_limit,
         "resourceSeconds": {
-            name: round(_in_units(name, value), 3) for name, value in record.spent_by(past.ended).items()
+            name: round(_in_units(name, value), 3) for name, value in record.usage_by(past.ended).items()
         },
         "podSets": [
             {
@@ -149,7 +158,7 @@ def _log_attempt(workload: Meta, record: Record, past: PastAttempt) -> None:
                 "flavors": each.choice.flavors,
                 "nodes": sorted({slot.node for slot in each.slots if slot.node}),
             }
-            for name, each in record.sets.items()
+            for name, each in grant.assignments.items()
         ],
     }
     title = f"{owner.kind} {workload.namespace}/{owner.name}"

@@ -10,13 +10,13 @@ from gangline.model.actions import Create, Delete, Update
 log = logging.getLogger(__name__)
 
 
-class Rehearsal:
+class DryRunLog:
     def __init__(self) -> None:
         self._said: dict[Key, set[str]] = {}
 
     def tell(self, key: Key, decision: Decision) -> None:
         """Log what has not been logged of this job."""
-        record = decision.record if decision.grant else None
+        record = decision.record if decision.store else None
         lines = [_plan(record)] if record else []
         for effect in decision.effects:
             match effect:
@@ -33,9 +33,13 @@ class Rehearsal:
 
 
 def _plan(record: Record) -> str:
-    nodes = sorted({slot.node for _, slot in record.slots() if slot.node})
-    count, queue = sum(1 for _ in record.slots()), f" in ClusterQueue {record.queue}" if record.queue else ""
-    if record.granted is None:
+    if not record.grant:
         return f"wait: {record.wait.message}" if record.wait else "hold nothing"
-    verb = "adopt" if record.adopted else "start"
-    return f"{verb} {count} pods{queue} on {', '.join(nodes[:8]) or 'any node'}"
+    slots, queue = (
+        list(record.slots()),
+        f" in ClusterQueue {record.grant.queue}" if record.grant.queue else "",
+    )
+    nodes = ", ".join(sorted({slot.node for slot in slots if slot.node})[:8])
+    return (
+        f"{'adopt' if record.attempt.adopted else 'start'} {len(slots)} pods{queue} on {nodes or 'any node'}"
+    )

@@ -1,0 +1,59 @@
+"""Polling pods outside the decision path, so that one that hangs delays no other job."""
+
+import asyncio
+from collections.abc import Callable
+
+import aiohttp
+
+from gangline.controller._tracking import Key
+from gangline.kube import Api, ApiError, pods
+from gangline.model.actions import PodRequest, PodResponse
+
+_PAUSE = 2.0
+_MOST_BYTES = 2**20
+
+
+class PodRequests:
+    def __init__(
+        self,
+        api: Api,
+        direct: aiohttp.ClientSession | None,
+        tasks: asyncio.TaskGroup,
+        on_response: Callable[[PodRequest], None],
+    ) -> None:
+        self._api = api
+        self._direct = direct
+        self._tasks = tasks
+        self._on_response = on_response
+        self._polls: dict[Key, dict[PodRequest, asyncio.Task[None]]] = {}
+        self._responses: dict[PodRequest, PodResponse] = {}
+
+    def response(self, request: PodRequest) -> PodResponse | None:
+        return self._responses.get(request)
+
+    def keep_polling(self, job: Key, requests: set[PodRequest]) -> None:
+        """These, and none that the job asked before."""
+        polls = self._polls.pop(job, {})
+        for request in polls.keys() - requests:
+            polls.pop(request).cancel()
+            self._responses.pop(request, None)
+        for request in requests - polls.keys():
+            polls[request] = self._tasks.create_task(self._poll(request))
+        if polls:
+            self._polls[job] = polls
+
+    async def _poll(self, request: PodRequest) -> None:
+        headers = None
+        while True:
+            try:
+                headers = await pods.credentials(self._api, request) if headers is None else headers
+                response = await pods.put(self._api, request, headers, _MOST_BYTES, self._direct)
+            except ApiError as error:
+                response = PodResponse(0, str(error).encode())
+            if response != self._responses.get(request):
+                self._responses[request] = response
+                self._on_response(request)
+            if response.code == 200 and request.method != "GET":
+                return
+            headers = None if response.code in (401, 403) else headers
+            await asyncio.sleep(_PAUSE)

@@ -1,0 +1,141 @@
+"""The kinds whose pods other controllers make. Wrappers and standalone kinds read the same rows."""
+
+from collections.abc import Callable, Iterator
+from datetime import datetime
+
+from msgspec import Struct
+
+from gangline.model.objects import Manifest, Object, Wire, read
+from gangline.model.pods import Named, PodCondition
+from gangline.model.resources import DEPLOYMENT, JOB, POD, STATEFUL_SET, Resource
+
+JOB_SET = Resource("jobset.x-k8s.io", "v1alpha2", "JobSet", "jobsets")
+LEADER_WORKER_SET = Resource("leaderworkerset.x-k8s.io", "v1", "LeaderWorkerSet", "leaderworkersets")
+
+Steps = tuple[str | int, ...]
+USUAL_PLACE = ("spec", "template")
+
+
+class Template(Struct, frozen=True):
+    """Where a pod template stands in an object, and how many pods are made from it at once."""
+
+    name: str
+    steps: Steps
+    count: int
+    awaited: bool = True
+    added_volumes: tuple[str, ...] = ()
+    """Those that its controller gives each pod."""
+
+    @property
+    def path(self) -> str:
+        return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in self.steps).lstrip(
+            "."
+        )
+
+    def with_added_volumes(self, pod: Manifest) -> Manifest:
+        """The pod's spec, with an empty stand-in for each."""
+        own = [each for each in pod.get("volumes", ()) if each.get("name") not in self.added_volumes]
+        return {**pod, "volumes": [*own, *({"name": name, "emptyDir": {}} for name in self.added_volumes)]}
+
+
+class Ending(Struct, frozen=True):
+    succeeded: bool
+    message: str
+    at: datetime | None
+
+
+class Row(Struct, frozen=True):
+    templates: Callable[[Manifest, Manifest], Iterator[Template]] | None
+    """From the object's spec and status. None if their counts cannot be told from the object alone."""
+    suspend_field: tuple[str, ...] = ()
+    ends_with: tuple[str, str] | None = None
+    """The conditions of its success and its failure. None if it runs until it is deleted."""
+    ttl_field: tuple[str, ...] = ()
+
+    def ending(self, made: Object) -> Ending | None:
+        for each in made.status(JobStatus).conditions:
+            if self.ends_with and each.type in self.ends_with and each.status == "True":
+                return Ending(
+                    each.type == self.ends_with[0], each.message or each.reason, each.last_transition_time
+                )
+        return None
+
+
+class JobSpec(Wire, frozen=True):
+    template: Manifest = {}
+    parallelism: int = 1
+    completions: int | None = None
+    suspend: bool = False
+    managed_by: str = "kubernetes.io/job-controller"
+
+    def pods(self, succeeded: int = 0, active: int = 0) -> int:
+        """How many it will run at once from now on."""
+        if self.completions is None:
+            return active if succeeded else self.parallelism
+        return max(0, min(self.parallelism, self.completions - succeeded))
+
+
+class JobStatus(Wire, frozen=True):
+    active: int = 0
+    succeeded: int = 0
+    conditions: tuple[PodCondition, ...] = ()
+
+
+class _VolumeClaim(Wire, frozen=True):
+    metadata: Named = Named()
+
+
+class _Replicated(Wire, frozen=True):
+    replicas: int = 1
+    volume_claim_templates: tuple[_VolumeClaim, ...] = ()
+
+
+class _JobTemplate(Wire, frozen=True):
+    spec: JobSpec
+
+
+class _ReplicatedJob(Wire, frozen=True):
+    name: str
+    template: _JobTemplate
+    replicas: int = 1
+    depends_on: tuple[Manifest, ...] = ()
+
+
+class _JobSet(Wire, frozen=True):
+    replicated_jobs: tuple[_ReplicatedJob, ...] = ()
+
+
+def _of_pod(spec: Manifest, status: Manifest) -> Iterator[Template]:
+    yield Template("pod", (), 1)
+
+
+def _of_job(spec: Manifest, status: Manifest) -> Iterator[Template]:
+    progress = read(status, JobStatus, "status")
+    yield Template("pods", USUAL_PLACE, read(spec, JobSpec, "spec").pods(progress.succeeded, progress.active))
+
+
+def _of_replicas(spec: Manifest, status: Manifest) -> Iterator[Template]:
+    given = read(spec, _Replicated, "spec")
+    volumes = tuple(each.metadata.name for each in given.volume_claim_templates)
+    # A rolling update needs room for the pods that it adds before it removes others.
+    yield Template("pods", USUAL_PLACE, max(given.replicas, status.get("replicas", 0)), added_volumes=volumes)
+
+
+def _of_job_set(spec: Manifest, status: Manifest) -> Iterator[Template]:
+    for index, each in enumerate(read(spec, _JobSet, "spec").replicated_jobs):
+        steps = ("spec", "replicatedJobs", index, "template", *USUAL_PLACE)
+        yield Template(
+            each.name, steps, max(each.replicas, 0) * each.template.spec.pods(), not each.depends_on
+        )
+
+
+_SUSPEND, _TTL = ("suspend",), ("ttlSecondsAfterFinished",)
+
+TABLE = {
+    POD: Row(_of_pod, ends_with=("Succeeded", "Failed")),
+    JOB: Row(_of_job, _SUSPEND, ("Complete", "Failed"), _TTL),
+    DEPLOYMENT: Row(_of_replicas),
+    STATEFUL_SET: Row(_of_replicas),
+    JOB_SET: Row(_of_job_set, _SUSPEND, ("Completed", "Failed"), _TTL),
+    LEADER_WORKER_SET: Row(None),
+}

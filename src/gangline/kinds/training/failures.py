@@ -1,0 +1,175 @@
+"""What becomes of a training job when its pods succeed, fail, or are taken from it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gangline.kinds.training.api import SIZE_ANNOTATION
+from gangline.kinds.training.framework import Framework
+from gangline.kinds.training.pod_status import Failure, crashes_of, failure_of, has_succeeded, restarts_of
+from gangline.lifecycle.commands import Command, Complete, Evict, Leave, Replace, Restart
+from gangline.lifecycle.gang import Gang, Slot
+
+_ONE_INCIDENT = 30
+"""Seconds within which an elastic job's pods are taken to have failed of one cause."""
+_TO_HEAR_OF_THE_CAUSE = 3
+"""Seconds by which the report of a killed rank may trail those of the peers that it took down."""
+
+
+class Verdict(Struct, frozen=True):
+    succeeded: bool
+    message: str
+    at: float
+
+
+class History(Struct, frozen=True, omit_defaults=True):
+    """Kept with the grant, and so stored before any pod that it tells of is deleted."""
+
+    verdict: Verdict | None = None
+    last_counts: dict[str, dict[str, int]] = {}
+    """The replicas as they stood at the verdict, for a status that is written after they are gone."""
+    first_failure: str = ""
+    retries: int = 0
+    restarts_seen: int = 0
+    """The most restarts in place of any present pod. Not their sum: one incident takes down every rank."""
+    last_incident: tuple[float, int] = (0, 0)
+    """Its time, and the first serial after it."""
+    restarting: str = ""
+    undecided_until: float = 0
+    """When a failure that has been seen will be judged."""
+
+
+class _Rank(Struct, frozen=True):
+    replica_type: str
+    slot: Slot
+
+
+Judgement = tuple[History, list[Command]]
+
+
+def judge(run: Framework[Any], gang: Gang, history: History) -> Judgement:
+    """What is to become of a gang that has its grant, and its history up to now."""
+    ranks = [_Rank(name, slot) for name in run.replicas for slot in gang.slots(name.lower())]
+    unfinished = [each for each in ranks if not each.slot.done]
+    if succeeded := [r.slot for r in unfinished if r.slot.pod and has_succeeded(r.slot.pod, run.container)]:
+        return history, [Complete(succeeded)]
+    done: defaultdict[str, set[int]] = defaultdict(set)
+    for each in (each for each in ranks if each.slot.done):
+        done[each.replica_type] |= (
+            {each.slot.index} if each.slot.index < run.count(each.replica_type) else set()
+        )
+    sizes = {each.pod.metadata.annotations.get(SIZE_ANNOTATION) for each in gang.slots() if each.pod}
+    if run.succeeded(done):
+        return replace(
+            history, verdict=Verdict(True, f"{run.kind} {run.job.name} has succeeded.", gang.now)
+        ), []
+    if not run.elastic and sizes - {None, run.sizes}:
+        # Each rank was told the old size, and the new one may not fit.
+        return history, [Evict("Resized", "Its number of replicas changed, so all of them start again.")]
+    return _Unfinished(run, gang, unfinished).judge(history)
+
+
+class _Unfinished:
+    """The ranks that have work left, sorted by what has happened to them."""
+
+    def __init__(self, run: Framework[Any], gang: Gang, ranks: Sequence[_Rank]) -> None:
+        self._run, self._gang, self._ranks = run, gang, ranks
+        self._limit = run.spec.run_policy.backoff_limit
+        self._failed: list[tuple[Failure, _Rank]] = []
+        self._crashed: list[tuple[Failure, _Rank]] = []
+        self._lost: list[_Rank] = []
+        self._restarts = 0
+        for rank in ranks:
+            pod = rank.slot.pod
+            if rank.slot.lost or (pod and pod.disrupted):
+                self._lost.append(rank)
+            elif pod and (failure := failure_of(pod, run.container)):
+                self._failed.append((failure, rank))
+            elif pod:
+                self._crashed += [(each, rank) for each in crashes_of(pod)]
+                self._restarts = max(self._restarts, restarts_of(pod))
+        for each in (self._failed, self._crashed):
+            each.sort(key=lambda pair: pair[0].order)
+
+    def judge(self, before: History) -> Judgement:
+        history = replace(before, restarts_seen=self._restarts, undecided_until=0)
+        new_restarts, lost = max(0, self._restarts - before.restarts_seen), self._lost
+        if self._failed or new_restarts:
+            # Ranks fail when a peer's node dies, minutes before Kubernetes marks that peer.
+            lost = lost + [each for each in self._ranks if self._on_dead_node(each.slot)]
+        if lost or (self._given_up() and not history.restarting):
+            return self._disrupted(history, lost)
+        if not self._failed:
+            return self._count_restarts(history, new_restarts), []
+        if self._gang.now < (until := before.undecided_until or self._gang.now + _TO_HEAR_OF_THE_CAUSE):
+            # A rank that gave up by itself may only have lost a peer.
+            others = sum(bool(each.slot.pod) for each in self._ranks) - len(self._failed)
+            if others and not any(failure.killed for failure, _ in self._failed):
+                return replace(history, undecided_until=until), [Leave([r.slot for _, r in self._failed])]
+        return self._count_failure(history)
+
+    def _disrupted(self, history: History, lost: list[_Rank]) -> Judgement:
+        """Pods were taken from the job. Whatever else has failed is put down to that."""
+        if lost:
+            why = f"Pod {lost[0].slot.name} was evicted, deleted or lost with its node."
+        else:
+            why = f"Pod {self._given_up()} was given up."
+        history = replace(history, last_incident=(self._gang.now, self._gang.record.serial))
+        return self._recover(history, [*lost, *(rank for _, rank in self._failed)], why, failed=False)
+
+    def _count_failure(self, history: History) -> Judgement:
+        run, (first, rank) = self._run, self._failed[0]
+        if not self._in_aftermath(history, self._failed):
+            history = replace(history, first_failure=history.first_failure or str(first))
+            policy = run.policy(rank.replica_type)
+            fatal = policy == "Never" or (policy == "ExitCode" and not first.killed)
+            if fatal and not run.survives(rank.replica_type):
+                return replace(history, verdict=Verdict(False, str(first), self._gang.now)), []
+            if self._limit is not None and history.retries >= self._limit:
+                return self._out_of_retries(history, first), []
+            incident = self._gang.now, self._gang.record.serial
+            history = replace(history, retries=history.retries + 1, last_incident=incident)
+        return self._recover(history, [each for _, each in self._failed], str(first), failed=True)
+
+    def _count_restarts(self, history: History, new: int) -> History:
+        """Containers that the kubelet restarts. As for a batch Job, these need only reach the limit."""
+        crashed = self._crashed
+        if crashed and self._in_aftermath(history, crashed):
+            return history
+        if crashed and (new or not history.restarts_seen):
+            history = replace(history, first_failure=history.first_failure or str(crashed[0][0]))
+        history = replace(history, retries=history.retries + new)
+        if new and self._limit is not None and history.retries >= self._limit:
+            return self._out_of_retries(history, crashed[-1][0] if crashed else None)
+        return history
+
+    def _recover(self, history: History, ranks: Sequence[_Rank], why: str, failed: bool) -> Judgement:
+        run = self._run
+        if run.elastic and all(run.does_without(each.replica_type, each.slot.index) for each in ranks):
+            return history, [Replace([each.slot for each in ranks], failed)]
+        # Those that are left would hang in a collective.
+        return replace(history, restarting=why), [Restart(self._gang.slots(), failed)]
+
+    def _out_of_retries(self, history: History, last: Failure | None) -> History:
+        message = f"It has used up its backoffLimit of {self._limit}. {last or ''}"
+        return replace(history, verdict=Verdict(False, message.strip(), self._gang.now))
+
+    def _given_up(self) -> str:
+        """A running pod that is about to be deleted, because the job was shrunk."""
+        surplus = (
+            each.slot.pod for each in self._ranks if each.slot.index >= self._run.count(each.replica_type)
+        )
+        return next((pod.name for pod in (*self._gang.leftovers(), *surplus) if pod and pod.running), "")
+
+    def _in_aftermath(self, history: History, failures: Sequence[tuple[Failure, _Rank]]) -> bool:
+        """Whether these are pods that outlived an incident just now, and have only followed it."""
+        since, serial = history.last_incident
+        recent = self._gang.now < since + _ONE_INCIDENT
+        return recent and all((rank.slot.serial or 0) < serial for _, rank in failures)
+
+    def _on_dead_node(self, slot: Slot) -> bool:
+        node = slot.pod and self._gang.job.world.node(slot.pod.spec.node_name)
+        return bool(node and not node.ready)

@@ -1,0 +1,115 @@
+"""What a kind may ask of the lifecycle. A slot that it leaves alone gets a new pod if its own is gone."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gangline.lifecycle.gang import Slot
+from gangline.lifecycle.record import Wait
+from gangline.model.actions import Effect, PodRequest
+
+SUSPENDED = "JobSuspended"
+DEACTIVATED = "Deactivated"
+
+
+class Command(Struct, frozen=True, kw_only=True):
+    child: str | None = None
+    """The child that asks, if it is not the job itself. `Evict` and `LogsAt` act on the whole job."""
+
+
+Step = Iterator[Command | Effect]
+
+
+class Replace(Command, frozen=True):
+    """Give up these slots' replicas and ask for room for new ones, after a pause if they `failed`."""
+
+    slots: Sequence[Slot]
+    failed: bool = False
+
+
+class Restart(Replace, frozen=True):
+    """As `Replace`, for slots that are done too. It counts as a new start, but does not queue again."""
+
+
+class Shrink(Command, frozen=True):
+    """Give up the slots of these serials to another job."""
+
+    serials: Collection[int]
+
+
+class Complete(Command, frozen=True):
+    """These slots' work is over. Their pods stay, keep their room until they end, and are not replaced."""
+
+    slots: Sequence[Slot]
+
+
+class Release(Command, frozen=True):
+    """Give back all the room and ask for none. The pods that Gangline made are deleted."""
+
+    why: Wait | None = None
+
+
+class Evict(Command, frozen=True):
+    """End the attempt and queue again: at once, or after a pause that doubles between these bounds."""
+
+    reason: str
+    message: str
+    cause: str = ""
+    back_off: tuple[float, float] | None = None
+
+
+class Finish(Command, frozen=True):
+    """The job is over, and never starts again. It keeps the room that it does not release."""
+
+    succeeded: bool
+    message: str
+    keeps: str = ""
+    """Why it will never release that room by itself, if so."""
+
+
+class Remember(Command, frozen=True):
+    """Store the kind's own state, which outlasts attempts. `Gang.state` reads it back."""
+
+    state: Struct | None
+
+
+class LogsAt(Command, frozen=True):
+    request: PodRequest | None
+
+
+# These change no record, and hold for as long as the kind goes on asking for them.
+
+
+class Leave(Command, frozen=True):
+    """Leave these pods in their slots, although they have ended."""
+
+    slots: Sequence[Slot]
+
+
+class WithholdPods(Command, frozen=True):
+    """Make no new pod."""
+
+
+class StopGrowing(Command, frozen=True):
+    """Ask for no more room."""
+
+
+class Stall(Command, frozen=True):
+    """Say that the job, which keeps its room, is getting no further."""
+
+    why: Wait
+
+
+def suspend(field: str) -> Release:
+    return Release(Wait(SUSPENDED, f"It is suspended: set {field} to false to start it.", hopeless=True))
+
+
+def of_child(key: str, step: Iterable[Command | Effect]) -> Step:
+    """A child's step, as a part of its parent's."""
+    return (replace(each, child=key) if isinstance(each, Command) else each for each in step)
+
+
+def applies(commands: Iterable[Command], kind: type[Command], child: str | None) -> bool:
+    """Whether such a command was given for the whole job, or for this child."""
+    return any(isinstance(each, kind) and each.child in (None, child) for each in commands)

@@ -1,0 +1,268 @@
+"""Every transition of a job, and the only writer of its record.
+
+Each function takes a record and returns the next. A phase changes only by `TRANSITIONS`; an event that is
+not listed for a phase leaves it as it is.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from enum import Enum, auto
+from itertools import groupby
+
+import msgspec
+from msgspec.structs import replace
+
+from gangline.lifecycle.commands import (
+    Command,
+    Complete,
+    Evict,
+    Finish,
+    LogsAt,
+    Release,
+    Remember,
+    Replace,
+    Restart,
+    Shrink,
+)
+from gangline.lifecycle.gang import Gang, Slot
+from gangline.lifecycle.pod_sets import Mutation
+from gangline.lifecycle.record import (
+    VERSION,
+    Attempt,
+    Eviction,
+    KindState,
+    Outcome,
+    Pending,
+    Phase,
+    Record,
+    StoredGrant,
+    Wait,
+)
+from gangline.lifecycle.slots import Assignment, SlotRef, StoredSlot
+from gangline.scheduling import Ask, Purpose
+
+OUT_OF_TIME = "MaximumExecutionTimeExceeded"
+_ATTEMPTS_REMEMBERED = 8
+_LONGEST_PAUSE = 300
+_FORGIVEN_AFTER = 600
+"""Seconds that a pod must run for its slot's earlier failures to be forgotten."""
+
+
+class Event(Enum):
+    DEACTIVATED = auto()
+    """It is suspended, parked or invalid."""
+    ACTIVATED = auto()
+    GRANTED = auto()
+    ADOPTED = auto()
+    ALL_READY = auto()
+    LOST_ROOM = auto()
+    """A pod that it cannot do without has no room."""
+    GRANT_ENDED = auto()
+    FINISHED = auto()
+
+
+TRANSITIONS = {
+    (Phase.PENDING, Event.DEACTIVATED): Phase.INACTIVE,
+    (Phase.INACTIVE, Event.ACTIVATED): Phase.PENDING,
+    (Phase.PENDING, Event.GRANTED): Phase.STARTING,
+    (Phase.PENDING, Event.ADOPTED): Phase.RUNNING,
+    (Phase.INACTIVE, Event.ADOPTED): Phase.RUNNING,
+    (Phase.STARTING, Event.ALL_READY): Phase.RUNNING,
+    (Phase.RUNNING, Event.LOST_ROOM): Phase.RECOVERING,
+    (Phase.RECOVERING, Event.ALL_READY): Phase.RUNNING,
+    (Phase.STARTING, Event.GRANT_ENDED): Phase.PENDING,
+    (Phase.RUNNING, Event.GRANT_ENDED): Phase.PENDING,
+    (Phase.RECOVERING, Event.GRANT_ENDED): Phase.PENDING,
+    **{(phase, Event.FINISHED): Phase.FINISHED for phase in Phase},
+}
+
+
+def _on(event: Event, record: Record, **changes: object) -> Record:
+    return replace(record, phase=TRANSITIONS.get((record.phase, event), record.phase), **changes)
+
+
+def first(slot_refs: Iterable[SlotRef]) -> Record:
+    """A new record. If an earlier one was deleted, its pods' names and attempt are not used again."""
+    attempt, serial = map(max, zip((0, 0), *((ref.attempt, ref.serial) for ref in slot_refs), strict=True))
+    return Record(VERSION, Phase.PENDING, serial=serial + 1, attempt=Attempt(attempt))
+
+
+# Waiting.
+
+
+def set_active(gang: Gang, active: bool) -> Record:
+    """Time out of the line is not waiting, and nor is the time that a job ran before it left."""
+    record, now = gang.record, gang.now
+    if active and record.phase is Phase.INACTIVE:
+        return _on(Event.ACTIVATED, record, queued=now - record.waited, waited=0)
+    if not active and record.phase is Phase.PENDING:
+        in_line = record.wait and record.wait.refusal
+        return _on(Event.DEACTIVATED, record, waited=now - gang.queued if in_line else 0)
+    return record
+
+
+def waits(record: Record, wait: Wait | None, now: float) -> Record:
+    """Say why it waits, unless only the figures have changed."""
+    old, eviction = record.wait, record.eviction
+    if wait == old:
+        return record
+    if wait and old and wait.refusal and wait.refusal.same_cause(old.refusal) and wait.hint == old.hint:
+        if not record.grant or wait.message.partition(".")[0] == old.message.partition(".")[0]:
+            return record
+    if wait and eviction and not record.grant and eviction.message not in wait.message:
+        wait = replace(wait, message=f"{wait.message} Before that: {eviction.message}")
+    unchanged = wait and old and replace(old, at=0) == wait
+    return record if unchanged else replace(record, wait=wait and replace(wait, at=now))
+
+
+def invalid(gang: Gang, wait: Wait) -> Record:
+    record = asked(set_active(gang, False), Pending(), None)
+    told = record.outcome or (record.wait and record.wait.message == wait.message)
+    return record if told else replace(record, wait=replace(wait, at=gang.now))
+
+
+def asked(record: Record, pending: Pending, ask: Ask | None) -> Record:
+    growing_since = ask.since if ask and ask.purpose is Purpose.GROW else None
+    return replace(record, pending=pending, attempt=replace(record.attempt, growing_since=growing_since))
+
+
+# The grant.
+
+
+def granted(record: Record, grant: StoredGrant, adopted: bool = False) -> Record:
+    attempt = Attempt(record.attempt.number + 1, adopted)
+    return _on(Event.ADOPTED if adopted else Event.GRANTED, record, grant=grant, attempt=attempt, wait=None)
+
+
+def assigned(record: Record, assignments: Mapping[str, Assignment], now: float, serials: int = 0) -> Record:
+    """The grant has these assignments, which have used up so many new serials."""
+    if not record.grant or assignments == record.grant.assignments:
+        return record
+    after = replace(
+        record, grant=replace(record.grant, assignments=assignments), serial=record.serial + serials
+    )
+    if now == record.grant.at or after.held() == record.held():
+        return after
+    return replace(after, attempt=replace(record.attempt, usage=record.usage_by(now), usage_at=now))
+
+
+def in_cohort(record: Record, cohort: str) -> Record:
+    return replace(record, grant=record.grant and replace(record.grant, cohort=cohort))
+
+
+def _grant_ended(record: Record, now: float, reason: str, message: str = "") -> Record:
+    if not record.grant:
+        return record
+    history = (*record.history, record.ended(now, reason, message))[-_ATTEMPTS_REMEMBERED:]
+    ran, attempt = record.ran + now - record.grant.at, Attempt(record.attempt.number)
+    return _on(Event.GRANT_ENDED, record, grant=None, attempt=attempt, history=history, ran=ran, wait=None)
+
+
+# The pods.
+
+
+def all_ready(record: Record) -> Record:
+    return _on(Event.ALL_READY, record, attempt=replace(record.attempt, short_since=None), eviction=None)
+
+
+def not_ready(record: Record, lacks_room: bool, now: float) -> Record:
+    """A running job is recovering until it is ready again, and a starting one is short until it has room."""
+    if lacks_room and record.attempt.short_since is None:
+        return _on(Event.LOST_ROOM, record, attempt=replace(record.attempt, short_since=now))
+    if not lacks_room and record.phase is Phase.STARTING:
+        return replace(record, attempt=replace(record.attempt, short_since=None))
+    return record
+
+
+def pods_seen(record: Record, below: int) -> Record:
+    return replace(record, attempt=replace(record.attempt, seen_below=max(record.attempt.seen_below, below)))
+
+
+def adopting(record: Record, pods: Mapping[str, tuple[str, int]]) -> Record:
+    return replace(record, attempt=replace(record.attempt, adopting=pods))
+
+
+def mutated(record: Record, mutations: Mapping[str, Mutation]) -> Record:
+    return replace(record, mutations={**record.mutations, **mutations})
+
+
+# Commands.
+
+
+def after(gang: Gang, commands: Iterable[Command]) -> Gang:
+    """The very same view if the commands change nothing."""
+    record = gang.record
+    for command in commands:
+        record = _obeyed(gang, record, command)
+    return gang.with_record(record)
+
+
+def _obeyed(gang: Gang, record: Record, command: Command) -> Record:
+    now = gang.now
+    match command:
+        case Restart(slots):
+            record = _with_slots(record, now, slots, lambda stored, _: [replace(stored, done=False)])
+            record = _obeyed(gang, record, Replace(slots, command.failed))
+            return _with_state(record, command.child, lambda old: replace(old, restarts=old.restarts + 1))
+        case Replace(slots, failed):
+            return _with_slots(record, now, slots, lambda stored, slot: _vacated(stored, slot, failed, now))
+        case Complete(slots):
+            return _with_slots(record, now, slots, lambda stored, _: [replace(stored, done=True)])
+        case Shrink(serials):
+            assignments = {
+                key: each.with_slots(StoredSlot(slot.index) for slot in each.slots if slot.serial in serials)
+                for key, each in record.assignments.items()
+            }
+            return assigned(record, assignments, now)
+        case Release(why, child=None):
+            return _grant_ended(record, now, why.reason if why else "Released")
+        case Release(child=str(child)):
+            theirs = gang.of_child(child).pod_sets
+            return assigned(
+                record, {k: each for k, each in record.assignments.items() if k not in theirs}, now
+            )
+        case Evict(reason, message, cause, back_off) if record.grant:
+            count = record.eviction.count if record.eviction else 0
+            pause = min(back_off[0] * 2 ** min(count, 20), back_off[1]) if back_off else 0
+            eviction = Eviction(reason, message, now, cause, count + bool(back_off), now + pause)
+            record = _grant_ended(record, now, reason, message)
+            ran = 0 if cause == OUT_OF_TIME else record.ran  # Activated again, it has its whole limit.
+            return replace(record, eviction=eviction, wait=Wait(reason, message, now), ran=ran)
+        case Finish(succeeded, message, keeps, child=None):
+            return _on(Event.FINISHED, record, outcome=Outcome(succeeded, message[-4000:], keeps))
+        case Remember(state):
+            plain = msgspec.json.decode(msgspec.json.encode(state)) or None
+            return _with_state(record, command.child, lambda old: replace(old, state=plain))
+        case LogsAt(request):
+            return replace(record, log=request)
+    return record
+
+
+def _with_state(record: Record, child: str | None, change: Callable[[KindState], KindState]) -> Record:
+    if child is None:
+        return replace(record, own=change(record.own))
+    children = {**record.children, child: change(record.children.get(child, KindState()))}
+    return replace(record, children={key: each for key, each in children.items() if each != KindState()})
+
+
+def _with_slots(
+    record: Record, now: float, slots: Iterable[Slot], change: Callable[[StoredSlot, Slot], list[StoredSlot]]
+) -> Record:
+    assignments = dict(record.assignments)
+    for key, of_set in groupby(slots, lambda slot: slot.spec.key):
+        if old := assignments.get(key):
+            stored = {slot.index: slot for slot in old.slots}
+            assignments[key] = old.with_slots(
+                new for slot in of_set for new in change(stored[slot.index], slot)
+            )
+    return assigned(record, assignments, now)
+
+
+def _vacated(stored: StoredSlot, slot: Slot, failed: bool, now: float) -> list[StoredSlot]:
+    """All the slots of its replica, with no pod and no room."""
+    if not stored.serial:
+        return []
+    failures = 0 if slot.pod and slot.pod.ran_for(now) >= _FORGIVEN_AFTER else stored.failures
+    not_before = now + min(2 ** min(failures, 20), _LONGEST_PAUSE) if failed else stored.not_before
+    return [
+        StoredSlot(each.index, failures=failures + failed, not_before=not_before) for each in slot.replica
+    ]

@@ -1,0 +1,102 @@
+"""What holds a pod to its slot: its reference to the slot, and required affinity to the slot's node."""
+
+import msgspec
+
+from gangline.lifecycle.gang import Gang, Slot
+from gangline.lifecycle.pod_sets import GATE
+from gangline.lifecycle.podgroups import in_pod_group
+from gangline.lifecycle.slots import SLOT_ANNOTATION, SlotRef
+from gangline.model.objects import Manifest, to_manifest, without_nulls
+from gangline.model.pod_specs import PREFERRED, REQUIRED, NodeTerm
+from gangline.model.pods import Pod
+from gangline.model.selectors import Labels, Operator, Requirement
+from gangline.scheduling import NODE_NAME
+
+_WELL_KNOWN = ("topology.kubernetes.io/zone", "topology.kubernetes.io/region")
+
+
+def new_pod(gang: Gang, slot: Slot, annotations: Labels) -> Manifest:
+    assert slot.spec.maker
+    template = without_nulls(in_pod_group(slot.spec.maker.template(slot.identity), gang.job, slot.spec.key))
+    metadata, spec = slot.spec.pods.metadata(slot.name, template.get("metadata", {})), template["spec"]
+    metadata["annotations"] |= _annotations(gang, slot, annotations)
+    if not slot.has_room:
+        spec["schedulingGates"] = [*spec.get("schedulingGates", ()), {"name": GATE}]
+        return {"metadata": metadata, "spec": spec}
+    affinity = spec.get("affinity", {})
+    pin = _pin(
+        gang, slot, spec.get("nodeSelector", {}), spec.get("tolerations"), affinity.get("nodeAffinity")
+    )
+    return {"metadata": metadata, "spec": {**spec, **pin, "affinity": {**affinity, **pin["affinity"]}}}
+
+
+def ungating(gang: Gang, slot: Slot, pod: Pod, annotations: Labels) -> Manifest:
+    """The patch that lifts the gate and pins the pod, in one write."""
+    tolerations, affinity = map(msgspec.json.decode, (pod.spec.tolerations, pod.spec.affinity.node_affinity))
+    gates = [to_manifest(gate) for gate in pod.spec.scheduling_gates if gate.name != GATE]
+    spec = {**_pin(gang, slot, pod.spec.node_selector, tolerations, affinity), "schedulingGates": gates}
+    return {"metadata": {"annotations": _annotations(gang, slot, annotations)}, "spec": spec}
+
+
+def _annotations(gang: Gang, slot: Slot, more: Labels) -> dict[str, str]:
+    pod_set, spec, grant = slot.pod_set, slot.spec, gang.record.grant
+    assert grant
+    assert slot.serial
+    flavors = grant.assignments[spec.key].choice.flavors if slot.has_room else {}
+    place = slot.node if pod_set.pinned else "", grant.queue, flavors
+    ref = SlotRef(
+        spec.key, slot.serial, gang.record.attempt.number, pod_set.template_digest, *place, not spec.external
+    )
+    told = spec.maker.annotations(_certain_labels(gang, slot) if slot.has_room else {}) if spec.maker else {}
+    return {**told, **more, SLOT_ANNOTATION: ref.encode()}
+
+
+def _certain_labels(gang: Gang, slot: Slot) -> Labels:
+    """The labels of the pod's node that its job cares about, as far as they are known before it is bound."""
+    world, constraints = gang.job.world, slot.pod_set.demand.shape.constraints
+    choice = gang.record.assignments[slot.spec.key].choice
+    if slot.pod_set.pinned and (node := world.node(slot.node)):
+        ruled = (each.key for selector in constraints.hard + constraints.soft for each in selector)
+        keys = {*_WELL_KNOWN, *world.settings.ray_node_labels, *ruled, *choice.labels, *choice.domain}
+        return {key: node.labels[key] for key in sorted(keys) if key in node.labels}
+    alternatives = constraints.alternatives(choice)
+    required = constraints.selector + (alternatives[0] if len(alternatives) == 1 else ())
+    exact = {
+        each.key: each.values[0]
+        for each in required
+        if each.operator is Operator.IN and len(each.values) == 1
+    }
+    return {
+        key: value for key, value in {**exact, **choice.labels, **choice.domain}.items() if key != NODE_NAME
+    }
+
+
+def _pin(
+    gang: Gang, slot: Slot, selector: Labels, tolerations: list[Manifest] | None, affinity: Manifest | None
+) -> Manifest:
+    """The parts of a pod's spec that hold it to its slot: the user's own, with only additions."""
+    choice, constraints = gang.record.assignments[slot.spec.key].choice, slot.pod_set.demand.shape.constraints
+    affinity, tolerations = dict(affinity or {}), tolerations or []
+    if slot.pod_set.pinned:
+        ours = [NodeTerm(match_fields=(Requirement(NODE_NAME, Operator.IN, (slot.node,)),))]
+    else:
+        alternatives = constraints.alternatives(choice)
+        ours = [NodeTerm(each) for each in alternatives] if all(alternatives) else []
+        affinity[PREFERRED] = affinity.get(PREFERRED, []) + [
+            {"weight": max(1, 100 >> rank), "preference": to_manifest(NodeTerm(each))}
+            for rank, each in enumerate(filter(None, constraints.soft))
+        ]
+    if ours:
+        terms = [
+            {**term, **{key: term.get(key, []) + more for key, more in to_manifest(addition).items()}}
+            for term in affinity.get(REQUIRED, {}).get("nodeSelectorTerms") or [{}]
+            for addition in ours
+        ]
+        affinity[REQUIRED] = {"nodeSelectorTerms": terms}
+    added = [each for each in map(to_manifest, choice.tolerations) if each not in tolerations]
+    selector = {**selector, **choice.labels, **choice.domain}
+    return {
+        "nodeSelector": selector,
+        "tolerations": tolerations + added,
+        "affinity": {"nodeAffinity": affinity},
+    }
