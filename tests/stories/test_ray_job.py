@@ -2,8 +2,6 @@
 
 import asyncio
 
-import pytest
-
 from gangline.kinds.ray.api import RAY_CLUSTER
 from gangline.model.objects import seconds_of
 from gangline.model.resources import JOB, SERVICE

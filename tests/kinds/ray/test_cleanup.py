@@ -22,6 +22,10 @@ RULES = {
         ]
     }
 }
+TWICE = [
+    {"policy": "DeleteCluster", "condition": {"jobStatus": "FAILED", "ttlSeconds": 10}},
+    {"policy": "DeleteCluster", "condition": {"jobDeploymentStatus": "Failed", "ttlSeconds": 1000}},
+]
 
 
 async def ended(space, spec, verdict):
@@ -49,6 +53,12 @@ def left(job):
         "rules in their turns": (RULES, "SUCCEEDED", [HEAD, JOB_ALONE, NOTHING]),
         "rules of both conditions": (RULES, "FAILED", [ALL, HEAD, JOB_ALONE]),
         "rules when only the submitter failed": (RULES, "RUNNING", [ALL, ALL, JOB_ALONE]),
+        "one policy twice": ({"deletionStrategy": {"deletionRules": TWICE}}, "FAILED", [ALL, JOB_ALONE]),
+        "one policy twice, the sooner last": (
+            {"deletionStrategy": {"deletionRules": TWICE[::-1]}},
+            "FAILED",
+            [ALL, JOB_ALONE],
+        ),
         "no rule for a stopped job": (RULES, "STOPPED", [ALL, ALL, ALL]),
     },
 )

@@ -60,9 +60,8 @@ def clean_up(cluster: Layout) -> Iterator[Effect]:
     name = f"{job.name}-redis-cleanup"[-63:].lstrip("-")
     cleaner = job.child(JOB, name)
     ending = cleaner and TABLE[JOB].ending(cleaner)
-    # A namespace that is being deleted refuses the Job, and waiting would not change its mind.
-    refused = any("terminated" in each.message for each in job.world.rejections)
-    if ending or refused or job.world.now >= deadline:
+    # A namespace that is being deleted would refuse the Job.
+    if ending or (job.namespace_terminating and not cleaner) or job.world.now >= deadline:
         if not (ending and ending.succeeded):
             message = f"Redis may still hold the keys of storage namespace {_storage_namespace(cluster)}."
             yield EmitEvent(job.resource, job.meta, "RedisNotCleaned", message, warning=True)
