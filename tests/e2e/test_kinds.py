@@ -14,6 +14,7 @@ from tests.kinds.appwrapper.wrapping import newer, pod
 from tests.kinds.training.driving import reaches, start
 from tests.kinds.training.jobs import elastic, pytorch
 from tests.stories import test_batch_jobs as batch_jobs
+from tests.stories import test_node_autoscaler as node_autoscaler
 from tests.stories import test_placement as placement
 from tests.stories import test_preemption as preemption
 from tests.stories import test_ray_autoscaling as autoscaling
@@ -54,6 +55,7 @@ from tests.virtual import test_models as models
     quick(placement.test_pods_avoid_taints_cordons_and_other_peoples_pods_and_keep_their_own_affinity),
     quick(placement.test_host_ports_and_anti_affinity_spread_a_gang_as_kube_scheduler_demands),
     quick(placement.test_a_misspelt_field_in_a_template_is_named_and_not_dropped),
+    node_autoscaler.test_from_an_empty_pool_a_gang_gets_nodes_through_placeholders_and_none_remains,
     placement.test_a_limit_ranges_defaults_count_as_demand,
     placement.test_a_gang_is_taken_back_when_the_server_refuses_one_pod_and_starts_once_it_relents,
     quick(models.test_a_dry_run_shows_what_admission_adds_and_stores_nothing),

@@ -1,6 +1,5 @@
 """The controller as an administrator runs it: leaders, metrics, the log, and clusters that grow."""
 
-import asyncio
 import json
 import signal
 import socket
@@ -14,13 +13,11 @@ from gangline.kinds.ray.api import RAY_CLUSTER
 from gangline.kube import ApiError, connect
 from gangline.model.resources import LEASE, POD
 from gangline.queues.api import CLUSTER_QUEUE, LOCAL_QUEUE, WORKLOAD
-from gangline.sandbox import Taint
 from gangline.simulate import read_trace
-from tests.builders import GPU, flavor, group, priorities, queue, ray_cluster, ray_job, template
+from tests.builders import GPU, flavor, group, priorities, queue, ray_cluster, template
 from tests.e2e.harness import ControllerProcess
-from tests.space import conditions, eventually, eventually_passes, uids
-
-PLACEHOLDERS = "gangline.dev/placeholder"
+from tests.space import eventually, eventually_passes, uids
+from tests.stories.test_node_autoscaler import PLACEHOLDERS
 
 
 async def holder(space):
@@ -137,48 +134,6 @@ async def test_metrics_and_the_log_account_for_waits_use_and_each_attempt(space)
 
 
 @pytest.mark.flags("--node-autoscaler")
-async def test_from_an_empty_pool_a_gang_gets_nodes_through_placeholders_and_none_remains(space):
-    await space.nodes()
-    tolerant = flavor("gpus", nodeLabels={"pool": "gpu"}, tolerations=[{"key": "gpu", "operator": "Exists"}])
-    await space.apply(tolerant, *queue("team", {"gpus": 24}))
-    greedy = await space.apply(ray_cluster("greedy", group(replicas=4, gpus=8), queue="team"))
-    job = await space.apply(ray_cluster("ray", group(replicas=3, gpus=8), queue="team"))
-    await space.status(job, lambda status: status["reason"].endswith("It waits for new nodes."))
-
-    async def all_are_asked_for():
-        pods = await space.pods(selector=PLACEHOLDERS)
-        assert [conditions(pod)["PodScheduled"]["reason"] for pod in pods] == ["Unschedulable"] * 4
-        return pods
-
-    for pod in await eventually(all_are_asked_for):
-        assert (list(pod["metadata"]["labels"]), pod["spec"]["priority"]) == ([PLACEHOLDERS], -5)
-        assert pod["metadata"]["ownerReferences"][0]["name"] == "ray"
-
-    async def add_nodes_for_unschedulable_pods():
-        served = set()
-        while True:
-            for pod in await space.pods(selector=PLACEHOLDERS):
-                wanted = pod["spec"]["containers"][0]["resources"]["requests"].get(GPU)
-                if wanted and pod["metadata"]["uid"] not in served:
-                    served |= uids([pod])
-                    assert not await space.pods(job)
-                    await space.nodes(
-                        gpus=int(wanted),
-                        labels={"pool": "gpu"},
-                        taints=[Taint(key="gpu", effect="NoSchedule")],
-                    )
-            await asyncio.sleep(0.1)
-
-    autoscaler = asyncio.create_task(add_nodes_for_unschedulable_pods())
-    try:
-        await space.running(job, 4)
-    finally:
-        assert autoscaler.cancel()
-    await space.running(None, 4)
-    assert "new nodes" not in (await space.waits(greedy, "quota")).message
-
-
-@pytest.mark.flags("--node-autoscaler")
 async def test_placeholders_are_bounded_yield_to_real_work_and_go_when_the_job_stops_waiting(space):
     await space.nodes(gpus=1)
     job = await space.apply(ray_cluster("huge", group(replicas=5000, gpus=1)))
@@ -192,11 +147,6 @@ async def test_placeholders_are_bounded_yield_to_real_work_and_go_when_the_job_s
     await space.running(await space.apply(ray_cluster("real", group(gpus=1))), 2)
     await space.patch(job, {"spec": {"suspend": True}})
     await space.running(None, 0, PLACEHOLDERS)
-
-
-async def test_without_the_flag_a_lack_of_nodes_mentions_it(space):
-    await space.waits(await space.apply(ray_cluster("ray")), "With --node-autoscaler")
-    assert not await space.pods()
 
 
 async def test_a_user_can_write_no_workload_queue_or_status_and_forging_gains_no_pod(space):
@@ -239,23 +189,3 @@ async def test_a_user_can_write_no_workload_queue_or_status_and_forging_gains_no
         await space.cluster.create(child, space.name, user)
     await space.running(await space.apply(ray_cluster("later")), 1)
     assert len(await space.list(POD)) == 3
-
-
-async def test_children_do_not_inherit_a_deployment_tools_tracking_labels(space):
-    await space.nodes()
-    tracking = {"app.kubernetes.io/instance": "release", "app.kubernetes.io/managed-by": "Helm"}
-    marks = {"argocd.argoproj.io/tracking-id": "app", "meta.helm.sh/release-name": "release"}
-    await space.running(
-        await space.apply(
-            ray_job(
-                "job",
-                labels={**tracking, "team": "a"},
-                annotations=marks,
-                spec={"submissionMode": "InteractiveMode"},
-            )
-        ),
-        1,
-    )
-    [child] = await space.list(RAY_CLUSTER)
-    assert child["metadata"]["labels"]["team"] == "a"
-    assert not {*tracking, *marks} & {*child["metadata"]["labels"], *child["metadata"]["annotations"]}

@@ -233,3 +233,23 @@ async def test_settled_jobs_in_every_phase_cause_no_writes_even_across_a_restart
     settled = await space.cluster.falls_quiet()
     await space.cluster.controller.start()
     assert await space.cluster.falls_quiet() == settled
+
+
+async def test_children_do_not_inherit_a_deployment_tools_tracking_labels(space):
+    await space.nodes()
+    tracking = {"app.kubernetes.io/instance": "release", "app.kubernetes.io/managed-by": "Helm"}
+    marks = {"argocd.argoproj.io/tracking-id": "app", "meta.helm.sh/release-name": "release"}
+    await space.running(
+        await space.apply(
+            ray_job(
+                "job",
+                labels={**tracking, "team": "a"},
+                annotations=marks,
+                spec={"submissionMode": "InteractiveMode"},
+            )
+        ),
+        1,
+    )
+    [child] = await space.list(RAY_CLUSTER)
+    assert child["metadata"]["labels"]["team"] == "a"
+    assert not {*tracking, *marks} & {*child["metadata"]["labels"], *child["metadata"]["annotations"]}
