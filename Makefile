@@ -3,13 +3,16 @@ BIN := .venv/bin
 CLIENTS := .venv/clients
 PLAIN := .venv/plain
 
-.PHONY: demo test test-frameworks lint soak bench
+.PHONY: demo test test-full test-frameworks lint soak bench
 
 demo: .venv/sandbox.installed
 	$(BIN)/gangline run examples/first-job.yaml
 
 test: lint $(CLIENTS)/installed
-	$(BIN)/pytest
+	$(BIN)/pytest -m 'not full'
+
+test-full: .venv/test.installed $(CLIENTS)/installed
+	$(BIN)/pytest -m 'full and not frameworks'
 
 test-frameworks: .venv/frameworks.installed
 	$(BIN)/pytest -m frameworks

@@ -44,8 +44,10 @@ async def stays_whole(space, job, pods):
     assert (await space.record(job)).attempt.number == 1
 
 
-def resource_quota(hard, **spec):
-    return manifest("v1", "ResourceQuota", "limit", {"hard": hard, **spec})
+async def resource_quota(space, hard, **spec):
+    limit = await space.apply(manifest("v1", "ResourceQuota", "limit", {"hard": hard, **spec}))
+    await space.status(limit, lambda status: status["used"])
+    return limit
 
 
 @table(
@@ -140,7 +142,7 @@ async def test_a_child_that_is_refused_costs_others_one_eviction_and_no_more(spa
 async def test_a_gang_that_its_resource_quota_has_no_room_for_preempts_nobody(space, hard, short):
     other = await Space(space.cluster).open()
     low, pods = await full_cluster(space, other)
-    limit = await space.apply(resource_quota(hard))
+    limit = await resource_quota(space, hard)
     high = await space.apply(job_of("high", 1, replicas=2, priority="high"))
     await space.waits(high, f"It preempts nobody, since {short}.")
     writes = await space.cluster.falls_quiet()
@@ -154,7 +156,7 @@ async def test_a_gang_that_its_resource_quota_has_no_room_for_preempts_nobody(sp
 @pytest.mark.parametrize(("pods", "starts"), [(3, True), (2, False)])
 async def test_what_the_victims_free_counts_towards_the_resource_quota(space, pods, starts):
     low, before = await full_cluster(space)
-    await space.apply(resource_quota({"pods": pods, f"requests.{GPU}": 2}))
+    await resource_quota(space, {"pods": pods, f"requests.{GPU}": 2})
     high = await space.apply(job_of("high", 1, replicas=2, priority="high"))
     if starts:
         await space.running(high, 3)
@@ -166,7 +168,7 @@ async def test_what_the_victims_free_counts_towards_the_resource_quota(space, po
 
 async def test_a_resource_quota_of_another_scope_is_no_obstacle(space):
     await full_cluster(space)
-    await space.apply(resource_quota({"pods": 0}, scopes=["Terminating"]))
+    await resource_quota(space, {"pods": 0}, scopes=["Terminating"])
     await space.running(await space.apply(job_of("high", 2, priority="high")), 2)
 
 

@@ -54,7 +54,9 @@ def _template(spec, *counts):
     for name in counts:
         if spec.get(name, 0) < 0:
             yield f"spec.{name}: Invalid value: {spec[name]}: must be greater than or equal to 0"
-    yield from _pod_spec(spec.get("template", {}).get("spec", {}), "spec.template.spec")
+    pod = spec.get("template", {}).get("spec", {})
+    claims = [each["metadata"] for each in spec.get("volumeClaimTemplates", ())]
+    yield from _pod_spec(pod | {"volumes": [*pod.get("volumes", ()), *claims]}, "spec.template.spec")
 
 
 def _pod_spec(spec, path):

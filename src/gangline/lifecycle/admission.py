@@ -11,13 +11,13 @@ from gangline.lifecycle.commands import DEACTIVATED, SUSPENDED, Command, Release
 from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.placeholders import lacks_nodes, placeholders_for
 from gangline.lifecycle.pod_sets import ResolvedPodSet
-from gangline.lifecycle.record import Pending, Record, StoredNomination, Wait
+from gangline.lifecycle.record import Pending, Record, StoredGrant, StoredNomination, Wait
 from gangline.lifecycle.slots import Assignment
 from gangline.lifecycle.terms import Terms
 from gangline.model.actions import DryRun, Effect, RequeueAt
 from gangline.model.names import digest
 from gangline.model.quantities import PODS
-from gangline.scheduling import Ask, Cause, Choice, Nomination, Offer, PodSet, Purpose, Refusal
+from gangline.scheduling import Ask, Cause, Choice, Nomination, Offer, PodSet, Purpose, Refusal, Shape
 
 NO_AUTOSCALER = "With --node-autoscaler, the controller would ask for more nodes."
 LARGEST_RECORD = 240 * 1024
@@ -25,6 +25,7 @@ LARGEST_RECORD = 240 * 1024
 _STUCK_AFTER = 60
 """Seconds past its grace period after which a pod that will not go no longer holds up the next attempt."""
 _NOMINATED = Wait(Cause.VICTIMS, "Room has been claimed, and the pods that are in it are leaving.")
+_QUOTA_LAGS = Wait(Cause.VICTIMS, "Its room is free, but a ResourceQuota still counts pods that are leaving.")
 _REQUEUING = Wait("Requeuing", "It joins the line once its old pods are gone and any pause is over.")
 _OVERSIZED = Wait(
     "RecordTooLarge",
@@ -65,7 +66,12 @@ def admit(gang: Gang, terms: Terms, commands: Sequence[Command]) -> Admission:
     ask = replace(ask, preempts=not objection)
     nominated, spared = _still_nominated(record, ask), record.pending.spared if objection else ()
     answered, dry_runs = phases.asked(record, Pending(nominated, spared), ask), list[DryRun]()
-    match verdict := scheduler.verdict(job) if scheduler.asked(job) == ask else None:
+    verdict = scheduler.verdict(job) if scheduler.asked(job) == ask else None
+    if isinstance(verdict, Offer) and nominated and preflight.quota_shortage(gang, ask, []):
+        waiting = phases.waits(answered, _QUOTA_LAGS, now)
+        if waiting.wait and now < (until := waiting.wait.at + _STUCK_AFTER):
+            return Admission(waiting, ask, [RequeueAt(until)])
+    match verdict:
         case Offer():
             answered = _accept(gang, phases.asked(record, Pending(), None), terms, verdict)
         case Nomination(victims=victims) if not (nominated and nominated.nomination == verdict):
@@ -152,10 +158,7 @@ def _ask(gang: Gang, record: Record, terms: Terms, commands: Sequence[Command]) 
         )
     growing = [each for each in gang.pod_sets.values() if not applies(commands, StopGrowing, each.spec.child)]
     for purpose in [Purpose.REPAIR] if terms.hold else [Purpose.REPAIR, Purpose.GROW]:
-        lacking = (
-            _lacking(each, grant.assignments.get(each.spec.key, Assignment()), purpose) for each in growing
-        )
-        if sets := tuple(filter(None, lacking)):
+        if sets := tuple(filter(None, (_lacking(gang, each, grant, purpose) for each in growing))):
             since = ask.since if purpose is Purpose.REPAIR else record.attempt.growing_since or gang.now
             return replace(
                 ask, pod_sets=sets, queue=grant.queue, priority=grant.priority, since=since, purpose=purpose
@@ -163,7 +166,8 @@ def _ask(gang: Gang, record: Record, terms: Terms, commands: Sequence[Command]) 
     return None
 
 
-def _lacking(pod_set: ResolvedPodSet, assignment: Assignment, purpose: Purpose) -> PodSet | None:
+def _lacking(gang: Gang, pod_set: ResolvedPodSet, grant: StoredGrant, purpose: Purpose) -> PodSet | None:
+    assignment = grant.assignments.get(pod_set.spec.key, Assignment())
     spec, filled, step = pod_set.spec, assignment.filled, 0
     if purpose is Purpose.REPAIR:
         # Only what the job has held is owed to it first; a larger or changed job takes its turn.
@@ -175,7 +179,10 @@ def _lacking(pod_set: ResolvedPodSet, assignment: Assignment, purpose: Purpose) 
         lacking, step = spec.count - filled, spec.hosts
     if lacking <= 0:
         return None
-    return replace(pod_set.demand, count=lacking, step=step, choice=_binding_choice(pod_set, assignment))
+    # New pods share the set's flavors: its other pods', or those that a deleted queue can no longer name.
+    bound = assignment.with_room or (grant.queue and gang.job.world.scheduler.inactive(grant.queue))
+    choice = assignment.choice if bound and _still_suits(assignment.choice, pod_set.demand.shape) else None
+    return replace(pod_set.demand, count=lacking, step=step, choice=choice)
 
 
 def _no_larger(pod_set: ResolvedPodSet, assignment: Assignment) -> bool:
@@ -185,12 +192,9 @@ def _no_larger(pod_set: ResolvedPodSet, assignment: Assignment) -> bool:
     )
 
 
-def _binding_choice(pod_set: ResolvedPodSet, assignment: Assignment) -> Choice | None:
-    """The choice that new pods must share with those that the set has."""
-    choice, shape = assignment.choice, pod_set.demand.shape
+def _still_suits(choice: Choice, shape: Shape) -> bool:
     covered = not choice.flavors or shape.requests.keys() - {PODS} <= choice.flavors.keys()
-    known = choice.alternative is None or choice.alternative < len(shape.constraints.hard)
-    return choice if assignment.with_room and covered and known else None
+    return covered and (choice.alternative is None or choice.alternative < len(shape.constraints.hard))
 
 
 def _accept(gang: Gang, record: Record, terms: Terms, offer: Offer) -> Record:

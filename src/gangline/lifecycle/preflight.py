@@ -1,6 +1,6 @@
 """Nobody is evicted for a job whose pods could not then be created."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -49,27 +49,29 @@ def objection(gang: Gang, ask: Ask, victims: Sequence[Victim]) -> str:
         if run.generation == meta.generation:
             return f"the API server refuses a {run.resource.kind} ({run.about}): {message[:1000]}"
     # Victims that have since gone say nothing of those that would be chosen now.
-    current = victims and all(each.job in world.scheduler.grants for each in victims)
-    if not current or not (quotas := world.every(RESOURCE_QUOTA, meta.namespace, Object)):
+    if not victims or not all(each.job in world.scheduler.grants for each in victims):
         return ""
     taken = {each.job: each.serials for each in victims}
 
     def is_leaving(pod: Pod) -> bool:
         serials, ref = taken.get(pod.metadata.labels.get(JOB_LABEL, "")), SlotRef.of(pod.metadata)
-        return pod.metadata.terminating or bool(
-            ref and serials is not None and (not serials or ref.serial in serials)
-        )
+        is_victim = ref and serials is not None and (not serials or ref.serial in serials)
+        return not pod.ended and (pod.metadata.terminating or bool(is_victim))
 
-    changes = [
-        (pod.spec, -1) for pod in world.every(POD, meta.namespace, Pod) if not pod.ended and is_leaving(pod)
-    ]
+    pods = (
+        world.every(POD, meta.namespace, Pod) if world.every(RESOURCE_QUOTA, meta.namespace, Object) else ()
+    )
+    return quota_shortage(gang, ask, filter(is_leaving, pods))
+
+
+def quota_shortage(gang: Gang, ask: Ask, leaving: Iterable[Pod]) -> str:
+    """What the namespace's ResourceQuotas would lack for the ask, once these pods have gone."""
+    changes = [(pod.spec, -1) for pod in leaving]
     for each in ask.least:
         pod_set = gang.pod_sets[each.name]
-        spec, priority_class = read(pod_set.spec.template["spec"], PodSpec), pod_set.priority_class
-        changes.append(
-            (
-                replace(spec, priority_class_name=priority_class.metadata.name if priority_class else ""),
-                each.count,
-            )
-        )
-    return resource_quotas.shortage(quotas, world.every(LIMIT_RANGE, meta.namespace, Object), changes)
+        name = pod_set.priority_class.metadata.name if pod_set.priority_class else ""
+        spec = replace(read(pod_set.spec.template["spec"], PodSpec), priority_class_name=name)
+        changes.append((spec, each.count))
+    world, namespace = gang.job.world, gang.job.meta.namespace
+    quotas, limit_ranges = (world.every(each, namespace, Object) for each in (RESOURCE_QUOTA, LIMIT_RANGE))
+    return resource_quotas.shortage(quotas, limit_ranges, changes)
