@@ -269,7 +269,7 @@ class Cluster:
 
     @property
     def victims(self):
-        return [each.victim.job for each in self.evicted]
+        return [each.job for each in self.evicted]
 
     def state(self, name):
         """`running`, `nominated`, or the cause of the job's refusal."""
@@ -315,8 +315,8 @@ class Cluster:
         if commands := [
             each for each in preempted(gang, terms) if job.record.grant and isinstance(each, Command)
         ]:
-            for each in self.scheduler.preemptions(name):
-                self.evicting(job, each)
+            for victim, _, _ in self.scheduler.preemptions(name):
+                self.evicting(job, victim)
             gang = phases.after(gang, commands)
         # A job that was evicted asks again only when its old pods have gone.
         leaving = not gang.record.grant and any(
@@ -333,10 +333,9 @@ class Cluster:
     def accepting(self, offer):
         pass
 
-    def evicting(self, job, preemption):
-        victim = preemption.victim
+    def evicting(self, job, victim):
         if victim.attempt == job.record.attempt.number and job.slots.keys() & (victim.serials or job.slots):
-            self.evicted.append(preemption)
+            self.evicted.append(victim)
 
     def _command(self, name, commands_for):
         gang = self.jobs[name].gang(self.scheduler, self.now)

@@ -106,7 +106,7 @@ def test_preemption_shrinks_before_it_kills(need, left, victims):
 def test_shrinking_takes_whole_replicas_and_the_latest_first():
     cluster = elastic(nodes(1, gpu=12), step=2, wanted=6)
     cluster.submit("high", pods(1, gpu=1), queue="q", priority=1)
-    assert [each.victim.serials for each in cluster.evicted] == [(5, 6)]
+    assert [each.serials for each in cluster.evicted] == [(5, 6)]
 
 
 def test_a_job_that_is_about_to_be_preempted_evicts_nobody_in_order_to_grow():

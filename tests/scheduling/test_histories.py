@@ -114,11 +114,11 @@ class Audited(Cluster):
         borrowing = self.borrows(job.start.queue, theirs, there)
         return borrowing and {Policy.LOWER: lower, Policy.ANY: True}.get(mine.reclaim)
 
-    def evicting(self, job, eviction):
+    def evicting(self, job, victim):
         for name, other in self.jobs.items():
-            if other.nomination and eviction.victim in other.nomination.victims:
+            if other.nomination and victim in other.nomination.victims:
                 self.owed[name] = self.scheduler.asked(name)
-        super().evicting(job, eviction)
+        super().evicting(job, victim)
 
     def check_at_rest(self):
         assert self.scheduler.decide(self.now) == set()

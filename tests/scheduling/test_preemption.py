@@ -22,14 +22,14 @@ LOWER, ANY = Policy.LOWER, Policy.ANY
 
 
 def reasons(cluster):
-    return {each.victim.job: each.victim.reason for each in cluster.evicted}
+    return {each.job: each.reason for each in cluster.evicted}
 
 
 def test_a_preemptor_evicts_one_of_two_victims_and_starts_when_its_pods_are_gone():
     cluster = crowded(nodes(4), 4, 4, quota=8)
     assert cluster.submit("high", pods(1, gpu=4), queue="q", priority=7) == "nominated"
-    (eviction,) = cluster.evicted
-    assert (eviction.victim.job, eviction.queue, eviction.priority) == ("low2", "q", 7)
+    assert [each.job for each in cluster.evicted] == ["low2"]
+    assert "for a job of priority 7 in ClusterQueue q" in cluster.jobs["low2"].record.eviction.message
     cluster.reap()
     assert (cluster.running, cluster.state("low2")) == ({"low1", "high"}, Cause.QUOTA)
 

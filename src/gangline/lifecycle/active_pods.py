@@ -1,24 +1,15 @@
 """Real pods in the scheduler's terms."""
 
-from collections.abc import Iterator
-
 from gangline.lifecycle.pod_sets import is_gated
 from gangline.lifecycle.slots import SlotRef
 from gangline.model.association import JOB_LABEL
 from gangline.model.pods import Pod, PodAffinityTerm, PodSpec
-from gangline.model.selectors import (
-    Labels,
-    Operator,
-    Requirement,
-)
+from gangline.model.selectors import Labels, Operator, Requirement
 from gangline.model.sharing import shared, shared_mapping
-from gangline.scheduling import (
-    ActivePod,
-    Charge,
-    HostPort,
-    PodInfo,
-    PodTerm,
-)
+from gangline.scheduling import ActivePod, Charge, HostPort, PodInfo, PodTerm
+
+_NO_POD = (Requirement("", Operator.EXISTS),)
+"""What a term with no selector matches, since no label has an empty key."""
 
 
 def active_pod_of(pod: Pod) -> ActivePod | None:
@@ -39,25 +30,6 @@ def active_pod_of(pod: Pod) -> ActivePod | None:
 
 
 def pod_info_of(namespace: str, pod_labels: Labels, spec: PodSpec) -> PodInfo:
-    def terms(given: tuple[PodAffinityTerm, ...]) -> Iterator[PodTerm]:
-        for term in given:
-            # With no selector a term matches no pod, and no label has an empty key.
-            selector = (
-                term.label_selector.requirements
-                if term.label_selector
-                else (Requirement("", Operator.EXISTS),)
-            )
-            for keys, operator in (
-                (term.match_label_keys, Operator.IN),
-                (term.mismatch_label_keys, Operator.NOT_IN),
-            ):
-                selector += tuple(
-                    Requirement(key, operator, (pod_labels[key],)) for key in keys if key in pod_labels
-                )
-            among = term.namespace_selector.requirements if term.namespace_selector else None
-            names = term.namespaces or ([namespace] if among is None else [])
-            yield PodTerm(selector, term.topology_key, frozenset(names), among)
-
     lasting = (*spec.containers, *(each for each in spec.init_containers if each.restart_policy == "Always"))
     ports = tuple(
         HostPort(number, port.protocol, "" if port.host_ip == "0.0.0.0" else port.host_ip)
@@ -65,11 +37,17 @@ def pod_info_of(namespace: str, pod_labels: Labels, spec: PodSpec) -> PodInfo:
         for port in container.ports
         if (number := port.host_port or (spec.host_network and port.container_port))
     )
-    near, far = spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity
-    return PodInfo(
-        namespace,
-        pod_labels,
-        ports,
-        tuple(terms(near.required_during_scheduling_ignored_during_execution)),
-        tuple(terms(far.required_during_scheduling_ignored_during_execution)),
+    near, far = (
+        tuple(_term(term, namespace, pod_labels) for term in each.required)
+        for each in (spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity)
     )
+    return PodInfo(namespace, pod_labels, ports, near, far)
+
+
+def _term(term: PodAffinityTerm, namespace: str, labels: Labels) -> PodTerm:
+    selector = term.label_selector.requirements if term.label_selector else _NO_POD
+    for keys, operator in (term.match_label_keys, Operator.IN), (term.mismatch_label_keys, Operator.NOT_IN):
+        selector += tuple(Requirement(key, operator, (labels[key],)) for key in keys if key in labels)
+    among = term.namespace_selector.requirements if term.namespace_selector else None
+    names = term.namespaces or ([namespace] if among is None else [])
+    return PodTerm(selector, term.topology_key, frozenset(names), among)

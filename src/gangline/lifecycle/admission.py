@@ -1,6 +1,7 @@
 """Asking the scheduler for what a gang lacks, and taking its answer."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import count
 
 from msgspec import Struct
@@ -49,10 +50,8 @@ def admit(gang: Gang, terms: Terms, commands: Sequence[Command]) -> Admission:
     why = next((each.why for each in reversed(stops) if each.why), None if stops else terms.hold)
     record = phases.set_active(gang, not (why and why.reason in (SUSPENDED, DEACTIVATED)))
     gang = gang.with_record(record)
-    wants_room, paused_until = (
-        record.grant or not (stops or terms.hold or record.outcome),
-        _paused_until(gang),
-    )
+    wants_room = record.grant or not (stops or terms.hold or record.outcome)
+    paused_until = _paused_until(gang)
     ask = _ask(gang, record, terms, commands) if wants_room and paused_until <= now else None
     effects: list[Effect] = [RequeueAt(paused_until)] if paused_until > now else []
     effects += preflight.dry_runs_to_repeat(gang) if ask or (wants_room and not record.grant) else ()
@@ -76,9 +75,8 @@ def admit(gang: Gang, terms: Terms, commands: Sequence[Command]) -> Admission:
             answered = _accept(gang, phases.asked(record, Pending(), None), terms, verdict)
         case Nomination(victims=victims) if not (nominated and nominated.nomination == verdict):
             if preflight.objection(gang, ask, victims):
-                return Admission(
-                    phases.asked(record, Pending(spared=victims), ask), replace(ask, preempts=False)
-                )
+                sparing = phases.asked(record, Pending(spared=victims), ask)
+                return Admission(sparing, replace(ask, preempts=False))
             answered = phases.asked(record, Pending(StoredNomination(verdict, digest(ask))), ask)
             answered, dry_runs = phases.waits(answered, _NOMINATED, now), preflight.dry_runs(gang, ask)
         case Refusal():
@@ -119,13 +117,9 @@ def _refused(gang: Gang, ask: Ask, refusal: Refusal, objection: str) -> Wait:
         hint = "It waits for new nodes."
     elif lacks_nodes(refusal) and not gang.job.world.settings.pause_image:
         hint = NO_AUTOSCALER
-    pods, what = (
-        sum(each.count for each in ask.pod_sets),
-        "replacement" if ask.purpose is Purpose.REPAIR else "more",
-    )
-    lacking = f"{pods} {what} {'pod waits' if pods == 1 else 'pods wait'}. " * (
-        ask.purpose is not Purpose.START
-    )
+    pods, lacking = sum(each.count for each in ask.pod_sets), ""
+    if what := {Purpose.REPAIR: "replacement", Purpose.GROW: "more"}.get(ask.purpose):
+        lacking = f"{pods} {what} {'pod waits' if pods == 1 else 'pods wait'}. "
     hopeless = refusal.never and ask.purpose is Purpose.START and not asks_for_nodes
     return Wait(refusal.cause, f"{lacking}{refusal} {hint}".rstrip(), 0, hopeless, refusal, hint)
 
@@ -141,28 +135,15 @@ def _paused_until(gang: Gang) -> float:
 
 def _ask(gang: Gang, record: Record, terms: Terms, commands: Sequence[Command]) -> Ask | None:
     meta, grant = gang.job.meta, record.grant
-    ask = Ask(
-        meta.uid,
-        meta.namespace,
-        (),
-        terms.queue,
-        terms.priority,
-        gang.queued,
-        serial=record.serial,
-        name=meta.name,
-    )
+    ask = partial(Ask, meta.uid, meta.namespace, serial=record.serial, name=meta.name)
     if not grant:
-        wanted = (each for each in gang.pod_sets.values() if each.spec.min_count)
-        return replace(
-            ask, pod_sets=tuple(replace(each.demand, count=each.spec.min_count) for each in wanted)
-        )
+        least = (replace(each.demand, count=each.spec.min_count) for each in gang.pod_sets.values())
+        return ask(tuple(each for each in least if each.count), terms.queue, terms.priority, gang.queued)
     growing = [each for each in gang.pod_sets.values() if not applies(commands, StopGrowing, each.spec.child)]
     for purpose in [Purpose.REPAIR] if terms.hold else [Purpose.REPAIR, Purpose.GROW]:
         if sets := tuple(filter(None, (_lacking(gang, each, grant, purpose) for each in growing))):
-            since = ask.since if purpose is Purpose.REPAIR else record.attempt.growing_since or gang.now
-            return replace(
-                ask, pod_sets=sets, queue=grant.queue, priority=grant.priority, since=since, purpose=purpose
-            )
+            since = gang.queued if purpose is Purpose.REPAIR else record.attempt.growing_since or gang.now
+            return ask(sets, grant.queue, grant.priority, since, purpose)
     return None
 
 
@@ -186,10 +167,8 @@ def _lacking(gang: Gang, pod_set: ResolvedPodSet, grant: StoredGrant, purpose: P
 
 
 def _no_larger(pod_set: ResolvedPodSet, assignment: Assignment) -> bool:
-    requests = pod_set.demand.shape.requests.items()
-    return bool(pod_set.mutation) or all(
-        value <= assignment.requests.get(name, 0) for name, value in requests
-    )
+    requests, granted = pod_set.demand.shape.requests, assignment.requests
+    return bool(pod_set.mutation) or all(value <= granted.get(name, 0) for name, value in requests.items())
 
 
 def _still_suits(choice: Choice, shape: Shape) -> bool:
@@ -198,24 +177,19 @@ def _still_suits(choice: Choice, shape: Shape) -> bool:
 
 
 def _accept(gang: Gang, record: Record, terms: Terms, offer: Offer) -> Record:
-    record = (
-        phases.waits(record, None, gang.now) if record.grant else phases.granted(record, terms.grant(gang))
-    )
+    now = gang.now
+    record = phases.waits(record, None, now) if record.grant else phases.granted(record, terms.grant(gang))
     assignments, serials = dict(record.assignments), count(record.serial)
     for placement in offer.placements:
         pod_set = gang.pod_sets[placement.pod_set]
-        spec, shape = pod_set.spec, pod_set.demand.shape
+        spec = pod_set.spec
         old = assignments.get(spec.key, Assignment(hosts=spec.hosts, minimum=spec.minimum))
         # A pod that waits at the gate is let in only if it was made from the template that was placed.
         current = {ref.serial for ref in gang.slot_refs.values() if ref.template == pod_set.template_digest}
+        vacancies = old.vacancies(len(placement.nodes))
         new = old.with_slots(
             replace(slot, has_room=True, node=node, serial=slot.serial if slot.serial in current else serial)
-            for node, slot, serial in zip(
-                placement.nodes, old.vacancies(len(placement.nodes)), serials, strict=False
-            )
+            for node, slot, serial in zip(placement.nodes, vacancies, serials, strict=False)
         )
-        granted = {"shape": pod_set.shape_digest, "requests": shape.requests, "pod_info": shape.pod_info}
-        assignments[spec.key] = replace(
-            new, **granted, choice=placement.choice, most=max(old.most, new.filled)
-        )
-    return phases.assigned(record, assignments, gang.now, next(serials) - record.serial)
+        assignments[spec.key] = new.granted_for(pod_set, placement.choice)
+    return phases.assigned(record, assignments, now, next(serials) - record.serial)

@@ -24,7 +24,7 @@ from gangline.model.quantities import largest
 from gangline.model.resources import POD
 from gangline.queues.api import WORKLOAD
 from gangline.queues.workloads import Admission, admission_of
-from gangline.scheduling import Choice
+from gangline.scheduling import Choice, choice_of
 
 
 def adopt(gang: Gang, terms: Terms, before: Record | None, started: bool) -> tuple[Gang, list[Update]]:
@@ -34,10 +34,8 @@ def adopt(gang: Gang, terms: Terms, before: Record | None, started: bool) -> tup
     if first_look and not (attempt.number or attempt.adopting or job.meta.terminating):
         gang = gang.with_record(_adopted(gang, terms, pods, started))
     adopting = gang.record.attempt.adopting
-    if labelling := [
-        _labelling(gang, pod, *adopting[pod.metadata.uid]) for pod in pods if pod.metadata.uid in adopting
-    ]:
-        return gang, labelling
+    if unlabelled := [pod for pod in pods if pod.metadata.uid in adopting]:
+        return gang, [_labelling(gang, pod, *adopting[pod.metadata.uid]) for pod in unlabelled]
     # Never keep a second set of pods beside another operator's.
     if pod := next((each for each in pods if not each.ended), None):
         remedy = "stop that controller, and delete the pod"
@@ -48,14 +46,10 @@ def adopt(gang: Gang, terms: Terms, before: Record | None, started: bool) -> tup
 def _others_pods(gang: Gang) -> list[Pod]:
     """The pods that another operator has made where Gangline would."""
     owners = {spec.pods.owner.uid for spec in gang.specs() if spec.maker and spec.pods.owner}
-    return [
-        pod
-        for owner in sorted(owners)
-        for pod in gang.job.world.under(POD, owner, Pod)
-        if pod.metadata.labels.get(JOB_LABEL) != gang.job.root
-        and placeholders.LABEL not in pod.metadata.labels
-        if pod.metadata.controlled_by(owner) and not pod.metadata.terminating
-    ]
+    under, root = gang.job.world.under, gang.job.root
+    owned = (pod for uid in sorted(owners) for pod in under(POD, uid, Pod) if pod.metadata.controlled_by(uid))
+    others = (pod for pod in owned if pod.metadata.labels.get(JOB_LABEL) != root)
+    return [p for p in others if placeholders.LABEL not in p.metadata.labels and not p.metadata.terminating]
 
 
 def _adopted(gang: Gang, terms: Terms, pods: Sequence[Pod], started: bool) -> Record:
@@ -71,18 +65,15 @@ def _adopted(gang: Gang, terms: Terms, pods: Sequence[Pod], started: bool) -> Re
     for key, pod_set in gang.pod_sets.items():
         spec, shape = pod_set.spec, pod_set.demand.shape
         own = dict(_by_index(spec, [pod for pod in bound if _is_of(spec, pod)]))
-        indexes = range(spec.count) if spec.external else sorted(own)
-        slots = tuple(
-            StoredSlot(at, next(serials), True, own[at].spec.node_name if own else "") for at in indexes
-        )
+        nodes = {at: own[at].spec.node_name for at in sorted(own)}
+        indexes = range(spec.count) if spec.external else nodes
+        slots = tuple(StoredSlot(at, next(serials), True, nodes.get(at, "")) for at in indexes)
         adopting |= {own[slot.index].metadata.uid: (key, slot.serial or 0) for slot in slots if own}
         if slots:
             requests = largest((shape.requests, *(pod.requests for pod in own.values())))
             choice = _choice(job, grant.queue, spec, list(requests), slots[0].node, admission)
-            sizes = spec.hosts, spec.minimum, len(slots)
-            assignments[key] = Assignment(
-                pod_set.shape_digest, requests, shape.pod_info, choice, slots, *sizes
-            )
+            placed = Assignment(slots=slots, hosts=spec.hosts, minimum=spec.minimum)
+            assignments[key] = replace(placed.granted_for(pod_set, choice), requests=requests)
     record = phases.granted(record, grant, adopted=True)
     record = phases.assigned(record, assignments, gang.now, next(serials) - record.serial)
     return phases.adopting(phases.pods_seen(record, record.serial), adopting)
@@ -91,19 +82,15 @@ def _adopted(gang: Gang, terms: Terms, pods: Sequence[Pod], started: bool) -> Re
 def _labelling(gang: Gang, pod: Pod, pod_set: str, serial: int) -> Update:
     record, ref = gang.record, SlotRef(pod_set, serial, gang.record.attempt.number)
     if record.grant and (assignment := record.assignments.get(pod_set)):
-        ref = replace(
-            ref, node=pod.spec.node_name, queue=record.grant.queue, flavors=assignment.choice.flavors
-        )
+        queue, flavors = record.grant.queue, assignment.choice.flavors
+        ref = replace(ref, node=pod.spec.node_name, queue=queue, flavors=flavors)
     metadata = {"labels": {JOB_LABEL: gang.job.root}, "annotations": {SLOT_ANNOTATION: ref.encode()}}
     return Update(POD, pod.metadata, {"metadata": metadata})
 
 
 def _is_of(spec: PodSetSpec, pod: Pod) -> bool:
-    owner = spec.pods.owner
-    return (
-        bool(owner and pod.metadata.controlled_by(owner.uid))
-        and spec.pods.labels.items() <= pod.metadata.labels.items()
-    )
+    owner, meta = spec.pods.owner, pod.metadata
+    return bool(owner and meta.controlled_by(owner.uid)) and spec.pods.labels.items() <= meta.labels.items()
 
 
 def _by_index(spec: PodSetSpec, pods: Sequence[Pod]) -> Iterator[tuple[int, Pod]]:
@@ -116,10 +103,8 @@ def _by_index(spec: PodSetSpec, pods: Sequence[Pod]) -> Iterator[tuple[int, Pod]
     def replica(pod: Pod) -> str:
         return pod.metadata.labels.get(spec.replica_label, "") if spec.hosts > 1 else ""
 
-    running = sorted(
-        (pod for pod in pods if not pod.ended), key=lambda pod: (replica(pod), pod.metadata.created, pod.name)
-    )
-    groups = (list(group) for _, group in groupby(running, replica))
+    in_order = sorted(pods, key=lambda pod: (replica(pod), pod.metadata.created, pod.name))
+    groups = (list(group) for _, group in groupby((pod for pod in in_order if not pod.ended), replica))
     yield from enumerate(pod for group in groups for pod in group[: len(group) - len(group) % spec.hosts])
 
 
@@ -127,16 +112,12 @@ def _choice(
     job: Job, queue: str, spec: PodSetSpec, resources: list[str], node_name: str, admission: Admission | None
 ) -> Choice:
     """The flavors that Kueue chose or, failing that, the first that the pods' node is of."""
-    scheduler, node = job.world.scheduler, job.world.node(node_name)
+    queues, defined, node = job.world.scheduler.queues, job.world.scheduler.flavors, job.world.node(node_name)
     given = admission.flavors_of(spec.key.rpartition("/")[2].lower()) if admission else {}
     flavors: dict[str, str] = {}
-    for group in scheduler.queues[queue].groups if queue in scheduler.queues else ():
-        known = [name for name in group.flavors if name in scheduler.flavors]
-        fitting = [
-            name for name in known if node and scheduler.flavors[name].labels.items() <= node.labels.items()
-        ]
+    for group in queues[queue].groups if queue in queues else ():
+        known = [name for name in group.flavors if name in defined]
+        fitting = [name for name in known if node and defined[name].labels.items() <= node.labels.items()]
         chosen = [given[each] for each in group.resources if given.get(each) in known] + fitting + known
         flavors |= {each: chosen[0] for each in group.resources if each in resources and chosen}
-    used = [scheduler.flavors[name] for name in dict.fromkeys(flavors.values())]
-    labels = {key: value for flavor in used for key, value in flavor.labels.items()}
-    return Choice(flavors, labels, tuple(each for flavor in used for each in flavor.tolerations))
+    return choice_of(flavors, defined)

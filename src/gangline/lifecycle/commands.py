@@ -105,6 +105,11 @@ def suspend(field: str) -> Release:
     return Release(Wait(SUSPENDED, f"It is suspended: set {field} to false to start it.", hopeless=True))
 
 
+def split(step: Iterable[Command | Effect]) -> tuple[list[Command], list[Effect]]:
+    said = list(step)
+    return [e for e in said if isinstance(e, Command)], [e for e in said if not isinstance(e, Command)]
+
+
 def of_child(key: str, step: Iterable[Command | Effect]) -> Step:
     """A child's step, as a part of its parent's."""
     return (replace(each, child=key) if isinstance(each, Command) else each for each in step)

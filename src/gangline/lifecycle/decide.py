@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from gangline.lifecycle import adoption, phases, workload
 from gangline.lifecycle.admission import admit
-from gangline.lifecycle.commands import Command, Release
+from gangline.lifecycle.commands import Command, Release, split
 from gangline.lifecycle.demand import resolve
 from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.job import Job
@@ -97,8 +97,9 @@ def _decide_job(kind: JobKind, job: Job) -> Decision:
         gang = phases.after(gang, commands[-1:])
     # 4. One pod for each slot, and none without.
     gang = sync_slots(gang, commands)
-    annotations, step = sync_pod_group(gang, policy) if policy else ({}, [])
-    commands, effects = commands + _commands(step), effects + _effects(step)
+    annotations, step = sync_pod_group(gang, policy) if policy else ({}, iter(()))
+    asked, more = split(step)
+    commands, effects = commands + asked, effects + more
     gang, more = sync_pods(gang, commands, annotations)
     effects += [*more, *delete_pods(gang, commands, specified)]
     # 5. What does it still lack? Room that is granted here is used by the next decision, once it is stored.
@@ -116,8 +117,7 @@ def _settled_step(kind: JobKind, gang: Gang) -> tuple[Gang, list[Command], list[
     """Take the kind's step until its commands change nothing."""
     kept: list[Effect] = []
     for _ in range(_MOST_STEPS):
-        step = list(kind.step(gang.job, gang))
-        commands, effects = _commands(step), _effects(step)
+        commands, effects = split(kind.step(gang.job, gang))
         if (after := phases.after(gang, commands)) is gang:
             return gang, commands, [*(each for each in kept if each not in effects), *effects]
         kept += [each for each in effects if isinstance(each, EmitEvent | ConfirmAbsent) and each not in kept]
@@ -140,9 +140,8 @@ def _refuse(kind: Kind, job: Job, reason: str, error: Invalid) -> Decision:
     if job.meta.terminating:
         return Decision(None, effects)
     store = workload.store(gang, terms, stored, before)
-    return Decision(
-        store, [*effects, *workload.publish(gang, None if store else stored, before)], gang.record
-    )
+    effects += workload.publish(gang, None if store else stored, before)
+    return Decision(store, effects, gang.record)
 
 
 def _read(job: Job) -> tuple[Object | None, Record | None, Gang]:
@@ -153,9 +152,8 @@ def _read(job: Job) -> tuple[Object | None, Record | None, Gang]:
 
 
 def _first_record(job: Job) -> Record:
-    return phases.first(
-        filter(None, (SlotRef.of(pod.metadata) for pod in job.world.under(POD, job.root, Pod)))
-    )
+    refs = (SlotRef.of(pod.metadata) for pod in job.world.under(POD, job.root, Pod))
+    return phases.first(filter(None, refs))
 
 
 def _resume(kind: JobKind, job: Job, was_kueues: bool) -> Update | None:
@@ -165,11 +163,3 @@ def _resume(kind: JobKind, job: Job, was_kueues: bool) -> Update | None:
         if at(job.object.spec(dict), kind.suspend_field) is True:
             return Update(job.resource, job.meta, {"spec": kind.suspending(False)})
     return None
-
-
-def _commands(step: Sequence[Command | Effect]) -> list[Command]:
-    return [each for each in step if isinstance(each, Command)]
-
-
-def _effects(step: Sequence[Command | Effect]) -> list[Effect]:
-    return [each for each in step if not isinstance(each, Command)]

@@ -10,6 +10,7 @@ from gangline.lifecycle.job import Job
 from gangline.lifecycle.pod_sets import Mutation, PodSetSpec, ResolvedPodSet
 from gangline.lifecycle.record import Record
 from gangline.lifecycle.world import S, World
+from gangline.model import resources
 from gangline.model.errors import Invalid
 from gangline.model.names import digest
 from gangline.model.objects import Object, read
@@ -17,14 +18,6 @@ from gangline.model.pod_specs import PriorityClass, RuntimeClass, SchedulingSpec
 from gangline.model.pods import PodSpec
 from gangline.model.quantities import LARGEST, PODS, largest
 from gangline.model.resource_quotas import container_defaults
-from gangline.model.resources import (
-    LIMIT_RANGE,
-    PRIORITY_CLASS,
-    RUNTIME_CLASS,
-    VOLUME,
-    VOLUME_CLAIM,
-    Resource,
-)
 from gangline.model.selectors import Labels, Selector, equal_to, is_label_key
 from gangline.model.sharing import shared, shared_mapping
 from gangline.scheduling import NODE_NAME, Constraints, PodSet, Shape, TopologyRequest
@@ -34,13 +27,13 @@ MAX_POD_SETS = 128
 MAX_POD_AFFINITY_TERMS = 32
 MAX_NODE_RULES = 4096
 _KUEUE = "kueue.x-k8s.io/"
+_ZONE = "topology.kubernetes.io/zone"
 _NEVER_PREEMPTS = -(2**31)
 
 
 def resolve(specs: Sequence[PodSetSpec], job: Job, record: Record) -> dict[str, ResolvedPodSet]:
     """Raises `Invalid`. Once a job has started, only a fault in its own spec counts as one."""
-    if len(specs) > MAX_POD_SETS:
-        raise Invalid("spec", f"has {len(specs)} pod sets, and the limit is {MAX_POD_SETS}")
+    _limit(len(specs), MAX_POD_SETS, "pod sets")
     if (pods := sum(spec.count for spec in specs)) > MAX_PODS:
         path = max(specs, key=lambda spec: spec.count).path.removesuffix(".template")
         raise Invalid(path, f"the job asks for {pods:,} pods, and the limit is {MAX_PODS:,}")
@@ -52,20 +45,16 @@ def resolve(specs: Sequence[PodSetSpec], job: Job, record: Record) -> dict[str, 
             raise error.under(spec.path) from None
     shapes = [each.demand.shape for each in resolved.values()]
     terms = {term for each in shapes for term in each.pod_info.affinity + each.pod_info.anti_affinity}
-    rules = sum(each.size for each in {shape.constraints for shape in shapes}) + sum(
-        len(t.selector) for t in terms
-    )
-    for count, limit, what in (
-        (len(terms), MAX_POD_AFFINITY_TERMS, "different terms of pod affinity and anti-affinity"),
-        (
-            rules + sum(len(each.pod_info.ports) for each in shapes),
-            MAX_NODE_RULES,
-            "selector requirements, tolerations and host ports",
-        ),
-    ):
-        if count > limit:
-            raise Invalid("spec", f"has {count:,} {what}, and the limit is {limit:,}")
+    rules = sum(each.size for each in {shape.constraints for shape in shapes})
+    rules += sum(len(term.selector) for term in terms) + sum(len(each.pod_info.ports) for each in shapes)
+    _limit(len(terms), MAX_POD_AFFINITY_TERMS, "different terms of pod affinity and anti-affinity")
+    _limit(rules, MAX_NODE_RULES, "selector requirements, tolerations and host ports")
     return resolved
+
+
+def _limit(count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise Invalid("spec", f"has {count:,} {what}, and the limit is {limit:,}")
 
 
 def _resolved(spec: PodSetSpec, job: Job, mutation: Mutation | None, strict: bool) -> ResolvedPodSet:
@@ -76,7 +65,7 @@ def _resolved(spec: PodSetSpec, job: Job, mutation: Mutation | None, strict: boo
         raise Invalid("spec.containers", "a pod needs at least one container")
     asked = read(spec.template["spec"], SchedulingSpec, "spec")
 
-    def named_class(resource: Resource, name: str, view: type[S]) -> S | None:
+    def named_class(resource: resources.Resource, name: str, view: type[S]) -> S | None:
         found = world.get(resource, "", name, view) if name else None
         if name and strict and not found:
             field = f"spec.{resource.kind[0].lower()}{resource.kind[1:]}Name"
@@ -84,25 +73,22 @@ def _resolved(spec: PodSetSpec, job: Job, mutation: Mutation | None, strict: boo
         return found
 
     tolerations, node_selector = asked.tolerations, pod.node_selector
-    if runtime := named_class(RUNTIME_CLASS, asked.runtime_class_name, RuntimeClass):
+    if runtime := named_class(resources.RUNTIME_CLASS, asked.runtime_class_name, RuntimeClass):
         pod = replace(pod, overhead=runtime.overhead.pod_fixed)
         tolerations += runtime.scheduling.tolerations
         node_selector = {**node_selector, **runtime.scheduling.node_selector}
     try:
-        requests = {**pod.requests(container_defaults(world.every(LIMIT_RANGE, namespace, Object))), PODS: 1}
+        limit_ranges = world.every(resources.LIMIT_RANGE, namespace, Object)
+        requests = {**pod.requests(container_defaults(limit_ranges)), PODS: 1}
         if too_large := [name for name, value in requests.items() if value > LARGEST]:
             raise Invalid(too_large[0], "comes to more than any node can have")
     except Invalid as error:
         raise error.under("spec.containers[*].resources") from None
 
     affinity = asked.affinity.node_affinity
-    constraints = Constraints(
-        equal_to({**node_selector, **({NODE_NAME: pod.node_name} if pod.node_name else {})}),
-        affinity.required,
-        tolerations,
-        *_label_rule(meta.annotations),
-        affinity.preferred,
-    )
+    selector = equal_to({**node_selector, **({NODE_NAME: pod.node_name} if pod.node_name else {})})
+    hard, soft = _label_rule(meta.annotations)
+    constraints = Constraints(selector, affinity.required, tolerations, hard, soft, affinity.preferred)
     pod_info = pod_info_of(namespace, shared_mapping({**meta.labels, **spec.pods.all_labels}), pod)
     placed = asked.scheduler_name in ("", "default-scheduler") and not job.pod_group
     topology = _topology(meta.annotations, placed)
@@ -112,10 +98,10 @@ def _resolved(spec: PodSetSpec, job: Job, mutation: Mutation | None, strict: boo
         requests = largest((requests, mutation.requests))
         constraints = replace(constraints, selector=constraints.selector + equal_to(mutation.node_selector))
 
-    priority_class = named_class(PRIORITY_CLASS, pod.priority_class_name, PriorityClass)
+    priority_class = named_class(resources.PRIORITY_CLASS, pod.priority_class_name, PriorityClass)
     if not pod.priority_class_name:
-        defaults = (each for each in world.every(PRIORITY_CLASS, "", PriorityClass) if each.global_default)
-        priority_class = min(defaults, key=lambda each: each.value, default=None)
+        classes = world.every(resources.PRIORITY_CLASS, "", PriorityClass)
+        priority_class = min((c for c in classes if c.global_default), key=lambda c: c.value, default=None)
     never = priority_class and priority_class.preemption_policy == "Never"
     priority = _NEVER_PREEMPTS if never else priority_class.value if priority_class else 0
     shape = Shape(shared_mapping(requests), shared(constraints), pod_info, priority, placed)
@@ -144,9 +130,7 @@ def _topology(annotations: Labels, placed: bool) -> TopologyRequest | None:
             raise Invalid(path, "slices are not supported; give each slice a pod set of its own")
         if key.endswith(("-required-topology", "-preferred-topology")):
             if not is_label_key(value):
-                raise Invalid(
-                    path, f"{value!r} is not a node label's key, such as topology.kubernetes.io/zone"
-                )
+                raise Invalid(path, f"{value!r} is not a node label's key, such as {_ZONE}")
             if requests:
                 raise Invalid(path, "a topology is either required or preferred, not both")
             requests.append(TopologyRequest(value, required="required" in key))
@@ -157,8 +141,8 @@ def _topology(annotations: Labels, placed: bool) -> TopologyRequest | None:
 
 def _goes_anywhere(world: World, namespace: str, volume: Volume) -> bool:
     """Whether the volume is known to set no condition on the pod's node."""
-    if not volume.persistent_volume_claim:
+    if not (source := volume.persistent_volume_claim):
         return volume.ephemeral is None
-    claim = world.get(VOLUME_CLAIM, namespace, volume.persistent_volume_claim.claim_name, Object)
-    bound = claim and world.get(VOLUME, "", claim.spec(dict).get("volumeName", ""), Object)
+    claim = world.get(resources.VOLUME_CLAIM, namespace, source.claim_name, Object)
+    bound = claim and world.get(resources.VOLUME, "", claim.spec(dict).get("volumeName", ""), Object)
     return bound is not None and "nodeAffinity" not in bound.spec(dict)

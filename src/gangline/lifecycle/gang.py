@@ -1,6 +1,7 @@
 """A job's record beside its pods: the frozen view that a kind decides on."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import TypeVar
 
 import msgspec
@@ -121,12 +122,9 @@ class Gang(Struct, frozen=True):
 
     def without_slots(self) -> list[tuple[Pod, SlotRef]]:
         slots = {(key, slot.serial) for key, each in self.record.assignments.items() for slot in each.slots}
-        return [
-            (pod, ref)
-            for pod in self.pods
-            if (ref := self.slot_refs.get(pod.metadata.uid)) and (ref.pod_set, ref.serial) not in slots
-            if self.child is None or ref.pod_set in self.pod_sets
-        ]
+        referring = ((pod, ref) for pod in self.pods if (ref := self.slot_refs.get(pod.metadata.uid)))
+        slotless = ((pod, ref) for pod, ref in referring if (ref.pod_set, ref.serial) not in slots)
+        return [(pod, ref) for pod, ref in slotless if self.child is None or ref.pod_set in self.pod_sets]
 
     def _slots_of(self, pod_set: ResolvedPodSet) -> list[Slot]:
         record, spec = self.record, pod_set.spec
@@ -141,18 +139,12 @@ class Gang(Struct, frozen=True):
         }
         child = record.children.get(spec.child) if spec.child else None
         starts = record.attempt.number + record.own.restarts + (child.restarts if child else 0)
-        return [
-            Slot(
-                *astuple(slot),
-                pod_set=pod_set,
-                starts=starts,
-                replica=replica,
-                pod=pods.get(slot.serial),
-                lost=self._is_lost(pod_set, slot, pods.get(slot.serial)),
-            )
-            for replica in assignment.replicas().values()
-            for slot in replica
-        ]
+        slots = []
+        for replica in assignment.replicas().values():
+            of_replica = partial(Slot, pod_set=pod_set, starts=starts, replica=replica)
+            for slot, pod in ((each, pods.get(each.serial)) for each in replica):
+                slots.append(of_replica(*astuple(slot), pod=pod, lost=self._is_lost(pod_set, slot, pod)))
+        return slots
 
     def _is_lost(self, pod_set: ResolvedPodSet, slot: StoredSlot, pod: Pod | None) -> bool:
         if slot.done or not slot.serial:

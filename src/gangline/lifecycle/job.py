@@ -77,9 +77,8 @@ class Job(Struct, frozen=True):
             yield self.create(resource, name, body(), labels)
 
     def remove(self, resource: Resource) -> Iterator[Delete]:
-        return (
-            Delete(resource, each.metadata) for each in self.owned(resource) if not each.metadata.terminating
-        )
+        children = (each.metadata for each in self.owned(resource))
+        return (Delete(resource, each) for each in children if not each.terminating)
 
     def hold_deletion(self, finalizer: str, held: bool) -> Iterator[Update]:
         if (finalizer in self.meta.finalizers) != held:

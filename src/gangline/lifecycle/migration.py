@@ -15,24 +15,16 @@ def from_format_1(old: Manifest) -> Manifest:
     def slot(index: int, serial: int = 0, node: str | None = None, *rest: Any) -> list[Any]:
         return [index, serial or None, node is not None, node or "", *rest]
 
-    record = renamed(
-        old, "serial", "history", "ran", "wait", "outcome", "log", eviction="setback", mutations="learnt"
-    )
-    record |= {"version": 2, "phase": _phase(old)}
+    def assignment(old: Manifest) -> Manifest:
+        return {**old, **renamed(old, pod_info="persona"), "slots": [slot(*s) for s in old.get("slots", ())]}
+
+    record = renamed(old, "serial", "history", "ran", "wait", "outcome", "log")
+    record |= {"version": 2, "phase": _phase(old), **renamed(old, eviction="setback", mutations="learnt")}
     times = {"short_since": "broken", "growing_since": "growing", "usage": "spent", "usage_at": "spent_at"}
     record["attempt"] = renamed(old, "adopted", "adopting", number="attempt", seen_below="seen", **times)
     if "granted" in old:
-        record["grant"] = renamed(
-            old, "queue", "local_queue", "priority", "time_limit", at="granted", queued="created"
-        )
-        record["grant"]["assignments"] = {
-            name: {
-                **each,
-                **renamed(each, pod_info="persona"),
-                "slots": [slot(*s) for s in each.get("slots", ())],
-            }
-            for name, each in old.get("sets", {}).items()
-        }
+        grant = renamed(old, "queue", "local_queue", "priority", "time_limit", at="granted", queued="created")
+        record["grant"] = {**grant, "assignments": {k: assignment(v) for k, v in old.get("sets", {}).items()}}
     if "claim" in old:
         record["pending"] = {"nominated": {"nomination": old["claim"]["claim"]}}
     restarts, notes = old.get("restarts", {}), old.get("notes", {})

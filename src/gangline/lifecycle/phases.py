@@ -11,18 +11,7 @@ from itertools import groupby
 import msgspec
 from msgspec.structs import replace
 
-from gangline.lifecycle.commands import (
-    Command,
-    Complete,
-    Evict,
-    Finish,
-    LogsAt,
-    Release,
-    Remember,
-    Replace,
-    Restart,
-    Shrink,
-)
+from gangline.lifecycle import commands
 from gangline.lifecycle.gang import Gang, Slot
 from gangline.lifecycle.pod_sets import Mutation
 from gangline.lifecycle.record import (
@@ -137,9 +126,8 @@ def assigned(record: Record, assignments: Mapping[str, Assignment], now: float, 
     """The grant has these assignments, which have used up so many new serials."""
     if not record.grant or assignments == record.grant.assignments:
         return record
-    after = replace(
-        record, grant=replace(record.grant, assignments=assignments), serial=record.serial + serials
-    )
+    grant = replace(record.grant, assignments=assignments)
+    after = replace(record, grant=grant, serial=record.serial + serials)
     if now == record.grant.at or after.held() == record.held():
         return after
     return replace(after, attempt=replace(record.attempt, usage=record.usage_by(now), usage_at=now))
@@ -188,51 +176,49 @@ def mutated(record: Record, mutations: Mapping[str, Mutation]) -> Record:
 # Commands.
 
 
-def after(gang: Gang, commands: Iterable[Command]) -> Gang:
+def after(gang: Gang, given: Iterable[commands.Command]) -> Gang:
     """The very same view if the commands change nothing."""
     record = gang.record
-    for command in commands:
+    for command in given:
         record = _obeyed(gang, record, command)
     return gang.with_record(record)
 
 
-def _obeyed(gang: Gang, record: Record, command: Command) -> Record:
+def _obeyed(gang: Gang, record: Record, command: commands.Command) -> Record:
     now = gang.now
     match command:
-        case Restart(slots):
+        case commands.Restart(slots):
             record = _with_slots(record, now, slots, lambda stored, _: [replace(stored, done=False)])
-            record = _obeyed(gang, record, Replace(slots, command.failed))
+            record = _obeyed(gang, record, commands.Replace(slots, command.failed))
             return _with_state(record, command.child, lambda old: replace(old, restarts=old.restarts + 1))
-        case Replace(slots, failed):
+        case commands.Replace(slots, failed):
             return _with_slots(record, now, slots, lambda stored, slot: _vacated(stored, slot, failed, now))
-        case Complete(slots):
+        case commands.Complete(slots):
             return _with_slots(record, now, slots, lambda stored, _: [replace(stored, done=True)])
-        case Shrink(serials):
+        case commands.Shrink(serials):
             assignments = {
                 key: each.with_slots(StoredSlot(slot.index) for slot in each.slots if slot.serial in serials)
                 for key, each in record.assignments.items()
             }
             return assigned(record, assignments, now)
-        case Release(why, child=None):
+        case commands.Release(why, child=None):
             return _grant_ended(record, now, why.reason if why else "Released")
-        case Release(child=str(child)):
+        case commands.Release(child=str(child)):
             theirs = gang.of_child(child).pod_sets
-            return assigned(
-                record, {k: each for k, each in record.assignments.items() if k not in theirs}, now
-            )
-        case Evict(reason, message, cause, back_off) if record.grant:
+            return assigned(record, {k: v for k, v in record.assignments.items() if k not in theirs}, now)
+        case commands.Evict(reason, message, cause, back_off) if record.grant:
             count = record.eviction.count if record.eviction else 0
             pause = min(back_off[0] * 2 ** min(count, 20), back_off[1]) if back_off else 0
             eviction = Eviction(reason, message, now, cause, count + bool(back_off), now + pause)
             record = _grant_ended(record, now, reason, message)
             ran = 0 if cause == OUT_OF_TIME else record.ran  # Activated again, it has its whole limit.
             return replace(record, eviction=eviction, wait=Wait(reason, message, now), ran=ran)
-        case Finish(succeeded, message, keeps, child=None):
+        case commands.Finish(succeeded, message, keeps, child=None):
             return _on(Event.FINISHED, record, outcome=Outcome(succeeded, message[-4000:], keeps))
-        case Remember(state):
+        case commands.Remember(state):
             plain = msgspec.json.decode(msgspec.json.encode(state)) or None
             return _with_state(record, command.child, lambda old: replace(old, state=plain))
-        case LogsAt(request):
+        case commands.LogsAt(request):
             return replace(record, log=request)
     return record
 
@@ -251,9 +237,8 @@ def _with_slots(
     for key, of_set in groupby(slots, lambda slot: slot.spec.key):
         if old := assignments.get(key):
             stored = {slot.index: slot for slot in old.slots}
-            assignments[key] = old.with_slots(
-                new for slot in of_set for new in change(stored[slot.index], slot)
-            )
+            changed = (new for slot in of_set for new in change(stored[slot.index], slot))
+            assignments[key] = old.with_slots(changed)
     return assigned(record, assignments, now)
 
 
@@ -263,6 +248,4 @@ def _vacated(stored: StoredSlot, slot: Slot, failed: bool, now: float) -> list[S
         return []
     failures = 0 if slot.pod and slot.pod.ran_for(now) >= _FORGIVEN_AFTER else stored.failures
     not_before = now + min(2 ** min(failures, 20), _LONGEST_PAUSE) if failed else stored.not_before
-    return [
-        StoredSlot(each.index, failures=failures + failed, not_before=not_before) for each in slot.replica
-    ]
+    return [StoredSlot(e.index, failures=failures + failed, not_before=not_before) for e in slot.replica]

@@ -23,10 +23,8 @@ def new_pod(gang: Gang, slot: Slot, annotations: Labels) -> Manifest:
     if not slot.has_room:
         spec["schedulingGates"] = [*spec.get("schedulingGates", ()), {"name": GATE}]
         return {"metadata": metadata, "spec": spec}
-    affinity = spec.get("affinity", {})
-    pin = _pin(
-        gang, slot, spec.get("nodeSelector", {}), spec.get("tolerations"), affinity.get("nodeAffinity")
-    )
+    selector, affinity = spec.get("nodeSelector", {}), spec.get("affinity", {})
+    pin = _pin(gang, slot, selector, spec.get("tolerations"), affinity.get("nodeAffinity"))
     return {"metadata": metadata, "spec": {**spec, **pin, "affinity": {**affinity, **pin["affinity"]}}}
 
 
@@ -41,12 +39,10 @@ def ungating(gang: Gang, slot: Slot, pod: Pod, annotations: Labels) -> Manifest:
 def _annotations(gang: Gang, slot: Slot, more: Labels) -> dict[str, str]:
     pod_set, spec, grant = slot.pod_set, slot.spec, gang.record.grant
     assert grant
-    assert slot.serial
     flavors = grant.assignments[spec.key].choice.flavors if slot.has_room else {}
     place = slot.node if pod_set.pinned else "", grant.queue, flavors
-    ref = SlotRef(
-        spec.key, slot.serial, gang.record.attempt.number, pod_set.template_digest, *place, not spec.external
-    )
+    serial, attempt = slot.identity.serial, gang.record.attempt.number
+    ref = SlotRef(spec.key, serial, attempt, pod_set.template_digest, *place, ours=not spec.external)
     told = spec.maker.annotations(_certain_labels(gang, slot) if slot.has_room else {}) if spec.maker else {}
     return {**told, **more, SLOT_ANNOTATION: ref.encode()}
 
@@ -61,14 +57,9 @@ def _certain_labels(gang: Gang, slot: Slot) -> Labels:
         return {key: node.labels[key] for key in sorted(keys) if key in node.labels}
     alternatives = constraints.alternatives(choice)
     required = constraints.selector + (alternatives[0] if len(alternatives) == 1 else ())
-    exact = {
-        each.key: each.values[0]
-        for each in required
-        if each.operator is Operator.IN and len(each.values) == 1
-    }
-    return {
-        key: value for key, value in {**exact, **choice.labels, **choice.domain}.items() if key != NODE_NAME
-    }
+    exact = {e.key: e.values[0] for e in required if e.operator is Operator.IN and len(e.values) == 1}
+    certain = {**exact, **choice.labels, **choice.domain}
+    return {key: value for key, value in certain.items() if key != NODE_NAME}
 
 
 def _pin(
@@ -93,10 +84,6 @@ def _pin(
             for addition in ours
         ]
         affinity[REQUIRED] = {"nodeSelectorTerms": terms}
-    added = [each for each in map(to_manifest, choice.tolerations) if each not in tolerations]
+    tolerations = tolerations + [e for e in map(to_manifest, choice.tolerations) if e not in tolerations]
     selector = {**selector, **choice.labels, **choice.domain}
-    return {
-        "nodeSelector": selector,
-        "tolerations": tolerations + added,
-        "affinity": {"nodeAffinity": affinity},
-    }
+    return {"nodeSelector": selector, "tolerations": tolerations, "affinity": {"nodeAffinity": affinity}}

@@ -11,7 +11,7 @@ from gangline.model.pod_specs import REQUIRED
 from gangline.model.pods import Pod
 from gangline.model.quantities import PODS, quantities
 from gangline.model.resources import POD
-from gangline.model.selectors import Selector, equal_to
+from gangline.model.selectors import Selector, equal_to, matches
 from gangline.scheduling import NODE_NAME, Ask, Cause, Choice, PodSet, Refusal
 
 PRIORITY_CLASS = "gangline-placeholder"
@@ -21,6 +21,8 @@ LABEL = "gangline.dev/placeholder"
 MOST_PLACEHOLDERS = 256
 
 _LOOK_AGAIN = 30
+_NOT_ROOT = {"runAsNonRoot": True, "runAsUser": 65535, "seccompProfile": {"type": "RuntimeDefault"}}
+_NO_PRIVILEGES = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
 
 
 def lacks_nodes(refusal: Refusal | None) -> bool:
@@ -31,19 +33,18 @@ def placeholders_for(job: Job, ask: Ask | None, refusal: Refusal | None) -> dict
     """The placeholders that the job should have, by name: none unless nodes are all that it lacks."""
     if not (job.world.settings.pause_image and ask and lacks_nodes(refusal)):
         return {}
-    wanted = {}
+    wanted, pods = {}, sum(each.count for each in ask.pod_sets)
     for pod_set, placement in zip(ask.pod_sets, job.world.scheduler.affordable(ask) or (), strict=False):
-        shape = digest(
-            job.meta.uid, pod_set.name, pod_set.shape.requests, pod_set.shape.constraints, placement.choice
-        )
-        share = max(1, MOST_PLACEHOLDERS * pod_set.count // sum(each.count for each in ask.pod_sets))
-        for index in range(min(pod_set.count, share) if pod_set.shape.placed else 0):
-            wanted[f"{job.name[:40].rstrip('.-')}-wait-{shape}-{index}"] = pod_set, placement.choice
+        shape = pod_set.shape
+        group = digest(job.meta.uid, pod_set.name, shape.requests, shape.constraints, placement.choice)
+        share = max(1, MOST_PLACEHOLDERS * pod_set.count // pods)
+        for index in range(min(pod_set.count, share) if shape.placed else 0):
+            wanted[f"{job.name[:40].rstrip('.-')}-wait-{group}-{index}"] = pod_set, placement.choice
     return wanted
 
 
 def sync_placeholders(job: Job, ask: Ask | None, wait: Wait | None) -> Iterator[Effect]:
-    refusal = wait.refusal if wait else None
+    refusal, image = wait.refusal if wait else None, job.world.settings.pause_image
     wanted = placeholders_for(job, ask, refusal)
     made = {pod.name: pod for pod in job.world.under(POD, job.meta.uid, Pod) if LABEL in pod.metadata.labels}
     for name, pod in made.items():
@@ -52,13 +53,9 @@ def sync_placeholders(job: Job, ask: Ask | None, wait: Wait | None) -> Iterator[
     for name in sorted(wanted.keys() - made.keys()):
         # With none of the job's labels, nothing takes it for one of the job's pods.
         metadata = job.children.metadata(name) | {"labels": {LABEL: (group := name.rsplit("-", 2)[1])}}
-        yield Create(
-            POD, {"metadata": metadata, "spec": _spec(*wanted[name], group, job.world.settings.pause_image)}
-        )
-    if job.world.settings.pause_image and ask and lacks_nodes(refusal):
-        yield RequeueAt(
-            job.world.now + _LOOK_AGAIN
-        )  # Its quota may come and go while the refusal stays the same.
+        yield Create(POD, {"metadata": metadata, "spec": _spec(*wanted[name], group, image)})
+    if image and ask and lacks_nodes(refusal):  # Its quota may come and go while the refusal stays the same.
+        yield RequeueAt(job.world.now + _LOOK_AGAIN)
 
 
 def is_placeholder(manifest: Manifest) -> bool:
@@ -68,52 +65,25 @@ def is_placeholder(manifest: Manifest) -> bool:
 def _spec(pod_set: PodSet, choice: Choice, group: str, image: str) -> Manifest:
     shape, constraints = pod_set.shape, pod_set.shape.constraints
     size = quantities({name: value for name, value in shape.requests.items() if name != PODS})
-    ports = [
-        {"containerPort": each.number, "hostPort": each.number, "protocol": each.protocol}
-        for each in shape.pod_info.ports
-    ]
-    always = constraints.selector + equal_to(choice.labels) + equal_to(choice.domain)
-    terms = [
-        always + theirs + ruled for theirs in constraints.any_of or [()] for ruled in constraints.hard or [()]
-    ]
-
-    def among_themselves(keys: list[str]) -> Manifest:
-        return {
-            REQUIRED: [{"topologyKey": key, "labelSelector": {"matchLabels": {LABEL: group}}} for key in keys]
-        }
-
-    own = (
-        each
-        for each in shape.pod_info.anti_affinity
-        if all(r.admits(shape.pod_info.labels.get(r.key)) for r in each.selector)
-    )
+    info, always = shape.pod_info, constraints.selector + equal_to(choice.labels) + equal_to(choice.domain)
+    ports = [{"containerPort": e.number, "hostPort": e.number, "protocol": e.protocol} for e in info.ports]
+    terms = [always + own + ruled for own in constraints.any_of or [()] for ruled in constraints.hard or [()]]
+    nodes = {REQUIRED: {"nodeSelectorTerms": list(map(_term, terms))}} if all(terms) else None
     together = [pod_set.topology.label] if pod_set.topology and pod_set.topology.required else []
+    apart = [each.topology_key for each in info.anti_affinity if matches(each.selector, info.labels)]
+    near, far = (
+        {REQUIRED: [{"topologyKey": key, "labelSelector": {"matchLabels": {LABEL: group}}} for key in keys]}
+        for keys in (together, apart)
+    )
+    container = {"name": "pause", "image": image, "resources": {"requests": size, "limits": size}}
     return {
         "priorityClassName": PRIORITY_CLASS,
         "terminationGracePeriodSeconds": 0,
         "automountServiceAccountToken": False,
         "tolerations": [to_manifest(each) for each in constraints.tolerations + choice.tolerations],
-        "affinity": {
-            "nodeAffinity": {REQUIRED: {"nodeSelectorTerms": list(map(_term, terms))}}
-            if all(terms)
-            else None,
-            "podAffinity": among_themselves(together),
-            "podAntiAffinity": among_themselves([each.topology_key for each in own]),
-        },
-        "securityContext": {
-            "runAsNonRoot": True,
-            "runAsUser": 65535,
-            "seccompProfile": {"type": "RuntimeDefault"},
-        },
-        "containers": [
-            {
-                "name": "pause",
-                "image": image,
-                "resources": {"requests": size, "limits": size},
-                "ports": ports,
-                "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
-            }
-        ],
+        "affinity": {"nodeAffinity": nodes, "podAffinity": near, "podAntiAffinity": far},
+        "securityContext": _NOT_ROOT,
+        "containers": [{**container, "ports": ports, "securityContext": _NO_PRIVILEGES}],
     }
 
 

@@ -118,8 +118,6 @@ def gated(template: Manifest, owner: Association, key: str) -> tuple[Manifest, A
     pods = Association(owner.namespace, owner.job, {POD_SET_LABEL: digest(key)})
     metadata, spec = template.get("metadata") or {}, template.get("spec") or {}
     gates = [each for each in spec.get("schedulingGates") or () if each != {"name": GATE}]
-    return {
-        **template,
-        "metadata": {**metadata, "labels": {**(metadata.get("labels") or {}), **pods.all_labels}},
-        "spec": {**spec, "schedulingGates": [*gates, {"name": GATE}]},
-    }, pods
+    metadata = {**metadata, "labels": {**(metadata.get("labels") or {}), **pods.all_labels}}
+    spec = {**spec, "schedulingGates": [*gates, {"name": GATE}]}
+    return {**template, "metadata": metadata, "spec": spec}, pods

@@ -1,10 +1,10 @@
 """Leaving the choice of nodes to another gang scheduler, which is told of the gang through a PodGroup."""
 
-from gangline.lifecycle.commands import Command, Stall, Step, WithholdPods
+from gangline.lifecycle.commands import Stall, Step, WithholdPods
 from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.job import Job
 from gangline.lifecycle.record import Wait
-from gangline.model.actions import Delete, Effect, EmitEvent, Update
+from gangline.model.actions import Delete, EmitEvent, Update
 from gangline.model.names import inherited
 from gangline.model.objects import Manifest
 from gangline.model.quantities import PODS, quantities, times, total
@@ -23,29 +23,23 @@ def in_pod_group(template: Manifest, job: Job, pod_set: str) -> Manifest:
     return member
 
 
-def sync_pod_group(gang: Gang, policy: GroupPolicy) -> tuple[Labels, list[Command | Effect]]:
+def sync_pod_group(gang: Gang, policy: GroupPolicy) -> tuple[Labels, Step]:
     """Annotations for the pods, and the PodGroup, which is there while the job holds room."""
     backend, group = backend_for(gang.job.world.settings.gang_scheduler), _group(gang, policy)
-    return backend.sizes(group), list(_sync(gang, backend, group))
+    return backend.sizes(group), _sync(gang, backend, group)
 
 
 def _sync(gang: Gang, backend: Backend, group: Group) -> Step:
     job, name = gang.job, group.policy.name
     stored = job.child(backend.resource, name)
     if not group.everyone:
-        yield from (
-            [Delete(backend.resource, stored.metadata)] if stored and not stored.metadata.terminating else ()
-        )
+        if stored and not stored.metadata.terminating:
+            yield Delete(backend.resource, stored.metadata)
         return
-    others = {spec.template["spec"].get("schedulerName") for spec in gang.specs()} - {
-        None,
-        "",
-        backend.scheduler,
-    }
+    ours = backend.scheduler
+    others = {spec.template["spec"].get("schedulerName") for spec in gang.specs()} - {None, "", ours}
     if others and any(slot.awaits_pod or (slot.spec.external and not slot.pod) for slot in gang.slots()):
-        message = (
-            f"Its pods keep their own scheduler, {min(others)}, but their gang is for {backend.scheduler}."
-        )
+        message = f"Its pods keep their own scheduler, {min(others)}, but their gang is for {ours}."
         yield EmitEvent(job.resource, job.meta, "OtherScheduler", message, warning=True)
     if not job.world.has(backend.resource):
         return
@@ -59,7 +53,7 @@ def _sync(gang: Gang, backend: Backend, group: Group) -> Step:
         yield WithholdPods()
     elif why := backend.pending(stored.status(dict) if stored else {}):
         yield WithholdPods()
-        yield Stall(Wait("PodGroupPending", f"PodGroup {name} waits for {backend.scheduler}: {why}."))
+        yield Stall(Wait("PodGroupPending", f"PodGroup {name} waits for {ours}: {why}."))
 
 
 def _group(gang: Gang, policy: GroupPolicy) -> Group:

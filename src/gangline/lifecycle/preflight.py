@@ -37,9 +37,8 @@ def dry_runs_to_repeat(gang: Gang) -> Iterator[DryRun]:
         # A pod's own dry run shows all that can be wrong with it but a name that is taken.
         if isinstance(create := each.action, Create) and not is_placeholder(create.manifest):
             if create.resource != POD or each.code == 409:
-                yield DryRun(
-                    create.resource, create.manifest, generation, create.manifest["metadata"]["name"]
-                )
+                name = create.manifest["metadata"]["name"]
+                yield DryRun(create.resource, create.manifest, generation, name)
 
 
 def objection(gang: Gang, ask: Ask, victims: Sequence[Victim]) -> str:
@@ -49,7 +48,8 @@ def objection(gang: Gang, ask: Ask, victims: Sequence[Victim]) -> str:
         if run.generation == meta.generation:
             return f"the API server refuses a {run.resource.kind} ({run.about}): {message[:1000]}"
     # Victims that have since gone say nothing of those that would be chosen now.
-    if not victims or not all(each.job in world.scheduler.grants for each in victims):
+    standing = victims and all(each.job in world.scheduler.grants for each in victims)
+    if not standing or not world.every(RESOURCE_QUOTA, meta.namespace, Object):
         return ""
     taken = {each.job: each.serials for each in victims}
 
@@ -58,10 +58,7 @@ def objection(gang: Gang, ask: Ask, victims: Sequence[Victim]) -> str:
         is_victim = ref and serials is not None and (not serials or ref.serial in serials)
         return not pod.ended and (pod.metadata.terminating or bool(is_victim))
 
-    pods = (
-        world.every(POD, meta.namespace, Pod) if world.every(RESOURCE_QUOTA, meta.namespace, Object) else ()
-    )
-    return quota_shortage(gang, ask, filter(is_leaving, pods))
+    return quota_shortage(gang, ask, filter(is_leaving, world.every(POD, meta.namespace, Pod)))
 
 
 def quota_shortage(gang: Gang, ask: Ask, leaving: Iterable[Pod]) -> str:

@@ -38,11 +38,7 @@ class Phase(StrEnum):
     FINISHED = "Finished"
 
 
-class _Part(Struct, frozen=True, omit_defaults=True):
-    pass
-
-
-class StoredGrant(_Part, frozen=True):
+class StoredGrant(Struct, frozen=True, omit_defaults=True):
     """It keeps the terms on which it was given, whatever becomes of the job's labels."""
 
     at: float
@@ -55,7 +51,7 @@ class StoredGrant(_Part, frozen=True):
     assignments: Mapping[str, Assignment] = {}
 
 
-class Attempt(_Part, frozen=True):
+class Attempt(Struct, frozen=True, omit_defaults=True):
     """The job's run under its present grant, or under its last."""
 
     number: int = 0
@@ -81,7 +77,7 @@ class PastAttempt(Struct, frozen=True):
     message: str = ""
 
 
-class Wait(_Part, frozen=True):
+class Wait(Struct, frozen=True, omit_defaults=True):
     """Why the job, or a part of it, does not run."""
 
     reason: str
@@ -94,7 +90,7 @@ class Wait(_Part, frozen=True):
     """The end of the message, which is not the refusal's."""
 
 
-class Eviction(_Part, frozen=True):
+class Eviction(Struct, frozen=True, omit_defaults=True):
     """Why the job last lost its grant."""
 
     reason: str
@@ -106,20 +102,20 @@ class Eviction(_Part, frozen=True):
     retry_at: float = 0
 
 
-class Outcome(_Part, frozen=True):
+class Outcome(Struct, frozen=True, omit_defaults=True):
     succeeded: bool
     message: str
     keeps: str = ""
     """Why the job keeps its room until it is deleted, if it does."""
 
 
-class StoredNomination(_Part, frozen=True):
+class StoredNomination(Struct, frozen=True, omit_defaults=True):
     nomination: Nomination
     ask: str | None = None
     """A digest of the ask that it answers. Format 1's cannot be compared."""
 
 
-class Pending(_Part, frozen=True):
+class Pending(Struct, frozen=True, omit_defaults=True):
     """What has come of the job's asking for room."""
 
     nominated: StoredNomination | None = None
@@ -129,7 +125,7 @@ class Pending(_Part, frozen=True):
     """A digest of the pod sets whose grant would not fit in the record."""
 
 
-class KindState(_Part, frozen=True):
+class KindState(Struct, frozen=True, omit_defaults=True):
     """Of the job itself, or of a child that shares its grant."""
 
     restarts: int = 0
@@ -138,7 +134,7 @@ class KindState(_Part, frozen=True):
     """The kind's own struct, as JSON, since upstream's CRDs drop status fields that they do not know."""
 
 
-class Record(_Part, frozen=True):
+class Record(Struct, frozen=True, omit_defaults=True):
     version: int
     phase: Phase
     queued: float | None = None

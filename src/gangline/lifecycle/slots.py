@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from gangline.lifecycle.pod_sets import ResolvedPodSet
 from gangline.model.objects import Meta
 from gangline.model.sharing import shared, shared_mapping
 from gangline.scheduling import Charge, Choice, PodInfo
@@ -64,6 +65,11 @@ class Assignment(Struct, frozen=True, omit_defaults=True):
         by_index = {slot.index: slot for slot in (*self.slots, *changed)}
         return replace(self, slots=tuple(by_index[index] for index in sorted(by_index)))
 
+    def granted_for(self, pod_set: ResolvedPodSet, choice: Choice) -> "Assignment":
+        shape, most = pod_set.demand.shape, max(self.most, self.filled)
+        granted = {"shape": pod_set.shape_digest, "requests": shape.requests, "pod_info": shape.pod_info}
+        return replace(self, **granted, choice=choice, most=most)
+
     def vacancies(self, count: int) -> list[StoredSlot]:
         """So many slots without room: those that there are, then new ones at the lowest unused indexes."""
         vacant = sorted((slot for slot in self.slots if slot.vacant), key=lambda slot: not slot.serial)
@@ -101,12 +107,9 @@ class SlotRef(Struct, frozen=True, omit_defaults=True):
 
     @classmethod
     def of(cls, pod: Meta) -> Self | None:
+        text = pod.annotations.get(SLOT_ANNOTATION)
         try:
-            return (
-                msgspec.json.decode(text, type=cls)
-                if (text := pod.annotations.get(SLOT_ANNOTATION))
-                else None
-            )
+            return msgspec.json.decode(text, type=cls) if text else None
         except msgspec.DecodeError:
             return None
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from gangline.lifecycle import phases
-from gangline.lifecycle.commands import DEACTIVATED, Command, Evict, Replace, Shrink, Step
+from gangline.lifecycle.commands import DEACTIVATED, Evict, Replace, Shrink, Step, split
 from gangline.lifecycle.gang import Gang, Slot
 from gangline.lifecycle.placeholders import is_placeholder
 from gangline.lifecycle.pod_sets import Mutation, is_gated
@@ -24,9 +24,10 @@ def supervise(gang: Gang, terms: Terms) -> tuple[Gang, list[Effect]]:
 
     def checked(gang: Gang, *checks: Callable[[Gang, Terms], Step]) -> Gang:
         for check in checks:
-            if step := list(check(gang, terms)) if gang.record.grant else []:
-                effects.extend(each for each in step if not isinstance(each, Command))
-                gang = phases.after(gang, (each for each in step if isinstance(each, Command)))
+            if gang.record.grant:
+                commands, more = split(check(gang, terms))
+                effects.extend(more)
+                gang = phases.after(gang, commands)
         return gang
 
     if gang.record.grant:
@@ -37,11 +38,9 @@ def supervise(gang: Gang, terms: Terms) -> tuple[Gang, list[Effect]]:
 
 
 def has_room(gang: Gang, slot: Slot) -> bool:
-    key = slot.spec.key
+    key, scheduler = slot.spec.key, gang.job.world.scheduler
     placement = Placement(key, gang.record.assignments[key].choice, (slot.node,))
-    return gang.job.world.scheduler.has_room(
-        (gang.job.root, slot.serial or 0), slot.pod_set.demand, placement
-    )
+    return scheduler.has_room((gang.job.root, slot.serial or 0), slot.pod_set.demand, placement)
 
 
 def _mutations(gang: Gang) -> Iterator[tuple[str, Mutation]]:
@@ -67,9 +66,8 @@ def _mutations(gang: Gang) -> Iterator[tuple[str, Mutation]]:
 
 
 def preempted(gang: Gang, terms: Terms) -> Step:
-    for each in gang.job.world.scheduler.preemptions(gang.job.root):
-        victim, queue = each.victim, f" in ClusterQueue {each.queue}" if each.queue else ""
-        by = f"for a job of priority {each.priority}{queue}"
+    for victim, queue, priority in gang.job.world.scheduler.preemptions(gang.job.root):
+        by = f"for a job of priority {priority}" + (f" in ClusterQueue {queue}" if queue else "")
         if victim.attempt != gang.record.attempt.number:
             continue
         if not victim.serials:
@@ -154,14 +152,9 @@ def _late(gang: Gang, terms: Terms) -> Step:
     if now >= since + terms.ready_timeout:
         late = vacant or unready[0]
         why = f"a pod of {late.spec.key} {'found no room' if vacant else 'was never made'}"
-        message = (
-            f"The gang was not {'ready' if starting else 'whole again'} within {terms.ready_timeout:g} s"
-        )
-        yield Evict(
-            "PodsReadyTimeout",
-            f"{message}: {late.pod.account() if late.pod else why}.",
-            back_off=_AFTER_TIMEOUT,
-        )
+        state, why = "ready" if starting else "whole again", late.pod.account() if late.pod else why
+        message = f"The gang was not {state} within {terms.ready_timeout:g} s: {why}."
+        yield Evict("PodsReadyTimeout", message, back_off=_AFTER_TIMEOUT)
         return
     yield RequeueAt(since + terms.ready_timeout)
     if vacant and starting and short_since is not None:
@@ -169,9 +162,8 @@ def _late(gang: Gang, terms: Terms) -> Step:
         if now < (enough := short_since + gang.job.world.settings.unschedulable_grace) or not record.wait:
             yield RequeueAt(max(enough, now + 1))
         else:
-            yield Evict(
-                "PlaceLost", f"A pod of {vacant.spec.key} lost its place before the gang had started."
-            )
+            message = f"A pod of {vacant.spec.key} lost its place before the gang had started."
+            yield Evict("PlaceLost", message)
 
 
 def _unready(gang: Gang) -> list[Slot]:

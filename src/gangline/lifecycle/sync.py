@@ -19,9 +19,7 @@ from gangline.model.selectors import Labels
 
 def sync_slots(gang: Gang, commands: Sequence[Command]) -> Gang:
     """The view with the slots that the job should have, and without the pod sets that it has released."""
-    wanted = {
-        key: each for key, each in gang.pod_sets.items() if not applies(commands, Release, each.spec.child)
-    }
+    wanted = {k: each for k, each in gang.pod_sets.items() if not applies(commands, Release, each.spec.child)}
     gang = replace(gang, pod_sets=wanted)
     if not gang.record.grant:
         return gang
@@ -33,9 +31,7 @@ def sync_slots(gang: Gang, commands: Sequence[Command]) -> Gang:
     gang = gang.with_record(phases.assigned(gang.record, assignments, gang.now))
     gang = phases.after(gang, _replacements(gang, commands))
     record, serials = gang.record, count(gang.record.serial)
-    resized = {
-        key: _resized(gang, wanted[key].spec, each, serials) for key, each in record.assignments.items()
-    }
+    resized = {k: _resized(gang, wanted[k].spec, each, serials) for k, each in record.assignments.items()}
     gang = gang.with_record(phases.assigned(record, resized, gang.now, next(serials) - record.serial))
     # A starting gang's pods are recorded only when all are there, which saves writes.
     unmade = [slot.serial for slot in gang.slots() if slot.serial and slot.awaits_pod]
@@ -81,7 +77,7 @@ def _surplus(spec: PodSetSpec, replicas: list[Slot]) -> set[int]:
     def progress(slot: Slot) -> int:
         return slot.done + slot.has_room + _is_occupied(slot) + slot.up
 
-    wanted = spec.count // spec.hosts
+    wanted, going = spec.count // spec.hosts, []
     if spec.scale_down is ScaleDown.HIGHEST_INDEX:
         going = [slot for slot in replicas if slot.index // spec.hosts >= wanted]
     elif (excess := len(replicas) - wanted) > 0:
@@ -89,8 +85,6 @@ def _surplus(spec: PodSetSpec, replicas: list[Slot]) -> set[int]:
         free = (slot for slot in replicas if not (spec.external and _is_occupied(slot)))
         going = sorted(free, key=lambda slot: (progress(slot), bool(slot.serial), -slot.index))[:excess]
         going = [slot for slot in going if spec.scale_down is ScaleDown.LEAST_READY or progress(slot) < 2]
-    else:
-        going = []
     return {slot.index // spec.hosts for slot in going}
 
 
@@ -104,10 +98,8 @@ def sync_pods(gang: Gang, commands: Sequence[Command], annotations: Labels) -> t
     full, gated = [], sorted(filter(is_gated, gang.pods), key=lambda pod: (pod.metadata.created, pod.name))
     for key, pod_set in gang.pod_sets.items():
         spec, mutation = pod_set.spec, gang.record.mutations.get(key)
-        just_mutated = (
-            mutation and mutation.template == pod_set.template_digest and mutation != pod_set.mutation
-        )
-        if just_mutated or applies(commands, WithholdPods, spec.child):
+        mutated = mutation and mutation.template == pod_set.template_digest
+        if (mutated and mutation != pod_set.mutation) or applies(commands, WithholdPods, spec.child):
             continue
         at_the_gate = (pod for pod in gated if spec.pods.holds(pod.metadata) and not pod.metadata.terminating)
         for slot in (each for each in gang.slots(key) if each.serial and not each.done):
@@ -132,14 +124,11 @@ def _name_is_taken(gang: Gang, slot: Slot) -> bool:
 
 
 def delete_pods(
-    gang: Gang,
-    commands: Sequence[Command],
-    specified: Mapping[str, ResolvedPodSet],
-    external_too: bool = False,
+    gang: Gang, commands: Sequence[Command], sets: Mapping[str, ResolvedPodSet], external_too: bool = False
 ) -> Iterator[Delete]:
     """Those that have no slot. A pod that has ended stays, for its log, if its job has finished."""
     for pod, ref in gang.without_slots():
-        child = specified[ref.pod_set].spec.child if ref.pod_set in specified else None
+        child = sets[ref.pod_set].spec.child if ref.pod_set in sets else None
         stays = pod.ended and (gang.record.outcome or not ref.ours or applies(commands, Finish, child))
         if (ref.ours or external_too) and not stays and not pod.metadata.terminating:
             yield Delete(POD, pod.metadata)

@@ -1,5 +1,7 @@
 """The terms on which a job queues: its queue, its priority and its limits."""
 
+from functools import partial
+
 from msgspec import Struct
 
 from gangline.lifecycle import phases
@@ -15,6 +17,7 @@ from gangline.queues import api
 READY_TIMEOUT = "gangline.dev/ready-timeout-seconds"
 SUSPEND = "gangline.dev/suspend"
 """Stands in for `suspend` on a kind that has none, or whose own the queue uses."""
+_misconfigured = partial(Wait, "Misconfigured", hopeless=True)
 
 
 class Terms(Struct, frozen=True):
@@ -30,14 +33,8 @@ class Terms(Struct, frozen=True):
     """Why it must give up the room that it has."""
 
     def grant(self, gang: Gang) -> StoredGrant:
-        return StoredGrant(
-            gang.now,
-            gang.queued,
-            self.queue,
-            self.local_queue,
-            priority=self.priority,
-            time_limit=self.time_limit,
-        )
+        queues = self.queue, self.local_queue
+        return StoredGrant(gang.now, gang.queued, *queues, priority=self.priority, time_limit=self.time_limit)
 
 
 class _Switches(Wire, frozen=True):
@@ -54,50 +51,36 @@ def terms_of(gang: Gang, own_priority: int | None, workload: Object | None) -> T
     if not local and labels.get(api.QUEUE_LABEL):
         others = (each.metadata.name for each in world.every(api.LOCAL_QUEUE, job.meta.namespace, Object))
         problem = f"LocalQueue {name} does not exist in namespace {job.meta.namespace}"
-        hold = Wait("Misconfigured", problem + (suggestion(name, others) or "."), hopeless=True)
+        hold = _misconfigured(problem + (suggestion(name, others) or "."))
     elif not local and world.settings.require_queue:
         remedy = f"give it the label {api.QUEUE_LABEL}, or its namespace a LocalQueue named default"
-        hold = Wait(
-            "Misconfigured", f"This cluster runs only jobs that are in a queue: {remedy}.", hopeless=True
-        )
+        hold = _misconfigured(f"This cluster runs only jobs that are in a queue: {remedy}.")
     spec = local.spec(api.LocalQueueSpec) if local else api.LocalQueueSpec()
     if local and not spec.cluster_queue:
-        hold = Wait("Misconfigured", f"LocalQueue {name} names no ClusterQueue.", hopeless=True)
+        hold = _misconfigured(f"LocalQueue {name} names no ClusterQueue.")
     elif spec.stop_policy != "None":
         hold = Wait("Suspended", f"LocalQueue {name} is stopped.", hopeless=True)
     drain = drain_of(gang, workload)
     switches = workload.spec(_Switches) if workload else _Switches()
-    timeout = _seconds(job.meta.annotations, READY_TIMEOUT, "annotations")
-    return Terms(
-        timeout or world.settings.ready_timeout,
-        name if local or labels.get(api.QUEUE_LABEL) else "",
-        spec.cluster_queue,
-        priority,
-        priority_class,
-        _seconds(labels, api.TIME_LIMIT_LABEL, "labels") or switches.maximum_execution_time_seconds,
-        hold=drain or hold,
-        drain=drain,
-    )
+    timeout = _seconds(job.meta.annotations, READY_TIMEOUT, "annotations") or world.settings.ready_timeout
+    limit = _seconds(labels, api.TIME_LIMIT_LABEL, "labels") or switches.maximum_execution_time_seconds
+    name = name if local or labels.get(api.QUEUE_LABEL) else ""
+    return Terms(timeout, name, spec.cluster_queue, priority, priority_class, limit, drain or hold, drain)
 
 
 def drain_of(gang: Gang, workload: Object | None) -> Wait | None:
     """Goes by the queues that granted the job its room, which a later edit of its labels does not change."""
     job, record, grant = gang.job, gang.record, gang.record.grant
     if job.meta.annotations.get(SUSPEND, "").strip().lower() == "true" and not record.outcome:
-        return Wait(
-            SUSPENDED, f"It is suspended: remove its annotation {SUSPEND} to start it.", hopeless=True
-        )
+        message = f"It is suspended: remove its annotation {SUSPEND} to start it."
+        return Wait(SUSPENDED, message, hopeless=True)
     if workload and not workload.spec(_Switches).active:
-        message = (
-            f"It is parked: set spec.active to true on Workload {workload.metadata.name} to queue it again."
-        )
-        return Wait(DEACTIVATED, message, hopeless=True)
+        remedy = f"set spec.active to true on Workload {workload.metadata.name}"
+        return Wait(DEACTIVATED, f"It is parked: {remedy} to queue it again.", hopeless=True)
     if not grant or not grant.queue:
         return None
-    for resource, namespace, name in (
-        (api.LOCAL_QUEUE, job.meta.namespace, grant.local_queue),
-        (api.CLUSTER_QUEUE, "", grant.queue),
-    ):
+    local = api.LOCAL_QUEUE, job.meta.namespace, grant.local_queue
+    for resource, namespace, name in local, (api.CLUSTER_QUEUE, "", grant.queue):
         queue = job.world.get(resource, namespace, name, Object)
         if queue and queue.spec(_Queue).stop_policy == "HoldAndDrain":
             return Wait(f"{resource.kind}Stopped", f"{resource.kind} {name} is stopped and drained.")
@@ -123,16 +106,13 @@ def _priority(gang: Gang, own: int | None) -> tuple[int, Labels | None, Wait | N
     if name := job.meta.labels.get(api.PRIORITY_LABEL):
         if found := job.world.get(api.WORKLOAD_PRIORITY, "", name, api.WorkloadPriority):
             return found.value, {"group": api.GROUP, "kind": api.WORKLOAD_PRIORITY.kind, "name": name}, None
-        return 0, None, Wait("Misconfigured", f"WorkloadPriorityClass {name} does not exist.", hopeless=True)
+        return 0, None, _misconfigured(f"WorkloadPriorityClass {name} does not exist.")
     if own is not None:
         return own, None, None
     if classes := [each.priority_class for each in gang.pod_sets.values() if each.priority_class]:
         best = max(classes, key=lambda each: each.value)
-        return (
-            best.value,
-            {"group": "scheduling.k8s.io", "kind": "PriorityClass", "name": best.metadata.name},
-            None,
-        )
+        reference = {"group": "scheduling.k8s.io", "kind": "PriorityClass", "name": best.metadata.name}
+        return best.value, reference, None
     return 0, None, None
 
 
@@ -141,7 +121,6 @@ def _seconds(given: Labels, key: str, where: str) -> int | None:
         return None
     text = given[key].strip()
     if not (text.isascii() and text.isdigit() and len(text) < 10 and int(text)):
-        raise Invalid(
-            f'metadata.{where}["{key}"]', f'{given[key]!r} is not a whole number of seconds, as "600"'
-        )
+        problem = f'{given[key]!r} is not a whole number of seconds, as "600"'
+        raise Invalid(f'metadata.{where}["{key}"]', problem)
     return int(text)

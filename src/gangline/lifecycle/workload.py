@@ -28,33 +28,26 @@ def store(gang: Gang, terms: Terms, workload: Object | None, before: Record | No
         "maximumExecutionTimeSeconds": terms.time_limit,
     }
     if workload is None:
-        body = {
-            "metadata": {"annotations": {RECORD_ANNOTATION: record.encode()}},
-            "spec": without_nulls(spec),
-        }
+        body = {"metadata": _holding(record), "spec": without_nulls(spec)}
         name = workloads.workload_name(job.resource, job.meta)
         return job.create(api.WORKLOAD, name, body, {api.JOB_UID_LABEL: job.root})
-    changed = (
-        workloads.spec_changes(workload, spec)
-        if gang.pod_sets or "admission" in workload.status(dict)
-        else {}
-    )
+    known = gang.pod_sets or "admission" in workload.status(dict)
+    changed = workloads.spec_changes(workload, spec) if known else {}
     if record.eviction and (record.eviction.cause, record.eviction.at) == (OUT_OF_TIME, gang.now):
         changed["active"] = False
     if record == before and not changed:
         return None
     # Kueue is no longer there to remove its finalizer.
     finalizers = [each for each in workload.metadata.finalizers if not each.startswith(api.GROUP)]
-    annotations = {RECORD_ANNOTATION: record.encode()}
-    metadata = {
-        "annotations": annotations,
-        "labels": job.children.all_labels,
-        "finalizers": finalizers or None,
-    }
+    metadata = {**_holding(record), "labels": job.children.all_labels, "finalizers": finalizers or None}
     # That the pods have been made can be stored along with their being ready.
     seen = before and replace(before, attempt=replace(before.attempt, seen_below=record.attempt.seen_below))
     patch = {"metadata": metadata, "spec": changed}
     return Update(api.WORKLOAD, workload.metadata, patch, can_wait=not changed and seen == record)
+
+
+def _holding(record: Record) -> Manifest:
+    return {"annotations": {RECORD_ANNOTATION: record.encode()}}
 
 
 def publish(gang: Gang, workload: Object | None, before: Record | None) -> Iterator[Effect]:
@@ -74,10 +67,7 @@ def _status(workload: Object, record: Record, now: float) -> Manifest:
     old = workload.status(dict).get("conditions", ())
     status: Manifest = {"conditions": [condition(old, now, *each) for each in _conditions(record)]}
     if record.grant:
-        held = {
-            key: (each.with_room, each.requests, each.choice.flavors)
-            for key, each in record.assignments.items()
-        }
+        held = {k: (v.with_room, v.requests, v.choice.flavors) for k, v in record.assignments.items()}
         status["admission"] = workloads.admission(workload, record.grant.queue, held)
     if (eviction := record.eviction) and eviction.count:
         status["requeueState"] = {"count": eviction.count, "requeueAt": timestamp(eviction.retry_at)}
@@ -87,10 +77,8 @@ def _status(workload: Object, record: Record, now: float) -> Manifest:
 def _conditions(record: Record) -> Iterator[tuple[str, bool, str, str]]:
     grant, wait, eviction = record.grant, record.wait, record.eviction
     if grant:
-        where = (
-            f"Quota is reserved in ClusterQueue {grant.queue}." if grant.queue else "The job is in no queue."
-        )
-        yield "QuotaReserved", True, "QuotaReserved", where
+        reserved = f"Quota is reserved in ClusterQueue {grant.queue}."
+        yield "QuotaReserved", True, "QuotaReserved", reserved if grant.queue else "The job is in no queue."
         yield "Admitted", True, "Admitted", "Every pod has a place."
         unready = {Phase.STARTING: "WaitForStart", Phase.RECOVERING: "WaitForRecovery"}.get(record.phase)
         yield "PodsReady", not unready, unready or "Started", ""

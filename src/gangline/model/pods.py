@@ -10,6 +10,7 @@ from msgspec.structs import force_setattr
 
 from gangline.model.errors import Invalid
 from gangline.model.objects import Stored, Wire
+from gangline.model.pod_specs import REQUIRED
 from gangline.model.quantities import LARGEST, PODS, Amounts, Quantity, amounts, largest, total
 from gangline.model.selectors import Labels, LabelSelector
 from gangline.model.sharing import shared, shared_mapping
@@ -48,7 +49,7 @@ class PodAffinityTerm(Wire, frozen=True):
 
 
 class PodAffinity(Wire, frozen=True):
-    required_during_scheduling_ignored_during_execution: tuple[PodAffinityTerm, ...] = ()
+    required: tuple[PodAffinityTerm, ...] = field(default=(), name=REQUIRED)
 
 
 _NOTHING = Raw(b"null")

@@ -94,7 +94,7 @@ def _in_scope(pod: PodSpec, usage: Amounts, scope: _Scope) -> bool:
         usage.get(f"{part}.{name}") for part in ("requests", "limits") for name in (CPU, MEMORY)
     )
     affinities = pod.affinity.pod_affinity, pod.affinity.pod_anti_affinity
-    terms = (term for each in affinities for term in each.required_during_scheduling_ignored_during_execution)
+    terms = (term for each in affinities for term in each.required)
     return {
         "Terminating": terminating,
         "NotTerminating": not terminating,

@@ -76,6 +76,10 @@ class Taint(Wire, frozen=True):
     effect: str
     value: str = ""
 
+    @property
+    def forbids(self) -> bool:
+        return self.effect != "PreferNoSchedule"
+
     def __str__(self) -> str:
         return f"{self.key}{'=' if self.value else ''}{self.value}:{self.effect}"
 

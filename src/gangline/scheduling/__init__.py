@@ -5,6 +5,7 @@ ask with an `Offer`, a `Nomination` or a `Refusal`; `_pass.py` tells how. It kno
 kind and no wire format. It does no I/O, and is told the time.
 """
 
+from gangline.scheduling._budget import choice_of
 from gangline.scheduling._charges import ActivePod, Charge, Grant
 from gangline.scheduling._demand import (
     Ask,
@@ -24,55 +25,13 @@ from gangline.scheduling._packing import Ranking, Snapshot
 from gangline.scheduling._quota import Cohort, Flavor, Policy, Queue, Queues, Quota, ResourceGroup
 from gangline.scheduling._rules import Rules
 from gangline.scheduling._scheduler import Scheduler
-from gangline.scheduling._verdicts import (
-    Cause,
-    Nomination,
-    Offer,
-    Placement,
-    Preemption,
-    Refusal,
-    Verdict,
-    Victim,
-)
+from gangline.scheduling._verdicts import Cause, Nomination, Offer, Placement, Refusal, Verdict, Victim
 from gangline.scheduling._view import SchedulerView
 
 __all__ = [
-    "GPU_MODEL",
-    "NODE_NAME",
-    "NO_SELECTOR",
-    "ActivePod",
-    "Ask",
-    "Cause",
-    "Charge",
-    "Choice",
-    "Cohort",
-    "Column",
-    "Constraints",
-    "Flavor",
-    "Grant",
-    "HostPort",
-    "Node",
-    "Nomination",
-    "Offer",
-    "Placement",
-    "PodInfo",
-    "PodSet",
-    "PodTerm",
-    "Policy",
-    "Preemption",
-    "Purpose",
-    "Queue",
-    "Queues",
-    "Quota",
-    "Ranking",
-    "Refusal",
-    "ResourceGroup",
-    "Rules",
-    "Scheduler",
-    "SchedulerView",
-    "Shape",
-    "Snapshot",
-    "TopologyRequest",
-    "Verdict",
-    "Victim",
-]
+    "GPU_MODEL", "NODE_NAME", "NO_SELECTOR", "ActivePod", "Ask", "Cause", "Charge", "Choice", "Cohort",
+    "Column", "Constraints", "Flavor", "Grant", "HostPort", "Node", "Nomination", "Offer", "Placement",
+    "PodInfo", "PodSet", "PodTerm", "Policy", "Purpose", "Queue", "Queues", "Quota", "Ranking", "Refusal",
+    "ResourceGroup", "Rules", "Scheduler", "SchedulerView", "Shape", "Snapshot", "TopologyRequest", "Verdict",
+    "Victim", "choice_of",
+]  # fmt: skip

@@ -12,7 +12,7 @@ from gangline.model.selectors import untolerated
 from gangline.scheduling._charges import Item
 from gangline.scheduling._demand import Choice, PodSet
 from gangline.scheduling._packing import Effort
-from gangline.scheduling._quota import Account, Accounts
+from gangline.scheduling._quota import Account, Accounts, Flavor
 from gangline.scheduling._verdicts import Placement
 
 _MOST_REMEMBERED = 2048
@@ -50,6 +50,8 @@ class Budget(Struct, frozen=True):
 
     def choices(self, pod_set: PodSet) -> Sequence[Choice]:
         """Each way to give the set a flavor in every resource group that it draws on, best first."""
+        if pod_set.choice:
+            return [pod_set.choice]
         known = self.accounts.choices
         key = self.queue, self.flavors, pod_set.shape.constraints, *pod_set.shape.requests
         if key not in known:
@@ -62,23 +64,27 @@ class Budget(Struct, frozen=True):
         if self.uncovered(pod_set):
             return
         requests, constraints = pod_set.shape.requests, pod_set.shape.constraints
+        defined = self.accounts.flavors
         groups = self.accounts.terms[self.queue].groups if self.queue else ()
         groups = tuple(group for group in groups if not requests.keys().isdisjoint(group.resources))
         for names in product(*(list(group.flavors)[: self.flavors] for group in groups)):
-            flavors = [self.accounts.flavors[name] for name in names]
-            labels = {key: value for flavor in flavors for key, value in flavor.labels.items()}
-            tolerations = tuple(each for flavor in flavors for each in flavor.tolerations)
-            taints = (
-                each for flavor in flavors for each in flavor.taints if each.effect != "PreferNoSchedule"
-            )
+            pairs = zip(groups, names, strict=True)
+            chosen = {each: name for group, name in pairs for each in group.resources if each in requests}
+            choice, flavors = choice_of(chosen, defined), [defined[name] for name in names]
+            labels, taints = choice.labels, (t for f in flavors for t in f.taints if t.forbids)
             if (
                 all(flavor.labels.items() <= labels.items() for flavor in flavors)
                 and all(each.admits(labels[each.key]) for each in constraints.selector if each.key in labels)
-                and not untolerated(taints, constraints.tolerations + tolerations)
+                and not untolerated(taints, constraints.tolerations + choice.tolerations)
             ):
-                pairs = zip(groups, names, strict=True)
-                chosen = {each: name for group, name in pairs for each in group.resources if each in requests}
-                yield Choice(chosen, labels, tolerations)
+                yield choice
+
+
+def choice_of(chosen: Mapping[str, str], defined: Mapping[str, Flavor]) -> Choice:
+    """A flavor for each resource, with what those flavors add to a pod."""
+    flavors = [defined[name] for name in dict.fromkeys(chosen.values())]
+    labels = {key: value for flavor in flavors for key, value in flavor.labels.items()}
+    return Choice(chosen, labels, tuple(each for flavor in flavors for each in flavor.tolerations))
 
 
 def budget_of(accounts: Accounts, queue: str) -> Budget:
@@ -114,8 +120,8 @@ def likely_needs(budget: Budget, pod_sets: Sequence[PodSet]) -> Counter[Item]:
     """The quota that the sets would take if nodes were no object: in the first flavors that can pay."""
     total: Counter[Item] = Counter()
     for pod_set in pod_sets:
-        choices = [pod_set.choice] if pod_set.choice else budget.choices(pod_set)
-        costs = [total + needs(pod_set, choice, min(pod_set.sizes, default=0)) for choice in choices]
+        least = min(pod_set.sizes, default=0)
+        costs = [total + needs(pod_set, choice, least) for choice in budget.choices(pod_set)]
         total = next(filter(budget.allows, costs), costs[0] if costs else total)
     return total
 

@@ -59,22 +59,13 @@ class Constraints(Struct, frozen=True, cache_hash=True):
 
     @property
     def size(self) -> int:
-        selectors = (
-            self.selector,
-            *(self.any_of or ()),
-            *self.hard,
-            *self.soft,
-            *(s for _, s in self.preferred),
-        )
+        selectors = [self.selector, *(self.any_of or ()), *self.hard, *self.soft]
+        selectors += [selector for _, selector in self.preferred]
         return sum(max(len(each), 1) for each in selectors) + len(self.tolerations)
 
     def alternatives(self, choice: "Choice") -> tuple[Selector, ...]:
         """Those of the label rule that the choice leaves."""
-        return (
-            self.hard
-            if choice.alternative is None
-            else self.hard[choice.alternative : choice.alternative + 1]
-        )
+        return self.hard if (chosen := choice.alternative) is None else self.hard[chosen : chosen + 1]
 
 
 class Shape(Struct, frozen=True):

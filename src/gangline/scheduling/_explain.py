@@ -20,16 +20,19 @@ from gangline.scheduling._verdicts import Cause, NodeCount, QuotaLine, Refusal
 
 _LONGEST_CLAUSE = 200
 _NEVER = "It would not fit even if nothing else ran."
-_GAVE_UP = "The search for a placement gave up, at the limit of the work that one job may cost."
+GAVE_UP = "The search for a placement gave up, at the limit of the work that one job may cost."
 _QUOTA_HELD = "The quota that it lacks is held for a job that is ahead."
 
-_Filter = tuple[Mask, str, str]
-"""The nodes that pass a test, and what to say of one node, and of several, that do not."""
+_Lines = tuple[QuotaLine, ...]
+_Choices = Sequence[Choice]
+_Filter = tuple[Mask, str]
+"""The nodes that pass a test, and what to say of one that does not."""
+_PLURAL = {"is": "are", "has": "have", "fails": "fail", "lacks": "lack"}
 
 
 def explain(ledger: Ledger, budget: Budget, pod_sets: Sequence[PodSet]) -> Refusal:
     for pod_set in pod_sets:
-        if not _choices(budget, pod_set):
+        if not budget.choices(pod_set):
             return _no_flavor(budget, pod_set)
     idle, empty = replace(budget, idle=True), ledger.cleared()
     if not _affordable(ledger, idle, pod_sets):
@@ -37,7 +40,7 @@ def explain(ledger: Ledger, budget: Budget, pod_sets: Sequence[PodSet]) -> Refus
     quota, paid = _quota_lines(budget, pod_sets), _affordable(ledger, budget, pod_sets)
     if not place(empty, idle, pod_sets):
         refusal = _short_of_nodes(ledger, budget if paid else idle, pod_sets, quota)
-        return replace(refusal, never=not empty.gave_up, notes=(_GAVE_UP if empty.gave_up else _NEVER,))
+        return replace(refusal, never=not empty.gave_up, notes=(GAVE_UP if empty.gave_up else _NEVER,))
     if paid:
         return _short_of_nodes(ledger, budget, pod_sets, quota)
     with ledger.without_kept_quota():
@@ -54,10 +57,6 @@ def diagnose(ledger: Ledger, budget: Budget, pod_sets: Sequence[PodSet]) -> Refu
     if pod_set.topology:
         return in_brief(_short_of_nodes(ledger, budget, pod_sets, ()))
     return Refusal(Cause.NODES, "", pod_set.name)
-
-
-def gave_up(refusal: Refusal) -> bool:
-    return _GAVE_UP in refusal.notes
 
 
 def in_brief(refusal: Refusal) -> Refusal:
@@ -80,10 +79,6 @@ def _joint_cause(pod_sets: Sequence[PodSet]) -> Cause:
     return Cause.TOPOLOGY if any(each.group and each.topology for each in pod_sets) else Cause.NODES
 
 
-def _choices(budget: Budget, pod_set: PodSet) -> list[Choice]:
-    return [pod_set.choice] if pod_set.choice else list(budget.choices(pod_set))
-
-
 def _no_flavor(budget: Budget, pod_set: PodSet) -> Refusal:
     if uncovered := budget.uncovered(pod_set):
         problem = f"asks for {' and '.join(uncovered)}, for which ClusterQueue {budget.queue} has no quota"
@@ -92,22 +87,19 @@ def _no_flavor(budget: Budget, pod_set: PodSet) -> Refusal:
     return Refusal(Cause.NO_FLAVOR, f"{pod_set.name}: {problem}.", problem, never=True)
 
 
-def _quota_lines(budget: Budget, pod_sets: Sequence[PodSet]) -> tuple[QuotaLine, ...]:
+def _quota_lines(budget: Budget, pod_sets: Sequence[PodSet]) -> _Lines:
     """For each flavor that the job could use: what is short there, or else its main resource."""
     if not budget.queue:
         return ()
     account = budget.accounts.queues[budget.queue]
     needed: Counter[Item] = Counter()
     for pod_set in pod_sets:
-        needed.update(
-            {item: n for choice in _choices(budget, pod_set) for item, n in needs(pod_set, choice).items()}
-        )
+        costs = (needs(pod_set, choice) for choice in budget.choices(pod_set))
+        needed.update({item: value for cost in costs for item, value in cost.items()})
     lines = []
     for flavor in dict.fromkeys(flavor for flavor, _ in needed):
         own = {resource: value for (name, resource), value in needed.items() if name == flavor}
-        short = [
-            name for name, value in own.items() if value > account.available((flavor, name), budget.idle)
-        ]
+        short = [name for name in own if own[name] > account.available((flavor, name), budget.idle)]
         for name in sorted(short, key=lambda each: not is_gpu(each)) or [_main(own)]:
             free, most = (max(0, account.available((flavor, name), idle)) for idle in (False, True))
             figures = quantity(name, own[name]), quantity(name, free), quantity(name, most)
@@ -115,7 +107,7 @@ def _quota_lines(budget: Budget, pod_sets: Sequence[PodSet]) -> tuple[QuotaLine,
     return tuple(lines)
 
 
-def _short_of_quota(budget: Budget, lines: tuple[QuotaLine, ...]) -> Refusal:
+def _short_of_quota(budget: Budget, lines: _Lines) -> Refusal:
     short = [each for each in lines if each.short] or lines
     subject = ",".join(dict.fromkeys(each.flavor for each in short))
     clauses = "; ".join(
@@ -123,45 +115,35 @@ def _short_of_quota(budget: Budget, lines: tuple[QuotaLine, ...]) -> Refusal:
         + (f"which allows at most {each.most}" if budget.idle else f"which has {each.free} left")
         for each in short
     )
-    message = (
-        f"Needs more quota than ClusterQueue {budget.queue} has{'' if budget.idle else ' free'}: {clauses}."
-    )
-    return Refusal(
-        Cause.OVER_QUOTA if budget.idle else Cause.QUOTA, message, subject, budget.idle, quota=lines
-    )
+    cause, has = (Cause.OVER_QUOTA, "has") if budget.idle else (Cause.QUOTA, "has free")
+    message = f"Needs more quota than ClusterQueue {budget.queue} {has}: {clauses}."
+    return Refusal(cause, message, subject, budget.idle, quota=lines)
 
 
-def _lent(budget: Budget, lines: tuple[QuotaLine, ...]) -> tuple[str, ...]:
+def _lent(budget: Budget, lines: _Lines) -> tuple[str, ...]:
     """A queue that uses little of its own quota may still have none left."""
     account, terms = budget.accounts.queues[budget.queue], budget.accounts.terms[budget.queue]
     for item in ((each.flavor, each.resource) for each in lines if each.short):
         if (lent := account.unborrowed(item) - max(0, account.available(item))) > 0:
-            amounts = (
-                f"{quantity(item[1], lent)} of its own {quantity(item[1], account.total[item])} {item[1]}"
-            )
+            borrowed, own = quantity(item[1], lent), quantity(item[1], account.total[item])
             kept = ", and keep them, since its reclaimWithinCohort is Never" * (terms.reclaim is Policy.NEVER)
-            return (f"Other queues have borrowed {amounts}{kept}.",)
+            return (f"Other queues have borrowed {borrowed} of its own {own} {item[1]}{kept}.",)
     return ()
 
 
-def _short_of_nodes(
-    ledger: Ledger, budget: Budget, pod_sets: Sequence[PodSet], quota: tuple[QuotaLine, ...]
-) -> Refusal:
+def _short_of_nodes(ledger: Ledger, budget: Budget, pod_sets: Sequence[PodSet], quota: _Lines) -> Refusal:
     if (pod_set := _unfit(ledger, budget, pod_sets)) is None:
         return _not_together(ledger, budget, pod_sets, quota)
-    choices = _choices(budget, pod_set)
+    choices = budget.choices(pod_set)
     paid = [each for each in choices if budget.allows(needs(pod_set, each))] or choices
     table, shape = ledger.table, pod_set.shape
     alternatives = list(range(len(shape.constraints.hard))) if not pod_set.choice else []
     masks = [allowed(table, pod_set, replace(each, alternative=n)) for each in paid for n in alternatives]
     masks = masks or [allowed(table, pod_set, each) for each in paid]
     fit = max(len(ledger.snapshot([pod_set]).fill(Part(shape, pod_set.count, mask))) for mask in masks)
-
     counts, scarce = _node_counts(ledger, pod_set, choices, paid)
-
-    each_pod = " and ".join(
-        f"{quantity(name, shape.requests[name])} {name}" for name in _shown(shape.requests, scarce)
-    )
+    shown = (name for name in dict.fromkeys((_main(shape.requests), scarce)) if name != PODS)
+    each_pod = " and ".join(f"{quantity(name, shape.requests[name])} {name}" for name in shown)
     wanted = f"{pod_set.name}: needs {pod_set.count} pod{'s' * (pod_set.count != 1)}"
     wanted += f" of {each_pod}" if each_pod else ""
     cause, outcome = Cause.NODES, f"{fit} fit{'s' * (fit == 1)}"
@@ -172,16 +154,17 @@ def _short_of_nodes(
 
 
 def _node_counts(
-    ledger: Ledger, pod_set: PodSet, choices: list[Choice], paid: list[Choice]
+    ledger: Ledger, pod_set: PodSet, choices: _Choices, paid: _Choices
 ) -> tuple[list[NodeCount], str]:
     """Each node counted once, under the first test that it fails, and the resource that most nodes lack."""
     table, requests = ledger.table, pod_set.shape.requests
     counts, left = [], table.everywhere
 
-    def count_failing(passing: Mask, one: str, many: str) -> int:
+    def count_failing(passing: Mask, clause: str) -> int:
         nonlocal left
         if failing := int(np.count_nonzero(left & ~passing)):
-            counts.append(NodeCount(failing, (one if failing == 1 else many)[:_LONGEST_CLAUSE]))
+            verb, rest = clause[:_LONGEST_CLAUSE].split(" ", 1)
+            counts.append(NodeCount(failing, f"{verb if failing == 1 else _PLURAL[verb]} {rest}"))
         left = left & passing
         return failing
 
@@ -192,14 +175,12 @@ def _node_counts(
     for name in sorted(requests, key=lambda each: each != main):
         now = free.get(name, table.zeros())
         unused = np.maximum(now + table.allocatable[name] - kept[name], 0) if name in kept else now
-        lacking[name] = count_failing(
-            table.allocatable.get(name, table.zeros()) > 0, f"has no {name}", f"have no {name}"
-        )
+        lacking[name] = count_failing(table.allocatable.get(name, table.zeros()) > 0, f"has no {name}")
         amount = _at_most(name, unused[left & (unused < requests[name])])
-        lacking[name] += count_failing(unused >= requests[name], f"has {amount} free", f"have {amount} free")
+        lacking[name] += count_failing(unused >= requests[name], f"has {amount} free")
         unheld = unheld & (now >= requests[name])
-    count_failing(unheld, "is held for a job that is ahead", "are held for a job that is ahead")
-    count_failing(~table.everywhere, "has room", "have room")
+    count_failing(unheld, "is held for a job that is ahead")
+    count_failing(~table.everywhere, "has room")
     return counts, max(lacking, key=lacking.__getitem__)
 
 
@@ -209,13 +190,11 @@ def _at_most(resource: str, amounts: Column) -> str:
     return f"{'only' if amounts.min() == most else 'at most'} {quantity(resource, most)} {resource}"
 
 
-def _not_together(
-    ledger: Ledger, budget: Budget, pod_sets: Sequence[PodSet], quota: tuple[QuotaLine, ...]
-) -> Refusal:
+def _not_together(ledger: Ledger, budget: Budget, pod_sets: Sequence[PodSet], quota: _Lines) -> Refusal:
     snapshot = ledger.snapshot(pod_sets)
     placed, usable = [each for each in pod_sets if each.shape.placed], ~snapshot.table.everywhere
     for each in placed:
-        for choice in _choices(budget, each):
+        for choice in budget.choices(each):
             usable |= allowed(snapshot.table, each, choice)
     names = ", ".join(each.name for each in pod_sets[:8])
     message = f"The pod sets ({names}) do not fit on the nodes together."
@@ -231,19 +210,16 @@ def _not_together(
     return Refusal(_joint_cause(pod_sets), message, quota=quota)
 
 
-def _filters(ledger: Ledger, pod_set: PodSet, choices: list[Choice], paid: list[Choice]) -> Iterator[_Filter]:
+def _filters(ledger: Ledger, pod_set: PodSet, choices: _Choices, paid: _Choices) -> Iterator[_Filter]:
     table, constraints = ledger.table, pod_set.shape.constraints
-
-    def failing(mask: Mask, what: str) -> _Filter:
-        return mask, f"fails {what}", f"fail {what}"
 
     def either(selectors: Sequence[Selector], what: str) -> Iterator[_Filter]:
         if len(selectors) == 1:
-            yield from (failing(table.meeting(each), str(each)) for each in selectors[0])
+            yield from ((table.meeting(each), f"fails {each}") for each in selectors[0])
         else:
-            yield failing(table.matching_any(selectors), what)
+            yield table.matching_any(selectors), f"fails {what}"
 
-    def of_flavors(some: list[Choice]) -> list[Selector]:
+    def of_flavors(some: _Choices) -> list[Selector]:
         return list(dict.fromkeys(equal_to(each.labels) + equal_to(each.domain) for each in some))
 
     yield from either([constraints.selector], "")
@@ -252,27 +228,18 @@ def _filters(ledger: Ledger, pod_set: PodSet, choices: list[Choice], paid: list[
     if hard := constraints.alternatives(choices[0]):
         yield from either(hard, "every alternative of the label rule")
     yield from either(of_flavors(choices), "every flavor's labels")
-    yield (
-        table.matching_any(of_flavors(paid)),
-        "is of a flavor with no quota left",
-        "are of a flavor with no quota left",
-    )
-    yield table.ready, "is not ready", "are not ready"
-    yield table.open, "is cordoned", "are cordoned"
+    yield table.matching_any(of_flavors(paid)), "is of a flavor with no quota left"
+    yield table.ready, "is not ready"
+    yield table.open, "is cordoned"
     tolerations = constraints.tolerations + tuple(each for choice in paid for each in choice.tolerations)
     codes, groups = table.taints()
     for code, group in enumerate(groups):
-        if taints := [each for each in untolerated(group, tolerations) if each.effect != "PreferNoSchedule"]:
-            yield codes != code, f"has the taint {taints[0]}", f"have the taint {taints[0]}"
+        if taints := [each for each in untolerated(group, tolerations) if each.forbids]:
+            yield codes != code, f"has the taint {taints[0]}"
     if pod_set.topology and pod_set.topology.required:
-        codes, values = table.domains((label := pod_set.topology.label,))
-        yield (
-            np.array([each != (None,) for each in values], dtype=bool)[codes],
-            f"lacks {label}",
-            f"lack {label}",
-        )
+        yield table.labelled(pod_set.topology.label), f"lacks {pod_set.topology.label}"
     for what, mask in ledger.inter_pod.obstacles(table, pod_set.shape.pod_info):
-        yield mask, f"is ruled out by {what}", f"are ruled out by {what}"
+        yield mask, f"is ruled out by {what}"
 
 
 def _has_affinity_within(ledger: Ledger, pod_set: PodSet, pod_sets: Sequence[PodSet]) -> bool:
@@ -284,7 +251,3 @@ def _has_affinity_within(ledger: Ledger, pod_set: PodSet, pod_sets: Sequence[Pod
 def _main(requests: Amounts) -> str:
     """The resource by which people would size the pod."""
     return min(requests, key=lambda name: (not is_gpu(name), name == PODS, name == MEMORY, name == CPU, name))
-
-
-def _shown(requests: Amounts, scarce: str) -> list[str]:
-    return [name for name in dict.fromkeys((_main(requests), scarce)) if name != PODS]

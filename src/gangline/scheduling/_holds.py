@@ -108,8 +108,8 @@ def _plan(turn: Turn, before: Placements) -> Placements | None:
 def _busy(ask: Ask, cleared: Snapshot, now: Snapshot) -> Column:
     """How much of what the job needs is taken on each node, by jobs that will end."""
     busy = np.zeros(len(now.table.nodes))
-    for name in sorted(_resources(ask) & now.free.keys() - {PODS}):
-        busy += (cleared.free[name] - now.free[name]) / np.maximum(cleared.free[name], 1) * _weight(name)
+    for name, weight in (each for each in _weights(ask, now) if each[0] != PODS):
+        busy += (cleared.free[name] - now.free[name]) / np.maximum(cleared.free[name], 1) * weight
     return (busy * 10_000).astype(np.int64)
 
 
@@ -117,18 +117,15 @@ def _lacking(ask: Ask, placements: Placements, now: Snapshot) -> float:
     """How much must still be freed on the planned nodes."""
     table, lacking = now.table, 0.0
     charges = [each for each in charges_of(ask, placements) if each.node]
-    for name in sorted(_resources(ask) & now.free.keys()):
+    for name, weight in _weights(ask, now):
         needed = table.zeros()
         for charge in charges:
             needed[table.rows[charge.node]] += charge.requests.get(name, 0) * charge.count
         short = np.maximum(needed - now.free[name], 0) / np.maximum(table.allocatable[name], 1)
-        lacking += float(short[needed > 0].sum()) * _weight(name)
+        lacking += float(short[needed > 0].sum()) * weight
     return lacking
 
 
-def _resources(ask: Ask) -> set[str]:
-    return {name for each in ask.pod_sets for name in each.shape.requests}
-
-
-def _weight(resource: str) -> int:
-    return 100 if is_gpu(resource) else 1
+def _weights(ask: Ask, snapshot: Snapshot) -> list[tuple[str, int]]:
+    names = {name for each in ask.pod_sets for name in each.shape.requests} & snapshot.free.keys()
+    return [(name, 100 if is_gpu(name) else 1) for name in sorted(names)]

@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 from msgspec import Struct
 
-from gangline.model.selectors import Labels, Operator, Requirement, matches
+from gangline.model.selectors import Labels, matches
 from gangline.scheduling._demand import HostPort, PodInfo, PodTerm
 from gangline.scheduling._nodes import NODE_NAME, Mask, NodeTable
 
@@ -24,37 +24,29 @@ class PodIndex:
         self.anti_affinity: dict[PodTerm, dict[str, int]] = {}
         self._namespaces = namespaces
         self._pod_infos: dict[int, tuple[PodInfo, dict[str, int]]] = {}
-        self._searches: dict[tuple[PodTerm, ...], Counter[str]] = {}
+        self.searches: dict[tuple[PodTerm, ...], Counter[str]] = {}
+        """Where the pods are that each of these terms selects. It may be cleared at any time."""
 
     def count(self, pod_info: PodInfo, nodes: Sequence[str], change: int) -> None:
-        if id(pod_info) not in self._pod_infos:
-            self._pod_infos[id(pod_info)] = pod_info, {}
-        if not _bump(self._pod_infos[id(pod_info)][1], nodes, change):
+        if not _bump(self._pod_infos.setdefault(id(pod_info), (pod_info, {}))[1], nodes, change):
             del self._pod_infos[id(pod_info)]
         for port in pod_info.ports:
             _bump_in(self.ports, port, nodes, change)
         for term in pod_info.anti_affinity:
             _bump_in(self.anti_affinity, term, nodes, change)
-        for terms, found in self._searches.items():
+        for terms, found in self.searches.items():
             if _selects(terms, pod_info, self._namespaces):
                 _bump(found, nodes, change)
 
     def nodes_with(self, terms: tuple[PodTerm, ...]) -> Counter[str]:
-        if terms not in self._searches:
-            if self.tracked >= _MOST_TRACKED:
-                self.forget_searches()
-            found = self._searches[terms] = Counter()
+        if terms not in self.searches:
+            if len(self.searches) >= _MOST_TRACKED:
+                self.searches.clear()
+            found = self.searches[terms] = Counter()
             for pod_info, nodes in self._pod_infos.values():
                 if _selects(terms, pod_info, self._namespaces):
                     found.update(nodes)
-        return self._searches[terms]
-
-    @property
-    def tracked(self) -> int:
-        return len(self._searches)
-
-    def forget_searches(self) -> None:
-        self._searches.clear()
+        return self.searches[terms]
 
 
 class InterPod(Struct, frozen=True):
@@ -80,10 +72,8 @@ class InterPod(Struct, frozen=True):
         """Each topology key in whose domains only one pod of some sets fits, with those sets' positions."""
         sharing: dict[PodTerm | HostPort, list[int]] = {}
         for position, each in enumerate(pod_infos):
-            rules: list[PodTerm | HostPort] = [
-                term for term in each.anti_affinity if self.selects((term,), each)
-            ]
-            for rule in dict.fromkeys([*rules, *each.ports]):
+            own = [term for term in each.anti_affinity if self.selects((term,), each)]
+            for rule in dict.fromkeys(list[PodTerm | HostPort]([*own, *each.ports])):
                 sharing.setdefault(rule, []).append(position)
         for rule, positions in sharing.items():
             yield rule.topology_key if isinstance(rule, PodTerm) else NODE_NAME, positions
@@ -107,10 +97,7 @@ class InterPod(Struct, frozen=True):
             selected = [each.nodes_with(pod_info.affinity) for each in self.present]
             near = [_near(table, term.topology_key, selected) for term in pod_info.affinity]
             if not any(mask.any() for mask in near) and self.selects(pod_info.affinity, pod_info):
-                near = [
-                    table.meeting(Requirement(each.topology_key, Operator.EXISTS))
-                    for each in pod_info.affinity
-                ]
+                near = [table.labelled(term.topology_key) for term in pod_info.affinity]
             yield from (("pod affinity", mask) for mask in near)
 
 

@@ -41,8 +41,7 @@ class KeptRooms:
         old, charges = self._kept.pop(job, (None, []))
         self._ledger.count(charges, -1, Book.KEPT)
         if room:
-            charges = charges_of(room.ask, room.placements)
-            self._kept[job] = room, charges
+            self._kept[job] = room, (charges := charges_of(room.ask, room.placements))
             self._ledger.count(charges, 1, Book.KEPT)
         return old
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from enum import Enum, auto
 from itertools import repeat
+from operator import attrgetter
 from typing import TypeVar
 
 import numpy as np
@@ -27,6 +28,7 @@ _MOST_KINDS = 4096
 _MOST_TAKEN = 2**61
 """Anyone may bind pods of any size to a node, and their sum must stay within 64 bits."""
 _NOTHING: Amounts = {}
+_on_node = attrgetter("node", "requests")
 
 
 class Book(Enum):
@@ -82,7 +84,7 @@ class Ledger:
         if self.namespaces.get(name) != labels:
             _put(self.namespaces, name, labels)
             for index in self._indexes.values():
-                index.forget_searches()
+                index.searches.clear()
             self._on_change(Shared.NAMESPACES)
 
     def set_queues(self, config: Queues) -> None:
@@ -195,9 +197,8 @@ class Ledger:
             anti_affinity = first.pod_info.anti_affinity
             key = *first.requests.items(), *first.flavors.items(), first.queue, anti_affinity
             if not (kind := self._kinds.get(key)):
-                kind = self._kinds[key] = replace(
-                    first, node="", pod_info=PodInfo(anti_affinity=anti_affinity), count=1
-                )
+                pod_info = PodInfo(anti_affinity=anti_affinity)
+                kind = self._kinds[key] = replace(first, node="", pod_info=pod_info, count=1)
             found.append((kind, tuple(nodes)))
         return tuple(found)
 
@@ -226,9 +227,7 @@ class Ledger:
         """Like `count`, in bulk, for free room and accounts alone. Undo it before anything is told."""
         alike: dict[int, tuple[Charge, list[str]]] = {}
         for kind, nodes in batches:
-            if id(kind) not in alike:
-                alike[id(kind)] = kind, []
-            alike[id(kind)][1].extend(nodes)
+            alike.setdefault(id(kind), (kind, []))[1].extend(nodes)
         for kind, everywhere in alike.values():
             taken = np.fromiter(map(self.table.rows.get, everywhere, repeat(-1)), np.int64, len(everywhere))
             for resource in kind.requests.keys() & self._free.keys():
@@ -257,9 +256,7 @@ class Ledger:
     @contextmanager
     def without_pods(self, departing: Iterable[str]) -> Iterator[None]:
         pods = [self.pods[uid] for uid in departing]
-        managed, unmanaged = (
-            [each.charge for each in pods if bool(each.slot) == side] for side in (True, False)
-        )
+        managed, unmanaged = [p.charge for p in pods if p.slot], [p.charge for p in pods if not p.slot]
         with self.without(managed), self.without(unmanaged, Book.UNMANAGED):
             yield
 
@@ -316,13 +313,10 @@ class Ledger:
         self._on_change(PodChanged(pod.charge.pod_info, managed=False) if sign > 0 else Shared.ROOM)
 
     def _note_departure(self, uid: str) -> None:
-        match self.pods.get(uid):
-            case ActivePod(slot=(job, serial)):
-                departing = job not in self.grants or serial not in self.grants[job].slots
-            case ActivePod() as pod:
-                departing = pod.terminating and not pod.placeholder
-            case _:
-                departing = False
+        departing = (pod := self.pods.get(uid)) is not None and pod.terminating and not pod.placeholder
+        if pod and pod.slot:
+            job, serial = pod.slot
+            departing = job not in self.grants or serial not in self.grants[job].slots
         if not departing:
             self.departing.pop(uid, None)
         elif uid not in self.departing:
@@ -333,10 +327,8 @@ class Ledger:
         rows = self.table.rows
         left = {resource: column.copy() for resource, column in room.items()}
         for node, amounts in used:
-            if node in rows:
-                for resource, value in amounts.items():
-                    if resource in left:
-                        left[resource][rows[node]] -= min(value, _MOST_TAKEN)
+            for resource in amounts.keys() & left.keys() if node in rows else ():
+                left[resource][rows[node]] -= min(amounts[resource], _MOST_TAKEN)
         return left
 
 
@@ -352,13 +344,8 @@ def _taken(charge: Charge) -> tuple[object, ...]:
     return charge.node, charge.requests, charge.pod_info.ports, charge.pod_info.anti_affinity
 
 
-def _on_node(charge: Charge) -> tuple[str, Amounts]:
-    return charge.node, charge.requests
-
-
 def _add(totals: dict[str, Counter[K]], key: str, changes: Iterable[tuple[K, int]], factor: int) -> None:
-    counts = totals.get(key)
-    if counts is None:
+    if (counts := totals.get(key)) is None:
         counts = totals[key] = Counter()
     for name, change in changes:
         if value := counts.get(name, 0) + change * factor:

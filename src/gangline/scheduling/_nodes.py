@@ -1,6 +1,8 @@
 """The nodes as columns, so that a question about all of them is a few array operations."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import reduce
+from operator import and_, or_
 from typing import Any, TypeVar
 
 import numpy as np
@@ -92,27 +94,22 @@ class NodeTable:
         def compute() -> Mask:
             codes, values = self.domains((requirement.key,))
             # Of the values that it does not list, In and NotIn treat all alike.
-            listed = requirement.operator in (Operator.IN, Operator.NOT_IN)
-            admitted = np.full(len(values), requirement.operator is Operator.NOT_IN)
+            listed = (operator := requirement.operator) in (Operator.IN, Operator.NOT_IN)
+            admitted = np.full(len(values), operator is Operator.NOT_IN)
             for value in values.keys() & zip(requirement.values) if listed else values:
-                admitted[values[value]] = (
-                    requirement.operator is Operator.IN if listed else requirement.admits(*value)
-                )
+                admitted[values[value]] = operator is Operator.IN if listed else requirement.admits(*value)
             return admitted[codes]
 
         return self.once(requirement, compute)
 
+    def labelled(self, key: str) -> Mask:
+        return self.meeting(Requirement(key, Operator.EXISTS))
+
     def matching(self, selector: Selector) -> Mask:
-        mask = self.everywhere
-        for requirement in selector:
-            mask = mask & self.meeting(requirement)
-        return mask
+        return reduce(and_, map(self.meeting, selector), self.everywhere)
 
     def matching_any(self, selectors: Iterable[Selector]) -> Mask:
-        mask = ~self.everywhere
-        for selector in selectors:
-            mask = mask | self.matching(selector)
-        return mask
+        return reduce(or_, map(self.matching, selectors), ~self.everywhere)
 
     def tolerated(self, tolerations: tuple[Toleration, ...], soft: bool = False) -> Mask:
         """The nodes with no untolerated taint that forbids, or with `soft` none that discourages."""
@@ -120,7 +117,7 @@ class NodeTable:
         def compute() -> Mask:
             codes, groups = self.taints()
             left = (untolerated(group, tolerations) for group in groups)
-            clear = [not any((each.effect == "PreferNoSchedule") == soft for each in group) for group in left]
+            clear = [not any(each.forbids != soft for each in group) for group in left]
             return np.array(clear, dtype=np.bool_)[codes]
 
         return self.once(("tolerated", tolerations, soft), compute)
@@ -150,9 +147,8 @@ class NodeTable:
             ranks: Column = np.unique((soft * 2 + discouraged) * 2**32 + missed, return_inverse=True)[1]
             return ranks if ranks.any() else self.indifference
 
-        return self.once(
-            ("dislike", constraints.soft, constraints.preferred, constraints.tolerations), compute
-        )
+        key = "dislike", constraints.soft, constraints.preferred, constraints.tolerations
+        return self.once(key, compute)
 
     def once(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Remember a result for as long as the nodes do not change."""

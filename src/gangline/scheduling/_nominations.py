@@ -1,10 +1,8 @@
 """A job's way from needing victims to having their room."""
 
-from collections.abc import Iterable
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
-from gangline.scheduling._budget import Budget
-from gangline.scheduling._charges import Grant
 from gangline.scheduling._demand import Ask
 from gangline.scheduling._holds import yields_to
 from gangline.scheduling._placement import still_fits
@@ -13,28 +11,13 @@ from gangline.scheduling._quota import outranks
 from gangline.scheduling._turn import Turn
 from gangline.scheduling._verdicts import Nomination, Offer
 
-_PROTECTED_FROM_ATTEMPT = 3
-_FIRST_PROTECTION = 60
-"""Seconds for which fair sharing leaves a job alone. They double with each attempt, up to the patience."""
 
-
-def victim_search(turn: Turn, *nominations: Nomination) -> VictimSearch:
-    def is_protected(grant: Grant) -> bool:
-        """Shares and priorities can disagree in a ring, so a job that keeps starting over is let run."""
-        if (repeats := grant.attempt - _PROTECTED_FROM_ATTEMPT) < 0:
-            return False
-        seconds = min(_FIRST_PROTECTION * 2 ** min(repeats, 32), turn.rules.hold_after)
-        return not turn.has_come(grant.granted + seconds)
-
-    return VictimSearch(turn.ledger, turn.kept, turn.ask, turn.kept.victim_slots(*nominations), is_protected)
-
-
-def victims_gone(turn: Turn, *nominations: Nomination) -> AbstractContextManager[object]:
+@contextmanager
+def victims_gone(turn: Turn, *nominations: Nomination) -> Iterator[None]:
     """The ledger as it will be once all standing nominations, and these, have had their way."""
-    with ExitStack() as stack:
-        stack.enter_context(turn.ledger.without_slots(turn.kept.victim_slots(*nominations)))
-        stack.enter_context(turn.ledger.without_pods(turn.leaving_pods()))
-        return stack.pop_all()
+    ledger = turn.ledger
+    with ledger.without_slots(turn.kept.victim_slots(*nominations)), ledger.without_pods(turn.leaving_pods()):
+        yield
 
 
 def collect(turn: Turn, nomination: Nomination) -> Offer | None:
@@ -42,16 +25,17 @@ def collect(turn: Turn, nomination: Nomination) -> Offer | None:
     if turn.kept.awaits_victims(nomination):
         return None
     with turn.kept.ignoring():
-        return Offer(turn.ask, nomination.placements) if _fits(turn, turn.budget, nomination) else None
+        return Offer(turn.ask, nomination.placements) if _fits(turn, nomination) else None
 
 
 def is_being_freed(turn: Turn, nomination: Nomination) -> bool:
     with turn.kept.ignoring(), victims_gone(turn, nomination):
-        return _fits(turn, turn.budget, nomination)
+        return _fits(turn, nomination)
 
 
-def _fits(turn: Turn, budget: Budget, nomination: Nomination) -> bool:
-    return still_fits(turn.ledger.snapshot(turn.ask.least), budget, turn.ask.least, nomination.placements)
+def _fits(turn: Turn, nomination: Nomination) -> bool:
+    least = turn.ask.least
+    return still_fits(turn.ledger.snapshot(least), turn.budget, least, nomination.placements)
 
 
 def rival_for(turn: Turn, nomination: Nomination, refused: Iterable[Turn]) -> Ask | None:
@@ -69,7 +53,7 @@ def rival_for(turn: Turn, nomination: Nomination, refused: Iterable[Turn]) -> As
             rival = other.ask
             if rival.queue == ask.queue and rival.order < ask.order:
                 if outranks(rival, policy, ask.priority, since):
-                    search = victim_search(other, nomination)
+                    search = VictimSearch(other, nomination)
                     with turn.kept.ignoring(yields_to(other)), turn.kept.ignoring_job(rival.job):
                         if other.offer(other.budget) or search.nomination(other.budget):
                             return rival

@@ -128,11 +128,9 @@ class Lines:
         return bool(selected)
 
     def _join(self, ask: Ask) -> None:
-        equivalence_key = ask.equivalence_key(self._anti_affinity)
-        peers = self.class_of[ask.job] = self._classes.get(equivalence_key) or EquivalenceClass(
-            equivalence_key
-        )
-        self._classes[equivalence_key] = peers
+        if (key := ask.equivalence_key(self._anti_affinity)) not in self._classes:
+            self._classes[key] = EquivalenceClass(key)
+        peers = self.class_of[ask.job] = self._classes[key]
         peers.add(ask)
 
 

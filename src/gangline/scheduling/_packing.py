@@ -90,11 +90,8 @@ class Snapshot:
     def __init__(
         self, table: NodeTable, free: dict[str, Column], inter_pod: InterPod, ranking: Ranking
     ) -> None:
-        self.table = table
-        self.free = free
-        self.inter_pod = inter_pod
+        self.table, self.free, self.inter_pod, self.ranking = table, free, inter_pod, ranking
         self.planned: list[tuple[Shape, Sequence[int]]] = []
-        self.ranking = ranking
         self.gave_up = False
         """Whether a search reached its bound, so that its failure proves nothing."""
         self.effort = Effort()
@@ -159,9 +156,7 @@ class Snapshot:
         keys = {key for key, _ in self.inter_pod.exclusive_keys([part.shape.pod_info])}
         tables, used = [(key, *self.table.domains((key,))) for key in keys], set[tuple[str, int]]()
         for row, fitting in room:
-            domains = [
-                (key, codes[row]) for key, codes, values in tables if codes[row] != values.get((None,))
-            ]
+            domains = [(key, codes[row]) for key, codes, known in tables if codes[row] != known.get((None,))]
             if used.isdisjoint(domains):
                 used.update(domains)
                 yield row, min(fitting, 1) if domains else fitting
@@ -202,10 +197,8 @@ class Snapshot:
         info = part.shape.pod_info
         room = self.room(part, pod_rules=False)
         obstacles = [(mask & (room > 0)).data for _, mask in self.inter_pod.obstacles(self.table, info)]
-        first_of_its_kind = info.affinity and not any(
-            e.nodes_with(info.affinity) for e in self.inter_pod.present
-        )
-        return part.shape, part.count, room.data, obstacles, first_of_its_kind
+        has_peers = info.affinity and any(each.nodes_with(info.affinity) for each in self.inter_pod.present)
+        return part.shape, part.count, room.data, obstacles, has_peers
 
     def _search(self, parts: Sequence[Part]) -> tuple[list[list[int]] | None, bool]:
         """The rows, if any were found, and whether the search came to its end."""
@@ -245,10 +238,7 @@ class Snapshot:
             return
         room = self.room(part)[order]
         from_here = np.cumsum(room[::-1])[::-1]
-        plain = (
-            not any(each.shape.pod_info.has_pod_rules for each in parts)
-            and not self.inter_pod.has_anti_affinity
-        )
+        plain = not (any(e.shape.pod_info.has_pod_rules for e in parts) or self.inter_pod.has_anti_affinity)
         tried = set()
         for position in np.flatnonzero((room > 0) & (from_here >= part.count - len(taken))).tolist():
             row = int(order[position])
@@ -289,5 +279,5 @@ class Snapshot:
             for resource, value in shape.requests.items():
                 np.subtract.at(self.free[resource], at, sign * value)
             if self._planned_pods:
-                self.effort.spent += 2 * self._planned_pods.tracked + len(rows)
+                self.effort.spent += 2 * len(self._planned_pods.searches) + len(rows)
                 self._planned_pods.count(shape.pod_info, [self.table.names[row] for row in rows], sign)

@@ -10,10 +10,11 @@ from gangline.scheduling import _holds as holds
 from gangline.scheduling import _nominations as nominations
 from gangline.scheduling._budget import Budget, budget_of, flavor_attempts
 from gangline.scheduling._demand import Ask, Purpose
-from gangline.scheduling._explain import diagnose, explain, gave_up, in_brief
+from gangline.scheduling._explain import GAVE_UP, diagnose, explain, in_brief
 from gangline.scheduling._kept import KeptRoom, KeptRooms
 from gangline.scheduling._ledger import Ledger
 from gangline.scheduling._order import EquivalenceClass, Lines, Order, Rank, queue_refusal, rank_of
+from gangline.scheduling._preemption import VictimSearch
 from gangline.scheduling._rules import Rules
 from gangline.scheduling._staleness import Change, Dependencies, Shared
 from gangline.scheduling._turn import Turn
@@ -178,7 +179,7 @@ class Pass:
         return refusal if peer.order < ask.order else None
 
     def _find_room(self, turn: Turn) -> Verdict:
-        ask, search, note = turn.ask, nominations.victim_search(turn), _IN_VAIN
+        ask, search, note = turn.ask, VictimSearch(turn), _IN_VAIN
         with self._kept.ignoring(holds.yields_to(turn)):
             for budget, preempts in flavor_attempts(turn.budget):
                 if offer := self._offer(turn, budget):
@@ -232,7 +233,7 @@ class Pass:
     def _explain(self, turn: Turn, peers: EquivalenceClass) -> Refusal:
         refusal = self._explained[peers] = explain(self._ledger, turn.budget, turn.ask.least)
         # What fits an empty cluster depends on nodes and queues alone, unless a pod has affinity to others.
-        if not gave_up(refusal) and not any(each.shape.pod_info.affinity for each in turn.ask.pod_sets):
+        if GAVE_UP not in refusal.notes and not any(e.shape.pod_info.affinity for e in turn.ask.pod_sets):
             self._never[peers] = in_brief(refusal) if refusal.never else None
         return refusal
 
@@ -247,12 +248,9 @@ class Pass:
             return brief
         if not (refusal := self._explained.get(peers)):
             turn = self._turn(self._refused[peers][0])
-            passes, lenient = holds.yields_to(turn), holds.tolerates(turn)
+            job, passes, lenient = turn.ask.job, holds.yields_to(turn), holds.tolerates(turn)
             try:
-                with (
-                    self._kept.ignoring_job(turn.ask.job),
-                    self._kept.ignoring(lambda room: passes(room) or lenient(room)),
-                ):
+                with self._kept.ignoring(lambda room: room.ask.job == job or passes(room) or lenient(room)):
                     refusal = self._explain(turn, peers)
             except Exception as error:
                 return self._failed(turn.ask, error)

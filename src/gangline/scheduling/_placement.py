@@ -37,19 +37,14 @@ def place(snapshot: Snapshot, budget: Budget, pod_sets: Sequence[PodSet]) -> Pla
     """Place every set or none. The snapshot is used up."""
     search = _Search(snapshot, budget, _hardest_first(_with_shared_topology(pod_sets), snapshot.inter_pod))
     # Without this, a last set that fits nowhere would send the search through all options of the others.
-    if not all(next(search.options(each), None) for each in search.pod_sets[1:]):
-        return None
-    if search.lacks_domains() or not search.extend():
+    hopeful = all(next(search.options(each), None) for each in search.pod_sets[1:])
+    if not hopeful or search.lacks_domains() or not search.extend():
         return None
     names, rows = snapshot.table.names, iter(snapshot.planned)
-    placements = {
-        each.name: Placement(
-            each.name,
-            choice,
-            tuple(names[row] for row in next(rows)[1]) if each.shape.placed else ("",) * each.count,
-        )
-        for each, choice, _ in search.chosen
-    }
+    placements = {}
+    for each, choice, part in search.chosen:
+        nodes = tuple(names[row] for row in next(rows)[1]) if part else ("",) * each.count
+        placements[each.name] = Placement(each.name, choice, nodes)
     return tuple(placements[each.name] for each in pod_sets)
 
 
@@ -79,10 +74,9 @@ def still_fits(
 ) -> bool:
     """Whether a placement made earlier is possible now. The snapshot is used up."""
     given = {each.pod_set: each for each in placements}
-    for pod_set in _hardest_first([each for each in pod_sets if each.name in given], snapshot.inter_pod):
+    placed = [each for each in pod_sets if each.name in given and each.shape.placed]
+    for pod_set in _hardest_first(placed, snapshot.inter_pod):
         placement = given[pod_set.name]
-        if not pod_set.shape.placed:
-            continue
         part = Part(pod_set.shape, len(placement.nodes), allowed(snapshot.table, pod_set, placement.choice))
         rows = [snapshot.table.rows.get(node, -1) for node in placement.nodes]
         if -1 in rows or not snapshot.put_if_free(part, rows):
@@ -92,9 +86,7 @@ def still_fits(
 
 class _Search:
     def __init__(self, snapshot: Snapshot, budget: Budget, pod_sets: list[PodSet]) -> None:
-        self.snapshot = snapshot
-        self.budget = budget
-        self.pod_sets = pod_sets
+        self.snapshot, self.budget, self.pod_sets = snapshot, budget, pod_sets
         self.chosen: list[tuple[PodSet, Choice, Part | None]] = []
         # Options are weighed on the snapshot as it was before any set was put. A lone set finds it so.
         self._empty = snapshot
@@ -127,11 +119,8 @@ class _Search:
     def lacks_domains(self) -> bool:
         """Whether pods that must be apart outnumber the domains, in whichever flavors they are put."""
         table, parts = self.snapshot.table, []
-        for each in (
-            each for each in self.pod_sets if each.shape.placed and each.shape.pod_info.has_pod_rules
-        ):
-            choices = [each.choice] if each.choice else self.budget.choices(each)
-            masks = [allowed(table, each, replace(choice, domain={})) for choice in choices]
+        for each in (e for e in self.pod_sets if e.shape.placed and e.shape.pod_info.has_pod_rules):
+            masks = [allowed(table, each, replace(choice, domain={})) for choice in self.budget.choices(each)]
             parts.append(Part(each.shape, each.count, np.logical_or.reduce([~table.everywhere, *masks])))
         return bool(self.snapshot.lacks_domains(parts))
 
@@ -139,13 +128,10 @@ class _Search:
         """The options that fit the quota left by the sets chosen so far, and might fit the nodes."""
         others = [] if pod_set.choice else self._group_choices(pod_set)
         domains = [choice.domain for each, choice in others if each.shape.placed][:1]
+        theirs = [item for _, choice in others for item in choice.flavors.items()]
         for choice in self._choices(pod_set):
-            shared = (
-                choice.flavors.get(name, flavor) == flavor
-                for _, other in others
-                for name, flavor in other.flavors.items()
-            )
-            if not all(shared) or not self._affords(pod_set, choice):
+            differs = any(choice.flavors.get(name, flavor) != flavor for name, flavor in theirs)
+            if differs or not self._affords(pod_set, choice):
                 continue
             if not pod_set.shape.placed:
                 yield choice, None
@@ -215,10 +201,8 @@ class _Search:
         self.snapshot.undo(0)
         self.snapshot.effort = self.budget.effort
         # For pods that are all alike and have no pod rules, best fit has already tried everything.
-        found = (
-            self.snapshot.search([*earlier, part]) if earlier or part.shape.pod_info.has_pod_rules else None
-        )
-        if found:
+        worth_searching = earlier or part.shape.pod_info.has_pod_rules
+        if found := self.snapshot.search([*earlier, part]) if worth_searching else None:
             self._lay([*earlier, part], found)
         return found is not None
 
@@ -230,20 +214,13 @@ class _Search:
 
 def _with_shared_topology(pod_sets: Sequence[PodSet]) -> list[PodSet]:
     """Every set of a group takes the strictest topology request that any of them has."""
-    if len(pod_sets) == 1:
-        return list(pod_sets)
     requests = [(each.group, each.topology) for each in pod_sets if each.group and each.topology]
     strictest = dict(sorted(requests, key=lambda pair: pair[1].required))
-    return [
-        replace(each, topology=strictest[each.group]) if each.group in strictest else each
-        for each in pod_sets
-    ]
+    return [replace(e, topology=strictest[e.group]) if e.group in strictest else e for e in pod_sets]
 
 
 def _hardest_first(pod_sets: Sequence[PodSet], inter_pod: InterPod) -> list[PodSet]:
     """Big pods before small ones, but a set with affinity to another after that one."""
-    if len(pod_sets) == 1:
-        return list(pod_sets)
 
     def size(pod_set: PodSet) -> tuple[int, ...]:
         requests = pod_set.shape.requests

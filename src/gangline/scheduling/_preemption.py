@@ -5,19 +5,17 @@ is reprieved, last first, unless the job would no longer fit.
 """
 
 import math
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import groupby, islice
 
 from msgspec.structs import replace
 
 from gangline.scheduling._budget import Budget, likely_needs, placed_needs
-from gangline.scheduling._charges import Grant, Item, SlotKey, Tier
-from gangline.scheduling._demand import Ask
-from gangline.scheduling._kept import KeptRooms
-from gangline.scheduling._ledger import Ledger
+from gangline.scheduling._charges import Grant, Item, Tier
 from gangline.scheduling._placement import place, still_fits
 from gangline.scheduling._quota import Account, Policy, may_preempt, outranks
 from gangline.scheduling._removal import Candidate, Removal
+from gangline.scheduling._turn import Turn
 from gangline.scheduling._verdicts import Nomination, Placements, Victim
 
 _FINISHED = "JobFinished"
@@ -25,6 +23,9 @@ _IN_QUEUE = "InClusterQueue"
 _RECLAIM = "InCohortReclamation"
 _FAIR = "InCohortFairSharing"
 _WHILE_BORROWING = "InCohortReclaimWhileBorrowing"
+_PROTECTED_FROM_ATTEMPT = 3
+_FIRST_PROTECTION = 60
+"""Seconds for which fair sharing leaves a job alone. They double with each attempt, up to the patience."""
 
 
 def crosses_queues(nomination: Nomination) -> bool:
@@ -34,22 +35,14 @@ def crosses_queues(nomination: Nomination) -> bool:
 class VictimSearch:
     """One job's search for victims. What is already on its way out must have been removed by the caller."""
 
-    def __init__(
-        self,
-        ledger: Ledger,
-        kept: KeptRooms,
-        ask: Ask,
-        taken: Collection[SlotKey],
-        is_protected: Callable[[Grant], bool],
-    ) -> None:
-        self._ledger = ledger
-        self._ask = ask
-        self._pod_sets = ask.least
-        self._taken = taken
-        self._is_protected = is_protected
+    def __init__(self, turn: Turn, *nominations: Nomination) -> None:
+        """Neither standing nominations' victims nor these nominations' are candidates."""
+        ledger, ask = turn.ledger, turn.ask
+        self._turn, self._ledger, self._ask, self._pod_sets = turn, ledger, ask, ask.least
+        self._taken = turn.kept.victim_slots(*nominations)
         self._account = ledger.accounts.queues[ask.queue] if ask.queue in ledger.accounts.terms else None
         self._tiers = [tier for tier in ledger.tiers if may_preempt(ledger.accounts, ask, tier)]
-        self._removal = Removal(ledger, kept, ask.has_pod_rules)
+        self._removal = Removal(ledger, turn.kept, ask.has_pod_rules)
         self.conceivable = bool(self._tiers)
         self.had_candidates = False
 
@@ -59,13 +52,10 @@ class VictimSearch:
         for lender in [budget.within] if budget.within else lenders:
             if not (budget.within or self._taken or self._ledger.departing or self._has_lent(lender)):
                 continue
-            nomination = self._search(replace(budget, within=lender))
-            if nomination and (
-                budget.within
-                or not nomination.victims
-                or any(v.reason == _RECLAIM for v in nomination.victims)
-            ):
-                return nomination
+            if nomination := self._search(replace(budget, within=lender)):
+                reasons = {victim.reason for victim in nomination.victims}
+                if budget.within or not reasons or _RECLAIM in reasons:
+                    return nomination
         return None if budget.within else self._search(budget)
 
     def _has_lent(self, lender: Account) -> bool:
@@ -73,8 +63,7 @@ class VictimSearch:
         return any(right and right[0] == _RECLAIM for right in rights)
 
     def _search(self, budget: Budget) -> Nomination | None:
-        candidates = self._in_rank(self._candidates(budget.within))
-        if not candidates:
+        if not (candidates := self._in_rank(self._candidates(budget.within))):
             return None
         self.had_candidates = True
         if (self._taken or self._ledger.departing) and (placements := self._place(budget)):
@@ -148,9 +137,8 @@ class VictimSearch:
 
         going_whole: set[str] = set()
         for in_the_way, run in groupby(list(self._removal.removed)[::-1], near):
-            self._reprieve_while(
-                fits_as_placed if in_the_way else lambda: budget.allows(needed), list(run), going_whole
-            )
+            fits = fits_as_placed if in_the_way else lambda: budget.allows(needed)
+            self._reprieve_while(fits, list(run), going_whole)
         going_whole.clear()
         for candidate in reversed(self._in_rank(self._removal.removed)):
             self._reprieve_while(fits_elsewhere, [candidate], going_whole)
@@ -230,6 +218,13 @@ class VictimSearch:
         under = queue.while_borrowing_up_to is None or tier[1] <= queue.while_borrowing_up_to
         return (_WHILE_BORROWING, by(queue.reclaim, queue.while_borrowing)) if under else None
 
+    def _is_protected(self, grant: Grant) -> bool:
+        """Shares and priorities can disagree in a ring, so a job that keeps starting over is let run."""
+        if (repeats := grant.attempt - _PROTECTED_FROM_ATTEMPT) < 0:
+            return False
+        seconds = min(_FIRST_PROTECTION * 2 ** min(repeats, 32), self._turn.rules.hold_after)
+        return not self._turn.has_come(grant.granted + seconds)
+
     def _still_fair(self, candidate: Candidate, needed: Mapping[Item, int]) -> bool:
         if candidate.reason in (_FINISHED, _IN_QUEUE) or not self._account:
             return True
@@ -263,9 +258,8 @@ class VictimSearch:
         for each in self._in_rank(self._removal.removed):
             job = each.grant.job
             earlier = victims[job].serials if job in victims else ()
-            victims[job] = Victim(
-                job, each.grant.attempt, each.reason, () if each.whole else earlier + (each.serials or ())
-            )
+            serials = () if each.whole else earlier + (each.serials or ())
+            victims[job] = Victim(job, each.grant.attempt, each.reason, serials)
         return tuple(victims.values())
 
     def _place(self, budget: Budget) -> Placements | None:

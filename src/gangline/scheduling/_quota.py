@@ -55,12 +55,8 @@ class Cohort(Struct, frozen=True):
 
     @property
     def quotas(self) -> dict[Item, Quota]:
-        return {
-            (flavor, resource): quota
-            for group in self.groups
-            for flavor, quotas in group.flavors.items()
-            for resource, quota in quotas.items()
-        }
+        flavors = (each for group in self.groups for each in group.flavors.items())
+        return {(flavor, name): quota for flavor, quotas in flavors for name, quota in quotas.items()}
 
 
 class Queue(Cohort, frozen=True):
@@ -107,7 +103,7 @@ class Account:
         return self.parent.root if self.parent else self
 
     def kept(self, item: Item) -> int:
-        limit = self.quotas[item].lending_limit if item in self.quotas else None
+        limit = self.quotas.get(item, Quota()).lending_limit
         return 0 if limit is None else max(0, self.total[item] - limit)
 
     def use(self, item: Item, change: int) -> None:
@@ -125,7 +121,7 @@ class Account:
         if not self.parent:
             return self.total[item] - used
         available = max(0, self.kept(item) - used) + max(0, self.parent.available(item, idle))
-        limit = self.quotas[item].borrowing_limit if item in self.quotas else None
+        limit = self.quotas.get(item, Quota()).borrowing_limit
         return available if limit is None else min(available, self.total[item] + limit - used)
 
     def unborrowed(self, item: Item) -> int:
@@ -139,10 +135,7 @@ class Account:
 
     def overdrawn(self, item: Item) -> Iterator["Account"]:
         """Itself and the cohorts that it draws on, where they are past what they may use."""
-        if not self.parent:
-            limit: int | None = 0
-        else:
-            limit = self.quotas[item].borrowing_limit if item in self.quotas else None
+        limit = self.quotas.get(item, Quota()).borrowing_limit if self.parent else 0
         if limit is not None and self.unborrowed(item) < -limit:
             yield self
         if self.parent and self.used[item] > self.kept(item):
@@ -168,9 +161,7 @@ class Account:
             borrowed[item[1]] += max(0, -self.unborrowed(item))
         for item in self.root.total:
             lendable[item[1]] += self.parent.available(item, idle=True)
-        share = max(
-            (value / lendable[name] for name, value in borrowed.items() if lendable[name]), default=0.0
-        )
+        share = max((borrowed[name] / lendable[name] for name in borrowed if lendable[name]), default=0.0)
         weight = 1.0 if self.terms.weight is None else self.terms.weight
         return share and (share / weight if weight else math.inf)
 
@@ -183,7 +174,6 @@ class Accounts:
         gone = (Queue(name, parent=cohort) for name, cohort in deleted.items())
         self.queues = {queue.name: Account(queue) for queue in (*gone, *config.queues)}
         self.cohorts = {cohort.name: Account(cohort) for cohort in config.cohorts}
-        self._faults: dict[str, tuple[str, str] | None] = {}
         self.choices: dict[Hashable, list[Choice]] = {}
         """What `Budget.choices` has worked out."""
         self._circular: set[Account] = set()
@@ -199,45 +189,32 @@ class Accounts:
         for account in sorted(everyone, key=lambda each: -len(list(each.lineage()))):
             account.fair = account.root in fair
             if account.parent:
-                account.parent.total.update(
-                    {item: n - account.kept(item) for item, n in account.total.items()}
-                )
+                pooled = {item: value - account.kept(item) for item, value in account.total.items()}
+                account.parent.total.update(pooled)
+        self._faults = {name: self._find_fault(name) for name in self.terms}
 
     def fault(self, name: str) -> tuple[str, str] | None:
-        """Why the queue admits nothing until an administrator mends it."""
-        if name not in self.terms:
-            return "ClusterQueueDoesNotExist", f"ClusterQueue {name} does not exist."
+        """Why the queue admits nothing until an administrator corrects it."""
         if name not in self._faults:
-            self._faults[name] = self._find_fault(name)
+            return "ClusterQueueDoesNotExist", f"ClusterQueue {name} does not exist."
         return self._faults[name]
 
     def _find_fault(self, name: str) -> tuple[str, str] | None:
-        queue = self.terms[name]
-        if fault := next(
-            (each.terms.fault for each in self.queues[name].lineage() if each.terms.fault), None
-        ):
-            return fault
-        if missing := [
-            flavor for group in queue.groups for flavor in group.flavors if flavor not in self.flavors
-        ]:
-            return (
-                "FlavorNotFound",
-                f"ClusterQueue {name} names ResourceFlavor {missing[0]}, which does not exist.",
-            )
-        if (root := self.queues[name].root) in self._circular:
-            return (
-                "CohortCycle",
-                f"ClusterQueue {name} is under cohort {root.terms.name}, which is among its own ancestors.",
-            )
-        return None
+        queue, account = f"ClusterQueue {name}", self.queues[name]
+        for each in account.lineage():
+            if each.terms.fault:
+                return each.terms.fault
+        for flavor in (flavor for group in account.terms.groups for flavor in group.flavors):
+            if flavor not in self.flavors:
+                return "FlavorNotFound", f"{queue} names ResourceFlavor {flavor}, which does not exist."
+        cycle = f"{queue} is under cohort {account.root.terms.name}, which is among its own ancestors."
+        return ("CohortCycle", cycle) if account.root in self._circular else None
 
 
 def outranks(ask: Ask, policy: Policy, priority: int, queued: float) -> bool:
     """Whether the policy lets the ask displace a job of this priority and age."""
-    newer_equal = priority == ask.priority and queued > ask.since
-    return policy is not Policy.NEVER and (
-        policy is Policy.ANY or priority < ask.priority or (policy is Policy.LOWER_OR_NEWER and newer_equal)
-    )
+    as_newer = policy is Policy.LOWER_OR_NEWER and priority == ask.priority and queued > ask.since
+    return policy is not Policy.NEVER and (policy is Policy.ANY or priority < ask.priority or as_newer)
 
 
 def may_preempt(accounts: Accounts, ask: Ask, tier: Tier) -> bool:

@@ -22,9 +22,7 @@ class Removal:
 
     def __init__(self, ledger: Ledger, kept: KeptRooms, has_pod_rules: bool) -> None:
         self.removed: dict[Candidate, None] = {}
-        self._ledger = ledger
-        self._kept_rooms = kept
-        self._has_pod_rules = has_pod_rules
+        self._ledger, self._kept_rooms, self._has_pod_rules = ledger, kept, has_pod_rules
         self._minds_pod_rules = has_pod_rules or ledger.inter_pod.has_anti_affinity
         self._pending: dict[Candidate, int] = {}
 
@@ -53,14 +51,13 @@ class Removal:
 
     def may_disturb(self, candidate: Candidate, nodes: set[str]) -> bool:
         """Whether the candidate could stand in the way of pods on these nodes."""
-        if (self._minds_pod_rules and self._meets_pod_rules(candidate)) or (
-            self._kept_rooms and self._held(candidate)
-        ):
+        if self._meets_pod_rules(candidate) or (self._kept_rooms and self._held(candidate)):
             return True
         return not nodes.isdisjoint([node for _, taken in self.batches(candidate) for node in taken])
 
     def _meets_pod_rules(self, candidate: Candidate) -> bool:
-        return self._has_pod_rules or any(kind.pod_info.anti_affinity for kind, _ in self.batches(candidate))
+        batches = self.batches(candidate) if self._minds_pod_rules else ()
+        return self._has_pod_rules or any(kind.pod_info.anti_affinity for kind, _ in batches)
 
     def _charges(self, candidate: Candidate) -> list[Charge]:
         job, serials = candidate.grant.job, candidate.serials or candidate.grant.slots

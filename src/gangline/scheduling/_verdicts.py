@@ -22,7 +22,7 @@ class Offer(Struct, frozen=True):
     """Room that is the job's, once it has stored it. Nobody else gets it while the ask stands."""
 
     ask: Ask
-    placements: tuple[Placement, ...]
+    placements: Placements
 
 
 class Victim(Struct, frozen=True, omit_defaults=True):
@@ -36,20 +36,12 @@ class Victim(Struct, frozen=True, omit_defaults=True):
 class Nomination(Struct, frozen=True):
     """Room that will be the job's when its victims are gone. They are told only once it is stored."""
 
-    placements: tuple[Placement, ...]
+    placements: Placements
     victims: tuple[Victim, ...]
 
     def answers(self, ask: Ask) -> bool:
         placed = {each.pod_set: len(each.nodes) for each in self.placements}
         return placed == {each.name: each.count for each in ask.least}
-
-
-class Preemption(Struct, frozen=True):
-    """A victim's view of a nomination, which names no other job."""
-
-    victim: Victim
-    queue: str
-    priority: int
 
 
 class Cause(StrEnum):
@@ -74,6 +66,9 @@ class QuotaLine(Struct, frozen=True):
     free: str
     most: str
     short: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.flavor}: {self.needed} {self.resource} needed, {self.free} free of {self.most}"
 
 
 class NodeCount(Struct, frozen=True):
@@ -100,17 +95,14 @@ class Refusal(Struct, frozen=True, omit_defaults=True):
         return isinstance(other, Refusal) and key == (other.cause, other.subject, other.never, other.held)
 
     def lines(self) -> list[str]:
-        lines = [self.message]
-        lines += [
-            f"  quota   {each.flavor}: {each.needed} {each.resource} needed, {each.free} free of {each.most}"
-            for each in self.quota
-        ]
+        lines = [self.message, *(f"  quota   {each}" for each in self.quota)]
         if self.nodes:
             lines.append(f"  nodes   {self._node_counts()}")
         return lines + [f"  {note}" for note in self._notes()]
 
     def __str__(self) -> str:
-        nodes = [f"Nodes, {self._node_counts()}."] if self.nodes and self.cause not in _OF_QUOTA else []
+        of_quota = self.cause in (Cause.QUOTA, Cause.OVER_QUOTA)
+        nodes = [f"Nodes, {self._node_counts()}."] if self.nodes and not of_quota else []
         return " ".join([self.message, *nodes, *self._notes()])
 
     def _notes(self) -> list[str]:
@@ -120,7 +112,5 @@ class Refusal(Struct, frozen=True, omit_defaults=True):
         counts = ", ".join(f"{each.count} {each.that}" for each in self.nodes)
         return f"{sum(each.count for each in self.nodes)} in all: {counts}"
 
-
-_OF_QUOTA = (Cause.QUOTA, Cause.OVER_QUOTA)
 
 Verdict = Offer | Nomination | Refusal

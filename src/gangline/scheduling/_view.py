@@ -16,7 +16,7 @@ from gangline.scheduling._pass import Pass
 from gangline.scheduling._placement import place, still_fits, unplaced
 from gangline.scheduling._quota import Flavor, Queue
 from gangline.scheduling._rules import Rules
-from gangline.scheduling._verdicts import Nomination, Placement, Placements, Preemption, Refusal, Verdict
+from gangline.scheduling._verdicts import Nomination, Placement, Placements, Refusal, Verdict, Victim
 
 
 class SchedulerView:
@@ -43,15 +43,11 @@ class SchedulerView:
             verdict = self._verdicts[job] = self._pass.restated(job, verdict)
         return verdict
 
-    def preemptions(self, job: str) -> list[Preemption]:
-        """What is taken from the job, by nominations that their own jobs have stored."""
-        asks = self._lines.asks
-        return [
-            Preemption(victim, asks[preemptor].queue, asks[preemptor].priority)
-            for preemptor, nomination in self._stored_nominations.items()
-            for victim in nomination.victims
-            if victim.job == job and self._verdicts.get(preemptor) == nomination
-        ]
+    def preemptions(self, job: str) -> list[tuple[Victim, str, int]]:
+        """What stored nominations take from the job, each with its preemptor's queue and priority."""
+        asks, stored = self._lines.asks, self._stored_nominations.items()
+        standing = ((asks[by], each) for by, each in stored if self._verdicts.get(by) == each)
+        return [(v, ask.queue, ask.priority) for ask, each in standing for v in each.victims if v.job == job]
 
     def has_room(self, slot: SlotKey, pod_set: PodSet, placement: Placement) -> bool:
         """Whether a slot's node could still take its pod."""

@@ -227,7 +227,7 @@ def _disruptions(attempt: Attempt, gang: Gang, known: Memory) -> Iterator[Comman
     memory, preemptions = known, gang.job.world.scheduler.preemptions(gang.job.root)
     for slot in (each for each in gang.slots() if each.lost and not each.spec.external):
         memory = replace(memory, disrupted=f"pod {slot.name} was evicted or deleted")
-    if any(each.victim.attempt == gang.record.attempt.number for each in preemptions):
+    if any(victim.attempt == gang.record.attempt.number for victim, _, _ in preemptions):
         memory = replace(memory, disrupted="it gave up workers to another job")
     for head in gang.slots(HEAD):
         if head.lost:
