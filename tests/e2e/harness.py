@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import os
 import re
 import sys
 import uuid
@@ -50,14 +51,18 @@ class ControllerProcess:
     def logged(self):
         return self.log.read_text()
 
-    async def start(self, *flags, wait=True):
+    async def start(self, *flags, wait=True, source=None):
+        """`source` is a folder with another version of the package."""
         await self.kill()
         self.flags = flags
         self.log.touch()
         before = self.log.read_text().count("Serving ")
         with self.log.open("ab") as log:
             words = (PLAIN, "controller", "--kubeconfig", self.kubeconfig, *flags)
-            self.process = await asyncio.create_subprocess_exec(*map(str, words), stdout=log, stderr=log)
+            env = {**os.environ, "PYTHONPATH": str(source)} if source else None
+            self.process = await asyncio.create_subprocess_exec(
+                *map(str, words), stdout=log, stderr=log, env=env
+            )
 
         async def serving():
             if self.process.returncode is not None:

@@ -9,10 +9,14 @@ import yaml
 import gangline
 from gangline.model.resources import CONFIG_MAP
 from gangline.sandbox import NodeSpec
-from tests.builders import flavor, group, manifest, queue, ray_cluster, template
+from tests.builders import KUEUE, flavor, group, manifest, queue, ray_cluster, table, template
 from tests.e2e.harness import gangline as run_gangline
 from tests.e2e.harness import installed
-from tests.space import eventually_passes, names
+from tests.kinds.appwrapper import wrapping
+from tests.kinds.training.jobs import training
+from tests.space import eventually_passes, names, uids
+
+ASLEEP = {"command": ["sleep", "600"]}
 
 
 @pytest.fixture(scope="module")
@@ -150,6 +154,48 @@ async def test_any_kind_can_be_suspended_resumed_and_cancelled(space, user, job)
     await space.running(stored, 1)
     await space.gangline("cancel", "job", kubeconfig=user)
     await space.gone(stored)
+
+
+@pytest.mark.quick
+@table(
+    "job",
+    {
+        "Job": wrapping.job("job", 1, {"suspend": True}, queue="team", container=ASLEEP),
+        "PyTorchJob": training(
+            "PyTorchJob",
+            run={"suspend": True},
+            pod={"container": ASLEEP},
+            metadata={"queue": "team"},
+            Master=1,
+        ),
+    },
+)
+async def test_submitting_a_queued_file_that_says_suspend_again_changes_nothing(space, user, job):
+    await space.apply(flavor(), *queue("team", 1))
+    assert (await submit(space, user, job, flags=["--detach"]))[0] == 0
+    pods = await space.running(await space.get(job), 1)
+    before = await space.get(job)
+    assert (await submit(space, user, job, flags=["--detach"]))[0] == 0
+    after = await space.get(job)
+    assert (after["spec"], after["metadata"]["generation"]) == (
+        before["spec"],
+        before["metadata"]["generation"],
+    )
+    assert uids(await space.running(after, 1)) == uids(pods)
+
+
+async def test_why_gives_the_servers_words_for_a_workload_that_it_refuses(space, user):
+    counted = f"count/workloads.{KUEUE}"
+    limit = await space.apply(manifest("v1", "ResourceQuota", "limit", {"hard": {counted: 0}}))
+    await space.status(limit, lambda status: status["hard"])
+    await space.apply(shell_job("job", "true"))
+
+    async def told():
+        _, out, err = await space.gangline("why", "job", kubeconfig=user)
+        assert "cannot queue. The API server refused its Workload" in out + err
+        assert "quota: limit" in out + err
+
+    await eventually_passes(told)
 
 
 async def test_logs_follows_a_job_to_its_end(space, user):

@@ -14,9 +14,11 @@ from tests.kinds.appwrapper.wrapping import newer, pod
 from tests.kinds.training.driving import reaches, start
 from tests.kinds.training.jobs import elastic, pytorch
 from tests.stories import test_batch_jobs as batch_jobs
+from tests.stories import test_isolation as isolation
 from tests.stories import test_node_autoscaler as node_autoscaler
 from tests.stories import test_placement as placement
 from tests.stories import test_preemption as preemption
+from tests.stories import test_preflight as preflight
 from tests.stories import test_ray_autoscaling as autoscaling
 from tests.stories import test_ray_cluster as ray_clusters
 from tests.stories import test_ray_job as ray_jobs
@@ -52,6 +54,11 @@ from tests.virtual import test_models as models
     quick(sharing.test_quota_holds_a_job_until_the_pods_of_another_have_gone),
     sharing.test_queues_written_in_the_older_version_share_a_cohort,
     preemption.test_a_high_priority_job_evicts_exactly_one_of_two_victims_which_is_told_why_and_returns,
+    quick(preflight.test_it_preempts_once_its_spec_is_corrected),
+    quick(preflight.test_it_preempts_once_its_resource_quota_would_have_room),
+    preflight.test_it_preempts_once_what_it_lacked_is_there,
+    isolation.test_the_minimum_of_a_group_that_is_added_starts_whole,
+    isolation.test_a_job_whose_record_would_not_fit_gives_the_limit_and_holds_nothing,
     quick(placement.test_pods_avoid_taints_cordons_and_other_peoples_pods_and_keep_their_own_affinity),
     quick(placement.test_host_ports_and_anti_affinity_spread_a_gang_as_kube_scheduler_demands),
     quick(placement.test_a_misspelt_field_in_a_template_is_named_and_not_dropped),

@@ -77,13 +77,12 @@ async def capture():
         await space.end_pod(pods["restarted"][1], code=137, reason="OOMKilled")
         await space.end_pod(pods["finished"][0])
         await space.waits(
-            await space.apply(ray_cluster("claimant", group(gpus=1), queue="team", priority="high")),
-            "claimed",
+            await space.apply(ray_cluster("preemptor", group(gpus=1), queue="team", priority="high")),
+            "are leaving",
         )
         await space.waits(await space.apply(ray_cluster("refused", group(gpus=3))), "needs 1 pod")
-        writes = None
-        while writes != (writes := await cluster.writes()):
-            await asyncio.sleep(5)
+        await space.waits(await space.apply(ray_cluster("inactive", spec={"suspend": True})), "suspended")
+        await cluster.falls_quiet()
         resources = {
             str(each): each
             for each in (

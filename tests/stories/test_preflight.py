@@ -72,13 +72,13 @@ async def test_a_job_whose_pods_would_be_refused_preempts_nobody_and_says_why(sp
     assert await space.cluster.writes() == writes
 
 
-async def test_it_preempts_once_its_spec_is_mended(space):
+async def test_it_preempts_once_its_spec_is_corrected(space):
     await full_cluster(space)
     high = await space.apply(job_of("high", 2, pod=template(gpus=2, **NO_VOLUME), priority="high"))
     await space.waits(high, "It preempts nobody")
     volumes = {"op": "add", "path": "/spec/workerGroupSpecs/0/template/spec/volumes"}
     await space.patch(high, [{**volumes, "value": [{"name": "data", "emptyDir": {}}]}])
-    await space.running(high, 2, seconds=5)
+    await space.running(high, 2, seconds=20)
 
 
 async def test_it_preempts_once_what_it_lacked_is_there(space):
@@ -151,6 +151,17 @@ async def test_a_gang_that_its_resource_quota_has_no_room_for_preempts_nobody(sp
     assert await space.cluster.writes() == writes
     await space.patch(limit, {"spec": {"hard": dict.fromkeys(hard, 3)}})
     await space.running(high, 3, seconds=10)
+
+
+async def test_it_preempts_once_its_resource_quota_would_have_room(space):
+    low, pods = await full_cluster(space)
+    limit = await resource_quota(space, {"pods": 2})
+    high = await space.apply(job_of("high", 1, replicas=2, priority="high"))
+    await space.waits(high, "it needs 3 pods, and ResourceQuota limit would have 2")
+    assert uids(await space.pods(low)) == uids(pods)
+    await space.patch(limit, {"spec": {"hard": {"pods": 3}}})
+    await space.running(high, 3)
+    assert (await space.record(high)).attempt.number == 1
 
 
 @pytest.mark.parametrize(("pods", "starts"), [(3, True), (2, False)])
