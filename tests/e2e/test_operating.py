@@ -167,10 +167,10 @@ async def test_a_user_can_write_no_workload_queue_or_status_and_forging_gains_no
                 await user.patch(resource, space.name, name, {}, subresource=part)
 
         uid, grant = honest["metadata"]["uid"], workload["metadata"]["annotations"]
-        ticket = (await space.pods(honest))[0]["metadata"]["annotations"]
+        slot_ref = (await space.pods(honest))[0]["metadata"]["annotations"]
         forged = ray_cluster(
             "forged",
-            group(pod=template(gpus=1, annotations=ticket)),
+            group(pod=template(gpus=1, annotations=slot_ref)),
             queue="team",
             labels={"gangline.dev/job-uid": uid},
             annotations=grant,

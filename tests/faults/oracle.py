@@ -69,7 +69,7 @@ class Oracle:
         self._unforeseen = set()
         """Until the controller hears of a pod only its slot stands for it. These pods' slots were deleted."""
         self._live = {}
-        """The job, ticket, node and GPUs of each of Gangline's pods that is let in and has not ended."""
+        """The job, slot, node and GPUs of each of Gangline's pods that is let in and has not ended."""
         self._ran = set()
         self._first_slots = {}
         """How many slots each job had in its first record."""
@@ -105,43 +105,43 @@ class Oracle:
 
     def _let_in(self, pod):
         job = job_of(pod)
-        ticket = json.loads(pod["metadata"].get("annotations", {}).get(SLOT_ANNOTATION, "{}"))
+        ref = json.loads(pod["metadata"].get("annotations", {}).get(SLOT_ANNOTATION, "{}"))
         if self.fenced:
-            self._check_pod(pod, ticket)
-        self._live[uid_of(pod)] = job, ticket, node_of(pod), gpus_of(pod)
+            self._check_pod(pod, ref)
+        self._live[uid_of(pod)] = job, ref, node_of(pod), gpus_of(pod)
         if job not in self._grants:
             self._unforeseen.add(uid_of(pod))
         elif self.fenced:
             self._check_room()
 
-    def _check_pod(self, pod, ticket):
+    def _check_pod(self, pod, ref):
         job, name = job_of(pod), name_of(pod)
-        grant, serial = self._last.get(job), ticket.get("serial")
+        grant, serial = self._last.get(job), ref.get("serial")
         slot = grant and grant.slots.get(serial)
         require(slot == (node_of(pod), gpus_of(pod)), f"no grant: pod {name} has no stored slot, but {slot}")
-        if ticket.get("ours", True):
+        if ref.get("ours", True):
             require(job not in self._over, f"runs twice: pod {name} is of a job that has finished")
-            seat = grant.workload, serial
-            require(seat not in self._ran or serial >= grant.seen, f"runs twice: pod {name} was made again")
-            self._ran.add(seat)
+            slot = grant.workload, serial
+            require(slot not in self._ran or serial >= grant.seen, f"runs twice: pod {name} was made again")
+            self._ran.add(slot)
         for other, its, *_ in self._live.values():
             require((other, its["serial"]) != (job, serial), f"runs twice: pod {name} shares its slot")
-            earlier = other == job and its["attempt"] != ticket["attempt"]
+            earlier = other == job and its["attempt"] != ref["attempt"]
             require(not earlier, f"runs twice: pod {name} meets a pod of another attempt")
 
     def _held(self):
         """The GPUs on each node and in each queue: the union of the slots and the pods."""
-        seats = {
+        slots = {
             (job, serial, node): (grant.queue, gpus)
             for job, grant in self._grants.items()
             if job in self._server.uids
             for serial, (node, gpus) in grant.slots.items()
         }
-        for uid, (job, ticket, node, gpus) in self._live.items():
+        for uid, (job, ref, node, gpus) in self._live.items():
             if uid not in self._unforeseen:
-                seats[job, ticket["serial"], node] = ticket.get("queue", ""), gpus
+                slots[job, ref["serial"], node] = ref.get("queue", ""), gpus
         nodes, queues = Counter(), Counter()
-        for (_, _, node), (queue, gpus) in seats.items():
+        for (_, _, node), (queue, gpus) in slots.items():
             nodes[node] += gpus
             queues[self._story.pool(queue)] += gpus
         return nodes, queues

@@ -25,12 +25,12 @@ def random_cluster(random, fussy):
     quota = gpus(a=random.randint(4, 14), b=random.randint(4, 14))
     cluster = Cluster(nodes, queue("q", quota), flavors={name: Flavor({"type": name}) for name in "ab"})
     if random.random() < 0.5:
-        who = random_persona(random, "stranger", [], ["0", "1"], fussy)
+        who = random_pod_info(random, "stranger", [], ["0", "1"], fussy)
         cluster.unmanaged_pod("stranger", random.choice(nodes).name, gpu=random.randint(0, 3), who=who)
     return cluster
 
 
-def random_persona(random, name, may_seek, may_shun, fussy):
+def random_pod_info(random, name, may_seek, may_shun, fussy):
     def term(names):
         return near(random.choice([HOST, "zone"]), set=random.choice(names))
 
@@ -49,7 +49,7 @@ def random_set(random, name, names, queued, fussy):
         gpu=random.randint(1, 4),
         cpu=0 if queued else random.randint(0, 3),
         name=name,
-        who=random_persona(random, name, may_seek, [*names, "stranger"], fussy),
+        who=random_pod_info(random, name, may_seek, [*names, "stranger"], fussy),
         selector=sometimes(random, fussy, *where(type=random.choice("ab"))),
         tolerations=sometimes(random, 0.5, Toleration("spot", "Exists")),
         hard=sometimes(random, fussy, where(zone=random.choice("xy")), where(type=random.choice("ab"))),

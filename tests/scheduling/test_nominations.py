@@ -36,7 +36,7 @@ def test_freed_room_is_kept_for_the_preemptor(restart):
     assert cluster.running == {"high"}
 
 
-def test_claimed_room_is_kept_from_a_pod_that_would_shun_the_preemptor():
+def test_nominated_room_is_kept_from_a_pod_that_would_shun_the_preemptor():
     cluster = crowded(nodes(1), 8)
     cluster.submit("high", pods(1, gpu=8, who=pod_info({"app": "a"})), queue="q", priority=1)
     assert cluster.submit("shy", pods(1, who=pod_info(anti_affinity=[near(app="a")]))) == Cause.NODES

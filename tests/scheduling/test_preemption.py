@@ -156,10 +156,10 @@ def test_three_jobs_do_not_displace_each_other_in_a_ring(fair):
 
 
 @table(
-    "attempt, respite",
+    "attempt, protected_for",
     {"second": (2, 0), "third": (3, 60), "fifth": (5, 240), "at most the patience": (99, 3600)},
 )
-def test_fair_sharing_lets_a_job_that_keeps_starting_over_run_for_a_time(attempt, respite):
+def test_fair_sharing_lets_a_job_that_keeps_starting_over_run_for_a_time(attempt, protected_for):
     queues = [queue(name, 0, parent="c", reclaim=ANY) for name in "ab"]
     cluster = Cluster(nodes(1), cohort("c", 8), *queues, fair_sharing=True)
     cluster.submit("again", pods(1, gpu=8), queue="a")
@@ -167,8 +167,8 @@ def test_fair_sharing_lets_a_job_that_keeps_starting_over_run_for_a_time(attempt
     again.record = replace(again.record, attempt=Attempt(attempt))
     cluster.restart()
     cluster.submit("new", pods(1, gpu=2), queue="b")
-    if respite:
-        cluster.wait(respite - 1)
+    if protected_for:
+        cluster.wait(protected_for - 1)
         assert cluster.victims == []
         cluster.wait(1)
     assert cluster.victims == ["again"]

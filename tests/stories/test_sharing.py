@@ -156,13 +156,13 @@ async def test_each_missing_piece_of_a_queue_is_named_until_the_job_runs(space):
     await space.nodes(gpus=1)
     cluster_queue, local_queue = queue("team", 1, namespaceSelector={"matchLabels": {"team": "yes"}})
     job = await space.apply(job_of("job", 1))
-    for words, mend in [
+    for words, correction in [
         ("LocalQueue team does not exist", local_queue),
         ("ClusterQueue team does not exist", cluster_queue),
         ("ResourceFlavor any", flavor()),
     ]:
         await space.waits(job, words)
-        await space.apply(mend)
+        await space.apply(correction)
     await space.waits(job, f"does not admit namespace {space.name}")
     await space.api.patch(NAMESPACE, "", space.name, {"metadata": {"labels": {"team": "yes"}}})
     await space.running(job, 2)

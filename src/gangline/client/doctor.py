@@ -152,7 +152,7 @@ async def _jobs(api: Api) -> AsyncIterator[Finding]:
         try:
             ignored = _ignored(survey.decide(kind, job), job)
         except GanglineError as error:
-            yield Finding(f"{title}: {error}", "Gangline will not start or mend it until that is changed.")
+            yield Finding(f"{title}: {error}", "Gangline will not start or repair it until that is changed.")
         else:
             for each in ignored:
                 yield Finding(f"{title}: {each}", "It runs without that.", serious=False)

@@ -25,7 +25,7 @@ LARGEST_RECORD = 240 * 1024
 """An object's annotations may take 256 KiB, and the record grows a little after its grant."""
 _STUCK_AFTER = 60
 """Seconds past its grace period after which a pod that will not go no longer holds up the next attempt."""
-_NOMINATED = Wait(Cause.VICTIMS, "Room has been claimed, and the pods that are in it are leaving.")
+_NOMINATED = Wait(Cause.VICTIMS, "Room is being freed for it: the pods that are in it are leaving.")
 _QUOTA_LAGS = Wait(Cause.VICTIMS, "Its room is free, but a ResourceQuota still counts pods that are leaving.")
 _REQUEUING = Wait("Requeuing", "It joins the line once its old pods are gone and any pause is over.")
 _OVERSIZED = Wait(

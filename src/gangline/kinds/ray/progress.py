@@ -90,7 +90,7 @@ def _same_head(attempt: Attempt, gang: Gang) -> Step:
     if not attempt.cluster:
         address = RAY_CLUSTER, attempt.job.meta.namespace, attempt.stored.ray_cluster_name
         if attempt.borrowed and attempt.job.world.get(*address, Object):
-            return  # Its spec has been made invalid, and may be mended.
+            return  # Its spec has been made invalid, and may be corrected.
         yield ConfirmAbsent(*address)
         raise Failure("AppFailed", f"RayCluster {attempt.stored.ray_cluster_name} is gone.")
     if (memory := gang.state(Memory) or Memory()).head is None:

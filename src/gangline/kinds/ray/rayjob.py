@@ -74,7 +74,7 @@ class RayJob(JobKind):
     def reject(self, job: Job, error: Invalid) -> Iterator[Effect]:
         status = job.object.status(JobStatus)
         if status.phase in (Phase.COMPLETE, Phase.FAILED):  # Its status keeps the verdict.
-            message = f"It is not cleaned up until this is mended: {error}"
+            message = f"It is not cleaned up until this is corrected: {error}"
             yield EmitEvent(job.resource, job.meta, Phase.INVALID, message, str(error), warning=True)
             return
         if status.phase in UNNAMED or (status.phase is Phase.INITIALIZING and not status.start_time):

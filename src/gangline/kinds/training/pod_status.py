@@ -43,7 +43,7 @@ def has_succeeded(pod: Pod, main: str) -> bool:
 
 
 def failure_of(pod: Pod, main: str) -> Failure | None:
-    """A failure that the kubelet will not mend, of a pod that has not succeeded."""
+    """A failure that the kubelet will not recover from, of a pod that has not succeeded."""
     ending = pod.container(main).state.terminated
     if not pod.ended and not (ending and ending.exit_code and pod.spec.restart_policy == "Never"):
         return None
