@@ -85,7 +85,7 @@ class Site:
 
     def settle(self) -> None:
         while self.scheduler.due <= NOW:
-            self.scheduler.decide(NOW)
+            self.scheduler.run_pass(NOW)
 
     def accept(self, ask: Ask) -> None:
         offer = self.scheduler.verdict(ask.job)

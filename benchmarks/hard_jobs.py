@@ -51,7 +51,7 @@ def jobs() -> Iterator[tuple[str, int, list[PodSet]]]:
 def _milliseconds(scheduler: Scheduler) -> float:
     start = time.process_time()
     while scheduler.due <= 0:
-        scheduler.decide(0)
+        scheduler.run_pass(0)
     return (time.process_time() - start) * 1000
 
 

@@ -19,7 +19,7 @@ def pod(phase="Pending", ready=False):
 def test_a_minor_write_waits_longer_in_a_backlog_but_never_for_ever(backlog, seconds):
     pace = Pace()
     assert pace.without_minor([MINOR], 100, backlog) == []
-    assert pace.next_turn == 100 + seconds
+    assert pace.retry_at == 100 + seconds
     assert pace.without_minor([MINOR], 99.9 + seconds, backlog) == []
     assert pace.without_minor([MINOR], 100 + seconds, backlog) == [MINOR]
     assert pace.idle
@@ -29,7 +29,7 @@ def test_a_major_write_goes_at_once_and_replaces_the_minor_one():
     pace = Pace()
     pace.without_minor([MINOR], 0, backlog=1000)
     assert pace.without_minor([MAJOR], 0.1, backlog=1000) == [MAJOR]
-    assert pace.next_turn is None
+    assert pace.retry_at is None
 
 
 def test_a_crowd_delays_no_news_that_a_pod_is_ready_has_failed_or_is_gone():

@@ -39,7 +39,7 @@ async def test_a_server_that_stays_busy_is_given_up_with_its_message(server, cli
         server.refuses(503, "etcd is away")
     with pytest.raises(ApiError, match="etcd is away") as caught:
         await client.request("GET", "/")
-    assert caught.value.passing
+    assert caught.value.transient
 
 
 async def test_a_write_is_sent_again_after_a_lost_connection(server, client):
@@ -65,7 +65,7 @@ async def test_a_firm_refusal_is_raised_at_once(server, client, code):
     server.refuses(code, "because", headers={"Location": "/elsewhere"})
     with pytest.raises(ApiError, match="because") as caught:
         await client.request("GET", "/")
-    assert (caught.value.code, caught.value.reason, caught.value.passing) == (code, "Why", False)
+    assert (caught.value.code, caught.value.reason, caught.value.transient) == (code, "Why", False)
     assert len(server.seen) == 1
 
 

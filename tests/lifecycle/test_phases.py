@@ -7,7 +7,7 @@ import pytest
 
 import gangline
 from gangline.lifecycle import phases
-from gangline.lifecycle.phases import TRANSITIONS, Event
+from gangline.lifecycle.phases import TRANSITIONS, Trigger
 from gangline.lifecycle.record import Phase, Record, StoredGrant
 
 GRANT = StoredGrant(at=10)
@@ -29,8 +29,8 @@ def test_a_finished_job_stays_finished():
     assert reachable_from(Phase.FINISHED) == {Phase.FINISHED}
 
 
-def test_every_event_has_a_transition():
-    assert {event for _, event in TRANSITIONS} == set(Event)
+def test_every_trigger_has_a_transition():
+    assert {trigger for _, trigger in TRANSITIONS} == set(Trigger)
 
 
 def test_a_job_starts_runs_loses_room_and_recovers_in_one_attempt():

@@ -11,7 +11,7 @@ from gangline.lifecycle.admission import admit
 from gangline.lifecycle.commands import Command, Complete, Finish, Release, Shrink, StopGrowing
 from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.pod_sets import PodSetSpec, ResolvedPodSet
-from gangline.lifecycle.record import Pending, Record
+from gangline.lifecycle.record import Asking, Record
 from gangline.lifecycle.supervision import preempted
 from gangline.lifecycle.sync import sync_slots
 from gangline.lifecycle.terms import Terms
@@ -115,13 +115,13 @@ class Job:
 
     @property
     def nomination(self):
-        nominated = self.record.pending.nominated
+        nominated = self.record.asking.nominated
         return nominated and nominated.nomination
 
     @nomination.setter
     def nomination(self, new):
-        stored = replace(self.record.pending.nominated, nomination=new)
-        self.record = replace(self.record, pending=Pending(stored))
+        stored = replace(self.record.asking.nominated, nomination=new)
+        self.record = replace(self.record, asking=Asking(stored))
 
     def grant(self):
         return self.record.for_scheduler(self.start.job)
@@ -257,7 +257,7 @@ class Cluster:
         for _ in range(200):
             if self.scheduler.due > self.now:
                 return
-            for name in sorted(self.scheduler.decide(self.now)):
+            for name in sorted(self.scheduler.run_pass(self.now)):
                 self.hear(name)
         raise AssertionError("The scheduler does not come to rest.")
 

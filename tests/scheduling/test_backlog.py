@@ -57,7 +57,7 @@ def test_a_pod_that_ends_in_a_kept_slot_causes_no_decision():
 def test_every_job_of_a_shape_hears_of_a_new_cause():
     cluster = backlog(6)
     cluster.set_queues(queue("q", 16))
-    assert cluster.scheduler.decide(cluster.now) == {f"whole{number}" for number in range(6)}
+    assert cluster.scheduler.run_pass(cluster.now) == {f"whole{number}" for number in range(6)}
     assert {cluster.state(f"whole{number}") for number in range(6)} == {Cause.QUOTA}
 
 

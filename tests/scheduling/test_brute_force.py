@@ -64,7 +64,7 @@ def test_a_gang_is_placed_exactly_when_brute_force_finds_a_placement():
         sets = [random_set(random, name, names, queued, fussy) for name in names]
         random.shuffle(sets)
         cluster.submit("job", *sets, queue="q" * queued, settle=False)
-        cluster.scheduler.decide(cluster.now)
+        cluster.scheduler.run_pass(cluster.now)
         ask, verdict = cluster.scheduler.asked("job"), cluster.scheduler.verdict("job")
         there = [each.charge for each in cluster.pods.values()]
         if isinstance(verdict, Offer):

@@ -115,5 +115,5 @@ def test_a_job_that_is_about_to_be_preempted_evicts_nobody_in_order_to_grow():
     cluster.submit("elastic", pods(4, gpu=2, step=1), queue="q", priority=1)
     cluster.scale("elastic", workers=5, settle=False)
     cluster.submit("high", pods(1, gpu=8), queue="q", priority=2, settle=False)
-    cluster.scheduler.decide(cluster.now)
+    cluster.scheduler.run_pass(cluster.now)
     assert cluster.refusal("elastic").message == "The job is about to be preempted."

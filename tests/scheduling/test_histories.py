@@ -62,7 +62,7 @@ class Audited(Cluster):
                 {name: (self.scheduler.asked(name), job.nomination) for name, job in self.jobs.items()},
                 self.reserving(),
             )
-            told = sorted(self.scheduler.decide(self.now))
+            told = sorted(self.scheduler.run_pass(self.now))
             for name in self.waiting():
                 nomination = self.scheduler.verdict(name)
                 if isinstance(nomination, Nomination) and before[name] != (
@@ -121,7 +121,7 @@ class Audited(Cluster):
         super().evicting(job, victim)
 
     def check_at_rest(self):
-        assert self.scheduler.decide(self.now) == set()
+        assert self.scheduler.run_pass(self.now) == set()
         waiting = self.waiting()
         self.owed = {name: ask for name, ask in self.owed.items() if waiting.get(name) == ask}
         verdicts = {name: self.scheduler.verdict(name) for name in waiting}
@@ -134,7 +134,7 @@ class Audited(Cluster):
         assert all(each.message for each in verdicts.values() if isinstance(each, Refusal))
         # Thinking everything through again must not turn up room that was overlooked.
         self.set_queues(*self.members)
-        told = self.scheduler.decide(self.now)
+        told = self.scheduler.run_pass(self.now)
         assert all(isinstance(self.scheduler.verdict(name), Refusal) for name in told)
 
     def reap_until_quiet(self):

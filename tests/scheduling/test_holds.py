@@ -206,7 +206,7 @@ def test_a_hold_is_planned_again_when_a_nomination_takes_its_place():
     cluster.wait(PATIENCE)
     cluster.submit("high", pods(1, gpu=4), queue="q", priority=1, settle=False)
     for _ in range(2):
-        cluster.scheduler.decide(cluster.now)
+        cluster.scheduler.run_pass(cluster.now)
     assert (cluster.state("high"), cluster.refusal("big").held) == ("nominated", False)
 
 

@@ -48,7 +48,7 @@ def test_nominated_room_is_kept_from_a_pod_that_would_shun_the_preemptor():
 def stored_but_unheard():
     cluster = crowded(nodes(1), 8)
     cluster.submit("high", pods(1, gpu=8), queue="q", priority=1, settle=False)
-    cluster.scheduler.decide(cluster.now)
+    cluster.scheduler.run_pass(cluster.now)
     cluster.hear("high")
     return cluster
 
@@ -123,7 +123,7 @@ def test_a_preemptor_does_not_take_held_room_in_place_of_its_victims():
     cluster.wait(3600)
     cluster.submit("high", pods(1, gpu=1), queue="q", priority=1, settle=False)
     for _ in range(2):
-        cluster.scheduler.decide(cluster.now)
+        cluster.scheduler.run_pass(cluster.now)
         assert cluster.state("high") == "nominated"
         cluster.set_queues(*cluster.members)
 

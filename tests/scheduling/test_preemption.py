@@ -38,9 +38,9 @@ def test_no_victim_hears_of_a_nomination_before_it_is_stored():
     cluster = crowded(nodes(1), 8)
     cluster.submit("high", pods(1, gpu=8), queue="q", priority=1, settle=False)
     scheduler = cluster.scheduler
-    assert (scheduler.decide(cluster.now), scheduler.preemptions("low1")) == ({"high"}, [])
+    assert (scheduler.run_pass(cluster.now), scheduler.preemptions("low1")) == ({"high"}, [])
     scheduler.set_ask("high", scheduler.asked("high"), scheduler.verdict("high"))
-    assert (scheduler.decide(cluster.now), len(scheduler.preemptions("low1"))) == ({"low1"}, 1)
+    assert (scheduler.run_pass(cluster.now), len(scheduler.preemptions("low1"))) == ({"low1"}, 1)
 
 
 @table(

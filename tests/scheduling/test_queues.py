@@ -232,7 +232,7 @@ def test_an_offer_is_counted_once_while_its_grant_is_being_stored():
     cluster = Cluster(nodes(1), queue("q", 8))
     cluster.submit("first", pods(1, gpu=4), queue="q", settle=False)
     scheduler = cluster.scheduler
-    scheduler.decide(cluster.now)
+    scheduler.run_pass(cluster.now)
     assert scheduler.used("q") == {("any", GPU): 4}
     cluster.decide(cluster.jobs["first"])
     scheduler.set_grant("first", cluster.jobs["first"].grant())
@@ -245,7 +245,7 @@ def test_an_offer_that_is_not_taken_goes_to_the_next_job(serial_moves_on):
     cluster.submit("first", pods(1, gpu=4, step=1))
     cluster.scale("first", workers=2, settle=False)
     cluster.submit("second", pods(1, gpu=4), settle=False)
-    cluster.scheduler.decide(cluster.now)
+    cluster.scheduler.run_pass(cluster.now)
     first = cluster.jobs["first"]
     first.record = replace(first.record, serial=first.record.serial + serial_moves_on)
     cluster.scheduler.set_grant("first", cluster.jobs["first"].grant())

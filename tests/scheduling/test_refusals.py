@@ -153,10 +153,10 @@ def test_a_refusal_is_told_again_only_when_its_cause_changes():
     cluster.submit("running", pods(1, gpu=8), queue="q")
     cluster.submit("job", pods(2, gpu=8), queue="q")
     cluster.set_queues(queue("q", 20))
-    assert cluster.scheduler.decide(cluster.now) == set()
+    assert cluster.scheduler.run_pass(cluster.now) == set()
     assert "which has 12 left" in cluster.refusal("job").message
     cluster.set_queues(queue("q", 24))
-    assert (cluster.scheduler.decide(cluster.now), cluster.state("job")) == ({"job"}, Cause.NODES)
+    assert (cluster.scheduler.run_pass(cluster.now), cluster.state("job")) == ({"job"}, Cause.NODES)
 
 
 def test_a_search_that_gave_up_does_not_call_the_job_hopeless_or_hide_an_alternative(monkeypatch):

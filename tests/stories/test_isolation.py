@@ -8,10 +8,24 @@ import pytest
 
 from gangline.client.rows import job_row
 from gangline.kinds.ray import RayCluster
+from gangline.lifecycle.record import RECORD_ANNOTATION
 from gangline.model.objects import Object, read
 from gangline.model.resources import NAMESPACE, NODE
 from gangline.scheduling import _turn
-from tests.builders import GPU, KUEUE, flavor, group, manifest, queue, ray_cluster, ray_job, table, template
+from tests.builders import (
+    GPU,
+    KUEUE,
+    LINGER,
+    flavor,
+    group,
+    manifest,
+    priorities,
+    queue,
+    ray_cluster,
+    ray_job,
+    table,
+    template,
+)
 from tests.kinds.appwrapper import wrapping
 from tests.kinds.training.jobs import pytorch
 from tests.space import eventually, uids
@@ -254,6 +268,31 @@ async def test_time_out_of_the_line_is_not_waiting(space, leaving, returning):
     await space.delete(running)
     await space.running(patient, 2)
     assert await space.pods(resumed) == []
+
+
+async def test_a_nominated_job_that_is_suspended_keeps_the_time_that_it_has_waited(space):
+    await space.nodes(gpus=2)
+    preempting = {"withinClusterQueue": "LowerPriority"}
+    await space.apply(flavor(), *queue("team", 2, preemption=preempting), *priorities(high=9))
+    slow = template(gpus=2, annotations=LINGER, terminationGracePeriodSeconds=3600)
+    await space.running(await space.apply(job_of("low", 2, pod=slow)), 2)
+    await space.waits(high := await space.apply(job_of("high", 2, priority="high")), "Room is being freed")
+    await asyncio.sleep(100)
+    await space.patch(high, {"spec": {"suspend": True}})
+    await space.waits(high, "suspended")
+    assert (await space.record(high)).waited >= 100
+
+
+@pytest.mark.parametrize(("text", "said"), [("x", "has a damaged"), ('{"version": 99}', "a newer Gangline")])
+async def test_a_job_whose_record_is_unreadable_says_so_and_is_left_as_it_is(space, text, said):
+    await space.nodes()
+    pods = await space.running(job := await space.apply(ray_cluster("job")), 1)
+    workload = await space.workload(job)
+    await space.patch(workload, {"metadata": {"annotations": {RECORD_ANNOTATION: text}}})
+    await space.status(job, lambda status: said in status["reason"])
+    await space.running(await space.apply(ray_cluster("neighbour")), 1)
+    assert uids(await space.pods(job)) == uids(pods)
+    assert (await space.get(workload))["metadata"]["annotations"][RECORD_ANNOTATION] == text
 
 
 async def test_a_job_that_ran_for_days_comes_back_as_a_newcomer(space):

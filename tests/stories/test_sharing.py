@@ -242,3 +242,17 @@ async def test_one_jobs_start_rewrites_nothing_of_those_that_go_on_waiting(space
     await space.delete(running)
     await eventually(the_next_is_ready)
     assert len(await space.versions(RAY_CLUSTER, WORKLOAD) - before) == 2
+
+
+async def test_a_time_limit_goes_with_its_label_and_one_on_the_workload_stays(space):
+    label = f"{KUEUE}/max-exec-time-seconds"
+    job = await space.apply(job_of("job", 1, queue=None, labels={label: "60"}))
+    await space.waits(job, "no nodes")
+    await space.patch(job, {"metadata": {"labels": {label: None}}})
+    await space.cluster.settle()
+    workload = await space.workload(job)
+    assert "maximumExecutionTimeSeconds" not in workload["spec"]
+    await space.patch(workload, {"spec": {"maximumExecutionTimeSeconds": 500}})
+    await space.nodes(gpus=1)
+    await space.running(job, 2)
+    assert (await space.record(job)).grant.time_limit == 500

@@ -144,7 +144,7 @@ class Controller:
             if stored := self._caches[key[0]].get(*key[1:]):
                 await self._carry_out(key, stored, self._decide(key, stored, pace), pace)
             else:
-                self._tracker.looked(key, set())
+                self._tracker.set_reads(key, set())
                 self._pod_requests.keep_polling(key, set())
         except (Stale, LeaseLost):
             self._queue.add_after(key, _AFTER_STALE)
@@ -167,7 +167,7 @@ class Controller:
             self.metrics.errors.labels("decision").inc()
             raise
         finally:
-            self._tracker.looked(key, world.topics)
+            self._tracker.set_reads(key, world.topics)
         if decision.error:
             self._count_error("decision", key[1], key[2], decision.error)
         return decision
@@ -189,8 +189,8 @@ class Controller:
             self._dry_run.tell(key, decision)
             self._feed.pretend(job, decision)
             return
-        if now < pace.silent_until:
-            self._queue.add_after(key, pace.silent_until - now)
+        if now < pace.backoff_until:
+            self._queue.add_after(key, pace.backoff_until - now)
             return
         store = [decision.store] if decision.store else []
         actions = [*store, *(each for each in decision.effects if isinstance(each, Action))]
@@ -216,7 +216,7 @@ class Controller:
         if pace.note(result.rejections, len(result.rejections) > len(refused), time.time()):
             self._queue.add(key)
         times = [each.at for each in decision.effects if isinstance(each, RequeueAt)]
-        times += filter(None, (pace.next_turn, result.stale and time.time() + _AFTER_STALE))
+        times += filter(None, (pace.retry_at, result.stale and time.time() + _AFTER_STALE))
         if times:
             self._queue.add_after(key, max(0, min(times) - time.time()) + 0.001)
 
@@ -229,10 +229,10 @@ class Controller:
         try:
             await self._executor.do(write, {}, pace.unconfirmed)
         except ApiError as error:
-            if error.passing:
+            if error.transient:
                 raise
             self._feed.ask(job, None)
-            pace.silent_until = pace.back_off(time.time())
+            pace.backoff_until = pace.back_off(time.time())
             self._queue.add(key)
             message = f"The API server refused its Workload: {error}"
             log.warning("%s %s/%s: %s", key[0].kind, *key[1:], message)

@@ -96,8 +96,8 @@ class Executor:
         skipped = {subject(each.action) for each in refused}
         versions: dict[str, str] = {}
 
-        async def work(line: Iterable[Action]) -> None:
-            for action in line:
+        async def work(in_order: Iterable[Action]) -> None:
+            for action in in_order:
                 unfounded = result.stale or any(isinstance(each.action, Create) for each in result.rejections)
                 if subject(action) in skipped or (unfounded and _makes_pod(action)):
                     continue
@@ -106,7 +106,7 @@ class Executor:
                 except Stale:
                     result.stale = True
                 except ApiError as error:
-                    if error.passing:
+                    if error.transient:
                         raise
                     result.rejections.append(Rejection(action, str(error), error.code))
 
@@ -149,7 +149,7 @@ class Executor:
                 case EmitEvent():
                     await self._emit(action)
         except ApiError as error:
-            if unconfirmed is not None and (error.passing or error.code == 409):
+            if unconfirmed is not None and (error.transient or error.code == 409):
                 unconfirmed.update(place for place in _written(action) if place[0] in self._caches)
             if error.code in (404, 409) and not isinstance(action, Create | DryRun):
                 raise Stale from None

@@ -98,7 +98,7 @@ class Feed:
             self._changed.clear()
             self.refresh_queues()
             if self.scheduler.due <= (now := time.time()):
-                for job in self.scheduler.decide(now):
+                for job in self.scheduler.run_pass(now):
                     tell(job)
                 took(seconds := time.time() - now)
                 # Changes pile up meanwhile, so that a long line is not walked once for each pod that ends.

@@ -34,7 +34,7 @@ class Pace:
     def __init__(self) -> None:
         self.rejections: Sequence[Rejection] = ()
         self.unconfirmed: Unconfirmed = set()
-        self.silent_until = 0.0
+        self.backoff_until = 0.0
         """Until when the job asks for nothing, because its grant could not be stored."""
         self._failures = 0
         self._retry_at = 0.0
@@ -47,7 +47,7 @@ class Pace:
         return not (self.rejections or self.unconfirmed or self._wanted_since or self._failures)
 
     @property
-    def next_turn(self) -> float | None:
+    def retry_at(self) -> float | None:
         due = [since + self._delay for since in self._wanted_since.values()]
         return min([*due, self._retry_at] if self.rejections else due, default=None)
 

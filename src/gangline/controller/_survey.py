@@ -98,7 +98,7 @@ class Survey:
                     self._ask(kind, job, queued.is_held_for)
         for uid in asked:
             self.feed.ask(uid, None)
-        self.feed.scheduler.decide(time.time())
+        self.feed.scheduler.run_pass(time.time())
         return self.feed.scheduler
 
     def _ask(self, kind: Kind, job: Object, is_held_for: bool) -> None:

@@ -1,4 +1,7 @@
-"""Which job looked at what, so that it is decided again when that changes."""
+"""Which job looked at what, so that it is decided again when that changes.
+
+A topic is anything that a decision can read: one object, a namespace's objects of a type, or an owner's.
+"""
 
 from collections.abc import Callable, Hashable
 
@@ -17,7 +20,7 @@ class Tracker:
         """Most topics have one reader, and a set for each would outweigh the rest of a job."""
         self._others: dict[Hashable, set[Key]] = {}
 
-    def looked(self, reader: Key, topics: set[Hashable]) -> None:
+    def set_reads(self, reader: Key, topics: set[Hashable]) -> None:
         """Replace what the reader depends on."""
         if (before := set(self._topics.get(reader, ()))) == topics:
             return

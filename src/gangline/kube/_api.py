@@ -46,7 +46,7 @@ class ApiError(GanglineError):
         self.retry_after = retry_after
 
     @property
-    def passing(self) -> bool:
+    def transient(self) -> bool:
         """Whether the same request may well succeed later."""
         return self.code in (0, 401, 429) or self.code >= 500
 
@@ -187,7 +187,12 @@ class Api:
                     return await reply.read()
             except ApiError as error:
                 tried += 1
-                if not error.passing or error.code == 401 or tried == _TRIES or (once and error.code != 429):
+                if (
+                    not error.transient
+                    or error.code == 401
+                    or tried == _TRIES
+                    or (once and error.code != 429)
+                ):
                     raise
                 await asyncio.sleep(max(error.retry_after, 0.1 * 2**tried * random.uniform(0.5, 1)))
 

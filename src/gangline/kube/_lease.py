@@ -72,7 +72,7 @@ class Lease:
                     await self._renew()
                     return
             except ApiError as error:
-                if not error.passing and error.code != 409:
+                if not error.transient and error.code != 409:
                     raise GanglineError(
                         f"Cannot take the Lease {self._namespace}/{self._name}: {error}"
                     ) from None

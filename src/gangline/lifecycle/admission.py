@@ -12,7 +12,7 @@ from gangline.lifecycle.commands import DEACTIVATED, SUSPENDED, Command, Release
 from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.placeholders import lacks_nodes, placeholders_for
 from gangline.lifecycle.pod_sets import ResolvedPodSet
-from gangline.lifecycle.record import Pending, Record, StoredGrant, StoredNomination, Wait
+from gangline.lifecycle.record import Asking, Record, StoredGrant, StoredNomination, Wait
 from gangline.lifecycle.slots import Assignment
 from gangline.lifecycle.terms import Terms
 from gangline.model.actions import DryRun, Effect, RequeueAt
@@ -47,24 +47,24 @@ def admit(gang: Gang, terms: Terms, commands: Sequence[Command]) -> Admission:
     """Take the scheduler's answer if it is to what the gang still asks, and say what it then asks."""
     now, scheduler, job = gang.now, gang.job.world.scheduler, gang.job.root
     stops = [each for each in commands if isinstance(each, Stall | Release) and not each.child]
-    why = next((each.why for each in reversed(stops) if each.why), None if stops else terms.hold)
+    why = next((each.why for each in reversed(stops) if each.why), None if stops else terms.blocked)
     record = phases.set_active(gang, not (why and why.reason in (SUSPENDED, DEACTIVATED)))
     gang = gang.with_record(record)
-    wants_room = record.grant or not (stops or terms.hold or record.outcome)
+    wants_room = record.grant or not (stops or terms.blocked or record.outcome)
     paused_until = _paused_until(gang)
     ask = _ask(gang, record, terms, commands) if wants_room and paused_until <= now else None
     effects: list[Effect] = [RequeueAt(paused_until)] if paused_until > now else []
     effects += preflight.dry_runs_to_repeat(gang) if ask or (wants_room and not record.grant) else ()
     if not ask:
         record = phases.waits(record, _why_not_asking(record, why, bool(stops)), now)
-        return Admission(phases.asked(record, Pending(), None), None, effects)
-    if record.pending.oversized and record.pending.oversized == digest(ask.pod_sets):
+        return Admission(phases.asked(record, Asking(), None), None, effects)
+    if record.asking.oversized and record.asking.oversized == digest(ask.pod_sets):
         return Admission(record, None)
 
-    objection = preflight.objection(gang, ask, record.pending.spared)
-    ask = replace(ask, preempts=not objection)
-    nominated, spared = _still_nominated(record, ask), record.pending.spared if objection else ()
-    answered, dry_runs = phases.asked(record, Pending(nominated, spared), ask), list[DryRun]()
+    why_not = preflight.why_not_preempt(gang, ask, record.asking.spared)
+    ask = replace(ask, preempts=not why_not)
+    nominated, spared = _still_nominated(record, ask), record.asking.spared if why_not else ()
+    answered, dry_runs = phases.asked(record, Asking(nominated, spared), ask), list[DryRun]()
     verdict = scheduler.verdict(job) if scheduler.asked(job) == ask else None
     if isinstance(verdict, Offer) and nominated and preflight.quota_shortage(gang, ask, []):
         waiting = phases.waits(answered, _QUOTA_LAGS, now)
@@ -72,24 +72,24 @@ def admit(gang: Gang, terms: Terms, commands: Sequence[Command]) -> Admission:
             return Admission(waiting, ask, [RequeueAt(until)])
     match verdict:
         case Offer():
-            answered = _accept(gang, phases.asked(record, Pending(), None), terms, verdict)
+            answered = _accept(gang, phases.asked(record, Asking(), None), terms, verdict)
         case Nomination(victims=victims) if not (nominated and nominated.nomination == verdict):
-            if preflight.objection(gang, ask, victims):
-                sparing = phases.asked(record, Pending(spared=victims), ask)
+            if preflight.why_not_preempt(gang, ask, victims):
+                sparing = phases.asked(record, Asking(spared=victims), ask)
                 return Admission(sparing, replace(ask, preempts=False))
-            answered = phases.asked(record, Pending(StoredNomination(verdict, digest(ask))), ask)
+            answered = phases.asked(record, Asking(StoredNomination(verdict, digest(ask))), ask)
             answered, dry_runs = phases.waits(answered, _NOMINATED, now), preflight.dry_runs(gang, ask)
         case Refusal():
-            answered = phases.asked(record, Pending(spared=spared), ask)
-            answered = phases.waits(answered, _refused(gang, ask, verdict, objection), now)
+            answered = phases.asked(record, Asking(spared=spared), ask)
+            answered = phases.waits(answered, _refused(gang, ask, verdict, why_not), now)
         case None if stops:
             answered = phases.waits(answered, why, now)
     if answered != record and len(answered.encode()) > LARGEST_RECORD:
-        record = phases.asked(record, Pending(oversized=digest(ask.pod_sets)), None)
+        record = phases.asked(record, Asking(oversized=digest(ask.pod_sets)), None)
         return Admission(phases.waits(record, _OVERSIZED, now), None)
     if isinstance(verdict, Offer):
         ask = _ask(gang, answered, terms, commands)
-        return Admission(phases.asked(answered, Pending(), ask), ask)
+        return Admission(phases.asked(answered, Asking(), ask), ask)
     return Admission(answered, ask, effects, dry_runs)
 
 
@@ -105,14 +105,14 @@ def _why_not_asking(record: Record, why: Wait | None, stopped: bool) -> Wait | N
 
 
 def _still_nominated(record: Record, ask: Ask) -> StoredNomination | None:
-    nominated = record.pending.nominated
+    nominated = record.asking.nominated
     return nominated if nominated and nominated.ask in (None, digest(ask)) else None
 
 
-def _refused(gang: Gang, ask: Ask, refusal: Refusal, objection: str) -> Wait:
+def _refused(gang: Gang, ask: Ask, refusal: Refusal, why_not: str) -> Wait:
     hint, asks_for_nodes = "", bool(placeholders_for(gang.job, ask, refusal))
-    if objection:
-        hint = f"It preempts nobody, since {objection.rstrip('.')}."
+    if why_not:
+        hint = f"It preempts nobody, since {why_not.rstrip('.')}."
     elif asks_for_nodes:
         hint = "It waits for new nodes."
     elif lacks_nodes(refusal) and not gang.job.world.settings.pause_image:
@@ -140,7 +140,7 @@ def _ask(gang: Gang, record: Record, terms: Terms, commands: Sequence[Command]) 
         least = (replace(each.demand, count=each.spec.min_count) for each in gang.pod_sets.values())
         return ask(tuple(each for each in least if each.count), terms.queue, terms.priority, gang.queued)
     growing = [each for each in gang.pod_sets.values() if not applies(commands, StopGrowing, each.spec.child)]
-    for purpose in [Purpose.REPAIR] if terms.hold else [Purpose.REPAIR, Purpose.GROW]:
+    for purpose in [Purpose.REPAIR] if terms.blocked else [Purpose.REPAIR, Purpose.GROW]:
         if sets := tuple(filter(None, (_lacking(gang, each, grant, purpose) for each in growing))):
             since = gang.queued if purpose is Purpose.REPAIR else record.attempt.growing_since or gang.now
             return ask(sets, grant.queue, grant.priority, since, purpose)
@@ -161,8 +161,8 @@ def _lacking(gang: Gang, pod_set: ResolvedPodSet, grant: StoredGrant, purpose: P
     if lacking <= 0:
         return None
     # New pods share the set's flavors: its other pods', or those that a deleted queue can no longer name.
-    bound = assignment.with_room or (grant.queue and gang.job.world.scheduler.inactive(grant.queue))
-    choice = assignment.choice if bound and _still_suits(assignment.choice, pod_set.demand.shape) else None
+    chosen = assignment.with_room or (grant.queue and gang.job.world.scheduler.inactive(grant.queue))
+    choice = assignment.choice if chosen and _still_suits(assignment.choice, pod_set.demand.shape) else None
     return replace(pod_set.demand, count=lacking, step=step, choice=choice)
 
 

@@ -15,7 +15,7 @@ from gangline.lifecycle.job import Job
 from gangline.lifecycle.kind import JobKind, Kind, PodlessKind
 from gangline.lifecycle.placeholders import sync_placeholders
 from gangline.lifecycle.podgroups import sync_pod_group
-from gangline.lifecycle.record import Record, Wait
+from gangline.lifecycle.record import Record, UnreadableRecord, Wait
 from gangline.lifecycle.slots import SlotRef
 from gangline.lifecycle.supervision import supervise
 from gangline.lifecycle.sync import delete_pods, sync_pods, sync_slots
@@ -47,7 +47,7 @@ class Decision(Struct, frozen=True):
 
     @property
     def nomination(self) -> Nomination | None:
-        nominated = self.record.pending.nominated if self.record else None
+        nominated = self.record.asking.nominated if self.record else None
         return nominated.nomination if nominated else None
 
 
@@ -60,10 +60,10 @@ def decide(kind: Kind, stored: Object, world: World) -> Decision:
             elif isinstance(kind, PodlessKind) and not job.meta.terminating:
                 decision = Decision(effects=list(kind.reconcile(job)))
         except Invalid as error:
-            decision = _refuse(kind, job, INVALID, error)
+            decision = _reject(kind, job, INVALID, error)
         except Exception as error:
             problem = Invalid("", f"Gangline failed while deciding this job: {error!r:.300}")
-            decision = replace(_refuse(kind, job, Cause.ERROR, problem), error=error)
+            decision = replace(_reject(kind, job, Cause.ERROR, problem), error=error)
     if job.meta.terminating:
         decision = replace(decision, effects=[*decision.effects, *kind.finalize(job)])
     if job.namespace_terminating:  # It would refuse them.
@@ -125,12 +125,12 @@ def _settled_step(kind: JobKind, gang: Gang) -> tuple[Gang, list[Command], list[
     raise RuntimeError(f"the step of a {kind.resource.kind} does not settle")
 
 
-def _refuse(kind: Kind, job: Job, reason: str, error: Invalid) -> Decision:
+def _reject(kind: Kind, job: Job, reason: str, error: Invalid) -> Decision:
     """A wrong spec changes no pod, but is no shield either: the job can still be preempted or parked."""
     effects: list[Effect] = []
     with contextlib.suppress(Exception):  # The status may be as odd as the spec, and the record tells too.
         effects += list(kind.reject(job, error))
-    if not isinstance(kind, JobKind):
+    if not isinstance(kind, JobKind) or isinstance(error, UnreadableRecord):
         return Decision(effects=effects)
     stored, before, gang = _read(job)
     terms = Terms(job.world.settings.ready_timeout, drain=drain_of(gang, stored))

@@ -26,7 +26,7 @@ def from_format_1(old: Manifest) -> Manifest:
         grant = renamed(old, "queue", "local_queue", "priority", "time_limit", at="granted", queued="created")
         record["grant"] = {**grant, "assignments": {k: assignment(v) for k, v in old.get("sets", {}).items()}}
     if "claim" in old:
-        record["pending"] = {"nominated": {"nomination": old["claim"]["claim"]}}
+        record["asking"] = {"nominated": {"nomination": old["claim"]["claim"]}}
     restarts, notes = old.get("restarts", {}), old.get("notes", {})
     states = {key: {"restarts": restarts.get(key, 0), "state": notes.get(key)} for key in {*restarts, *notes}}
     states.pop("pod group", None)  # It only said that an Event had been sent.

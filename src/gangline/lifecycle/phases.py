@@ -1,6 +1,6 @@
 """Every transition of a job, and the only writer of its record.
 
-Each function takes a record and returns the next. A phase changes only by `TRANSITIONS`; an event that is
+Each function takes a record and returns the next. A phase changes only by `TRANSITIONS`; a trigger that is
 not listed for a phase leaves it as it is.
 """
 
@@ -16,11 +16,11 @@ from gangline.lifecycle.gang import Gang, Slot
 from gangline.lifecycle.pod_sets import Mutation
 from gangline.lifecycle.record import (
     VERSION,
+    Asking,
     Attempt,
     Eviction,
     KindState,
     Outcome,
-    Pending,
     Phase,
     Record,
     StoredGrant,
@@ -36,7 +36,7 @@ _FORGIVEN_AFTER = 600
 """Seconds that a pod must run for its slot's earlier failures to be forgotten."""
 
 
-class Event(Enum):
+class Trigger(Enum):
     DEACTIVATED = auto()
     """It is suspended, parked or invalid."""
     ACTIVATED = auto()
@@ -50,23 +50,23 @@ class Event(Enum):
 
 
 TRANSITIONS = {
-    (Phase.PENDING, Event.DEACTIVATED): Phase.INACTIVE,
-    (Phase.INACTIVE, Event.ACTIVATED): Phase.PENDING,
-    (Phase.PENDING, Event.GRANTED): Phase.STARTING,
-    (Phase.PENDING, Event.ADOPTED): Phase.RUNNING,
-    (Phase.INACTIVE, Event.ADOPTED): Phase.RUNNING,
-    (Phase.STARTING, Event.ALL_READY): Phase.RUNNING,
-    (Phase.RUNNING, Event.LOST_ROOM): Phase.RECOVERING,
-    (Phase.RECOVERING, Event.ALL_READY): Phase.RUNNING,
-    (Phase.STARTING, Event.GRANT_ENDED): Phase.PENDING,
-    (Phase.RUNNING, Event.GRANT_ENDED): Phase.PENDING,
-    (Phase.RECOVERING, Event.GRANT_ENDED): Phase.PENDING,
-    **{(phase, Event.FINISHED): Phase.FINISHED for phase in Phase},
+    (Phase.PENDING, Trigger.DEACTIVATED): Phase.INACTIVE,
+    (Phase.INACTIVE, Trigger.ACTIVATED): Phase.PENDING,
+    (Phase.PENDING, Trigger.GRANTED): Phase.STARTING,
+    (Phase.PENDING, Trigger.ADOPTED): Phase.RUNNING,
+    (Phase.INACTIVE, Trigger.ADOPTED): Phase.RUNNING,
+    (Phase.STARTING, Trigger.ALL_READY): Phase.RUNNING,
+    (Phase.RUNNING, Trigger.LOST_ROOM): Phase.RECOVERING,
+    (Phase.RECOVERING, Trigger.ALL_READY): Phase.RUNNING,
+    (Phase.STARTING, Trigger.GRANT_ENDED): Phase.PENDING,
+    (Phase.RUNNING, Trigger.GRANT_ENDED): Phase.PENDING,
+    (Phase.RECOVERING, Trigger.GRANT_ENDED): Phase.PENDING,
+    **{(phase, Trigger.FINISHED): Phase.FINISHED for phase in Phase},
 }
 
 
-def _on(event: Event, record: Record, **changes: object) -> Record:
-    return replace(record, phase=TRANSITIONS.get((record.phase, event), record.phase), **changes)
+def _on(trigger: Trigger, record: Record, **changes: object) -> Record:
+    return replace(record, phase=TRANSITIONS.get((record.phase, trigger), record.phase), **changes)
 
 
 def first(slot_refs: Iterable[SlotRef]) -> Record:
@@ -82,10 +82,10 @@ def set_active(gang: Gang, active: bool) -> Record:
     """Time out of the line is not waiting, and nor is the time that a job ran before it left."""
     record, now = gang.record, gang.now
     if active and record.phase is Phase.INACTIVE:
-        return _on(Event.ACTIVATED, record, queued=now - record.waited, waited=0)
+        return _on(Trigger.ACTIVATED, record, queued=now - record.waited, waited=0)
     if not active and record.phase is Phase.PENDING:
-        in_line = record.wait and record.wait.refusal
-        return _on(Event.DEACTIVATED, record, waited=now - gang.queued if in_line else 0)
+        in_line = record.asking.nominated or (record.wait and record.wait.refusal)
+        return _on(Trigger.DEACTIVATED, record, waited=now - gang.queued if in_line else 0)
     return record
 
 
@@ -104,14 +104,14 @@ def waits(record: Record, wait: Wait | None, now: float) -> Record:
 
 
 def invalid(gang: Gang, wait: Wait) -> Record:
-    record = asked(set_active(gang, False), Pending(), None)
+    record = asked(set_active(gang, False), Asking(), None)
     told = record.outcome or (record.wait and record.wait.message == wait.message)
     return record if told else replace(record, wait=replace(wait, at=gang.now))
 
 
-def asked(record: Record, pending: Pending, ask: Ask | None) -> Record:
+def asked(record: Record, asking: Asking, ask: Ask | None) -> Record:
     growing_since = ask.since if ask and ask.purpose is Purpose.GROW else None
-    return replace(record, pending=pending, attempt=replace(record.attempt, growing_since=growing_since))
+    return replace(record, asking=asking, attempt=replace(record.attempt, growing_since=growing_since))
 
 
 # The grant.
@@ -119,7 +119,9 @@ def asked(record: Record, pending: Pending, ask: Ask | None) -> Record:
 
 def granted(record: Record, grant: StoredGrant, adopted: bool = False) -> Record:
     attempt = Attempt(record.attempt.number + 1, adopted)
-    return _on(Event.ADOPTED if adopted else Event.GRANTED, record, grant=grant, attempt=attempt, wait=None)
+    return _on(
+        Trigger.ADOPTED if adopted else Trigger.GRANTED, record, grant=grant, attempt=attempt, wait=None
+    )
 
 
 def assigned(record: Record, assignments: Mapping[str, Assignment], now: float, serials: int = 0) -> Record:
@@ -142,20 +144,20 @@ def _grant_ended(record: Record, now: float, reason: str, message: str = "") -> 
         return record
     history = (*record.history, record.ended(now, reason, message))[-_ATTEMPTS_REMEMBERED:]
     ran, attempt = record.ran + now - record.grant.at, Attempt(record.attempt.number)
-    return _on(Event.GRANT_ENDED, record, grant=None, attempt=attempt, history=history, ran=ran, wait=None)
+    return _on(Trigger.GRANT_ENDED, record, grant=None, attempt=attempt, history=history, ran=ran, wait=None)
 
 
 # The pods.
 
 
 def all_ready(record: Record) -> Record:
-    return _on(Event.ALL_READY, record, attempt=replace(record.attempt, short_since=None), eviction=None)
+    return _on(Trigger.ALL_READY, record, attempt=replace(record.attempt, short_since=None), eviction=None)
 
 
 def not_ready(record: Record, lacks_room: bool, now: float) -> Record:
     """A running job is recovering until it is ready again, and a starting one is short until it has room."""
     if lacks_room and record.attempt.short_since is None:
-        return _on(Event.LOST_ROOM, record, attempt=replace(record.attempt, short_since=now))
+        return _on(Trigger.LOST_ROOM, record, attempt=replace(record.attempt, short_since=now))
     if not lacks_room and record.phase is Phase.STARTING:
         return replace(record, attempt=replace(record.attempt, short_since=None))
     return record
@@ -214,7 +216,7 @@ def _obeyed(gang: Gang, record: Record, command: commands.Command) -> Record:
             ran = 0 if cause == OUT_OF_TIME else record.ran  # Activated again, it has its whole limit.
             return replace(record, eviction=eviction, wait=Wait(reason, message, now), ran=ran)
         case commands.Finish(succeeded, message, keeps, child=None):
-            return _on(Event.FINISHED, record, outcome=Outcome(succeeded, message[-4000:], keeps))
+            return _on(Trigger.FINISHED, record, outcome=Outcome(succeeded, message[-4000:], keeps))
         case commands.Remember(state):
             plain = msgspec.json.decode(msgspec.json.encode(state)) or None
             return _with_state(record, command.child, lambda old: replace(old, state=plain))

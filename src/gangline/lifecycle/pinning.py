@@ -43,8 +43,10 @@ def _annotations(gang: Gang, slot: Slot, more: Labels) -> dict[str, str]:
     place = slot.node if pod_set.pinned else "", grant.queue, flavors
     serial, attempt = slot.identity.serial, gang.record.attempt.number
     ref = SlotRef(spec.key, serial, attempt, pod_set.template_digest, *place, ours=not spec.external)
-    told = spec.maker.annotations(_certain_labels(gang, slot) if slot.has_room else {}) if spec.maker else {}
-    return {**told, **more, SLOT_ANNOTATION: ref.encode()}
+    the_kinds = (
+        spec.maker.annotations(_certain_labels(gang, slot) if slot.has_room else {}) if spec.maker else {}
+    )
+    return {**the_kinds, **more, SLOT_ANNOTATION: ref.encode()}
 
 
 def _certain_labels(gang: Gang, slot: Slot) -> Labels:
@@ -52,8 +54,8 @@ def _certain_labels(gang: Gang, slot: Slot) -> Labels:
     world, constraints = gang.job.world, slot.pod_set.demand.shape.constraints
     choice = gang.record.assignments[slot.spec.key].choice
     if slot.pod_set.pinned and (node := world.node(slot.node)):
-        ruled = (each.key for selector in constraints.hard + constraints.soft for each in selector)
-        keys = {*_WELL_KNOWN, *world.settings.ray_node_labels, *ruled, *choice.labels, *choice.domain}
+        in_label_rule = (each.key for selector in constraints.hard + constraints.soft for each in selector)
+        keys = {*_WELL_KNOWN, *world.settings.ray_node_labels, *in_label_rule, *choice.labels, *choice.domain}
         return {key: node.labels[key] for key in sorted(keys) if key in node.labels}
     alternatives = constraints.alternatives(choice)
     required = constraints.selector + (alternatives[0] if len(alternatives) == 1 else ())

@@ -86,7 +86,7 @@ class PodSetSpec(Struct, frozen=True, kw_only=True):
 
 
 class Mutation(Struct, frozen=True):
-    """What admission made of a set's pods, for as long as their template has this digest."""
+    """What the API server made of a set's pods, for as long as their template has this digest."""
 
     template: str
     requests: Amounts

@@ -41,7 +41,7 @@ def dry_runs_to_repeat(gang: Gang) -> Iterator[DryRun]:
                 yield DryRun(create.resource, create.manifest, generation, name)
 
 
-def objection(gang: Gang, ask: Ask, victims: Sequence[Victim]) -> str:
+def why_not_preempt(gang: Gang, ask: Ask, victims: Sequence[Victim]) -> str:
     """Why evicting these victims would be in vain, as a clause. Empty if it would not."""
     world, meta = gang.job.world, gang.job.meta
     for run, message in world.refused_dry_runs:

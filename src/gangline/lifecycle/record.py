@@ -18,7 +18,7 @@ from gangline.lifecycle.migration import from_format_1
 from gangline.lifecycle.pod_sets import Mutation
 from gangline.lifecycle.slots import Assignment, StoredSlot
 from gangline.model.actions import PodRequest
-from gangline.model.errors import GanglineError
+from gangline.model.errors import GanglineError, Invalid
 from gangline.model.objects import Meta
 from gangline.model.quantities import times, total
 from gangline.scheduling import Grant, Nomination, Refusal, Victim
@@ -27,6 +27,10 @@ RECORD_ANNOTATION = "gangline.dev/grant"
 VERSION = 2
 _PLAIN_UP_TO = 32 * 1024
 _ENCODER = msgspec.json.Encoder(order="deterministic")
+
+
+class UnreadableRecord(Invalid):
+    """Its job is told, and otherwise left as it is."""
 
 
 class Phase(StrEnum):
@@ -115,7 +119,7 @@ class StoredNomination(Struct, frozen=True, omit_defaults=True):
     """A digest of the ask that it answers. Format 1's cannot be compared."""
 
 
-class Pending(Struct, frozen=True, omit_defaults=True):
+class Asking(Struct, frozen=True, omit_defaults=True):
     """What has come of the job's asking for room."""
 
     nominated: StoredNomination | None = None
@@ -138,7 +142,7 @@ class Record(Struct, frozen=True, omit_defaults=True):
     version: int
     phase: Phase
     queued: float | None = None
-    """When the job is taken to have joined the line. None for its creation, unless it has been inactive."""
+    """When the job is taken to have joined the line. Unset, that is when it was created."""
     waited: float = 0
     """While it is inactive: the seconds that it had waited before."""
     serial: int = 1
@@ -148,7 +152,7 @@ class Record(Struct, frozen=True, omit_defaults=True):
     history: tuple[PastAttempt, ...] = ()
     ran: float = 0
     """Seconds that earlier attempts held a grant."""
-    pending: Pending = Pending()
+    asking: Asking = Asking()
     wait: Wait | None = None
     eviction: Eviction | None = None
     outcome: Outcome | None = None
@@ -164,7 +168,7 @@ class Record(Struct, frozen=True, omit_defaults=True):
             text = workload.annotations.get(RECORD_ANNOTATION)
             return _decoded(text) if text else None
         except GanglineError as error:
-            raise GanglineError(f"Workload {workload.name} {error}") from None
+            raise UnreadableRecord("", f"Workload {workload.name} {error}") from None
 
     def encode(self) -> str:
         plain = _ENCODER.encode(self)

@@ -18,7 +18,7 @@ SLOT_ANNOTATION = "gangline.dev/slot"
 class StoredSlot(Struct, frozen=True, array_like=True, omit_defaults=True):
     index: int
     serial: int | None = None
-    """Names the slot's pod, if it is to have one. None is used twice in a job."""
+    """Names the slot's pod, if it is to have one. A job never uses a serial twice."""
     has_room: bool = False
     node: str = ""
     """Empty, as a pod's `nodeName` is, unless Gangline has chosen one."""

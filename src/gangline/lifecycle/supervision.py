@@ -32,7 +32,7 @@ def supervise(gang: Gang, terms: Terms) -> tuple[Gang, list[Effect]]:
 
     if gang.record.grant:
         gang = gang.with_record(phases.mutated(gang.record, dict(_mutations(gang))))
-        gang = checked(gang, preempted, _stopped, _refused, _overdrawn, _displaced)
+        gang = checked(gang, preempted, _stopped, _rejected, _over_quota, _displaced)
         gang = checked(gang.with_record(_readiness(gang)), _late)
     return gang, effects
 
@@ -44,7 +44,7 @@ def has_room(gang: Gang, slot: Slot) -> bool:
 
 
 def _mutations(gang: Gang) -> Iterator[tuple[str, Mutation]]:
-    """What admission added to a pod, so that the next placement is made for the real thing."""
+    """What the API server added to a pod, so that the next placement is made for the real thing."""
     unbound = [pod for pod in gang.pods if not (pod.spec.node_name and gang.record.started)]
     for key, pod_set in gang.pod_sets.items() if unbound else ():
         shape, digest = pod_set.demand.shape, pod_set.template_digest
@@ -88,7 +88,7 @@ def _stopped(gang: Gang, terms: Terms) -> Step:
         yield RequeueAt(over) if over > gang.now else Evict(DEACTIVATED, message, phases.OUT_OF_TIME)
 
 
-def _refused(gang: Gang, terms: Terms) -> Step:
+def _rejected(gang: Gang, terms: Terms) -> Step:
     """A start that the API server will not let happen in full holds nothing."""
     for rejection in () if gang.record.started else gang.job.world.rejections:
         action = rejection.action
@@ -98,7 +98,7 @@ def _refused(gang: Gang, terms: Terms) -> Step:
             yield Evict("FailedCreate", message, back_off=_AFTER_REFUSAL)
 
 
-def _overdrawn(gang: Gang, terms: Terms) -> Step:
+def _over_quota(gang: Gang, terms: Terms) -> Step:
     """Room that passes a quota is not used: pods may be larger than placed, or two leaders have given it."""
     record, job, scheduler = gang.record, gang.job.root, gang.job.world.scheduler
     # A slot that no pod has used yet is the one to give way, whatever time its grant bears.

@@ -27,7 +27,7 @@ class Terms(Struct, frozen=True):
     priority: int = 0
     priority_class: Labels | None = None
     time_limit: float | None = None
-    hold: Wait | None = None
+    blocked: Wait | None = None
     """Why the job may not ask for room."""
     drain: Wait | None = None
     """Why it must give up the room that it has."""
@@ -47,25 +47,26 @@ def terms_of(gang: Gang, own_priority: int | None, workload: Object | None) -> T
     job, world, labels = gang.job, gang.job.world, gang.job.meta.labels
     name = labels.get(api.QUEUE_LABEL) or "default"
     local = world.get(api.LOCAL_QUEUE, job.meta.namespace, name, Object)
-    priority, priority_class, hold = _priority(gang, own_priority)
+    priority, priority_class, blocked = _priority(gang, own_priority)
     if not local and labels.get(api.QUEUE_LABEL):
         others = (each.metadata.name for each in world.every(api.LOCAL_QUEUE, job.meta.namespace, Object))
         problem = f"LocalQueue {name} does not exist in namespace {job.meta.namespace}"
-        hold = _misconfigured(problem + (suggestion(name, others) or "."))
+        blocked = _misconfigured(problem + (suggestion(name, others) or "."))
     elif not local and world.settings.require_queue:
         remedy = f"give it the label {api.QUEUE_LABEL}, or its namespace a LocalQueue named default"
-        hold = _misconfigured(f"This cluster runs only jobs that are in a queue: {remedy}.")
+        blocked = _misconfigured(f"This cluster runs only jobs that are in a queue: {remedy}.")
     spec = local.spec(api.LocalQueueSpec) if local else api.LocalQueueSpec()
     if local and not spec.cluster_queue:
-        hold = _misconfigured(f"LocalQueue {name} names no ClusterQueue.")
+        blocked = _misconfigured(f"LocalQueue {name} names no ClusterQueue.")
     elif spec.stop_policy != "None":
-        hold = Wait("Suspended", f"LocalQueue {name} is stopped.", hopeless=True)
+        blocked = Wait("Suspended", f"LocalQueue {name} is stopped.", hopeless=True)
     drain = drain_of(gang, workload)
-    switches = workload.spec(_Switches) if workload else _Switches()
     timeout = _seconds(job.meta.annotations, READY_TIMEOUT, "annotations") or world.settings.ready_timeout
-    limit = _seconds(labels, api.TIME_LIMIT_LABEL, "labels") or switches.maximum_execution_time_seconds
+    limit = _seconds(labels, api.TIME_LIMIT_LABEL, "labels")
+    if workload and api.TIME_LIMIT_LABEL not in workload.metadata.labels:  # Or it is only the label's copy.
+        limit = limit or workload.spec(_Switches).maximum_execution_time_seconds
     name = name if local or labels.get(api.QUEUE_LABEL) else ""
-    return Terms(timeout, name, spec.cluster_queue, priority, priority_class, limit, drain or hold, drain)
+    return Terms(timeout, name, spec.cluster_queue, priority, priority_class, limit, drain or blocked, drain)
 
 
 def drain_of(gang: Gang, workload: Object | None) -> Wait | None:

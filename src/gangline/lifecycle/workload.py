@@ -27,10 +27,11 @@ def store(gang: Gang, terms: Terms, workload: Object | None, before: Record | No
         "priorityClassRef": terms.priority_class,
         "maximumExecutionTimeSeconds": terms.time_limit,
     }
+    limit = {api.TIME_LIMIT_LABEL: job.meta.labels.get(api.TIME_LIMIT_LABEL)}
     if workload is None:
         body = {"metadata": _holding(record), "spec": without_nulls(spec)}
         name = workloads.workload_name(job.resource, job.meta)
-        return job.create(api.WORKLOAD, name, body, {api.JOB_UID_LABEL: job.root})
+        return job.create(api.WORKLOAD, name, body, {api.JOB_UID_LABEL: job.root, **without_nulls(limit)})
     known = gang.pod_sets or "admission" in workload.status(dict)
     changed = workloads.spec_changes(workload, spec) if known else {}
     if record.eviction and (record.eviction.cause, record.eviction.at) == (OUT_OF_TIME, gang.now):
@@ -39,7 +40,8 @@ def store(gang: Gang, terms: Terms, workload: Object | None, before: Record | No
         return None
     # Kueue is no longer there to remove its finalizer.
     finalizers = [each for each in workload.metadata.finalizers if not each.startswith(api.GROUP)]
-    metadata = {**_holding(record), "labels": job.children.all_labels, "finalizers": finalizers or None}
+    labels = {**job.children.all_labels, **(limit if "maximumExecutionTimeSeconds" in changed else {})}
+    metadata = {**_holding(record), "labels": labels, "finalizers": finalizers or None}
     # That the pods have been made can be stored along with their being ready.
     seen = before and replace(before, attempt=replace(before.attempt, seen_below=record.attempt.seen_below))
     patch = {"metadata": metadata, "spec": changed}
@@ -107,7 +109,7 @@ def queued_job(workload: Object, job: str, record: Record | None, grant: Grant |
         queue=next((slot.queue for slot in grant.slots.values()), grant.queue) if grant else "",
         pending=record is not None and record.phase is Phase.PENDING,
         reason=wait.reason if wait else "",
-        asks=bool(record and (record.pending.nominated or (wait and wait.refusal))),
+        asks=bool(record and (record.asking.nominated or (wait and wait.refusal))),
         is_held_for=bool(wait and wait.refusal and wait.refusal.held),
         used=used,
         held=record.held() if record else {},

@@ -159,7 +159,7 @@ class PodRun:
                     written = status
             except ApiError as error:
                 logging.warning("Cannot write the status of pod %s: %s", pod.metadata.name, error)
-                if error.passing or error.code == 409:
+                if error.transient or error.code == 409:
                     self._changed.set()
                     continue
             if last:

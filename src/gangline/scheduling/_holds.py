@@ -60,13 +60,13 @@ def tolerates(turn: Turn) -> Callable[[KeptRoom], bool]:
     Most jobs are small, and shutting them out costs them far more than it gains the large one.
     """
 
-    def lenient(hold: KeptRoom) -> bool:
+    def not_firm(hold: KeptRoom) -> bool:
         firm = hold.ask.since <= turn.now - turn.rules.firm_after
         if hold.nomination or hold.ask.purpose is not Purpose.START or firm:
             return False
         return _size(turn.ledger.table, turn.ask) * _FAR_LARGER <= _size(turn.ledger.table, hold.ask)
 
-    return lenient
+    return not_firm
 
 
 def _size(table: NodeTable, ask: Ask) -> float:

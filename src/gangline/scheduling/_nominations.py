@@ -20,7 +20,7 @@ def victims_gone(turn: Turn, *nominations: Nomination) -> Iterator[None]:
         yield
 
 
-def collect(turn: Turn, nomination: Nomination) -> Offer | None:
+def offer_if_free(turn: Turn, nomination: Nomination) -> Offer | None:
     """An offer of the nominated room, if it is free. Other kept room was planned around it."""
     if turn.kept.awaits_victims(nomination):
         return None

@@ -50,19 +50,19 @@ class EquivalenceClass:
         self.equivalence_key = equivalence_key
         self.asks: list[Ask] = []
         self._told: Refusal | None = None
-        self._apart: dict[str, Ask] = {}
+        self._single: dict[str, Ask] = {}
         """Those whose last answer may not be the one that was told to all."""
 
     def add(self, ask: Ask) -> None:
         insort(self.asks, ask, key=_ORDER)
-        self.set_apart(ask)
+        self.answer_singly(ask)
 
     def remove(self, ask: Ask) -> None:
         del self.asks[bisect_left(self.asks, ask.order, key=_ORDER)]
-        self._apart.pop(ask.job, None)
+        self._single.pop(ask.job, None)
 
-    def set_apart(self, ask: Ask) -> None:
-        self._apart[ask.job] = ask
+    def answer_singly(self, ask: Ask) -> None:
+        self._single[ask.job] = ask
 
     def behind(self, ask: Ask) -> Iterator[Ask]:
         first = bisect_right(self.asks, ask.order, key=_ORDER)
@@ -70,14 +70,14 @@ class EquivalenceClass:
 
     def share(self, refusal: Refusal, first: Ask, but: Collection[str]) -> list[Ask]:
         """Make this the answer of all from `first` on, and return those to whom it may be news."""
-        unsure = self._apart.values() if refusal.same_cause(self._told) else self.asks
+        unsure = self._single.values() if refusal.same_cause(self._told) else self.asks
         order, sharing, apart = first.order, [], {}
         for ask in unsure:
             if ask.order < order or ask.job in but:
                 apart[ask.job] = ask
             else:
                 sharing.append(ask)
-        self._told, self._apart = refusal, apart
+        self._told, self._single = refusal, apart
         return sharing
 
 

@@ -72,7 +72,7 @@ class Pass:
         order = Order([*singly.values(), *filter(None, firsts)], self._rank)
         for ask in order:
             peers = self._lines.class_of[ask.job]
-            peers.set_apart(ask)
+            peers.answer_singly(ask)
             verdict = self._take_turn(ask)
             yield from self._news([ask], verdict, peers)
             if ask.has_pod_rules and self._regroup():
@@ -119,8 +119,8 @@ class Pass:
         if barred := self._barred(ask, nomination):
             return barred, None
         # 2. It starts if it fits, or else is nominated if preemption would make it fit.
-        redeemed = self._redeem(turn, nomination) if nomination else None
-        verdict = redeemed or self._refusal_of_peer(ask) or self._find_room(turn)
+        followed_up = self._follow_up(turn, nomination) if nomination else None
+        verdict = followed_up or self._refusal_of_peer(ask) or self._find_room(turn)
         if isinstance(verdict, Offer):
             return verdict, None
         # 3. Otherwise it waits, and under StrictFIFO so do those behind it.
@@ -159,9 +159,9 @@ class Pass:
 
     # 2. Finding room.
 
-    def _redeem(self, turn: Turn, nomination: Nomination) -> Offer | Nomination | None:
+    def _follow_up(self, turn: Turn, nomination: Nomination) -> Offer | Nomination | None:
         """An offer if the nominated room is free, or other room is; else the nomination, if it stands."""
-        if offer := nominations.collect(turn, nomination):
+        if offer := nominations.offer_if_free(turn, nomination):
             return offer
         if not nominations.is_being_freed(turn, nomination):
             return None
@@ -184,7 +184,7 @@ class Pass:
             for budget, preempts in flavor_attempts(turn.budget):
                 if offer := self._offer(turn, budget):
                     return offer
-                if not (preempts and search.conceivable):
+                if not (preempts and search.has_rights):
                     continue
                 with nominations.victims_gone(turn):
                     nomination = search.nomination(budget)
@@ -192,7 +192,7 @@ class Pass:
                     self.dependencies.rivals.add(rival.job)
                     note = _OUTRANKED
                 elif nomination:
-                    return nominations.collect(turn, nomination) or nomination
+                    return nominations.offer_if_free(turn, nomination) or nomination
             with self._kept.ignoring(holds.tolerates(turn)):
                 refusal = self._diagnose(turn)
         if search.had_candidates and not refusal.never:
@@ -202,9 +202,9 @@ class Pass:
 
     def _offer(self, turn: Turn, budget: Budget) -> Offer | None:
         """Free room or, failing that, room that is held, but not yet against a job so small."""
-        if (offer := turn.offer(budget)) or not self._kept.include(lenient := holds.tolerates(turn)):
+        if (offer := turn.offer(budget)) or not self._kept.include(not_firm := holds.tolerates(turn)):
             return offer
-        with self._kept.ignoring(lenient):
+        with self._kept.ignoring(not_firm):
             if offer := turn.offer(budget):
                 self.notice(Shared.ROOM)  # The hold may now do better elsewhere.
             return offer
@@ -248,9 +248,9 @@ class Pass:
             return brief
         if not (refusal := self._explained.get(peers)):
             turn = self._turn(self._refused[peers][0])
-            job, passes, lenient = turn.ask.job, holds.yields_to(turn), holds.tolerates(turn)
+            job, passes, not_firm = turn.ask.job, holds.yields_to(turn), holds.tolerates(turn)
             try:
-                with self._kept.ignoring(lambda room: room.ask.job == job or passes(room) or lenient(room)):
+                with self._kept.ignoring(lambda room: room.ask.job == job or passes(room) or not_firm(room)):
                     refusal = self._explain(turn, peers)
             except Exception as error:
                 return self._failed(turn.ask, error)

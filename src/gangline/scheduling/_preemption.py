@@ -43,7 +43,7 @@ class VictimSearch:
         self._account = ledger.accounts.queues[ask.queue] if ask.queue in ledger.accounts.terms else None
         self._tiers = [tier for tier in ledger.tiers if may_preempt(ledger.accounts, ask, tier)]
         self._removal = Removal(ledger, turn.kept, ask.has_pod_rules)
-        self.conceivable = bool(self._tiers)
+        self.has_rights = bool(self._tiers)
         self.had_candidates = False
 
     def nomination(self, budget: Budget) -> Nomination | None:

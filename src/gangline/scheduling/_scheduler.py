@@ -17,7 +17,7 @@ from gangline.scheduling._view import SchedulerView
 
 
 class Scheduler(SchedulerView):
-    """Tell it all that is stored before the first `decide`, which gives away whatever seems free.
+    """Tell it all that is stored before the first `run_pass`, which gives away whatever seems free.
 
     `on_error` hears of each exception that has become a job's refusal.
     """
@@ -69,10 +69,10 @@ class Scheduler(SchedulerView):
 
     @property
     def due(self) -> float:
-        """When `decide` next has something to do, if it is told nothing new."""
+        """When `run_pass` next has something to do, if it is told nothing new."""
         return -math.inf if self._newcomers or self._to_tell else self._pass.dependencies.until
 
-    def decide(self, now: float) -> set[str]:
+    def run_pass(self, now: float) -> set[str]:
         """Answer every ask that could have a new answer, and return the jobs that have something to hear."""
         self._ledger.date_departures(now)
         newcomers, self._newcomers = self._newcomers, {}

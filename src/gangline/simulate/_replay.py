@@ -114,7 +114,7 @@ class _Replay:
             while arrivals and arrivals[-1][0] <= now:
                 self._ask(arrivals.pop()[1])
             while self._waiting and scheduler.due <= now:
-                for key in sorted(scheduler.decide(now)):
+                for key in sorted(scheduler.run_pass(now)):
                     self._hear(key)
             idle, stranded = (self._gpus.free, self._gpus.stranded) if self._wanted else (0, 0)
             moments.append(Moment(now, self._gpus.used, len(self._waiting), idle, stranded))

@@ -26,7 +26,7 @@ from gangline.model.resources import JOB, SERVICE
 from gangline.model.templates import HEADLESS
 from gangline.queues.api import QUEUE_LABEL
 
-GRANTED_AS = "gangline.dev/attempt"
+ATTEMPT_ANNOTATION = "gangline.dev/attempt"
 UNNAMED = (Phase.NEW, Phase.SUSPENDED, Phase.INVALID)
 
 _PATH = "spec.rayClusterSpec"
@@ -51,20 +51,22 @@ def named(job: Job, spec: JobSpec, old: JobStatus) -> JobStatus:
     return JobStatus(Phase.INITIALIZING, job_id=own_id, ray_cluster_name=cluster, failed=old.failed)
 
 
-class Attempt:
+class RayAttempt:
     def __init__(self, job: Job) -> None:
         self.job = job
         self.spec = job.object.spec(JobSpec)
         self.stored = job.object.status(JobStatus)
-        self.names = named(job, self.spec, self.stored) if self.stored.phase in UNNAMED else self.stored
-        self.borrowed = bool(self.spec.cluster_selector)
-        """Whether the cluster is one that the job only uses."""
+        self.named_status = (
+            named(job, self.spec, self.stored) if self.stored.phase in UNNAMED else self.stored
+        )
+        self.selects_cluster = bool(self.spec.cluster_selector)
+        """Whether it only uses a cluster, which its `clusterSelector` names."""
 
     @cached_property
     def cluster(self) -> Layout | None:
         """The cluster, if it exists."""
-        job, name = self.job, self.names.ray_cluster_name
-        if not self.borrowed:
+        job, name = self.job, self.named_status.ray_cluster_name
+        if not self.selects_cluster:
             own = job.child(RAY_CLUSTER, name)
             return Layout(job.inner(RAY_CLUSTER, own), own.spec(ClusterSpec), _PATH) if own else None
         if not (found := job.world.get(RAY_CLUSTER, job.meta.namespace, name, Object)):
@@ -78,14 +80,14 @@ class Attempt:
     @cached_property
     def planned(self) -> Layout | None:
         """The cluster as it is or, until it exists, as it will be."""
-        if self.cluster or self.borrowed or not self.spec.ray_cluster_spec:
+        if self.cluster or self.selects_cluster or not self.spec.ray_cluster_spec:
             return self.cluster
         manifest = {"metadata": self._cluster_metadata(), "spec": {}}
         unborn = self.job.inner(RAY_CLUSTER, read(manifest, Object))
         check_cluster(plain := Layout(unborn, self.spec.ray_cluster_spec, _PATH))
         if self.spec.submission_mode is not Mode.SIDECAR:
             return plain
-        template = submission.with_sidecar(self.spec, plain, self.names.job_id)
+        template = submission.with_sidecar(self.spec, plain, self.named_status.job_id)
         head = replace(plain.spec.head_group_spec, template=template)
         return replace(plain, spec=replace(plain.spec, head_group_spec=head))
 
@@ -110,13 +112,13 @@ class Attempt:
         over = self.stored.phase in (Phase.COMPLETE, Phase.FAILED)
         if (cluster := self.cluster if over else self.planned) is None:
             return
-        if not self.borrowed:
+        if not self.selects_cluster:
             check_cluster(cluster)
             yield from pods.pod_sets(cluster)
         if self.spec.submission_mode is Mode.SUBMITTER and not over:
             yield self._submitter_pod_set(cluster)
 
-    def ask(
+    def dashboard_request(
         self, path: str = "", occasion: str = "", body: Manifest | None = None, job_id: str = ""
     ) -> PodRequest | None:
         """A request to the dashboard: about this job or, with a `body`, to submit it."""
@@ -128,7 +130,7 @@ class Attempt:
             head.metadata.uid,
             head.status.pod_ip,
             self.cluster.dashboard_port,
-            "/api/jobs/" + ("" if body else quote(job_id or self.names.job_id, safe="") + path),
+            "/api/jobs/" + ("" if body else quote(job_id or self.named_status.job_id, safe="") + path),
             "POST" if body or path == "/stop" else "GET",
             msgspec.json.encode(body) if body else b"",
             TOKEN_HEADER,
@@ -136,12 +138,12 @@ class Attempt:
             occasion,
         )
 
-    def create_cluster(self, attempt: int) -> Create:
+    def create_cluster(self, number: int) -> Create:
         assert self.planned
         spec = self.job.object.spec(dict)["rayClusterSpec"]
         spec["headGroupSpec"]["template"] = self.planned.spec.head_group_spec.template
         metadata = self._cluster_metadata()
-        metadata["annotations"][GRANTED_AS] = str(attempt)
+        metadata["annotations"][ATTEMPT_ANNOTATION] = str(number)
         return self.job.create(RAY_CLUSTER, metadata["name"], {"metadata": metadata, "spec": spec})
 
     def create_the_rest(self) -> Iterator[Create]:
@@ -180,7 +182,7 @@ class Attempt:
         return gated(template, self.job.children, f"{self.job.name} {SUBMITTER}")
 
     def _submitter_pod_set(self, cluster: Layout) -> PodSetSpec:
-        plain = submission.submitter_template(self.spec, cluster, self.names.job_id)
+        plain = submission.submitter_template(self.spec, cluster, self.named_status.job_id)
         template, association = self._gated(plain)
         path = "spec.submitterPodTemplate"
         return PodSetSpec(
@@ -203,7 +205,7 @@ class Attempt:
         meta = self.job.meta
         labels = {key: value for key, value in inherited(meta.labels).items() if key != QUEUE_LABEL}
         return {
-            "name": self.names.ray_cluster_name,
+            "name": self.named_status.ray_cluster_name,
             "namespace": meta.namespace,
             "labels": {**labels, **self._origin(), MODE_LABEL: self.spec.submission_mode},
             "annotations": inherited(meta.annotations),

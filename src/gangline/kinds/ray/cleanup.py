@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gangline.kinds.builtin.table import TABLE
 from gangline.kinds.ray.api import RAY_CLUSTER, Deletion, JobSpec, JobStatus, Mode, Phase
-from gangline.kinds.ray.attempt import Attempt
+from gangline.kinds.ray.attempt import RayAttempt
 from gangline.kinds.ray.progress import ENDED
 from gangline.lifecycle.commands import Release, Step
 from gangline.lifecycle.gang import Gang
@@ -21,7 +21,7 @@ _TO_READ_THE_LOG = 5
 _TO_STOP = 30
 
 
-def clean_up(attempt: Attempt, gang: Gang) -> Step:
+def clean_up(attempt: RayAttempt, gang: Gang) -> Step:
     job, status, cluster = attempt.job, attempt.stored, attempt.cluster
     ended = seconds_of(status.end_time) if status.end_time else gang.now
     if gang.now < ended + _TO_STOP and (stop := _stop(attempt)):
@@ -37,7 +37,7 @@ def clean_up(attempt: Attempt, gang: Gang) -> Step:
     if due is Deletion.SELF:
         yield Delete(job.resource, job.meta)
     elif (
-        attempt.borrowed
+        attempt.selects_cluster
         or not cluster
         or cluster.job.meta.terminating
         or due is Deletion.CLUSTER
@@ -51,9 +51,9 @@ def clean_up(attempt: Attempt, gang: Gang) -> Step:
         yield Update(RAY_CLUSTER, cluster.job.meta, {"spec": {"workerGroupSpecs": groups}})
 
 
-def why_kept(attempt: Attempt) -> str:
+def why_kept(attempt: RayAttempt) -> str:
     policies = {policy for policy, _ in _policies(attempt.spec, attempt.stored)}
-    if attempt.borrowed or not attempt.cluster or policies & {Deletion.CLUSTER, Deletion.SELF}:
+    if attempt.selects_cluster or not attempt.cluster or policies & {Deletion.CLUSTER, Deletion.SELF}:
         return ""
     cause = "its deletionStrategy says so" if policies else "it has no shutdownAfterJobFinishes: true"
     return f"Its cluster stays, and keeps its room, since {cause}."
@@ -64,8 +64,8 @@ def stop_before_deletion(job: Job) -> Iterator[Effect]:
     assert job.meta.deletion_timestamp
     deadline = job.meta.deletion_timestamp.timestamp() + _TO_STOP
     try:
-        attempt = Attempt(job)
-        stop = _stop(attempt) if attempt.borrowed else None
+        attempt = RayAttempt(job)
+        stop = _stop(attempt) if attempt.selects_cluster else None
     except Invalid:
         stop = None
     answer = stop and job.world.response(stop)
@@ -75,11 +75,11 @@ def stop_before_deletion(job: Job) -> Iterator[Effect]:
         yield from job.hold_deletion(FINALIZER, False)
 
 
-def _stop(attempt: Attempt) -> PodRequest | None:
+def _stop(attempt: RayAttempt) -> PodRequest | None:
     """The request that stops Ray's job, if it may have been submitted and is not known to have ended."""
     status = attempt.stored
     unfinished = status.dashboard_url and status.job_id and status.job_status not in ENDED
-    return attempt.ask("/stop") if unfinished else None
+    return attempt.dashboard_request("/stop") if unfinished else None
 
 
 def _policies(spec: JobSpec, status: JobStatus) -> Iterator[tuple[Deletion, int]]:

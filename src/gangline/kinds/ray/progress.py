@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from gangline.kinds.builtin.table import TABLE, Ending
 from gangline.kinds.ray import submission
 from gangline.kinds.ray.api import RAY_CLUSTER, JobStatus, Mode, Phase
-from gangline.kinds.ray.attempt import Attempt, Memory
+from gangline.kinds.ray.attempt import Memory, RayAttempt
 from gangline.lifecycle.commands import Command, LogsAt, Remember, Step
 from gangline.lifecycle.gang import Gang
 from gangline.model.actions import ConfirmAbsent, Create, Effect, PodResponse, RequeueAt
@@ -45,7 +45,7 @@ class _RaysView(Struct):
     end_time: float | None = None
 
 
-def follow(attempt: Attempt, gang: Gang, status: JobStatus) -> _Step:
+def follow(attempt: RayAttempt, gang: Gang, status: JobStatus) -> _Step:
     """The next status of a running job. Raises `Failure` if it has failed."""
     yield from _same_head(attempt, gang)
     submitter = TABLE[JOB].ending(attempt.submitter) if attempt.submitter else sidecar_ending(attempt)
@@ -55,11 +55,11 @@ def follow(attempt: Attempt, gang: Gang, status: JobStatus) -> _Step:
         else (yield from _submitters_delay(attempt))
     )
     # An answer from before the submitter ended would be out of date.
-    request = attempt.ask(occasion="submitted" if submitter else "")
+    request = attempt.dashboard_request(occasion="submitted" if submitter else "")
     if request is None:
         return (yield from _unanswered(attempt, status, "the head is not running", submitter))
     if attempt.spec.submission_mode in (Mode.HTTP, Mode.INTERACTIVE):
-        yield LogsAt(attempt.ask("/logs"))
+        yield LogsAt(attempt.dashboard_request("/logs"))
     yield request
     match attempt.job.world.response(request):
         case None:
@@ -77,7 +77,7 @@ def completed(status: JobStatus, now: float) -> JobStatus:
     return replace(status, phase=Phase.COMPLETE, succeeded=status.succeeded + 1, end_time=timestamp(now))
 
 
-def sidecar_ending(attempt: Attempt) -> Ending | None:
+def sidecar_ending(attempt: RayAttempt) -> Ending | None:
     if attempt.spec.submission_mode is Mode.SIDECAR and attempt.head:
         if ended := attempt.head.container(submission.CONTAINER).state.terminated:
             return Ending(
@@ -86,10 +86,10 @@ def sidecar_ending(attempt: Attempt) -> Ending | None:
     return None
 
 
-def _same_head(attempt: Attempt, gang: Gang) -> Step:
+def _same_head(attempt: RayAttempt, gang: Gang) -> Step:
     if not attempt.cluster:
         address = RAY_CLUSTER, attempt.job.meta.namespace, attempt.stored.ray_cluster_name
-        if attempt.borrowed and attempt.job.world.get(*address, Object):
+        if attempt.selects_cluster and attempt.job.world.get(*address, Object):
             return  # Its spec has been made invalid, and may be corrected.
         yield ConfirmAbsent(*address)
         raise Failure("AppFailed", f"RayCluster {attempt.stored.ray_cluster_name} is gone.")
@@ -101,7 +101,7 @@ def _same_head(attempt: Attempt, gang: Gang) -> Step:
         )
 
 
-def _submitters_delay(attempt: Attempt) -> Generator[Effect, None, str]:
+def _submitters_delay(attempt: RayAttempt) -> Generator[Effect, None, str]:
     """Why the submitter does not run. A cluster is not kept for ever for one that never will."""
     if attempt.spec.submission_mode is not Mode.SUBMITTER:
         return ""
@@ -119,7 +119,7 @@ def _submitters_delay(attempt: Attempt) -> Generator[Effect, None, str]:
     return f"Waiting for the submitter: {why}."
 
 
-def _judge(attempt: Attempt, status: JobStatus, view: _RaysView, submitter: Ending | None) -> _Step:
+def _judge(attempt: RayAttempt, status: JobStatus, view: _RaysView, submitter: Ending | None) -> _Step:
     now = attempt.job.world.now
     times = {"startTime": view.start_time, "endTime": view.end_time}
     status = replace(
@@ -149,7 +149,7 @@ def _judge(attempt: Attempt, status: JobStatus, view: _RaysView, submitter: Endi
     return completed(status, now)
 
 
-def _unknown_to_ray(attempt: Attempt, status: JobStatus, submitter: Ending | None) -> _Step:
+def _unknown_to_ray(attempt: RayAttempt, status: JobStatus, submitter: Ending | None) -> _Step:
     if submitter and not submitter.succeeded:
         raise Failure("SubmissionFailed", _submitter_trouble(attempt, submitter))
     if submitter or status.job_status:
@@ -157,7 +157,7 @@ def _unknown_to_ray(attempt: Attempt, status: JobStatus, submitter: Ending | Non
     if attempt.spec.submission_mode is Mode.INTERACTIVE:
         return (yield from _unanswered(attempt, status, f"Ray has no job {status.job_id}"))
     if attempt.spec.submission_mode is Mode.HTTP:
-        if post := attempt.ask(body=submission.request(attempt.spec, status.job_id)):
+        if post := attempt.dashboard_request(body=submission.request(attempt.spec, status.job_id)):
             yield post
             answer = attempt.job.world.response(post)
             if answer and answer.code != 200 and b"already exists" not in answer.body:
@@ -169,7 +169,7 @@ def _unknown_to_ray(attempt: Attempt, status: JobStatus, submitter: Ending | Non
     return replace(status, reason="", message="", job_status_check_failure_start_time="")
 
 
-def _unanswered(attempt: Attempt, status: JobStatus, why: str, submitter: Ending | None = None) -> _Step:
+def _unanswered(attempt: RayAttempt, status: JobStatus, why: str, submitter: Ending | None = None) -> _Step:
     if submitter and not submitter.succeeded:
         raise Failure("SubmissionFailed", _submitter_trouble(attempt, submitter))
     now = attempt.job.world.now
@@ -185,7 +185,7 @@ def _unanswered(attempt: Attempt, status: JobStatus, why: str, submitter: Ending
     )
 
 
-def _submitter_trouble(attempt: Attempt, ending: Ending) -> str:
+def _submitter_trouble(attempt: RayAttempt, ending: Ending) -> str:
     pods = attempt.submitter_pods()
     return f"The submitter failed: {pods[-1].account() if pods else ending.message}"
 

@@ -4,7 +4,8 @@
     Initializing, Waiting, Running   ─► Suspending ─► Suspended
                                      └► Retrying ─► Initializing
 
-A phase is stored before its work is done: a handler does the stored phase's, and returns the next status.
+These are the values of `status.jobDeploymentStatus`, and not the lifecycle's phases.
+Each is stored before its work is done: a handler does the stored phase's, and returns the next status.
 """
 
 from collections.abc import Generator, Iterator, Sequence
@@ -13,7 +14,7 @@ from msgspec.structs import replace
 
 from gangline.kinds.ray import api, submission
 from gangline.kinds.ray.api import JobStatus, Mode, Phase
-from gangline.kinds.ray.attempt import GRANTED_AS, UNNAMED, Attempt, Memory, named
+from gangline.kinds.ray.attempt import ATTEMPT_ANNOTATION, UNNAMED, Memory, RayAttempt, named
 from gangline.kinds.ray.cleanup import FINALIZER, clean_up, stop_before_deletion, why_kept
 from gangline.kinds.ray.cluster import RayCluster, ray_has_ended
 from gangline.kinds.ray.cluster_status import is_ready
@@ -45,7 +46,7 @@ class RayJob(JobKind):
     suspend_field = ("suspend",)
 
     def pod_sets(self, job: Job) -> Sequence[PodSetSpec]:
-        attempt = Attempt(job)
+        attempt = RayAttempt(job)
         check_job(job.name, attempt.spec)
         submission.request(attempt.spec, "")
         return list(attempt.pod_sets())
@@ -53,7 +54,7 @@ class RayJob(JobKind):
     def step(self, job: Job, gang: Gang) -> Step:
         if job.meta.terminating:
             return
-        attempt = Attempt(job)
+        attempt = RayAttempt(job)
         status = attempt.stored
         match status.phase:
             case Phase.NEW | Phase.SUSPENDED | Phase.INVALID:
@@ -67,7 +68,7 @@ class RayJob(JobKind):
                 yield from clean_up(attempt, gang)
         if (cluster := attempt.cluster) and attempt.stored.phase not in (Phase.SUSPENDING, Phase.RETRYING):
             status = replace(status, ray_cluster_status=cluster.job.object.status(dict))
-            if not attempt.borrowed:
+            if not attempt.selects_cluster:
                 yield from _CLUSTER.step(cluster.job, gang)
         yield from _report(job, status)
 
@@ -98,17 +99,17 @@ def _report(job: Job, status: JobStatus) -> Iterator[Effect]:
     )
 
 
-def _begin(attempt: Attempt, gang: Gang) -> _Step:
+def _begin(attempt: RayAttempt, gang: Gang) -> _Step:
     if attempt.spec.suspend:
         yield suspend("spec.suspend")
         return JobStatus(Phase.SUSPENDED, failed=attempt.stored.failed)
-    if attempt.borrowed:
+    if attempt.selects_cluster:
         yield from _await_their_cluster(attempt)
         yield from attempt.job.hold_deletion(FINALIZER, True)
-    return attempt.names
+    return attempt.named_status
 
 
-def _tear_down(attempt: Attempt, gang: Gang) -> _Step:
+def _tear_down(attempt: RayAttempt, gang: Gang) -> _Step:
     status = attempt.stored
     if status.phase is Phase.SUSPENDING and attempt.spec.suspend:
         yield suspend("spec.suspend")
@@ -123,7 +124,7 @@ def _tear_down(attempt: Attempt, gang: Gang) -> _Step:
     return named(attempt.job, attempt.spec, status)
 
 
-def _run(attempt: Attempt, gang: Gang) -> _Step:
+def _run(attempt: RayAttempt, gang: Gang) -> _Step:
     status, spec = attempt.stored, attempt.spec
     memory = gang.state(Memory) or Memory()
     if news := list(_disruptions(attempt, gang, memory)):
@@ -138,7 +139,7 @@ def _run(attempt: Attempt, gang: Gang) -> _Step:
         yield Release()
         reason, message = (why.reason, why.message) if (why := gang.record.eviction) else ("", "")
         return replace(status, phase=Phase.RETRYING, reason=reason, message=message)
-    if attempt.borrowed and status.phase is not Phase.RUNNING:
+    if attempt.selects_cluster and status.phase is not Phase.RUNNING:
         yield from _await_their_cluster(attempt)
     if not gang.granted:
         yield from attempt.job.remove(JOB)
@@ -164,9 +165,9 @@ def _run(attempt: Attempt, gang: Gang) -> _Step:
         return _failed(attempt, gang, failure.status or status, failure)
 
 
-def _await_their_cluster(attempt: Attempt) -> Step:
+def _await_their_cluster(attempt: RayAttempt) -> Step:
     """Hold no room meanwhile: the cluster may be waiting for that very room."""
-    name = attempt.names.ray_cluster_name
+    name = attempt.named_status.ray_cluster_name
     if not attempt.cluster:
         yield Release(
             Wait("ClusterNotFound", f"RayCluster {name} does not exist, or is not valid.", hopeless=True)
@@ -176,14 +177,14 @@ def _await_their_cluster(attempt: Attempt) -> Step:
         yield Release(Wait("ClusterNotReady", message.strip()))
 
 
-def _prepare(attempt: Attempt, gang: Gang, status: JobStatus) -> _Step:
+def _prepare(attempt: RayAttempt, gang: Gang, status: JobStatus) -> _Step:
     cluster, spec = attempt.cluster, attempt.spec
     if not cluster:
-        if not attempt.borrowed and attempt.stored.start_time:
+        if not attempt.selects_cluster and attempt.stored.start_time:
             yield attempt.create_cluster(gang.record.attempt.number)
         return _explained(status, gang)
     begun = status.phase is Phase.WAITING or sidecar_ending(attempt) is not None
-    if not attempt.head or not (attempt.borrowed or begun or is_ready(cluster, gang)):
+    if not attempt.head or not (attempt.selects_cluster or begun or is_ready(cluster, gang)):
         return _explained(status, gang)
     status = replace(status, dashboard_url=submission.dashboard_url(cluster), reason="", message="")
     if spec.submission_mode is Mode.INTERACTIVE:
@@ -197,9 +198,9 @@ def _prepare(attempt: Attempt, gang: Gang, status: JobStatus) -> _Step:
     return replace(status, phase=Phase.RUNNING, job_id=status.job_id or spec.job_id)
 
 
-def _submitted_again(attempt: Attempt) -> Generator[Effect, None, bool]:
+def _submitted_again(attempt: RayAttempt) -> Generator[Effect, None, bool]:
     """After a restart, `spec.jobId` may still name a job that went with the earlier cluster."""
-    if not (request := attempt.ask(job_id=attempt.spec.job_id)):
+    if not (request := attempt.dashboard_request(job_id=attempt.spec.job_id)):
         return False
     yield request
     answer = attempt.job.world.response(request)
@@ -219,10 +220,10 @@ def _trouble(gang: Gang) -> str:
     return next((pod.account() for pod in pods if pod.troubled), "")
 
 
-def _disruptions(attempt: Attempt, gang: Gang, known: Memory) -> Iterator[Command]:
+def _disruptions(attempt: RayAttempt, gang: Gang, known: Memory) -> Iterator[Command]:
     """What is new of them. A pod that is taken from a job that has been submitted is not the job's fault."""
     submitted = attempt.stored.phase is Phase.RUNNING or attempt.spec.submission_mode is Mode.SIDECAR
-    if attempt.borrowed or not submitted:
+    if attempt.selects_cluster or not submitted:
         return
     memory, preemptions = known, gang.job.world.scheduler.preemptions(gang.job.root)
     for slot in (each for each in gang.slots() if each.lost and not each.spec.external):
@@ -238,16 +239,16 @@ def _disruptions(attempt: Attempt, gang: Gang, known: Memory) -> Iterator[Comman
         yield Remember(memory)
 
 
-def _interrupted(attempt: Attempt, gang: Gang) -> bool:
+def _interrupted(attempt: RayAttempt, gang: Gang) -> bool:
     """Whether the cluster was made under a grant that is gone, or is itself going."""
-    if attempt.borrowed or not attempt.cluster:
-        return not attempt.borrowed and not gang.granted and bool(attempt.stored.start_time)
+    if attempt.selects_cluster or not attempt.cluster:
+        return not attempt.selects_cluster and not gang.granted and bool(attempt.stored.start_time)
     meta = attempt.cluster.job.meta
-    made_under = meta.annotations.get(GRANTED_AS, str(gang.record.attempt.number))
+    made_under = meta.annotations.get(ATTEMPT_ANNOTATION, str(gang.record.attempt.number))
     return not gang.granted or made_under != str(gang.record.attempt.number) or meta.terminating
 
 
-def _deadlines(attempt: Attempt, status: JobStatus) -> Iterator[RequeueAt]:
+def _deadlines(attempt: RayAttempt, status: JobStatus) -> Iterator[RequeueAt]:
     spec, running = attempt.spec, status.phase is Phase.RUNNING
     limits = (
         (spec.active_deadline_seconds, "activeDeadlineSeconds", "DeadlineExceeded"),
@@ -266,7 +267,7 @@ def _deadlines(attempt: Attempt, status: JobStatus) -> Iterator[RequeueAt]:
             yield RequeueAt(seconds_of(status.start_time) + seconds)
 
 
-def _failed(attempt: Attempt, gang: Gang, status: JobStatus, failure: Failure) -> JobStatus:
+def _failed(attempt: RayAttempt, gang: Gang, status: JobStatus, failure: Failure) -> JobStatus:
     status = replace(status, reason=failure.reason, message=failure.message[-4000:])
     status = replace(status, failed=status.failed + 1)
     if not failure.final and status.failed <= attempt.spec.backoff_limit:
