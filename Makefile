@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 CLIENTS := .venv/clients
 PLAIN := .venv/plain
+# The tests of one file may share a sandbox, so they stay in one process.
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 .PHONY: demo test test-full test-frameworks lint soak bench
 
@@ -9,10 +11,10 @@ demo: .venv/sandbox.installed
 	$(BIN)/gangline run examples/first-job.yaml
 
 test: lint $(CLIENTS)/installed
-	$(BIN)/pytest -m 'not full'
+	$(PYTEST) -m 'not full'
 
 test-full: .venv/test.installed $(CLIENTS)/installed
-	$(BIN)/pytest -m 'full and not frameworks'
+	$(PYTEST) -m 'full and not frameworks'
 
 test-frameworks: .venv/frameworks.installed
 	$(BIN)/pytest -m frameworks

@@ -18,6 +18,8 @@ from tests.faults.proxy import proxy_for
 from tests.kinds.training.jobs import training
 from tests.web.browser import chromium, needs_browser, visiting
 
+pytestmark = pytest.mark.load_sensitive
+
 HOSTILE = '<img src=x onerror="document.title=1"><script>document.title=1</script>'
 
 

@@ -4,12 +4,16 @@ import asyncio
 import json
 from pathlib import Path
 
+import pytest
+
 from gangline.install import NAMESPACE
 from gangline.kube import connect
 from gangline.model.resources import LEASE, POD
 from gangline.sandbox import sandbox
 from tests.e2e.harness import Cluster, gangline
 from tests.space import eventually, is_ready
+
+pytestmark = pytest.mark.load_sensitive
 
 ROOT = Path(__file__).parents[2]
 

@@ -2,12 +2,15 @@
 
 import re
 
+import pytest
 import yaml
 
 from gangline.sandbox import read_nodes, sandbox
 from tests.builders import group, ray_cluster
 from tests.e2e.harness import gangline
 from tests.e2e.manual import BLOCKS, block, typed
+
+pytestmark = pytest.mark.load_sensitive
 
 FIRST_JOB = block("first-job", "gangline run")
 KEEPING = block("first-job", "gangline up")
@@ -32,6 +35,7 @@ def test_no_block_of_commands_goes_untried():
     assert [text for _, language, text in BLOCKS if language in ("sh", "python") and text not in tried] == []
 
 
+@pytest.mark.quick
 async def test_the_first_job_computes_on_a_head_and_two_workers():
     out, err = await typed(FIRST_JOB)
     throwers = re.findall(r"-(head|worker)-\w{5}: [\d,]+ of 1,000,000 darts hit", out)

@@ -43,6 +43,7 @@ async def standby(space, tmp_path):
     await space.api.request("DELETE", LEASE.path(SYSTEM, "gangline"))
 
 
+@pytest.mark.load_sensitive
 async def test_sigterm_hands_the_lease_over_without_waiting_for_it_to_run_out(space, standby):
     await space.nodes()
     flags, first = ("--leader-elect", "--lease-duration", "3600"), space.cluster.controller
@@ -58,6 +59,7 @@ async def test_sigterm_hands_the_lease_over_without_waiting_for_it_to_run_out(sp
     assert uids(await space.pods(job)) == uids(pods)
 
 
+@pytest.mark.load_sensitive
 async def test_a_leader_that_was_paused_past_its_lease_writes_nothing_and_exits(space, standby):
     await space.nodes(gpus=1)
     flags, first = ("--leader-elect", "--lease-duration", "6"), space.cluster.controller
@@ -149,6 +151,7 @@ async def test_placeholders_are_bounded_yield_to_real_work_and_go_when_the_job_s
     await space.running(None, 0, PLACEHOLDERS)
 
 
+@pytest.mark.quick
 async def test_a_user_can_write_no_workload_queue_or_status_and_forging_gains_no_pod(space):
     await space.nodes(gpus=8)
     await space.apply(flavor(), *queue("team", 1))

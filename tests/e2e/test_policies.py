@@ -55,6 +55,7 @@ async def edit(space, api, stored, patch):
 
 
 @pytest.mark.parametrize("dialect", [older, mcad, typed, newer])
+@pytest.mark.quick
 async def test_nobody_may_wrap_what_they_may_not_create_not_even_by_an_edit(space, dialect):
     await space.nodes()
     async with connect(await author(space, "jobs", "services")) as api:
@@ -94,6 +95,7 @@ async def test_a_malformed_item_does_not_hide_the_others_from_the_check(space, o
     assert "GenericItems[1]" in status["message"]
 
 
+@pytest.mark.quick
 async def test_only_the_controller_starts_a_queued_job(space):
     remedy = "needs `suspend: true`"
     with pytest.raises(ApiError, match=remedy):
@@ -125,6 +127,7 @@ async def test_a_queue_label_that_would_do_nothing_is_refused(space, item):
         await space.patch(await space.apply(item), {"metadata": {"labels": QUEUED}})
 
 
+@pytest.mark.quick
 async def test_what_gangline_makes_passes_with_the_label_on_every_part(space):
     await space.nodes(cpus=16)
     await space.apply(flavor(), *queue("team", 0))
@@ -143,6 +146,7 @@ async def test_what_gangline_makes_passes_with_the_label_on_every_part(space):
         await space.running(await space.apply(each), count)
 
 
+@pytest.mark.quick
 async def test_a_pod_cannot_be_given_room_by_hand(space):
     await space.nodes(gpus=1)
     wrapper = await space.apply(older("web", deployment(gpus=1)))
@@ -175,6 +179,7 @@ async def test_a_pod_cannot_be_given_room_by_hand(space):
     )
 
 
+@pytest.mark.quick
 async def test_the_policies_type_check_without_a_warning(cluster):
     async def checked():
         statuses = [each["status"] for each in await cluster.api.items(POLICY, dict)]

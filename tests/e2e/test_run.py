@@ -13,6 +13,8 @@ import yaml
 from tests.builders import group, ray_cluster, ray_job, template
 from tests.e2e.harness import PLAIN, command, gangline
 
+pytestmark = pytest.mark.load_sensitive
+
 ROOT = Path(__file__).parents[2]
 SMALL = template(container={"resources": {"limits": {"cpu": "1", "memory": "4Gi"}}})
 

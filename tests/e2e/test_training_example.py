@@ -4,9 +4,13 @@ import asyncio
 import re
 from pathlib import Path
 
+import pytest
+
 from gangline.kube import connect
 from gangline.model.resources import POD
 from tests.e2e.manual import ROOT, block, shell
+
+pytestmark = pytest.mark.load_sensitive
 
 
 async def read_until(stream, pattern):
@@ -18,6 +22,7 @@ async def read_until(stream, pattern):
     return text
 
 
+@pytest.mark.quick
 async def test_killing_a_worker_restarts_the_gang_which_resumes_and_ends_with_the_same_weights(tmp_path):
     script = block("training", "gangline run").replace("/tmp/checkpoints", str(tmp_path))
     run = await asyncio.create_subprocess_exec(

@@ -14,6 +14,8 @@ from tests.e2e.harness import command, installed
 from tests.kinds.training.jobs import elastic, pytorch, training
 from tests.space import eventually_passes
 
+pytestmark = pytest.mark.load_sensitive
+
 PROGRAMS = Path(__file__).parents[1] / "kinds/training/programs"
 CLIENTS_PYTHON = Path(__file__).parents[2] / ".venv/clients/bin/python"
 PATIENCE = 180

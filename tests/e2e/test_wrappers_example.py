@@ -2,10 +2,13 @@
 
 from pathlib import Path
 
+import pytest
 import yaml
 
 from tests.e2e.harness import gangline
 from tests.kinds.appwrapper.wrapping import older, pod, tracked
+
+pytestmark = pytest.mark.load_sensitive
 
 ROOT = Path(__file__).parents[2]
 

@@ -29,7 +29,7 @@ MEMBER = "scheduling.x-k8s.io/pod-group"
 KOORDINATOR = "gang.scheduling.koordinator.sh/"
 POLICY = {
     "minAvailable": 3,
-    "minResources": {"cpu": 0.5},
+    "minResources": {"cpu": "0.5"},
     "queue": "research",
     "priorityClass": "urgent",
     "scheduleTimeoutSeconds": 45,

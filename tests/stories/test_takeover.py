@@ -200,14 +200,18 @@ async def test_what_gangline_does_not_run_is_left_alone_and_still_counted(space)
     }
     served = await space.apply(owned_by(service, ray_cluster("serve-abcde", group(gpus=4))))
     await their_ray_pods(space, served, 1, gpus=4)
-    await kueue_admits(space, await space.apply(manifest("v1", "ConfigMap", "some-other-kind")), main=3)
+    other = await space.apply(manifest("v1", "ConfigMap", "some-other-kind"))
+    workload = await kueue_admits(space, other, main=3)
     await space.cluster.controller.start()
 
     await space.waits(await space.apply(ray_cluster("nodes", group(replicas=2, gpus=4))), "1 fits")
-    await space.waits(
-        await space.apply(ray_cluster("quota", group(gpus=2), queue="team")), "which has 1 left"
-    )
+    job = await space.apply(ray_cluster("quota", group(gpus=2), queue="team"))
+    await space.waits(job, "which has 1 left")
     assert await space.get(served) == served
+
+    await space.delete(workload)
+    await space.patch(workload, {"metadata": {"finalizers": None}})
+    await space.running(job, 2)
 
 
 async def test_pods_that_a_rival_goes_on_making_stop_the_job_and_are_named(space):

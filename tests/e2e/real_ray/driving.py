@@ -11,7 +11,7 @@ from tests.space import eventually
 
 SLOW = 300
 """Seconds that any one step may take. A head alone needs a fifth of that on a loaded machine."""
-patient = pytest.mark.timeout(4 * SLOW)
+patient = [pytest.mark.timeout(4 * SLOW), pytest.mark.load_sensitive]
 
 HEAD = "ray.io/node-type=head"
 WORKERS = "ray.io/node-type=worker"

@@ -10,7 +10,7 @@ from tests.e2e.harness import command
 from tests.e2e.real_ray.driving import SLOW, patient, ready, simulated_pods
 
 PYTHON = Path(__file__).parents[3] / ".venv/clients/bin/python"
-pytestmark = [patient, pytest.mark.skipif(not PYTHON.exists(), reason="`make test` installs the clients")]
+pytestmark = [*patient, pytest.mark.skipif(not PYTHON.exists(), reason="`make test` installs the clients")]
 
 
 async def test_the_sdk_queues_a_cluster_sees_it_start_and_takes_it_down(space, folder):
