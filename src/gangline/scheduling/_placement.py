@@ -35,7 +35,9 @@ def allowed(table: NodeTable, pod_set: PodSet, choice: Choice) -> Mask:
 
 def place(snapshot: Snapshot, budget: Budget, pod_sets: Sequence[PodSet]) -> Placements | None:
     """Place every set or none. The snapshot is used up."""
-    search = _Search(snapshot, budget, _hardest_first(_with_shared_topology(pod_sets), snapshot.inter_pod))
+    several = len(pod_sets) > 1
+    ordered = _hardest_first(_with_shared_topology(pod_sets), snapshot.inter_pod) if several else pod_sets
+    search = _Search(snapshot, budget, ordered)
     # Without this, a last set that fits nowhere would send the search through all options of the others.
     hopeful = all(next(search.options(each), None) for each in search.pod_sets[1:])
     if not hopeful or search.lacks_domains() or not search.extend():
@@ -85,7 +87,7 @@ def still_fits(
 
 
 class _Search:
-    def __init__(self, snapshot: Snapshot, budget: Budget, pod_sets: list[PodSet]) -> None:
+    def __init__(self, snapshot: Snapshot, budget: Budget, pod_sets: Sequence[PodSet]) -> None:
         self.snapshot, self.budget, self.pod_sets = snapshot, budget, pod_sets
         self.chosen: list[tuple[PodSet, Choice, Part | None]] = []
         # Options are weighed on the snapshot as it was before any set was put. A lone set finds it so.
@@ -122,7 +124,7 @@ class _Search:
         for each in (e for e in self.pod_sets if e.shape.placed and e.shape.pod_info.has_pod_rules):
             masks = [allowed(table, each, replace(choice, domain={})) for choice in self.budget.choices(each)]
             parts.append(Part(each.shape, each.count, np.logical_or.reduce([~table.everywhere, *masks])))
-        return bool(self.snapshot.lacks_domains(parts))
+        return bool(parts and self.snapshot.lacks_domains(parts))
 
     def options(self, pod_set: PodSet) -> Iterator[tuple[Choice, Part | None]]:
         """The options that fit the quota left by the sets chosen so far, and might fit the nodes."""
