@@ -144,7 +144,7 @@ def _answer_ms(site: Site, make: Callable[[], Ask], expected: type, trials: int 
     times = []
     for _ in range(trials):
         ask = make()
-        times.append(_ms(site.submit, ask) + _ms(site.scheduler.decide, NOW))
+        times.append(_ms(site.submit, ask) + _ms(site.scheduler.run_pass, NOW))
         assert isinstance(site.scheduler.verdict(ask.job), expected), site.scheduler.verdict(ask.job)
         site.end(ask.job)
         site.settle()
