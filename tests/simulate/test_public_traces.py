@@ -3,7 +3,10 @@ import pytest
 from benchmarks.traces import NODES, TRACES, elasticflow, filled, waits
 from gangline.simulate import POLICIES, read_site, read_trace
 
-pytestmark = pytest.mark.skipif(not TRACES.is_dir(), reason="GANGLINE_REFERENCE holds no public traces")
+pytestmark = [
+    pytest.mark.full,
+    pytest.mark.skipif(not TRACES.is_dir(), reason="GANGLINE_REFERENCE holds no public traces"),
+]
 
 
 def test_the_default_waits_far_less_than_strict_order_and_big_jobs_no_longer():
