@@ -13,8 +13,10 @@ demo: .venv/sandbox.installed
 test: lint $(CLIENTS)/installed
 	$(PYTEST) -m 'not full'
 
+# Ray gives up on a node that starts slowly, so two such tests must not share two cores.
 test-full: .venv/test.installed $(CLIENTS)/installed
-	$(PYTEST) -m 'full and not frameworks'
+	$(PYTEST) -m 'full and not frameworks and not load_sensitive'
+	$(BIN)/pytest -m 'full and not frameworks and load_sensitive'
 
 test-frameworks: .venv/frameworks.installed
 	$(BIN)/pytest -m frameworks

@@ -5,6 +5,7 @@ import contextlib
 import json
 import os
 import re
+import signal
 import sys
 import uuid
 from pathlib import Path
@@ -22,19 +23,22 @@ from tests.space import Space as BaseSpace
 
 PLAIN = Path(sys.prefix, "plain", "bin", "gangline")
 """Installed with no extra, as in the image."""
+_LONGEST_COMMAND = 360
+"""Less than a test's own limit, which would leave the command and its sandbox to slow all later tests."""
 
 
 async def command(*words, stdin=None, cwd=None):
     """The exit code, standard output and standard error."""
     pipe = asyncio.subprocess.PIPE
     process = await asyncio.create_subprocess_exec(
-        *map(str, words), stdin=pipe, stdout=pipe, stderr=pipe, cwd=cwd
+        *map(str, words), stdin=pipe, stdout=pipe, stderr=pipe, cwd=cwd, process_group=0
     )
     try:
-        out, err = await process.communicate(stdin and stdin.encode())
+        async with asyncio.timeout(_LONGEST_COMMAND):
+            out, err = await process.communicate(stdin and stdin.encode())
     finally:
         if process.returncode is None:
-            process.kill()
+            os.killpg(process.pid, signal.SIGKILL)
     return process.returncode, out.decode(), err.decode()
 
 

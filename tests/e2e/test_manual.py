@@ -44,7 +44,10 @@ async def test_the_first_job_computes_on_a_head_and_two_workers():
 
 
 async def test_a_sandbox_is_kept_used_and_ended(tmp_path):
-    out, err = await typed(f"trap 'gangline down' ERR\n{KEEPING}", XDG_STATE_HOME=tmp_path)
+    try:
+        out, err = await typed(KEEPING, XDG_STATE_HOME=tmp_path)
+    finally:
+        await typed("gangline down || true", XDG_STATE_HOME=tmp_path)
     assert "pi is about 3.14" in out
     assert err.endswith("The sandbox has ended.\n")
 
