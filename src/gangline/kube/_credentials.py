@@ -5,14 +5,13 @@ import contextlib
 import os
 import ssl
 import time
-import urllib.request
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import yaml
-from yarl import URL
 
+from gangline.kube._proxy import proxy_for
 from gangline.model.errors import GanglineError
 
 _IN_CLUSTER_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
@@ -57,19 +56,17 @@ class Credentials:
         settings: Any = client.Configuration()
         with self._explained():
             if self._files:
-                self.namespace: str = _load_kubeconfig(self._files, self._context, settings)
+                self.namespace, proxy_url = _load_kubeconfig(self._files, self._context, settings)
             elif "KUBERNETES_SERVICE_HOST" in os.environ:
                 config.load_incluster_config(settings)
-                self.namespace = _IN_CLUSTER_NAMESPACE.read_text().strip()
+                self.namespace, proxy_url = _IN_CLUSTER_NAMESPACE.read_text().strip(), None
             else:
                 raise GanglineError("No cluster is configured: pass --kubeconfig, or set KUBECONFIG.")
-            host = URL(settings.host).host or ""
+            self.proxy = proxy_for(settings.host, proxy_url)
             self.tls = _tls(settings)
         self._config = settings
         self.server: str = settings.host
         self.server_name: str | None = settings.tls_server_name
-        direct = host in ("localhost", "127.0.0.1", "::1") or urllib.request.proxy_bypass(host)
-        self.proxy: str | None = None if direct else settings.proxy
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
@@ -86,8 +83,8 @@ class Credentials:
             raise GanglineError(f"{self._files or 'The service account'} cannot be used: {error}") from None
 
 
-def _load_kubeconfig(files: str, context: str | None, settings: Any) -> str:
-    """Fill `settings` and return the context's namespace. Refuses what the library would pass over."""
+def _load_kubeconfig(files: str, context: str | None, settings: Any) -> tuple[str, str | None]:
+    """Fill `settings`, and return the namespace and the proxy. Refuses what the library would pass over."""
     from kubernetes.config.kube_config import KubeConfigLoader, KubeConfigMerger
 
     merged = KubeConfigMerger(files)
@@ -112,7 +109,7 @@ def _load_kubeconfig(files: str, context: str | None, settings: Any) -> str:
     loader.load_and_set(settings)
     if "exec" in user and not (settings.api_key or settings.cert_file):
         raise ValueError(f"its plug-in {user['exec'].get('command')} gave no credentials")
-    return chosen.get("namespace") or "default"
+    return chosen.get("namespace") or "default", entry("cluster").get("proxy-url")
 
 
 def _tls(settings: Any) -> ssl.SSLContext:
