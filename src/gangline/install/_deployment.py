@@ -5,6 +5,7 @@ from importlib.metadata import version
 
 from gangline.lifecycle import placeholders
 from gangline.model.objects import Manifest
+from gangline.model.pod_specs import PREFERRED
 
 NAMESPACE = "gangline-system"
 ACCOUNT = "gangline"
@@ -12,6 +13,15 @@ IMAGE = f"gangline:{version('gangline')}"
 LABELS = {"app.kubernetes.io/name": "gangline"}
 
 _PORT = 8080
+_PRIORITY_CLASS = "gangline-controller"
+_GPU_NODE_LABELS = (
+    "nvidia.com/gpu.present",
+    "amd.com/gpu.device-id",
+    "cloud.google.com/gke-accelerator",
+    "k8s.amazonaws.com/accelerator",
+    "karpenter.k8s.aws/instance-gpu-count",
+    "kubernetes.azure.com/accelerator",
+)
 _METADATA = {"name": ACCOUNT, "namespace": NAMESPACE, "labels": LABELS}
 
 
@@ -20,6 +30,14 @@ def foundations() -> list[Manifest]:
     return [
         {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE, "labels": LABELS}},
         {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": _METADATA},
+        {
+            # Not system-cluster-critical, which GKE allows only in namespaces that have a quota for it.
+            "apiVersion": "scheduling.k8s.io/v1",
+            "kind": "PriorityClass",
+            "metadata": {"name": _PRIORITY_CLASS, "labels": LABELS},
+            "value": 1_000_000_000,
+            "description": "Gangline's controller, which no job may displace.",
+        },
         {
             "apiVersion": "scheduling.k8s.io/v1",
             "kind": "PriorityClass",
@@ -45,9 +63,10 @@ def deployment(image: str, flags: Sequence[str] = ()) -> list[Manifest]:
         "image": image,
         "command": ["gangline", "controller", "--leader-elect", f"--listen=:{_PORT}", *flags],
         "ports": [{"name": "metrics", "containerPort": _PORT}],
+        "startupProbe": probe("/healthz", 60),
         "livenessProbe": probe("/healthz", 12),
         "readinessProbe": probe("/readyz", 3),
-        "resources": {"requests": {"cpu": "250m", "memory": "256Mi"}, "limits": {"memory": "2Gi"}},
+        "resources": {"requests": {"cpu": "250m", "memory": "512Mi"}, "limits": {"memory": "2Gi"}},
         "securityContext": {
             "allowPrivilegeEscalation": False,
             "readOnlyRootFilesystem": True,
@@ -55,13 +74,14 @@ def deployment(image: str, flags: Sequence[str] = ()) -> list[Manifest]:
         },
     }
     apart = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": LABELS}}
+    no_gpus = {"matchExpressions": [{"key": key, "operator": "DoesNotExist"} for key in _GPU_NODE_LABELS]}
     pod = {
         "serviceAccountName": ACCOUNT,
+        "priorityClassName": _PRIORITY_CLASS,
         "securityContext": {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}},
         "affinity": {
-            "podAntiAffinity": {
-                "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "podAffinityTerm": apart}]
-            }
+            "nodeAffinity": {PREFERRED: [{"weight": 100, "preference": no_gpus}]},
+            "podAntiAffinity": {PREFERRED: [{"weight": 50, "podAffinityTerm": apart}]},
         },
         "containers": [container],
     }
