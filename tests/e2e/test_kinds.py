@@ -22,8 +22,10 @@ from tests.stories import test_preflight as preflight
 from tests.stories import test_ray_autoscaling as autoscaling
 from tests.stories import test_ray_cluster as ray_clusters
 from tests.stories import test_ray_job as ray_jobs
+from tests.stories import test_real_clusters as real_clusters
 from tests.stories import test_sharing as sharing
 from tests.stories import test_training as training
+from tests.stories import test_volumes as volumes
 from tests.stories import test_wrappers as wrappers
 from tests.stories import test_wrappers_demand as wrappers_demand
 from tests.stories import test_wrappers_failure as wrappers_failure
@@ -63,6 +65,10 @@ from tests.virtual import test_models as models
     quick(placement.test_host_ports_and_anti_affinity_spread_a_gang_as_kube_scheduler_demands),
     quick(placement.test_a_misspelt_field_in_a_template_is_named_and_not_dropped),
     node_autoscaler.test_from_an_empty_pool_a_gang_gets_nodes_through_placeholders_and_none_remains,
+    real_clusters.test_a_pod_tolerates_the_taint_of_a_resource_that_it_asks_for_and_no_other_pod_does,
+    real_clusters.test_a_worker_that_cannot_pull_its_image_is_named_at_once_and_the_job_is_not_running,
+    volumes.test_a_gang_whose_volume_is_in_a_full_zone_holds_nothing_until_that_has_room,
+    volumes.test_all_pods_that_mount_a_claim_for_one_node_share_one_whatever_their_job,
     placement.test_a_limit_ranges_defaults_count_as_demand,
     placement.test_a_gang_is_taken_back_when_the_server_refuses_one_pod_and_starts_once_it_relents,
     quick(models.test_a_dry_run_shows_what_admission_adds_and_stores_nothing),

@@ -123,6 +123,7 @@ class History:
 
         self.weather, self.is_calm = Weather(), True
         self.note("calm")
+        story.mend_device_plug_ins()
         if elects:  # Hours of renewals would cost more than all the rest.
             self._stop_all()
             self._controllers = [self._cluster.controller]

@@ -9,6 +9,7 @@ from gangline.model.association import JOB_LABEL
 from gangline.model.resources import NODE, POD
 from tests.builders import GPU
 from tests.faults.gpus import capacity_of, gpus_of, node_of
+from tests.stories.storage import ZONE
 from tests.virtual.clock import Broken
 from tests.virtual.objects import (
     has_ended,
@@ -106,6 +107,8 @@ class Oracle:
     def _let_in(self, pod):
         job = job_of(pod)
         ref = json.loads(pod["metadata"].get("annotations", {}).get(SLOT_ANNOTATION, "{}"))
+        if ref.get("serial") == 0:
+            return  # Another operator's, which is labelled only to be deleted.
         if self.fenced:
             self._check_pod(pod, ref)
         self._live[uid_of(pod)] = job, ref, node_of(pod), gpus_of(pod)
@@ -226,7 +229,8 @@ class Oracle:
             return  # Room that is held for one job is rightly kept from others.
         lacking, pool = job.size - workers, self._story.pool(job.queue)
         held, nodes = self._held()[0], {name_of(each): each for each in self._server.all(NODE)}
-        room = (min(gpus, capacity_of(nodes[name]) - held[name]) for name, gpus in free.items())
+        usable = (name for name in free if job.zone in ("", labels_of(nodes[name])[ZONE]))
+        room = (min(free[name], capacity_of(nodes[name]) - held[name]) for name in usable)
         fits = sum(gpus // job.gpus for gpus in room) >= lacking
         allowed = not pool or self._held()[1][pool] + lacking * job.gpus <= self._story.quotas[pool]
         require(not (fits and allowed), f"leak: {job.name} fits, and waits: {grant.wait['message']}")

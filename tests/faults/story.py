@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from gangline.model.association import JOB_LABEL
-from gangline.model.resources import NODE, POD, Resource
+from gangline.model.resources import NODE, POD, VOLUME_CLAIM, Resource
 from gangline.queues.api import WORKLOAD
 from tests.builders import GPU, flavor, group, manifest, priorities, queue, ray_cluster, ray_job, template
 from tests.faults.gpus import free_gpus
@@ -11,12 +11,14 @@ from tests.faults.oracle import is_head
 from tests.faults.ray import Ray
 from tests.kinds.appwrapper import wrapping
 from tests.kinds.training.jobs import elastic, pytorch
+from tests.stories import storage
 from tests.stories.predecessors import their_ray_pods
-from tests.virtual import kubelet
+from tests.virtual import kubelet, node_faults
 from tests.virtual.objects import has_ended, is_terminating, key_of, labels_of, name_of, uid_of
 from tests.virtual.patches import merged
 
 _PREEMPTION = {"withinClusterQueue": "LowerPriority", "reclaimWithinCohort": "Any"}
+_ZONES = ("east", "west")
 
 KINDS = ("ray", "scaling", "rayjob", "rayjob-http", "torch", "elastic", "job", "wrapped-job", "wrapped-torch")
 MOVES = {
@@ -32,6 +34,8 @@ MOVES = {
     "drain_node": 0.5,
     "add_node": 0.5,
     "intrude": 1,
+    "kill_node": 1,
+    "spoil_node": 1,
 }
 """Each with its weight."""
 
@@ -54,6 +58,8 @@ class Job(Struct):
     """Whether any of its pods has."""
     inherited: int = 0
     """How many pods another operator made for it."""
+    zone: str = ""
+    """That of the volume which its pods with GPUs mount."""
 
     @property
     def address(self):
@@ -62,26 +68,27 @@ class Job(Struct):
     def manifest(self, priority=None):
         name, size, gpus = self.name, self.size, self.gpus
         terms = {"queue": self.queue, "priority": priority}
-        training = {"pod": {"gpus": gpus}, "metadata": terms, "restart": "ExitCode"}
+        pod = {"gpus": gpus, **(storage.mounting(self.zone) if self.zone else {})}
+        training = {"pod": pod, "metadata": terms, "restart": "ExitCode"}
         match self.kind:
             case "ray" | "scaling":
-                workers = group(replicas=size, gpus=gpus, minReplicas=1, maxReplicas=9)
+                workers = group(replicas=size, pod=template(**pod), minReplicas=1, maxReplicas=9)
                 spec = {"enableInTreeAutoscaling": self.kind == "scaling"}
                 return ray_cluster(name, workers, spec=spec, **terms)
             case "rayjob" | "rayjob-http":
                 mode = "K8sJobMode" if self.kind == "rayjob" else "HTTPMode"
                 spec = {"submissionMode": mode, "shutdownAfterJobFinishes": True, "backoffLimit": 1}
-                return ray_job(name, group(replicas=size, gpus=gpus), spec=spec, **terms)
+                return ray_job(name, group(replicas=size, pod=template(**pod)), spec=spec, **terms)
             case "torch":
                 return pytorch(name, size - 1, **training)
             case "elastic":
                 return elastic(name, 1, size, **training)
             case "job":
-                return wrapping.job(name, size, {"suspend": True, "backoffLimit": 2}, gpus=gpus, **terms)
+                return wrapping.job(name, size, {"suspend": True, "backoffLimit": 2}, **pod, **terms)
             case "wrapped-job":
-                item = wrapping.job(f"{name}-item", size, {"backoffLimit": 2}, gpus=gpus)
+                item = wrapping.job(f"{name}-item", size, {"backoffLimit": 2}, **pod)
             case _:
-                item = wrapping.pytorch_job(f"{name}-item", size - 1, gpus=gpus)
+                item = wrapping.pytorch_job(f"{name}-item", size - 1, **pod)
         return wrapping.newer(name, item, **terms)
 
 
@@ -114,6 +121,10 @@ class Story:
             self.quotas[self.pool(name)] = self.quotas.get(self.pool(name), 0) + quota
             for each in queue(name, quota, preemption=_PREEMPTION, cohortName=self._cohort):
                 self._apply(each)
+        for zone in _ZONES:
+            self._apply(storage.volume(zone, zones=[zone]))
+            self._apply(storage.claim(zone, volumeName=zone))
+            self._server.set_status(VOLUME_CLAIM, "default", zone, {"phase": "Bound"})
         for _ in range(self._random.randint(2, 3)):
             self.add_node()
 
@@ -146,8 +157,9 @@ class Story:
         size = 2 if "torch" in kind else choose((1, 2))
         name = next(each for number in range(99) if (each := f"{kind}{number}") not in self.jobs)
         line = choose(("a", "a", "b", "a" if kind == "job" else ""))
+        zone = choose(("", "", "", *_ZONES))
         least = 1 if kind in ("scaling", "elastic") else size
-        self._add(Job(name, kind, size, choose((1, 1, 2)), line, least), choose(("low", "high")))
+        self._add(Job(name, kind, size, choose((1, 1, 2)), line, least, zone=zone), choose(("low", "high")))
 
     def _add(self, job, priority):
         stored = self._apply(job.manifest(priority))
@@ -221,7 +233,16 @@ class Story:
     def add_node(self, gpus=None):
         allocatable = {"cpu": "64", "memory": "256Gi", "pods": "110", GPU: gpus or self._random.randint(2, 3)}
         status = {"allocatable": allocatable, "conditions": [{"type": "Ready", "status": "True"}]}
-        self._apply(manifest("v1", "Node", f"node-{self._server.version}", {}, status=status))
+        self._apply(
+            manifest(
+                "v1",
+                "Node",
+                f"node-{self._server.version}",
+                {},
+                {storage.ZONE: self._random.choice(_ZONES)},
+                status=status,
+            )
+        )
 
     def lose_node(self):
         for node in self._one(self._server.all(NODE)):
@@ -234,6 +255,20 @@ class Story:
                 if pod["spec"].get("nodeName") == node and not has_ended(pod):
                     self._server.delete(POD, *key_of(pod))
 
+    def kill_node(self):
+        for node in self._one(self._server.all(NODE)):
+            node_faults.set_fault(self._server, name_of(node), node_faults.DEAD)
+
+    def spoil_node(self):
+        for node in self._one(each for each in self._server.all(NODE) if not node_faults.fault_of(each)):
+            node_faults.set_fault(self._server, name_of(node), node_faults.REJECTS)
+
+    def mend_device_plug_ins(self):
+        """Or a job that fits nowhere else would try for ever. Dead nodes stay dead."""
+        for node in self._server.all(NODE):
+            if node_faults.fault_of(node) == node_faults.REJECTS:
+                node_faults.set_fault(self._server, name_of(node), None)
+
     def free(self):
-        cordoned = [name_of(each) for each in self._server.all(NODE) if each["spec"]]
-        return {name: n for name, n in free_gpus(self._server).items() if name not in cordoned}
+        closed = [name_of(each) for each in self._server.all(NODE) if each["spec"]]
+        return {name: n for name, n in free_gpus(self._server).items() if name not in closed}

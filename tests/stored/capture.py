@@ -9,11 +9,14 @@ import sys
 import time
 from pathlib import Path
 
+from gangline.health.api import NODE_HEALTH
 from gangline.kinds import KINDS
-from gangline.model.resources import JOB, NAMESPACE, NODE, POD, SERVICE
+from gangline.model.resources import JOB, NAMESPACE, NODE, POD, SERVICE, VOLUME, VOLUME_CLAIM
 from gangline.queues.api import DEFINITIONS
 from tests.builders import LINGER, flavor, group, manifest, priorities, queue, ray_cluster, ray_job, template
 from tests.e2e.harness import Space, installed
+from tests.kinds.training.jobs import pytorch
+from tests.stories.storage import RWO, bound, mounting, spread
 
 
 def jobs():
@@ -38,6 +41,8 @@ def jobs():
     inner = manifest("kubeflow.org/v1", "PyTorchJob", "inner", {"pytorchReplicaSpecs": ranks})
     high = {"queue": "team", "priority": "high"}
     yield ray_cluster("particular", group(pod=particular), **high), 2
+    stored = {**mounting("data"), "topologySpreadConstraints": [spread("rack", job="stored")]}
+    yield pytorch("stored", workers=1, pod=stored), 2
     yield ray_job("interactive", spec={"submissionMode": "InteractiveMode"}), 1
     yield manifest("kubeflow.org/v1", "PyTorchJob", "restarted", {"pytorchReplicaSpecs": ranks}), 2
     yield manifest("kubeflow.org/v1", "PyTorchJob", "finished", {"pytorchReplicaSpecs": ranks}), 2
@@ -70,6 +75,7 @@ async def capture():
             *queue("team", 2, preemption={"withinClusterQueue": "LowerPriority"}),
             *priorities(high=9),
         )
+        await bound(space, "data", RWO)
         pods = {
             job["metadata"]["name"]: await space.running(await space.apply(job), count)
             for job, count in jobs()
@@ -89,6 +95,9 @@ async def capture():
                 *(kind.resource for kind in reversed(KINDS)),
                 *(each.resource for each in DEFINITIONS),
                 NODE,
+                NODE_HEALTH,
+                VOLUME,
+                VOLUME_CLAIM,
                 NAMESPACE,
                 POD,
                 SERVICE,

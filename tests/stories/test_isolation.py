@@ -70,7 +70,7 @@ def apart_from(count):
         ),
         "33 terms of anti-affinity": (
             apart_from(33),
-            "has 33 different terms of pod affinity and anti-affinity, and the limit is 32",
+            "has 33 different terms of pod affinity and anti-affinity, spread and exclusive claims",
         ),
         "5,000 tolerations": (
             template(tolerations=[{"key": f"k{n}"} for n in range(5000)]),

@@ -5,7 +5,8 @@ import asyncio
 import pytest
 
 from gangline.sandbox import Taint
-from tests.builders import GPU, flavor, group, queue, ray_cluster
+from tests.builders import GPU, flavor, group, manifest, queue, ray_cluster
+from tests.kinds.training.jobs import pytorch
 from tests.space import conditions, eventually, uids
 
 PLACEHOLDERS = "gangline.dev/placeholder"
@@ -56,3 +57,49 @@ async def test_from_an_empty_pool_a_gang_gets_nodes_through_placeholders_and_non
 async def test_without_the_flag_a_lack_of_nodes_mentions_it(space):
     await space.waits(await space.apply(ray_cluster("ray")), "With --node-autoscaler")
     assert not await space.pods()
+
+
+async def placeholders(space, count, seconds=60):
+    async def made():
+        pods = await space.pods(selector=PLACEHOLDERS)
+        return len(pods) == count and [pods]
+
+    return (await eventually(made, seconds))[0]
+
+
+@pytest.mark.flags("--node-autoscaler")
+async def test_placeholders_make_way_for_pods_that_may_not_preempt(space):
+    polite = manifest("scheduling.k8s.io/v1", "PriorityClass", "polite", value=5, preemptionPolicy="Never")
+    await space.apply(polite)
+    pod = {"gpus": 8, "priorityClassName": "polite"}
+    other = await space.apply(pytorch("other", workers=9, pod=pod))
+    job = await space.apply(pytorch(workers=1, pod=pod))
+    await space.nodes(gpus=8)
+    await placeholders(space, 12)
+    await space.cluster.controller.kill()
+    await space.nodes(gpus=8)
+    await space.cluster.settle()
+    assert sum("nodeName" in each["spec"] for each in await space.pods()) == 2
+    await space.cluster.controller.start("--node-autoscaler")
+    await space.running(job, 2, seconds=10)
+    await space.waits(other, "It waits for new nodes.")
+
+
+@pytest.mark.flags("--node-autoscaler", "--ready-timeout=600")
+async def test_placeholders_have_no_fixed_user_and_let_go_of_nodes_that_were_not_enough(space):
+    await space.apply(pytorch(workers=1))
+    for pod in await placeholders(space, 2):
+        assert pod["spec"]["activeDeadlineSeconds"] == 600
+        assert "runAsUser" not in pod["spec"]["securityContext"]
+    await asyncio.sleep(590)
+    await placeholders(space, 0)
+    await asyncio.sleep(500)
+    assert not await space.pods()
+    await placeholders(space, 2, seconds=150)
+
+
+@pytest.mark.flags("--node-autoscaler")
+async def test_refused_placeholders_are_reported(space):
+    space.cluster.server.refusals.append(lambda resource, new: resource.kind == "Pod" and "no such range")
+    wait = await space.waits(await space.apply(pytorch()), "refuses its placeholders")
+    assert "no such range" in wait.message

@@ -2,6 +2,8 @@
 
 import pytest
 
+from gangline.lifecycle.slots import SLOT_ANNOTATION, SlotRef
+from gangline.model.association import JOB_LABEL
 from gangline.model.resources import SECRET
 from gangline.queues.api import WORKLOAD
 from tests.builders import (
@@ -257,3 +259,16 @@ async def test_a_kind_that_is_not_named_is_not_served(space):
     )
     assert await space.get(ray) == ray
     assert names(await space.pods()) == ["train-master-0"]
+
+
+async def test_a_cluster_whose_workload_is_deleted_half_way_through_its_adoption_starts_again(space):
+    await before_gangline(space)
+    job = await space.apply(ray_cluster("ray", group(replicas=2, gpus=1)))
+    pods = await their_ray_pods(space, job, 2)
+    ref = SlotRef("head", serial=1, attempt=1).encode()
+    labelled = {"labels": {JOB_LABEL: job["metadata"]["uid"]}, "annotations": {SLOT_ANNOTATION: ref}}
+    await space.patch(pods[0], {"metadata": labelled})
+    await space.cluster.controller.start()
+    for each in pods:
+        await space.gone(each)
+    await space.running(job, 3)

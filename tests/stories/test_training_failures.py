@@ -130,7 +130,8 @@ async def test_a_pod_that_is_taken_away_restarts_the_gang_and_costs_nothing(spac
     job, pods = await start(space, pytorch(pod=SPREAD, **NO_RETRY))
     await mishap(space, pods["master-0"], pods["worker-0"])
     await attempt(space, job, 2, 3)
-    assert order(await reaches(space, job, "Running")) == ["Created", "Running"]
+    noted = ["NodeFault"] * (mishap is fail_beside_a_dead_node)
+    assert order(await reaches(space, job, "Running")) == ["Created", *noted, "Running"]
 
 
 async def test_a_replica_succeeds_by_its_main_container_and_does_not_run_again(space):

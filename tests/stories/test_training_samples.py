@@ -1,10 +1,13 @@
 """Upstream's own training manifests, on our CRDs."""
 
+import re
+
 import yaml
 
 from tests.builders import REFERENCE, flavor, needs_reference, queue
 from tests.kinds.training.jobs import FRAMEWORKS
 from tests.space import eventually_passes
+from tests.stories.storage import bound
 
 pytestmark = needs_reference
 
@@ -26,6 +29,8 @@ def within(given, kept):
 async def test_every_sample_loses_no_field_and_is_granted_its_pods(space):
     await space.nodes(cpus=500, memory="4Ti", gpus=100)
     await space.apply(flavor(), *queue("user-queue", 100))
+    for name in sorted(set(re.findall(r"'claimName': '([^']+)'", str(list(samples()))))):
+        await bound(space, name)
     jobs = {}
     for number, (file, sample) in enumerate(samples()):
         sample["metadata"]["name"] = f"sample-{number}"

@@ -45,6 +45,12 @@ def end(server, pod, code):
     return server.set_status(POD, *key_of(pod), with_condition(status, "Ready", False))
 
 
+def reject(server, pod):
+    message = "Pod was rejected: Allocate failed due to no healthy devices present, which is unexpected"
+    status = {"phase": "Failed", "reason": "UnexpectedAdmissionError", "message": message}
+    server.set_status(POD, *key_of(pod), status)
+
+
 def remove(server, pod):
     if finalizers_of(pod) and not has_ended(pod):  # Their holder may be waiting for a last phase.
         server.set_status(

@@ -18,9 +18,11 @@ from gangline.model.resources import (
     SERVICE_ACCOUNT,
     STATEFUL_SET,
 )
-from tests.virtual import garbage, kubelet, quota, replicas
+from tests.builders import GPU
+from tests.virtual import garbage, kubelet, node_faults, quota, replicas
 from tests.virtual.catalog import REPLICA_SET, RESOURCE_QUOTA
 from tests.virtual.jobs import TRACKING, JobController
+from tests.virtual.node_faults import CRASHES, DEAD, EVICTED_AFTER, MARKED_AFTER, REJECTS, fault_of
 from tests.virtual.objects import (
     finalizers_of,
     has_ended,
@@ -32,6 +34,7 @@ from tests.virtual.objects import (
     owners_of,
     uid_of,
 )
+from tests.virtual.quantities import demand_of
 from tests.virtual.scheduler import schedule
 
 
@@ -93,6 +96,14 @@ class Kubernetes:
         elif resource == NODE and not (old and new):
             for pod in (each for each in server.all(POD) if each["spec"].get("nodeName") == name_of(stored)):
                 self._pod_changed(pod) if new else self._soon(self._stop, *key_of(pod), uid_of(pod), True)
+        elif resource == NODE and fault_of(old) != fault_of(new) == DEAD:
+            marked = time.time() + MARKED_AFTER
+            self._soon(node_faults.mark, server, name_of(new), at=marked)
+            self._soon(node_faults.evict, server, name_of(new), at=marked + EVICTED_AFTER)
+        elif resource == NODE and fault_of(new) != fault_of(old) == DEAD:
+            self._soon(node_faults.mark, server, name_of(new))
+            for pod in (each for each in server.all(POD) if each["spec"].get("nodeName") == name_of(new)):
+                self._pod_changed(pod)
         elif resource == NAMESPACE and not old:
             server.create(SERVICE_ACCOUNT, {"metadata": {"name": "default", "namespace": name_of(new)}})
         elif resource == NAMESPACE and new and is_terminating(new):
@@ -109,11 +120,26 @@ class Kubernetes:
     def _start(self, namespace, name, uid):
         pod = self._server.find(POD, namespace, name)
         if uid in self._server.uids and not is_terminating(pod) and pod["status"]["phase"] == "Pending":
-            kubelet.start(self._server, pod)
+            fault, has_gpus = self._fault_under(pod), demand_of(pod["spec"])[GPU] > 0
+            if fault == REJECTS and has_gpus:
+                kubelet.reject(self._server, pod)
+            elif fault != DEAD:
+                kubelet.start(self._server, pod)
+            if fault == CRASHES and has_gpus:
+                self._soon(self._crash, namespace, name, uid, at=time.time() + 1)
+
+    def _crash(self, namespace, name, uid):
+        if uid in self._server.uids and not has_ended(pod := self._server.find(POD, namespace, name)):
+            kubelet.end(self._server, pod, 137)
+
+    def _fault_under(self, pod):
+        return fault_of(self._server.find(NODE, "", pod["spec"]["nodeName"]))
 
     def _stop(self, namespace, name, uid, node_is_gone=False):
         pod = self._server.find(POD, namespace, name)
-        if uid in self._server.uids and (node_is_gone or not kubelet.lingers(pod)):
+        if uid in self._server.uids and (
+            node_is_gone or not (kubelet.lingers(pod) or self._fault_under(pod) == DEAD)
+        ):
             if not node_is_gone and not has_ended(pod) and self._dice.random() < self._timing.killed:
                 pod = kubelet.end(self._server, pod, 137)
             kubelet.remove(self._server, pod)

@@ -1,8 +1,9 @@
-"""kube-scheduler, without preemption, scoring, volumes or topology spread."""
+"""kube-scheduler, without preemption, scoring, unbound volumes or topology spread."""
 
 from collections import Counter, defaultdict
 
-from gangline.model.resources import NODE, POD
+from gangline.model.resources import NODE, POD, VOLUME, VOLUME_CLAIM
+from tests.virtual.node_faults import UNSCHEDULABLE, fault_of
 from tests.virtual.objects import (
     has_ended,
     is_gated,
@@ -32,7 +33,7 @@ def schedule(server, dice):
     for pod in sorted(waiting, key=lambda each: -each["spec"]["priority"]):
         obstacles = Counter()
         for node in nodes:
-            if not (obstacle := _obstacle(pod, node, nodes, bound)):
+            if not (obstacle := _obstacle(pod, node, nodes, bound) or _volume_obstacle(server, pod, node)):
                 status = with_condition(pod["status"], "PodScheduled")
                 new = merged(pod, {"spec": {"nodeName": name_of(node)}}) | {"status": status}
                 bound[name_of(node)].append(server.update(POD, pod, new))
@@ -72,8 +73,23 @@ def _obstacle(pod, node, nodes, bound):
         free.subtract(_demand(each))
     if short := [name for name, amount in _demand(pod).items() if amount > free[name]]:
         return f"Insufficient {short[0]}"
+    if fault_of(node) == UNSCHEDULABLE:
+        return "node(s) exceed max volume count"
     if not _suits_other_pods(pod, node, [(each, other) for each in nodes for other in bound[name_of(each)]]):
         return "node(s) didn't match pod affinity rules"
+    return None
+
+
+def _volume_obstacle(server, pod, node):
+    for source in filter(
+        None, (each.get("persistentVolumeClaim") for each in pod["spec"].get("volumes", ()))
+    ):
+        if not (claim := server.find(VOLUME_CLAIM, namespace_of(pod), source["claimName"])):
+            return f'persistentvolumeclaim "{source["claimName"]}" not found'
+        volume = server.find(VOLUME, "", claim["spec"].get("volumeName"))
+        terms = volume and volume["spec"].get("nodeAffinity", {}).get("required", {}).get("nodeSelectorTerms")
+        if terms and not any(selects(each, labels_of(node)) for each in terms):
+            return "node(s) didn't match PersistentVolume's node affinity"
     return None
 
 

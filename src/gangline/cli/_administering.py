@@ -43,6 +43,9 @@ def controller(
     ready_timeout: Annotated[
         float, Option(min=1, metavar="SECONDS", help="Take back a gang that is not whole after so long.")
     ] = 1800,
+    force_delete: Annotated[
+        bool, Option(help="Delete by force the pods that are stuck on a node that is not ready.")
+    ] = True,
     fair_sharing: Annotated[
         bool, Option("--fair-sharing", help="Also in cohorts that give no weight.")
     ] = False,
@@ -85,6 +88,7 @@ def controller(
         pause_image=pause_image if node_autoscaler else "",
         cluster_domain=cluster_domain,
         ray_node_labels=tuple(ray_node_label or ()),
+        force_delete=force_delete,
     )
     rules = Rules(patience, fair_sharing=fair_sharing)
     inside = "KUBERNETES_SERVICE_HOST" in os.environ and not (kubeconfig or os.environ.get("KUBECONFIG"))

@@ -42,6 +42,7 @@ def queue(
 def nodes(
     namespace: Within = None,
     all_namespaces: AllNamespaces = False,
+    release: Annotated[str, typer.Option(metavar="NODE", help="First end this node's quarantine.")] = "",
     output: Output = Format.TEXT,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
@@ -49,11 +50,24 @@ def nodes(
     """Show each node's free and held room, and the jobs on it."""
     from gangline.cli import _reports
 
+    if release:
+        _release(kubeconfig, context, release)
     if (rows := _look(kubeconfig, context, None if all_namespaces else namespace).nodes) is None:
         raise GanglineError(
             "This needs rights to read the whole cluster, as the role gangline-administrator gives."
         )
     _reports.show({"nodes": rows}, output, lambda: _reports.node_table(rows))
+
+
+def _release(kubeconfig: Path | None, context: str | None, node: str) -> None:
+    from gangline.client.steering import release_node
+    from gangline.kube import connect
+
+    async def release() -> None:
+        async with connect(kubeconfig, context) as api:
+            await release_node(api, node)
+
+    until_stopped(release())
 
 
 def _look(kubeconfig: Path | None, context: str | None, namespace: str | None) -> "Overview":

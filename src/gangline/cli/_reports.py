@@ -42,7 +42,10 @@ def job_page(found: Details) -> None:
         }
         for each in found.attempts
     )
-    for table in filter(None, (_table(pods), _table(attempts))):
+    faults = (
+        {"NODE": each.node, "FAULT": each.fault, "AT": timestamp(each.at)} for each in found.node_faults
+    )
+    for table in filter(None, (_table(pods), _table(attempts), _table(faults))):
         print("", table, sep="\n")
 
 
@@ -88,6 +91,11 @@ def node_table(nodes: Sequence[NodeRow]) -> None:
         }
 
     print(_table(map(cells, nodes)) or "The cluster has no nodes.")
+    for node in (each for each in nodes if each.quarantined_until):
+        print(f"\n{node.name} is quarantined until {node.quarantined_until}, for these jobs in a row:")
+        for each in node.evidence:
+            print(f"  {timestamp(each.at)}  {each.job}  {' '.join(each.message.split())[:200]}")
+        print(f"`gangline nodes --release {node.name}` ends that.")
 
 
 def _table(rows: Iterable[Mapping[str, object]]) -> str:

@@ -14,7 +14,7 @@ from gangline.client.logs import Logs, printing
 from gangline.client.overview import overview
 from gangline.client.rows import KEEPS_ROOM, JobRow, job_row
 from gangline.kube import Api, ApiError
-from gangline.lifecycle.record import PastAttempt, Record
+from gangline.lifecycle.record import NodeFault, PastAttempt, Record
 from gangline.lifecycle.slots import SlotRef
 from gangline.model.association import Association
 from gangline.model.errors import GanglineError
@@ -41,6 +41,7 @@ class Details(Struct, frozen=True, rename="camel"):
     attempts: Sequence[PastAttempt]
     """The last few that are over."""
     first_failure: str
+    node_faults: Sequence[NodeFault] = ()
 
 
 async def details(api: Api, namespace: str, uid: str) -> Details | None:
@@ -51,9 +52,8 @@ async def details(api: Api, namespace: str, uid: str) -> Details | None:
     states = (each.state or {} for each in (record.own, *record.children.values()))
     noted = (state["first_failure"] for state in states if state.get("first_failure"))
     failed = record.outcome.message if record.outcome and not record.outcome.succeeded else ""
-    return Details(
-        row, sorted(map(_pod_row, pods), key=lambda each: each.name), record.history, next(noted, failed)
-    )
+    rows = sorted(map(_pod_row, pods), key=lambda each: each.name)
+    return Details(row, rows, record.history, next(noted, failed), record.node_faults)
 
 
 async def answered(api: Api, job: Applied) -> JobRow:

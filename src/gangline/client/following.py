@@ -23,7 +23,6 @@ from gangline.queues.api import WORKLOAD
 _TO_BE_SURE = 2
 """Seconds that a hopeless wait must last: the controller may see a job before the queue that came with it."""
 _SILENCE = 15
-_SETTLING = 5
 _REFUSALS = 3
 
 
@@ -126,10 +125,6 @@ class _Follower:
             yield ("whole", attempt), "all pods are ready"
         if record.wait and not record.wait.hopeless:
             yield (attempt, record.wait.message), f"waiting: {record.wait.message}"
-        for pod in (each for each in self._pods if each.troubled):
-            reason, _ = pod.trouble()
-            if reason != "Unschedulable" or time.time() - pod.metadata.created >= _SETTLING:
-                yield (pod.name, reason), pod.account()
 
     async def _verdict(self) -> Verdict | None:
         record = self._record

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from gangline.client.rows import JobRow, State, job_row
 from gangline.controller import Survey
+from gangline.health.api import NODE_HEALTH, Evidence, HealthStatus
 from gangline.kube import Api, ApiError, Store, fill, watch
 from gangline.model.errors import GanglineError
 from gangline.model.objects import Object
@@ -46,6 +47,9 @@ class NodeRow(Struct, frozen=True, rename="camel"):
     """Kept for jobs that wait."""
     jobs: Sequence[str]
     gpus: Gpus
+    quarantined_until: str = ""
+    evidence: Sequence[Evidence] = ()
+    """What it is quarantined for."""
 
 
 class Overview(Struct, frozen=True):
@@ -130,7 +134,8 @@ def _of_cluster(survey: Survey, rows: _StoredRows, namespace: str | None) -> Ove
     stored = rows.of(each for each in survey.workloads if namespace in (None, each.metadata.namespace))
     jobs = _in_order(_live(row, scheduler, places.get(row.uid)) for row in stored)
     inactive = {name: why[1] for name in sorted(scheduler.queues) if (why := scheduler.inactive(name))}
-    return Overview(jobs, list(_quotas(scheduler)), list(_nodes(scheduler, jobs)), inactive)
+    quarantines = {e.metadata.name: e.status for e in survey.caches[NODE_HEALTH] if e.quarantined}
+    return Overview(jobs, list(_quotas(scheduler)), list(_nodes(scheduler, jobs, quarantines)), inactive)
 
 
 def _contenders(scheduler: SchedulerView, queue: str) -> Iterator[Ask]:
@@ -176,7 +181,9 @@ def _local_quotas(local_queues: Iterable[Object]) -> Iterator[QuotaRow]:
                 yield QuotaRow(queue.metadata.name, flavor["name"], each["name"], str(each["total"]))
 
 
-def _nodes(scheduler: SchedulerView, jobs: Sequence[JobRow]) -> Iterator[NodeRow]:
+def _nodes(
+    scheduler: SchedulerView, jobs: Sequence[JobRow], quarantines: Mapping[str, HealthStatus]
+) -> Iterator[NodeRow]:
     titles = {job.uid: f"{job.namespace}/{job.name}" for job in jobs}
     gpus_of_jobs: dict[str, Counter[str]] = {}
     for job in jobs:
@@ -187,12 +194,16 @@ def _nodes(scheduler: SchedulerView, jobs: Sequence[JobRow]) -> Iterator[NodeRow
         free = {resource: max(0, value - held[resource]) for resource, value in node.allocatable.items()}
         here, kept = dict(sorted(gpus_of_jobs.get(name, {}).items())), gpu_count(reserved)
         others = max(0, gpu_count(held) - kept - sum(here.values()))
+        states = {"NotReady": not node.ready, "Quarantined": node.quarantined, "Cordoned": node.cordoned}
+        health = quarantines.get(name, HealthStatus())
         yield NodeRow(
             name,
-            "NotReady" if not node.ready else "Cordoned" if node.cordoned else "Ready",
+            next((state for state, holds in states.items() if holds), "Ready"),
             quantities(node.allocatable),
             quantities(free),
             quantities(reserved),
             sorted({titles[uid] for uid in here}),
             Gpus(gpu_count(node.allocatable), here, others, kept),
+            health.quarantined_until,
+            health.evidence,
         )

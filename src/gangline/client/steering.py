@@ -4,10 +4,11 @@ import asyncio
 
 from gangline.client.applying import Applied
 from gangline.controller import shares_grant
+from gangline.health.api import NODE_HEALTH, NodeHealth
 from gangline.kinds import KINDS
 from gangline.kube import Api, ApiError
 from gangline.lifecycle.terms import SUSPEND
-from gangline.model.errors import GanglineError
+from gangline.model.errors import GanglineError, suggestion
 from gangline.model.objects import Manifest, Object
 from gangline.model.resources import Resource
 
@@ -94,3 +95,10 @@ async def cancel(api: Api, job: Applied) -> None:
     """Delete the job, and with it all that it has made."""
     meta = job.object.metadata
     await api.delete(job.resource, meta.namespace, meta.name, meta.uid)
+
+
+async def release_node(api: Api, name: str) -> None:
+    if not (health := await api.get(NODE_HEALTH, "", name, NodeHealth)) or not health.quarantined:
+        others = (each.metadata.name for each in await api.items(NODE_HEALTH, NodeHealth) if each.quarantined)
+        raise GanglineError(f"Node {name} is not quarantined{suggestion(name, others) or '.'}")
+    await api.patch(NODE_HEALTH, "", name, {"spec": {"released": health.status.quarantines}})

@@ -11,28 +11,31 @@ import aiohttp
 from msgspec import Struct
 
 from gangline.controller._caches import Caches
+from gangline.controller._dead_nodes import DeadNodes
 from gangline.controller._dry_run import DryRunLog
 from gangline.controller._executor import Executor, Stale
 from gangline.controller._feed import QUEUE_CONFIG, Feed
 from gangline.controller._metrics import Metrics
 from gangline.controller._pacing import Pace, allowed_delay
 from gangline.controller._pod_requests import PodRequests
+from gangline.controller._quarantines import Quarantines
 from gangline.controller._queue_statuses import keep_queue_statuses
 from gangline.controller._serving import pod_groups, servable
 from gangline.controller._tracking import Key, Tracker
 from gangline.controller._world import CachedWorld
+from gangline.health.api import NODE_HEALTH
 from gangline.kinds import KINDS
 from gangline.kube import Api, ApiError, LeaseLost, WorkQueue
 from gangline.lifecycle.decide import Decision, decide
 from gangline.lifecycle.job import Job
 from gangline.lifecycle.kind import Kind
-from gangline.lifecycle.record import RECORD_ANNOTATION
+from gangline.lifecycle.record import RECORD_ANNOTATION, Record
 from gangline.lifecycle.world import Settings
 from gangline.model.actions import Action, Create, EmitEvent, PodRequest, RequeueAt, SetStatus, Update
 from gangline.model.association import index_keys
 from gangline.model.errors import Invalid
-from gangline.model.objects import Object
-from gangline.model.resources import POD, Resource
+from gangline.model.objects import Meta, Object
+from gangline.model.resources import NODE, POD, Resource
 from gangline.queues.api import LOCAL_QUEUE, WORKLOAD
 from gangline.scheduling import Ask, Rules, Scheduler
 
@@ -64,9 +67,11 @@ class Controller:
         )
         self._feed = Feed(Scheduler(options.rules, self._placement_failed), lambda: self._caches)
         self.metrics = Metrics(self._feed.scheduler, self._feed.jobs.values)
-        self._feed.on_record = self.metrics.changed
+        self._feed.on_record = self._record_changed
         self._dry_run = DryRunLog() if options.dry_run else None
         api.on_answer = lambda method, code: self.metrics.requests.labels(method, code).inc()
+        self._dead_nodes = DeadNodes()
+        self._quarantines = Quarantines()
         self._kinds: dict[Resource, Kind] = {}
         self._keys: dict[str, Key] = {}
         self._paces: dict[Key, Pace] = {}
@@ -103,6 +108,9 @@ class Controller:
                 tasks.create_task(
                     keep_queue_statuses(self._caches, self._feed, self._executor, self._queues_changed)
                 )
+                tasks.create_task(self._quarantines.run(self._caches, self._executor))
+            if self._options.settings.force_delete and not self._dry_run:
+                tasks.create_task(self._dead_nodes.run(self._caches, self._executor))
             await self._feed.run(self._wake, self.metrics.decisions.labels("line").observe)
 
     def _wants_nothing(self, job: str) -> bool:
@@ -114,9 +122,19 @@ class Controller:
         if key := self._keys.get(job):
             self._queue.add(key)
 
+    def _record_changed(self, workload: Meta, old: Record | None, new: Record | None) -> None:
+        self.metrics.changed(workload, old, new)
+        self._quarantines.record_changed(workload, old, new)
+
     def _changed(self, resource: Resource, old: Any, new: Any) -> None:
         if resource in _BEAR_ON_QUEUES:
             self._queues_changed.set()
+        if resource == POD:
+            self._dead_nodes.pod_changed(old, new)
+        elif resource == NODE and new and not new.ready:
+            self._dead_nodes.node_failed(new.metadata.name)
+        elif resource == NODE_HEALTH:
+            self._quarantines.news.set()
         if not self._feed.take(resource, old, new):
             return
         meta = (new or old).metadata

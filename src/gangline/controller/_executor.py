@@ -129,13 +129,13 @@ class Executor:
                     await self._create(resource, manifest)
                 case DryRun(resource, manifest):
                     await self._dry_run(resource, manifest)
-                case Update(resource, seen, patch):
+                case Update(resource, seen, patch, subresource=part):
                     metadata = {
                         **patch.get("metadata", {}),
                         "resourceVersion": versions.get(seen.uid, seen.resource_version),
                     }
                     stored = await self._api.patch(
-                        resource, seen.namespace, seen.name, {**patch, "metadata": metadata}
+                        resource, seen.namespace, seen.name, {**patch, "metadata": metadata}, subresource=part
                     )
                     versions[seen.uid] = msgspec.json.decode(stored, type=Stored).metadata.resource_version
                     self._overlay(resource, stored)
@@ -151,7 +151,9 @@ class Executor:
         except ApiError as error:
             if unconfirmed is not None and (error.transient or error.code == 409):
                 unconfirmed.update(place for place in _written(action) if place[0] in self._caches)
-            if error.code in (404, 409) and not isinstance(action, Create | DryRun):
+            # Creates conflict over a ResourceQuota's count, which is no refusal.
+            outdated = error.code in (404, 409) and not isinstance(action, Create | DryRun)
+            if outdated or error.reason == "Conflict":
                 raise Stale from None
             raise
 
@@ -231,7 +233,7 @@ class Executor:
         event = {
             "metadata": {
                 "name": f"{meta.name[:200].rstrip('.-')}.{digest(meta.uid, given.reason, given.occasion)}",
-                "namespace": meta.namespace,
+                "namespace": meta.namespace or "default",
             },
             "involvedObject": {
                 "apiVersion": given.resource.api_version,

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 from msgspec.structs import replace
 
 from gangline.controller._caches import Caches
+from gangline.health.api import NODE_HEALTH
 from gangline.lifecycle.active_pods import active_pod_of
 from gangline.lifecycle.decide import Decision
 from gangline.lifecycle.record import RECORD_ANNOTATION, Record
@@ -54,9 +55,12 @@ class Feed:
                 and (old.metadata.annotations, old.raw_spec) == (new.metadata.annotations, new.raw_spec)
             )
             return not (same and admission_of(new))  # The status of a grant only repeats its record.
-        elif resource == NODE:
-            before = scheduler.nodes.get(meta.name)
-            scheduler.set_node(meta.name, new and Node.of(new))
+        elif resource in (NODE, NODE_HEALTH):
+            before, caches = scheduler.nodes.get(meta.name), self._caches()
+            node, health = (
+                new if each == resource else caches[each].get("", meta.name) for each in (NODE, NODE_HEALTH)
+            )
+            scheduler.set_node(meta.name, node and Node.of(node, bool(health and health.quarantined)))
             return before != scheduler.nodes.get(meta.name)
         elif resource == NAMESPACE:
             scheduler.set_namespace(meta.name, new and meta.labels)

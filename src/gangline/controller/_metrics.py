@@ -101,6 +101,10 @@ class Metrics(Collector):
         for pair, count in Counter((self._queue_of(job), job.reason) for job in jobs if job.pending).items():
             waiting.add_metric(pair, count)
         yield waiting
+        out = GaugeMetricFamily("gangline_node_quarantined", "1 for each node that is.", labels=["node"])
+        for node in (each for each in self._scheduler.nodes.values() if each.quarantined):
+            out.add_metric([node.name], 1)
+        yield out
         yield from self._quotas()
 
     def _queue_of(self, job: QueuedJob) -> str:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from gangline.health.api import NODE_HEALTH
 from gangline.install._deployment import ACCOUNT, LABELS, NAMESPACE
 from gangline.kinds import CONTEXT
 from gangline.lifecycle.kind import Kind
@@ -57,6 +58,9 @@ def _controllers(kinds: Sequence[Kind]) -> Iterator[tuple[Resource, str, str]]:
     )
     yield kueue.WORKLOAD, "", "get create patch"
     yield POD, "", "get create patch delete"
+    yield POD, "status", "patch"  # To end a pod that has a finalizer, on a dead node.
+    yield NODE_HEALTH, "", "get create"
+    yield NODE_HEALTH, "status", "patch"
     yield EVENT, "", "create"
     yield SECRET, "", "get"
     yield from ((each, "", f"{_READ} create patch delete") for each in (PLUGINS_GROUP, VOLCANO_GROUP))
@@ -90,7 +94,7 @@ def _leader_election(subject: Manifest) -> list[Manifest]:
 
 
 def _administering() -> Iterator[tuple[Resource, str, str]]:
-    yield from ((each, "", _EDIT) for each in _QUEUE_OBJECTS)
+    yield from ((each, "", _EDIT) for each in (*_QUEUE_OBJECTS, NODE_HEALTH))
     yield from ((each, "", _READ) for each in (*CONTEXT, JOB))
 
 

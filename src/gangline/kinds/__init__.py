@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from gangline.health import api as health
 from gangline.kinds.appwrapper import WRAPPABLE, app_wrappers
 from gangline.kinds.builtin.batch_job import BatchJob
 from gangline.kinds.ray import RayCluster, RayJob
@@ -14,6 +15,7 @@ from gangline.model.nodes import NodeView
 from gangline.model.objects import Object, Owner, Stored
 from gangline.model.pod_specs import PriorityClass, RuntimeClass
 from gangline.model.pods import Pod
+from gangline.model.volumes import Claim, PersistentVolume, StorageClass
 from gangline.queues import api as kueue
 
 _RUN_BY_GANGLINE: tuple[JobKind, ...] = (RayCluster(), RayJob(), *TRAINING_JOBS)
@@ -52,8 +54,8 @@ def kind_of(api_version: str, name: str) -> JobKind | None:
 
 
 def definitions(kinds: Iterable[Kind]) -> dict[str, Definition]:
-    """The queues' and these kinds', by the name of their CRD."""
-    everything = (*kueue.DEFINITIONS, *filter(None, (kind.definition for kind in kinds)))
+    """The queues', NodeHealth and these kinds', by the name of their CRD."""
+    everything = (*kueue.DEFINITIONS, health.DEFINITION, *filter(None, (kind.definition for kind in kinds)))
     return {str(each.resource): each for each in everything}
 
 
@@ -65,8 +67,10 @@ CONTEXT: Mapping[resources.Resource, type[Stored]] = {
     resources.RESOURCE_QUOTA: Object,
     resources.PRIORITY_CLASS: PriorityClass,
     resources.RUNTIME_CLASS: RuntimeClass,
-    resources.VOLUME: Object,
-    resources.VOLUME_CLAIM: Object,
+    resources.VOLUME: PersistentVolume,
+    resources.VOLUME_CLAIM: Claim,
+    resources.STORAGE_CLASS: StorageClass,
+    health.NODE_HEALTH: health.NodeHealth,
     kueue.WORKLOAD: Object,
     kueue.WORKLOAD_PRIORITY: kueue.WorkloadPriority,
     kueue.LOCAL_QUEUE: Object,

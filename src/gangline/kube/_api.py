@@ -175,7 +175,8 @@ class Api:
     ) -> bytes:
         """Send a request, again after a 429, a 5xx or a lost connection, and return the answer's body.
 
-        With `once`, it is not sent again if it may have been done.
+        So is a create that conflicts with another over a ResourceQuota's count.
+        With `once`, a request is not sent again if it may have been done.
         """
         tried = 0
         while True:
@@ -187,12 +188,9 @@ class Api:
                     return await reply.read()
             except ApiError as error:
                 tried += 1
-                if (
-                    not error.transient
-                    or error.code == 401
-                    or tried == _TRIES
-                    or (once and error.code != 429)
-                ):
+                not_done = error.code == 429 or (method == "POST" and error.reason == "Conflict")
+                may_pass = error.transient and error.code != 401 and not once
+                if tried == _TRIES or not (not_done or may_pass):
                     raise
                 await asyncio.sleep(max(error.retry_after, 0.1 * 2**tried * random.uniform(0.5, 1)))
 

@@ -1,5 +1,6 @@
 """Real pods in the scheduler's terms."""
 
+from gangline.lifecycle.placeholders import stands_in
 from gangline.lifecycle.pod_sets import is_gated
 from gangline.lifecycle.slots import SlotRef
 from gangline.model.association import JOB_LABEL
@@ -8,6 +9,10 @@ from gangline.model.selectors import Labels, Operator, Requirement
 from gangline.model.sharing import shared, shared_mapping
 from gangline.scheduling import ActivePod, Charge, HostPort, PodInfo, PodTerm
 
+NEVER_PREEMPTS = -(2**31)
+"""The priority of a pod for which kube-scheduler removes no other."""
+_MOUNTS = "claim "
+"""With a claim's name, a label by which the scheduler knows its pods. No real label has a space."""
 _NO_POD = (Requirement("", Operator.EXISTS),)
 """What a term with no selector matches, since no label has an empty key."""
 
@@ -24,7 +29,9 @@ def active_pod_of(pod: Pod) -> ActivePod | None:
         return None
     pod_info = pod_info_of(meta.namespace, meta.labels, spec)
     if not ref:
-        return ActivePod(Charge(node, pod.requests, pod_info), None, spec.priority, meta.terminating)
+        # Gangline deletes its own placeholders for any pod that needs their room.
+        priority = NEVER_PREEMPTS - 1 if stands_in(pod) else spec.priority
+        return ActivePod(Charge(node, pod.requests, pod_info), None, priority, meta.terminating)
     charge = Charge(node, pod.requests, pod_info, shared(ref.queue), shared_mapping(ref.flavors))
     return ActivePod(charge, (meta.labels[JOB_LABEL], ref.serial), spec.priority, meta.terminating)
 
@@ -38,13 +45,19 @@ def pod_info_of(namespace: str, pod_labels: Labels, spec: PodSpec) -> PodInfo:
         if (number := port.host_port or (spec.host_network and port.container_port))
     )
     near, far = (
-        tuple(_term(term, namespace, pod_labels) for term in each.required)
+        tuple(pod_term(term, namespace, pod_labels) for term in each.required)
         for each in (spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity)
     )
+    if claims := [each.persistent_volume_claim for each in spec.volumes]:
+        pod_labels = {**pod_labels, **{_MOUNTS + each.claim_name: "" for each in claims if each}}
     return PodInfo(namespace, pod_labels, ports, near, far)
 
 
-def _term(term: PodAffinityTerm, namespace: str, labels: Labels) -> PodTerm:
+def users_of(namespace: str, claim: str, topology_key: str) -> PodTerm:
+    return PodTerm((Requirement(_MOUNTS + claim, Operator.EXISTS),), topology_key, frozenset([namespace]))
+
+
+def pod_term(term: PodAffinityTerm, namespace: str, labels: Labels) -> PodTerm:
     selector = term.label_selector.requirements if term.label_selector else _NO_POD
     for keys, operator in (term.match_label_keys, Operator.IN), (term.mismatch_label_keys, Operator.NOT_IN):
         selector += tuple(Requirement(key, operator, (labels[key],)) for key in keys if key in labels)

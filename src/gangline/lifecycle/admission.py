@@ -7,10 +7,10 @@ from itertools import count
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gangline.lifecycle import phases, preflight
+from gangline.lifecycle import node_faults, phases, preflight, stuck_pods
 from gangline.lifecycle.commands import DEACTIVATED, SUSPENDED, Command, Release, Stall, StopGrowing, applies
 from gangline.lifecycle.gang import Gang
-from gangline.lifecycle.placeholders import lacks_nodes, placeholders_for
+from gangline.lifecycle.placeholders import lacks_nodes, placeholders_for, why_refused
 from gangline.lifecycle.pod_sets import ResolvedPodSet
 from gangline.lifecycle.record import Asking, Record, StoredGrant, StoredNomination, Wait
 from gangline.lifecycle.slots import Assignment
@@ -23,8 +23,6 @@ from gangline.scheduling import Ask, Cause, Choice, Nomination, Offer, PodSet, P
 NO_AUTOSCALER = "With --node-autoscaler, the controller would ask for more nodes."
 LARGEST_RECORD = 240 * 1024
 """An object's annotations may take 256 KiB, and the record grows a little after its grant."""
-_STUCK_AFTER = 60
-"""Seconds past its grace period after which a pod that will not go no longer holds up the next attempt."""
 _NOMINATED = Wait(Cause.VICTIMS, "Room is being freed for it: the pods that are in it are leaving.")
 _QUOTA_LAGS = Wait(Cause.VICTIMS, "Its room is free, but a ResourceQuota still counts pods that are leaving.")
 _REQUEUING = Wait("Requeuing", "It joins the line once its old pods are gone and any pause is over.")
@@ -52,11 +50,13 @@ def admit(gang: Gang, terms: Terms, commands: Sequence[Command]) -> Admission:
     gang = gang.with_record(record)
     wants_room = record.grant or not (stops or terms.blocked or record.outcome)
     paused_until = _paused_until(gang)
-    ask = _ask(gang, record, terms, commands) if wants_room and paused_until <= now else None
+    stuck = stuck_pods.wait_for(gang) if wants_room and not record.grant else None
+    ask = _ask(gang, record, terms, commands) if wants_room and paused_until <= now and not stuck else None
     effects: list[Effect] = [RequeueAt(paused_until)] if paused_until > now else []
+    effects += node_faults.next_change(record, now) if ask else ()
     effects += preflight.dry_runs_to_repeat(gang) if ask or (wants_room and not record.grant) else ()
     if not ask:
-        record = phases.waits(record, _why_not_asking(record, why, bool(stops)), now)
+        record = phases.waits(record, stuck or _why_not_asking(gang, why, bool(stops)), now)
         return Admission(phases.asked(record, Asking(), None), None, effects)
     if record.asking.oversized and record.asking.oversized == digest(ask.pod_sets):
         return Admission(record, None)
@@ -68,7 +68,7 @@ def admit(gang: Gang, terms: Terms, commands: Sequence[Command]) -> Admission:
     verdict = scheduler.verdict(job) if scheduler.asked(job) == ask else None
     if isinstance(verdict, Offer) and nominated and preflight.quota_shortage(gang, ask, []):
         waiting = phases.waits(answered, _QUOTA_LAGS, now)
-        if waiting.wait and now < (until := waiting.wait.at + _STUCK_AFTER):
+        if waiting.wait and now < (until := waiting.wait.at + stuck_pods.STUCK_AFTER):
             return Admission(waiting, ask, [RequeueAt(until)])
     match verdict:
         case Offer():
@@ -93,10 +93,11 @@ def admit(gang: Gang, terms: Terms, commands: Sequence[Command]) -> Admission:
     return Admission(answered, ask, effects, dry_runs)
 
 
-def _why_not_asking(record: Record, why: Wait | None, stopped: bool) -> Wait | None:
+def _why_not_asking(gang: Gang, why: Wait | None, stopped: bool) -> Wait | None:
     """`why` is the reason of the command that has `stopped` it, or else its queue's."""
+    record = gang.record
     if record.grant or record.outcome:
-        return why if stopped else None
+        return why if stopped else None if record.outcome else node_faults.trouble(gang)
     if why or not (wait := record.wait):
         return why
     if record.eviction and record.eviction.reason == wait.reason and not wait.hopeless:
@@ -111,8 +112,12 @@ def _still_nominated(record: Record, ask: Ask) -> StoredNomination | None:
 
 def _refused(gang: Gang, ask: Ask, refusal: Refusal, why_not: str) -> Wait:
     hint, asks_for_nodes = "", bool(placeholders_for(gang.job, ask, refusal))
-    if why_not:
+    if gang.record.grant and (trouble := node_faults.trouble(gang)):
+        hint = trouble.message
+    elif why_not:
         hint = f"It preempts nobody, since {why_not.rstrip('.')}."
+    elif asks_for_nodes and (refused := why_refused(gang.job)):
+        hint = f"It cannot ask for new nodes, since the API server refuses its placeholders: {refused[:1000]}"
     elif asks_for_nodes:
         hint = "It waits for new nodes."
     elif lacks_nodes(refusal) and not gang.job.world.settings.pause_image:
@@ -120,7 +125,8 @@ def _refused(gang: Gang, ask: Ask, refusal: Refusal, why_not: str) -> Wait:
     pods, lacking = sum(each.count for each in ask.pod_sets), ""
     if what := {Purpose.REPAIR: "replacement", Purpose.GROW: "more"}.get(ask.purpose):
         lacking = f"{pods} {what} {'pod waits' if pods == 1 else 'pods wait'}. "
-    hopeless = refusal.never and ask.purpose is Purpose.START and not asks_for_nodes
+    may_change = asks_for_nodes or node_faults.exclusions(gang.record, gang.now)
+    hopeless = refusal.never and ask.purpose is Purpose.START and not may_change
     return Wait(refusal.cause, f"{lacking}{refusal} {hint}".rstrip(), 0, hopeless, refusal, hint)
 
 
@@ -128,12 +134,16 @@ def _paused_until(gang: Gang) -> float:
     """A job without a grant asks for none during its back-off, or while its old pods are going."""
     if gang.record.grant:
         return 0
-    deadlines = (pod.metadata.deletion_timestamp for pod in gang.leftovers())
-    times = [(each.timestamp() if each else gang.now) + _STUCK_AFTER for each in deadlines]
+    times = [stuck_pods.stuck_at(pod, gang.now) for pod in gang.leftovers()]
     return max([*times, gang.record.eviction.retry_at if gang.record.eviction else 0])
 
 
 def _ask(gang: Gang, record: Record, terms: Terms, commands: Sequence[Command]) -> Ask | None:
+    ask = _plain_ask(gang, record, terms, commands)
+    return ask and node_faults.keeping_away(ask, record, gang.now)
+
+
+def _plain_ask(gang: Gang, record: Record, terms: Terms, commands: Sequence[Command]) -> Ask | None:
     meta, grant = gang.job.meta, record.grant
     ask = partial(Ask, meta.uid, meta.namespace, serial=record.serial, name=meta.name)
     if not grant:

@@ -33,6 +33,9 @@ def adopt(gang: Gang, terms: Terms, before: Record | None, started: bool) -> tup
     first_look = not before or (before.wait is not None and before.wait.reason == INVALID)
     if first_look and not (attempt.number or attempt.adopting or job.meta.terminating):
         gang = gang.with_record(_adopted(gang, terms, pods, started))
+    elif not before and attempt.number and pods:
+        # Its Workload was deleted during its adoption. The rest go with those that were labelled.
+        gang = gang.with_record(phases.adopting(gang.record, {pod.metadata.uid: ("", 0) for pod in pods}))
     adopting = gang.record.attempt.adopting
     if unlabelled := [pod for pod in pods if pod.metadata.uid in adopting]:
         return gang, [_labelling(gang, pod, *adopting[pod.metadata.uid]) for pod in unlabelled]
@@ -49,7 +52,7 @@ def _others_pods(gang: Gang) -> list[Pod]:
     under, root = gang.job.world.under, gang.job.root
     owned = (pod for uid in sorted(owners) for pod in under(POD, uid, Pod) if pod.metadata.controlled_by(uid))
     others = (pod for pod in owned if pod.metadata.labels.get(JOB_LABEL) != root)
-    return [p for p in others if placeholders.LABEL not in p.metadata.labels and not p.metadata.terminating]
+    return [p for p in others if not placeholders.stands_in(p) and not p.metadata.terminating]
 
 
 def _adopted(gang: Gang, terms: Terms, pods: Sequence[Pod], started: bool) -> Record:

@@ -6,8 +6,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gangline.lifecycle.gang import Slot
-from gangline.lifecycle.record import Wait
+from gangline.lifecycle.record import Fault, Wait
 from gangline.model.actions import Effect, PodRequest
+from gangline.model.pods import Pod
 
 SUSPENDED = "JobSuspended"
 DEACTIVATED = "Deactivated"
@@ -57,6 +58,20 @@ class Evict(Command, frozen=True):
     message: str
     cause: str = ""
     back_off: tuple[float, float] | None = None
+
+
+class Blame(Command, frozen=True):
+    """Note that this befell the pod on its node, which the job then avoids."""
+
+    pod: Pod
+    fault: Fault
+    message: str
+
+
+class Excuse(Command, frozen=True):
+    """The pods that have failed since this time did so for no fault of their nodes."""
+
+    since: float
 
 
 class Finish(Command, frozen=True):

@@ -5,20 +5,22 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from gangline import labels
-from gangline.lifecycle.active_pods import pod_info_of
+from gangline.lifecycle.active_pods import NEVER_PREEMPTS, pod_info_of
 from gangline.lifecycle.job import Job
 from gangline.lifecycle.pod_sets import Mutation, PodSetSpec, ResolvedPodSet
 from gangline.lifecycle.record import Record
-from gangline.lifecycle.world import S, World
+from gangline.lifecycle.spread import spread_of
+from gangline.lifecycle.volumes import with_volumes
+from gangline.lifecycle.world import S
 from gangline.model import resources
 from gangline.model.errors import Invalid
 from gangline.model.names import digest
 from gangline.model.objects import Object, read
-from gangline.model.pod_specs import PriorityClass, RuntimeClass, SchedulingSpec, TemplateMeta, Volume
+from gangline.model.pod_specs import PriorityClass, RuntimeClass, SchedulingSpec, TemplateMeta
 from gangline.model.pods import PodSpec
 from gangline.model.quantities import LARGEST, PODS, largest
 from gangline.model.resource_quotas import container_defaults
-from gangline.model.selectors import Labels, Selector, equal_to, is_label_key
+from gangline.model.selectors import Labels, Selector, equal_to, is_label_key, tolerations_for
 from gangline.model.sharing import shared, shared_mapping
 from gangline.scheduling import NODE_NAME, Constraints, PodSet, Shape, TopologyRequest
 
@@ -28,7 +30,6 @@ MAX_POD_AFFINITY_TERMS = 32
 MAX_NODE_RULES = 4096
 _KUEUE = "kueue.x-k8s.io/"
 _ZONE = "topology.kubernetes.io/zone"
-_NEVER_PREEMPTS = -(2**31)
 
 
 def resolve(specs: Sequence[PodSetSpec], job: Job, record: Record) -> dict[str, ResolvedPodSet]:
@@ -43,11 +44,16 @@ def resolve(specs: Sequence[PodSetSpec], job: Job, record: Record) -> dict[str, 
             resolved[spec.key] = _resolved(spec, job, record.mutations.get(spec.key), strict)
         except Invalid as error:
             raise error.under(spec.path) from None
+    resolved = with_volumes(resolved, job.world)
     shapes = [each.demand.shape for each in resolved.values()]
-    terms = {term for each in shapes for term in each.pod_info.affinity + each.pod_info.anti_affinity}
+    terms = {term for each in shapes for term in each.pod_info.terms}
     rules = sum(each.size for each in {shape.constraints for shape in shapes})
     rules += sum(len(term.selector) for term in terms) + sum(len(each.pod_info.ports) for each in shapes)
-    _limit(len(terms), MAX_POD_AFFINITY_TERMS, "different terms of pod affinity and anti-affinity")
+    _limit(
+        len(terms),
+        MAX_POD_AFFINITY_TERMS,
+        "different terms of pod affinity and anti-affinity, spread and exclusive claims",
+    )
     _limit(rules, MAX_NODE_RULES, "selector requirements, tolerations and host ports")
     return resolved
 
@@ -94,20 +100,23 @@ def _resolved(spec: PodSetSpec, job: Job, mutation: Mutation | None, strict: boo
     topology = _topology(meta.annotations, placed)
     # Running pods carry this digest, so what goes into it is part of the stored format.
     template = digest(requests, constraints, replace(pod_info, labels={}), placed, topology)
+    spread, pinnable = spread_of(asked, pod_info, constraints, spec.count)
+    pod_info = replace(pod_info, spread=spread) if spread else pod_info
     if mutation := mutation if mutation and mutation.template == template else None:
         requests = largest((requests, mutation.requests))
         constraints = replace(constraints, selector=constraints.selector + equal_to(mutation.node_selector))
+    if implied := tolerations_for(name for name, value in requests.items() if value):
+        constraints = replace(constraints, tolerations=constraints.tolerations + implied)
 
     priority_class = named_class(resources.PRIORITY_CLASS, pod.priority_class_name, PriorityClass)
     if not pod.priority_class_name:
         classes = world.every(resources.PRIORITY_CLASS, "", PriorityClass)
         priority_class = min((c for c in classes if c.global_default), key=lambda c: c.value, default=None)
     never = priority_class and priority_class.preemption_policy == "Never"
-    priority = _NEVER_PREEMPTS if never else priority_class.value if priority_class else 0
+    priority = NEVER_PREEMPTS if never else priority_class.value if priority_class else 0
     shape = Shape(shared_mapping(requests), shared(constraints), pod_info, priority, placed)
     group = meta.annotations.get(_KUEUE + "podset-group-name", "")
-    unmodelled = asked.topology_spread_constraints or asked.resource_claims
-    pinned = placed and not unmodelled and all(_goes_anywhere(world, namespace, v) for v in asked.volumes)
+    pinned = placed and pinnable and not asked.resource_claims
     demand = PodSet(spec.key, shape, spec.count, topology=topology, group=group)
     return ResolvedPodSet(spec, demand, template, mutation, pinned, priority_class)
 
@@ -137,12 +146,3 @@ def _topology(annotations: Labels, placed: bool) -> TopologyRequest | None:
             if requests[0].required and not placed:
                 raise Invalid(path, "a topology cannot be required where another scheduler chooses the nodes")
     return requests[0] if requests else None
-
-
-def _goes_anywhere(world: World, namespace: str, volume: Volume) -> bool:
-    """Whether the volume is known to set no condition on the pod's node."""
-    if not (source := volume.persistent_volume_claim):
-        return volume.ephemeral is None
-    claim = world.get(resources.VOLUME_CLAIM, namespace, source.claim_name, Object)
-    bound = claim and world.get(resources.VOLUME, "", claim.spec(dict).get("volumeName", ""), Object)
-    return bound is not None and "nodeAffinity" not in bound.spec(dict)

@@ -120,6 +120,10 @@ class Gang(Struct, frozen=True):
         """Pods that have lost their slot and have not ended yet."""
         return [pod for pod, _ in self.without_slots() if not pod.ended]
 
+    def on_dead_node(self, pod: Pod) -> bool:
+        node = self.job.world.node(pod.spec.node_name)
+        return node is not None and not node.ready
+
     def without_slots(self) -> list[tuple[Pod, SlotRef]]:
         slots = {(key, slot.serial) for key, each in self.record.assignments.items() for slot in each.slots}
         referring = ((pod, ref) for pod in self.pods if (ref := self.slot_refs.get(pod.metadata.uid)))
@@ -153,4 +157,5 @@ class Gang(Struct, frozen=True):
             return not pod_set.spec.external and slot.serial < self.record.attempt.seen_below
         if is_gated(pod) or pod.status.phase == "Succeeded":
             return pod.metadata.terminating and not pod.ended
-        return pod.disrupted or bool(pod_set.pinned and slot.node and not self.job.world.node(slot.node))
+        node = pod_set.pinned and (pod.spec.node_name or slot.node)
+        return pod.disrupted or bool(node and not self.job.world.node(node))

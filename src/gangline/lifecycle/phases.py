@@ -19,7 +19,9 @@ from gangline.lifecycle.record import (
     Asking,
     Attempt,
     Eviction,
+    Fault,
     KindState,
+    NodeFault,
     Outcome,
     Phase,
     Record,
@@ -27,10 +29,14 @@ from gangline.lifecycle.record import (
     Wait,
 )
 from gangline.lifecycle.slots import Assignment, SlotRef, StoredSlot
+from gangline.model.quantities import gpu_count
 from gangline.scheduling import Ask, Purpose
 
 OUT_OF_TIME = "MaximumExecutionTimeExceeded"
 _ATTEMPTS_REMEMBERED = 8
+_FAULTS_REMEMBERED = 16
+_ONE_INCIDENT = 120
+"""Seconds within which a pod's failure is put down to an earlier fault that it was there to see."""
 _LONGEST_PAUSE = 300
 _FORGIVEN_AFTER = 600
 """Seconds that a pod must run for its slot's earlier failures to be forgotten."""
@@ -194,6 +200,7 @@ def _obeyed(gang: Gang, record: Record, command: commands.Command) -> Record:
             record = _obeyed(gang, record, commands.Replace(slots, command.failed))
             return _with_state(record, command.child, lambda old: replace(old, restarts=old.restarts + 1))
         case commands.Replace(slots, failed):
+            failed = failed or any(slot.pod and slot.pod.rejected for slot in slots)
             return _with_slots(record, now, slots, lambda stored, slot: _vacated(stored, slot, failed, now))
         case commands.Complete(slots):
             return _with_slots(record, now, slots, lambda stored, _: [replace(stored, done=True)])
@@ -215,6 +222,11 @@ def _obeyed(gang: Gang, record: Record, command: commands.Command) -> Record:
             record = _grant_ended(record, now, reason, message)
             ran = 0 if cause == OUT_OF_TIME else record.ran  # Activated again, it has its whole limit.
             return replace(record, eviction=eviction, wait=Wait(reason, message, now), ran=ran)
+        case commands.Blame():
+            return _blamed(gang, record, command)
+        case commands.Excuse(since):
+            kept = (e for e in record.node_faults if e.at < since or e.fault is not Fault.FAILED_FIRST)
+            return replace(record, node_faults=tuple(kept))
         case commands.Finish(succeeded, message, keeps, child=None):
             return _on(Trigger.FINISHED, record, outcome=Outcome(succeeded, message[-4000:], keeps))
         case commands.Remember(state):
@@ -223,6 +235,22 @@ def _obeyed(gang: Gang, record: Record, command: commands.Command) -> Record:
         case commands.LogsAt(request):
             return replace(record, log=request)
     return record
+
+
+def _blamed(gang: Gang, record: Record, blame: commands.Blame) -> Record:
+    pod, now, known = blame.pod, gang.now, record.node_faults
+    node = pod.spec.node_name or gang.slot_refs[pod.metadata.uid].node
+    for each in known:
+        # A creation time is in whole seconds, so a pod of the same second is taken for a later one.
+        witnessed = pod.metadata.created + 1 <= each.at and now < each.at + _ONE_INCIDENT
+        repeats = (each.node, each.fault) == (node, blame.fault) and each.at == now
+        if repeats or (each.pod, each.fault) == (pod.metadata.uid, blame.fault):
+            return record
+        if witnessed and blame.fault is Fault.FAILED_FIRST:
+            return record
+    details = int(pod.ran_for(now)), gpu_count(pod.requests) > 0, record.grant.program if record.grant else ""
+    new = NodeFault(node, blame.fault, pod.metadata.uid, now, blame.message[:600], *details)
+    return replace(record, node_faults=(*known, new)[-_FAULTS_REMEMBERED:])
 
 
 def _with_state(record: Record, child: str | None, change: Callable[[KindState], KindState]) -> Record:

@@ -1,5 +1,7 @@
 """What holds a pod to its slot: its reference to the slot, and required affinity to the slot's node."""
 
+from collections.abc import Iterator
+
 import msgspec
 
 from gangline.lifecycle.gang import Gang, Slot
@@ -9,10 +11,14 @@ from gangline.lifecycle.slots import SLOT_ANNOTATION, SlotRef
 from gangline.model.objects import Manifest, to_manifest, without_nulls
 from gangline.model.pod_specs import PREFERRED, REQUIRED, NodeTerm
 from gangline.model.pods import Pod
-from gangline.model.selectors import Labels, Operator, Requirement
+from gangline.model.selectors import Labels, Operator, Requirement, Toleration, tolerations_for
 from gangline.scheduling import NODE_NAME
 
 _WELL_KNOWN = ("topology.kubernetes.io/zone", "topology.kubernetes.io/region")
+_DO_NOT_DISRUPT = {
+    "karpenter.sh/do-not-disrupt": "true",
+    "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+}
 
 
 def new_pod(gang: Gang, slot: Slot, annotations: Labels) -> Manifest:
@@ -46,7 +52,14 @@ def _annotations(gang: Gang, slot: Slot, more: Labels) -> dict[str, str]:
     the_kinds = (
         spec.maker.annotations(_certain_labels(gang, slot) if slot.has_room else {}) if spec.maker else {}
     )
-    return {**the_kinds, **more, SLOT_ANNOTATION: ref.encode()}
+    return {**the_kinds, **_protection(gang, slot), **more, SLOT_ANNOTATION: ref.encode()}
+
+
+def _protection(gang: Gang, slot: Slot) -> Labels:
+    """A node autoscaler that moved one pod to save a node would restart the whole gang."""
+    elastic = any(spec.minimum is not None for spec in gang.specs())
+    given = (slot.spec.template.get("metadata") or {}).get("annotations") or {}
+    return {} if elastic or _DO_NOT_DISRUPT.keys() & given.keys() else _DO_NOT_DISRUPT
 
 
 def _certain_labels(gang: Gang, slot: Slot) -> Labels:
@@ -86,6 +99,14 @@ def _pin(
             for addition in ours
         ]
         affinity[REQUIRED] = {"nodeSelectorTerms": terms}
-    tolerations = tolerations + [e for e in map(to_manifest, choice.tolerations) if e not in tolerations]
+    more = map(to_manifest, dict.fromkeys((*choice.tolerations, *_implied_tolerations(gang, slot))))
+    tolerations = tolerations + [each for each in more if each not in tolerations]
     selector = {**selector, **choice.labels, **choice.domain}
     return {"nodeSelector": selector, "tolerations": tolerations, "affinity": {"nodeAffinity": affinity}}
+
+
+def _implied_tolerations(gang: Gang, slot: Slot) -> Iterator[Toleration]:
+    """Those for the pod's extended resources, where its node needs them: not every cluster adds them."""
+    implied = tolerations_for(slot.pod_set.demand.shape.requests)
+    node = gang.job.world.node(slot.node) if implied and slot.pod_set.pinned else None
+    return (each for each in implied if not node or any(map(each.tolerates, node.taints)))

@@ -1,10 +1,14 @@
 """Asking a node autoscaler for nodes. A waiting gang has no pods, so pods of its shapes stand in for it."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Collection, Iterator
+
+from msgspec.structs import replace
 
 from gangline.lifecycle.job import Job
 from gangline.lifecycle.record import Wait
-from gangline.model.actions import Create, Delete, Effect, RequeueAt
+from gangline.model.actions import Action, Create, Delete, Effect, RequeueAt
+from gangline.model.association import PLACEHOLDER_LABEL
 from gangline.model.names import digest
 from gangline.model.objects import Manifest, to_manifest
 from gangline.model.pod_specs import REQUIRED
@@ -17,11 +21,11 @@ from gangline.scheduling import NODE_NAME, Ask, Cause, Choice, PodSet, Refusal
 PRIORITY_CLASS = "gangline-placeholder"
 PRIORITY = -5
 """Below real work, and not below -10, under which cluster-autoscaler adds no node for a pod."""
-LABEL = "gangline.dev/placeholder"
 MOST_PLACEHOLDERS = 256
 
 _LOOK_AGAIN = 30
-_NOT_ROOT = {"runAsNonRoot": True, "runAsUser": 65535, "seccompProfile": {"type": "RuntimeDefault"}}
+_NOT_ROOT = {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}}
+"""With no user, which OpenShift would refuse. The pause image's own is not root."""
 _NO_PRIVILEGES = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
 
 
@@ -45,21 +49,44 @@ def placeholders_for(job: Job, ask: Ask | None, refusal: Refusal | None) -> dict
 
 def sync_placeholders(job: Job, ask: Ask | None, wait: Wait | None) -> Iterator[Effect]:
     refusal, image = wait.refusal if wait else None, job.world.settings.pause_image
-    wanted = placeholders_for(job, ask, refusal)
-    made = {pod.name: pod for pod in job.world.under(POD, job.meta.uid, Pod) if LABEL in pod.metadata.labels}
+    # Nodes that came for a part of a gang cost money, so it asks for one period and lets go for the next.
+    period = job.world.settings.ready_timeout
+    wanted = (
+        placeholders_for(job, ask, refusal) if wait and (job.world.now - wait.at) // period % 2 == 0 else {}
+    )
+    made = {pod.name: pod for pod in job.world.under(POD, job.meta.uid, Pod) if stands_in(pod)}
     for name, pod in made.items():
         if (name not in wanted or pod.ended) and not pod.metadata.terminating:
             yield Delete(POD, pod.metadata, grace=0)
     for name in sorted(wanted.keys() - made.keys()):
         # With none of the job's labels, nothing takes it for one of the job's pods.
-        metadata = job.children.metadata(name) | {"labels": {LABEL: (group := name.rsplit("-", 2)[1])}}
-        yield Create(POD, {"metadata": metadata, "spec": _spec(*wanted[name], group, image)})
+        group = name.rsplit("-", 2)[1]
+        metadata = job.children.metadata(name) | {"labels": {PLACEHOLDER_LABEL: group}}
+        # The deadline ends them if no controller does.
+        spec = {**_spec(*wanted[name], group, image), "activeDeadlineSeconds": math.ceil(period)}
+        yield Create(POD, {"metadata": metadata, "spec": spec})
     if image and ask and lacks_nodes(refusal):  # Its quota may come and go while the refusal stays the same.
         yield RequeueAt(job.world.now + _LOOK_AGAIN)
 
 
-def is_placeholder(manifest: Manifest) -> bool:
-    return LABEL in manifest["metadata"].get("labels", {})
+def clear_nodes(job: Job, nodes: Collection[str]) -> Iterator[Delete]:
+    """Delete any job's placeholders there, for pods that kube-scheduler would not let displace them."""
+    for pod in job.world.under(POD, PLACEHOLDER_LABEL, Pod) if nodes else ():
+        if stands_in(pod) and pod.spec.node_name in nodes and not pod.metadata.terminating:
+            yield Delete(POD, pod.metadata, grace=0)
+
+
+def why_refused(job: Job) -> str:
+    """What the API server has against the job's placeholders, if anything."""
+    return min((each.message for each in job.world.rejections if makes_placeholder(each.action)), default="")
+
+
+def stands_in(pod: Pod) -> bool:
+    return PLACEHOLDER_LABEL in pod.metadata.labels and pod.spec.priority_class_name == PRIORITY_CLASS
+
+
+def makes_placeholder(action: Action) -> bool:
+    return isinstance(action, Create) and PLACEHOLDER_LABEL in action.manifest["metadata"].get("labels", {})
 
 
 def _spec(pod_set: PodSet, choice: Choice, group: str, image: str) -> Manifest:
@@ -72,7 +99,12 @@ def _spec(pod_set: PodSet, choice: Choice, group: str, image: str) -> Manifest:
     together = [pod_set.topology.label] if pod_set.topology and pod_set.topology.required else []
     apart = [each.topology_key for each in info.anti_affinity if matches(each.selector, info.labels)]
     near, far = (
-        {REQUIRED: [{"topologyKey": key, "labelSelector": {"matchLabels": {LABEL: group}}} for key in keys]}
+        {
+            REQUIRED: [
+                {"topologyKey": key, "labelSelector": {"matchLabels": {PLACEHOLDER_LABEL: group}}}
+                for key in keys
+            ]
+        }
         for keys in (together, apart)
     )
     container = {"name": "pause", "image": image, "resources": {"requests": size, "limits": size}}
@@ -90,5 +122,11 @@ def _spec(pod_set: PodSet, choice: Choice, group: str, image: str) -> Manifest:
 def _term(selector: Selector) -> Manifest:
     return {
         "matchExpressions": [to_manifest(each) for each in selector if each.key != NODE_NAME],
-        "matchFields": [to_manifest(each) for each in selector if each.key == NODE_NAME],
+        # A requirement on a field may have only one value.
+        "matchFields": [
+            to_manifest(replace(each, values=(name,)))
+            for each in selector
+            if each.key == NODE_NAME
+            for name in each.values
+        ],
     }

@@ -1,6 +1,6 @@
 """How a kind describes one set of like pods."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from enum import Enum, auto
 
 from msgspec import Struct
@@ -8,7 +8,7 @@ from msgspec import Struct
 from gangline.model.association import Association
 from gangline.model.names import digest
 from gangline.model.objects import Manifest
-from gangline.model.pod_specs import PriorityClass
+from gangline.model.pod_specs import ClaimSpec, PriorityClass
 from gangline.model.pods import Named, Pod
 from gangline.model.quantities import Amounts
 from gangline.model.selectors import Labels
@@ -74,6 +74,10 @@ class PodSetSpec(Struct, frozen=True, kw_only=True):
     """How many pods may be made before they have room, gated and holding nothing."""
     dry_run: Callable[[Manifest], Manifest | None] = lambda spec: spec
     """Makes the pods' spec acceptable before the job's other children exist. None if it is no real pod's."""
+    own_claims: Mapping[str, ClaimSpec] = {}
+    """The PersistentVolumeClaims that the job makes once it has its grant, by name."""
+    claim_per_pod: bool = False
+    """Whether another controller gives each pod a claim that the template does not name."""
 
     @property
     def key(self) -> str:
@@ -103,6 +107,8 @@ class ResolvedPodSet(Struct, frozen=True):
     mutation: Mutation | None = None
     pinned: bool = True
     priority_class: PriorityClass | None = None
+    unusable: tuple[str, str] | None = None
+    """A reason and a message, if a volume keeps its pods from starting anywhere."""
 
     @property
     def shape_digest(self) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec.structs import replace
 
 from gangline.lifecycle.gang import Gang
-from gangline.lifecycle.placeholders import is_placeholder
+from gangline.lifecycle.placeholders import makes_placeholder
 from gangline.lifecycle.slots import SlotRef
 from gangline.model import resource_quotas
 from gangline.model.actions import Create, DryRun
@@ -35,7 +35,7 @@ def dry_runs_to_repeat(gang: Gang) -> Iterator[DryRun]:
     yield from (run for run, _ in world.refused_dry_runs if run.generation == generation)
     for each in () if gang.record.grant else world.rejections:
         # A pod's own dry run shows all that can be wrong with it but a name that is taken.
-        if isinstance(create := each.action, Create) and not is_placeholder(create.manifest):
+        if isinstance(create := each.action, Create) and not makes_placeholder(create):
             if create.resource != POD or each.code == 409:
                 name = create.manifest["metadata"]["name"]
                 yield DryRun(create.resource, create.manifest, generation, name)

@@ -53,6 +53,8 @@ class StoredGrant(Struct, frozen=True, omit_defaults=True):
     priority: int = 0
     time_limit: float | None = None
     assignments: Mapping[str, Assignment] = {}
+    program: str = ""
+    """A digest of what its containers run, by which jobs are known to be alike."""
 
 
 class Attempt(Struct, frozen=True, omit_defaults=True):
@@ -106,6 +108,29 @@ class Eviction(Struct, frozen=True, omit_defaults=True):
     retry_at: float = 0
 
 
+class Fault(StrEnum):
+    REJECTED = "PodRejected"
+    FAILED_FIRST = "FailedFirst"
+    NEVER_STARTED = "NeverStarted"
+    UNSCHEDULABLE = "Unschedulable"
+    NODE_LOST = "NodeLost"
+
+
+class NodeFault(Struct, frozen=True, omit_defaults=True):
+    """Something that went wrong with one of the job's pods, and the node on which it did."""
+
+    node: str
+    fault: Fault
+    pod: str
+    """Its UID."""
+    at: float
+    message: str
+    ran: int = 0
+    """Seconds that the pod had run."""
+    gpus: bool = False
+    program: str = ""
+
+
 class Outcome(Struct, frozen=True, omit_defaults=True):
     succeeded: bool
     message: str
@@ -155,6 +180,8 @@ class Record(Struct, frozen=True, omit_defaults=True):
     asking: Asking = Asking()
     wait: Wait | None = None
     eviction: Eviction | None = None
+    node_faults: tuple[NodeFault, ...] = ()
+    """The last few, the latest last."""
     outcome: Outcome | None = None
     mutations: Mapping[str, Mutation] = {}
     own: KindState = KindState()

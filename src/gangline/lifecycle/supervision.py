@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator
 
-from gangline.lifecycle import phases
-from gangline.lifecycle.commands import DEACTIVATED, Evict, Replace, Shrink, Step, split
+from gangline.lifecycle import node_faults, phases, stuck_pods
+from gangline.lifecycle.commands import DEACTIVATED, Blame, Evict, Replace, Shrink, Step, split
 from gangline.lifecycle.gang import Gang, Slot
-from gangline.lifecycle.placeholders import is_placeholder
+from gangline.lifecycle.placeholders import makes_placeholder
 from gangline.lifecycle.pod_sets import Mutation, is_gated
-from gangline.lifecycle.record import Phase, Record
+from gangline.lifecycle.record import Fault, Phase, Record
 from gangline.lifecycle.terms import Terms
 from gangline.model.actions import Create, Effect, EmitEvent, RequeueAt, Update
 from gangline.model.quantities import largest
@@ -15,7 +15,10 @@ from gangline.model.resources import POD
 from gangline.scheduling import Placement
 
 _AFTER_REFUSAL = (1, 30)
+_AFTER_UNSCHEDULABLE = (1, 600)
 _AFTER_TIMEOUT = (60, 3600)
+_UNSCHEDULABLE_FOR = 30
+_BEING_PROVISIONED = ("unbound immediate PersistentVolumeClaims", "waiting for ephemeral volume controller")
 
 
 def supervise(gang: Gang, terms: Terms) -> tuple[Gang, list[Effect]]:
@@ -32,9 +35,13 @@ def supervise(gang: Gang, terms: Terms) -> tuple[Gang, list[Effect]]:
 
     if gang.record.grant:
         gang = gang.with_record(phases.mutated(gang.record, dict(_mutations(gang))))
-        gang = checked(gang, preempted, _stopped, _rejected, _over_quota, _displaced)
+        gang = checked(gang, node_faults.notice, preempted, _stopped, _rejected, _over_quota)
+        gang = checked(gang, _displaced, _unschedulable, _held_up)
         gang = checked(gang.with_record(_readiness(gang)), _late)
-    return gang, effects
+    lost = (
+        Blame(pod, Fault.NODE_LOST, stuck_pods.account(gang, pod)) for pod in stuck_pods.on_dead_nodes(gang)
+    )
+    return phases.after(gang, lost), effects
 
 
 def has_room(gang: Gang, slot: Slot) -> bool:
@@ -92,7 +99,7 @@ def _rejected(gang: Gang, terms: Terms) -> Step:
     """A start that the API server will not let happen in full holds nothing."""
     for rejection in () if gang.record.started else gang.job.world.rejections:
         action = rejection.action
-        creates = isinstance(action, Create) and not is_placeholder(action.manifest)
+        creates = isinstance(action, Create) and not makes_placeholder(action)
         if creates or (isinstance(action, Update) and action.resource == POD):
             message = f"The API server refused a {action.resource.kind}: {rejection.message}"
             yield Evict("FailedCreate", message, back_off=_AFTER_REFUSAL)
@@ -133,6 +140,39 @@ def _displaced(gang: Gang, terms: Terms) -> Step:
     yield from [Replace(displaced)] if displaced else ()
 
 
+def _unschedulable(gang: Gang, terms: Terms) -> Step:
+    """kube-scheduler refuses a pod for something that Gangline does not model."""
+    refused, why = [], ""
+    for slot in gang.slots():
+        if not (pod := slot.pod) or (since := pod.unschedulable_since) is None:
+            continue
+        # Another gang scheduler has a queue of its own, and a new volume takes its time.
+        if not slot.pod_set.demand.shape.placed or any(each in pod.account() for each in _BEING_PROVISIONED):
+            continue
+        if gang.now < since + _UNSCHEDULABLE_FOR:
+            yield RequeueAt(since + _UNSCHEDULABLE_FOR)
+            continue
+        why = f"kube-scheduler refused {pod.account()}."
+        refused.append(slot)
+        if gang.slot_refs[pod.metadata.uid].node:
+            yield Blame(pod, Fault.UNSCHEDULABLE, f"On node {slot.node}, {why}")
+    if refused and not gang.record.started:
+        yield Evict("Unschedulable", f"For {_UNSCHEDULABLE_FOR} s, {why}", back_off=_AFTER_UNSCHEDULABLE)
+    elif movable := [slot for slot in refused if slot.pod_set.pinned and not slot.spec.external]:
+        yield Replace(movable, failed=True)
+
+
+def _held_up(gang: Gang, terms: Terms) -> Step:
+    """A gang that cannot be whole until someone removes an old pod waits for that with no room."""
+    force = gang.job.world.settings.force_delete
+    for pod, _ in gang.without_slots():
+        if pod.metadata.terminating and gang.now < (stuck := stuck_pods.stuck_at(pod, gang.now)):
+            yield RequeueAt(stuck)
+    for pod in stuck_pods.holding_names(gang):
+        if not (force and gang.on_dead_node(pod)) and not gang.record.outcome:
+            yield Evict("PodStuck", stuck_pods.account(gang, pod))
+
+
 def _readiness(gang: Gang) -> Record:
     record = gang.record
     if not record.grant or (record.assignments and not gang.pod_sets):
@@ -154,6 +194,7 @@ def _late(gang: Gang, terms: Terms) -> Step:
         why = f"a pod of {late.spec.key} {'found no room' if vacant else 'was never made'}"
         state, why = "ready" if starting else "whole again", late.pod.account() if late.pod else why
         message = f"The gang was not {state} within {terms.ready_timeout:g} s: {why}."
+        yield from node_faults.late(unready)
         yield Evict("PodsReadyTimeout", message, back_off=_AFTER_TIMEOUT)
         return
     yield RequeueAt(since + terms.ready_timeout)

@@ -5,7 +5,7 @@ from itertools import count
 
 from msgspec.structs import replace
 
-from gangline.lifecycle import phases, pinning
+from gangline.lifecycle import node_faults, phases, pinning, placeholders
 from gangline.lifecycle.commands import Command, Finish, Leave, Release, Replace, WithholdPods, applies
 from gangline.lifecycle.gang import Gang, Slot
 from gangline.lifecycle.pod_sets import PodSetSpec, ResolvedPodSet, ScaleDown, is_gated
@@ -40,15 +40,18 @@ def sync_slots(gang: Gang, commands: Sequence[Command]) -> Gang:
     return gang
 
 
-def _replacements(gang: Gang, commands: Sequence[Command]) -> Iterator[Replace]:
+def _replacements(gang: Gang, commands: Sequence[Command]) -> Iterator[Command]:
     left = {slot.serial for each in commands if isinstance(each, Leave) for slot in each.slots}
     failed, others = [], []
     for slot in (each for each in gang.slots() if not each.done and each.serial not in left):
         pod = slot.pod
         # Its room may have been granted for another shape than its next pod would have.
         outdated = slot.has_room and gang.record.assignments[slot.spec.key].shape != slot.pod_set.shape_digest
-        if not slot.lost and pod and pod.ended and not slot.spec.external:
+        if pod and pod.rejected:
             failed.append(slot)
+        elif not slot.lost and pod and pod.ended and not slot.spec.external:
+            failed.append(slot)
+            yield node_faults.failed(pod)
         elif slot.lost or (outdated and (not pod or pod.ended or is_gated(pod))):
             others.append(slot)
     yield from (Replace(slots, slots is failed) for slots in (failed, others) if slots)
@@ -114,7 +117,15 @@ def sync_pods(gang: Gang, commands: Sequence[Command], annotations: Labels) -> t
                     effects.append(Update(POD, pod.metadata, pinning.ungating(gang, slot, pod, annotations)))
             elif not slot.pod and spec.maker and not _name_is_taken(gang, slot):
                 effects.append(Create(POD, pinning.new_pod(gang, slot, annotations)))
+    effects += placeholders.clear_nodes(gang.job, _nodes_without_preemption(gang))
     return phases.after(gang, [Replace(full)] if full else ()), effects
+
+
+def _nodes_without_preemption(gang: Gang) -> set[str]:
+    """The nodes of pods that are not bound yet, and that cannot displace a placeholder by themselves."""
+    meek = (key for key, each in gang.pod_sets.items() if each.demand.shape.priority <= placeholders.PRIORITY)
+    slots = (slot for key in meek for slot in gang.slots(key))
+    return {slot.node for slot in slots if slot.node and not (slot.pod and slot.pod.spec.node_name)}
 
 
 def _name_is_taken(gang: Gang, slot: Slot) -> bool:

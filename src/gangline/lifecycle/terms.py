@@ -10,7 +10,8 @@ from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.job import Job
 from gangline.lifecycle.record import Record, StoredGrant, Wait
 from gangline.model.errors import Invalid, suggestion
-from gangline.model.objects import Object, Wire
+from gangline.model.names import digest
+from gangline.model.objects import Object, Wire, at
 from gangline.model.selectors import Labels
 from gangline.queues import api
 
@@ -33,8 +34,13 @@ class Terms(Struct, frozen=True):
     """Why it must give up the room that it has."""
 
     def grant(self, gang: Gang) -> StoredGrant:
-        queues = self.queue, self.local_queue
-        return StoredGrant(gang.now, gang.queued, *queues, priority=self.priority, time_limit=self.time_limit)
+        containers = [at(spec.template, ("spec", "containers")) for spec in gang.specs()]
+        return StoredGrant(
+            *(gang.now, gang.queued, self.queue, self.local_queue),
+            priority=self.priority,
+            time_limit=self.time_limit,
+            program=digest(gang.job.meta.namespace, containers),
+        )
 
 
 class _Switches(Wire, frozen=True):
@@ -60,13 +66,19 @@ def terms_of(gang: Gang, own_priority: int | None, workload: Object | None) -> T
         blocked = _misconfigured(f"LocalQueue {name} names no ClusterQueue.")
     elif spec.stop_policy != "None":
         blocked = Wait("Suspended", f"LocalQueue {name} is stopped.", hopeless=True)
+    if not blocked and (unusable := next(filter(None, (e.unusable for e in gang.pod_sets.values())), None)):
+        blocked = Wait(*unusable, hopeless=unusable[0] == "Misconfigured")
     drain = drain_of(gang, workload)
-    timeout = _seconds(job.meta.annotations, READY_TIMEOUT, "annotations") or world.settings.ready_timeout
+    timeout = ready_timeout(job)
     limit = _seconds(labels, api.TIME_LIMIT_LABEL, "labels")
     if workload and api.TIME_LIMIT_LABEL not in workload.metadata.labels:  # Or it is only the label's copy.
         limit = limit or workload.spec(_Switches).maximum_execution_time_seconds
     name = name if local or labels.get(api.QUEUE_LABEL) else ""
     return Terms(timeout, name, spec.cluster_queue, priority, priority_class, limit, drain or blocked, drain)
+
+
+def ready_timeout(job: Job) -> float:
+    return _seconds(job.meta.annotations, READY_TIMEOUT, "annotations") or job.world.settings.ready_timeout
 
 
 def drain_of(gang: Gang, workload: Object | None) -> Wait | None:

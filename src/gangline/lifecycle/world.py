@@ -26,6 +26,8 @@ class Settings(Struct, frozen=True):
     cluster_domain: str = "cluster.local"
     ray_node_labels: tuple[str, ...] = ()
     """Node labels that Ray is always told."""
+    force_delete: bool = True
+    """Whether pods that are stuck on a node that is not ready are deleted by force."""
 
 
 class World(Protocol):

@@ -21,6 +21,7 @@ class Update(Struct, frozen=True):
     patch: Manifest
     can_wait: bool = False
     """Whether it may be put off for a moment, in the hope that a later write makes it needless."""
+    subresource: str = ""
 
 
 class SetStatus(Struct, frozen=True):

@@ -10,6 +10,7 @@ from gangline.model.selectors import Labels
 
 JOB_LABEL = "gangline.dev/job-uid"
 """On everything that Gangline makes: the UID of the outermost job, which holds the grant."""
+PLACEHOLDER_LABEL = "gangline.dev/placeholder"
 
 
 class Association(Struct, frozen=True):
@@ -55,7 +56,9 @@ class Association(Struct, frozen=True):
 
 
 def index_keys(meta: Meta) -> Iterator[Hashable]:
-    """The UIDs under which the cache files an object: its job's and its owner's."""
+    """Where the cache files an object: under its job's UID, its owner's, and among the placeholders."""
+    if PLACEHOLDER_LABEL in meta.labels:
+        yield PLACEHOLDER_LABEL
     if job := meta.labels.get(JOB_LABEL):
         yield job
     if (owner := meta.controller) and owner.uid != job:

@@ -1,13 +1,13 @@
 """What a pod's template says of where it may run, and the classes that it may name."""
 
 from collections.abc import Mapping
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
 from gangline.model.objects import Manifest, Stored, Wire
 from gangline.model.quantities import Quantity
-from gangline.model.selectors import Labels, Selector, Toleration
+from gangline.model.selectors import Labels, LabelSelector, Selector, Toleration
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
@@ -22,8 +22,13 @@ class NodeTerm(Wire, frozen=True):
         return self.match_expressions + self.match_fields
 
 
-class _Required(Wire, frozen=True):
+class NodeSelector(Wire, frozen=True):
     node_selector_terms: tuple[NodeTerm, ...] = ()
+
+    @property
+    def selectors(self) -> tuple[Selector, ...]:
+        """One of these must hold. An empty term matches no node."""
+        return tuple(filter(None, (each.selector for each in self.node_selector_terms)))
 
 
 class _Preferred(Wire, frozen=True):
@@ -32,14 +37,13 @@ class _Preferred(Wire, frozen=True):
 
 
 class _NodeAffinity(Wire, frozen=True):
-    required_during_scheduling_ignored_during_execution: _Required | None = None
+    required_during_scheduling_ignored_during_execution: NodeSelector | None = None
     preferred_during_scheduling_ignored_during_execution: tuple[_Preferred, ...] = ()
 
     @property
     def required(self) -> tuple[Selector, ...] | None:
-        """One of these must hold. An empty term matches no node."""
         given = self.required_during_scheduling_ignored_during_execution
-        return tuple(filter(None, (each.selector for each in given.node_selector_terms))) if given else None
+        return given.selectors if given else None
 
     @property
     def preferred(self) -> tuple[tuple[int, Selector], ...]:
@@ -55,9 +59,37 @@ class _ClaimSource(Wire, frozen=True):
     claim_name: str = ""
 
 
-class Volume(Wire, frozen=True):
+class ClaimSpec(Wire, frozen=True):
+    access_modes: tuple[str, ...] = ()
+    storage_class_name: str | None = None
+    volume_name: str = ""
+
+
+class _ClaimTemplate(Wire, frozen=True):
+    spec: ClaimSpec = ClaimSpec()
+
+
+class _Ephemeral(Wire, frozen=True):
+    volume_claim_template: _ClaimTemplate = _ClaimTemplate()
+
+
+class ClaimMount(Wire, frozen=True, gc=False):
     persistent_volume_claim: _ClaimSource | None = None
-    ephemeral: Manifest | None = None
+
+
+class Volume(ClaimMount, frozen=True):
+    ephemeral: _Ephemeral | None = None
+
+
+class SpreadConstraint(Wire, frozen=True):
+    max_skew: Annotated[int, Meta(ge=1, lt=2**31)]
+    topology_key: str
+    when_unsatisfiable: Literal["DoNotSchedule", "ScheduleAnyway"]
+    label_selector: LabelSelector | None = None
+    match_label_keys: tuple[str, ...] = ()
+    min_domains: Annotated[int, Meta(ge=1, lt=2**31)] = 1
+    node_affinity_policy: Literal["Honor", "Ignore"] = "Honor"
+    node_taints_policy: Literal["Honor", "Ignore"] = "Ignore"
 
 
 class SchedulingSpec(Wire, frozen=True):
@@ -67,7 +99,7 @@ class SchedulingSpec(Wire, frozen=True):
     tolerations: tuple[Toleration, ...] = ()
     runtime_class_name: str = ""
     scheduler_name: str = ""
-    topology_spread_constraints: tuple[Manifest, ...] = ()
+    topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
     resource_claims: tuple[Manifest, ...] = ()
     volumes: tuple[Volume, ...] = ()
 

@@ -1,7 +1,6 @@
 """Pods, as far as Gangline reads them, and what they cost."""
 
 from collections.abc import Mapping
-from datetime import datetime
 from functools import lru_cache
 from typing import Annotated
 
@@ -10,7 +9,16 @@ from msgspec.structs import force_setattr
 
 from gangline.model.errors import Invalid
 from gangline.model.objects import Stored, Wire
-from gangline.model.pod_specs import REQUIRED
+from gangline.model.pod_specs import REQUIRED, ClaimMount
+from gangline.model.pod_statuses import (
+    DISRUPTED,
+    ContainerState,
+    ContainerStatus,
+    PodCondition,
+    PodStatus,
+    Terminated,
+    Waiting,
+)
 from gangline.model.quantities import LARGEST, PODS, Amounts, Quantity, amounts, largest, total
 from gangline.model.selectors import Labels, LabelSelector
 from gangline.model.sharing import shared, shared_mapping
@@ -53,7 +61,6 @@ class PodAffinity(Wire, frozen=True):
 
 
 _NOTHING = Raw(b"null")
-_DISRUPTED = "DisruptionTarget"
 _COMING_UP = (
     "SchedulingGated",
     "Pending",
@@ -102,6 +109,8 @@ class PodSpec(Wire, frozen=True, gc=False):
     restart_policy: str = "Always"
     scheduling_gates: tuple[Named, ...] = ()
     tolerations: Raw = _NOTHING
+    volumes: tuple[ClaimMount, ...] = ()
+    """Only those that mount a claim."""
 
     def __post_init__(self) -> None:
         force_setattr(self, "containers", _shared(self.containers))
@@ -110,6 +119,7 @@ class PodSpec(Wire, frozen=True, gc=False):
         force_setattr(self, "node_selector", shared_mapping(self.node_selector))
         force_setattr(self, "priority_class_name", shared(self.priority_class_name))
         force_setattr(self, "restart_policy", shared(self.restart_policy))
+        force_setattr(self, "volumes", shared(tuple(e for e in self.volumes if e.persistent_volume_claim)))
         # Only a gated pod's constraints are needed, to add to them, and a Raw keeps its whole source alive.
         for owner, name in ((self, "tolerations"), (self.affinity, "node_affinity")):
             force_setattr(owner, name, getattr(owner, name).copy() if self.scheduling_gates else _NOTHING)
@@ -137,70 +147,6 @@ class PodSpec(Wire, frozen=True, gc=False):
             if container.restart_policy == "Always":
                 sidecars = beside
         return largest((while_starting, total((sidecars, *map(own, self.containers)))))
-
-
-class Waiting(Wire, frozen=True, gc=False):
-    reason: str = ""
-    message: str = ""
-
-
-class Running(Wire, frozen=True, gc=False):
-    started_at: datetime | None = None
-
-
-class Terminated(Wire, frozen=True, gc=False):
-    exit_code: int = 0
-    reason: str = ""
-    message: str = ""
-    started_at: datetime | None = None
-    finished_at: datetime | None = None
-
-
-class ContainerState(Wire, frozen=True, gc=False):
-    waiting: Waiting | None = None
-    running: Running | None = None
-    terminated: Terminated | None = None
-
-
-class ContainerStatus(Wire, frozen=True, gc=False):
-    name: str = ""
-    restart_count: int = 0
-    state: ContainerState = ContainerState()
-    last_state: ContainerState = ContainerState()
-
-    def __post_init__(self) -> None:
-        force_setattr(self, "name", shared(self.name))
-        force_setattr(self, "last_state", shared(self.last_state))
-
-
-class PodCondition(Wire, frozen=True, gc=False):
-    type: str = ""
-    status: str = ""
-    reason: str = ""
-    message: str = ""
-    last_transition_time: datetime | None = None
-
-
-class PodStatus(Wire, frozen=True, gc=False):
-    phase: str = "Pending"
-    reason: str = ""
-    message: str = ""
-    pod_ip: str = field(default="", name="podIP")
-    nominated_node_name: str = ""
-    conditions: tuple[PodCondition, ...] = ()
-    init_container_statuses: tuple[ContainerStatus, ...] = ()
-    container_statuses: tuple[ContainerStatus, ...] = ()
-
-    def __post_init__(self) -> None:
-        # Since when all is well with a pod matters to no decision, and is all that sets most pods apart.
-        timeless = [
-            PodCondition(each.type, each.status)
-            if each.status == "True" and each.type != _DISRUPTED
-            else each
-            for each in self.conditions
-        ]
-        force_setattr(self, "conditions", shared(tuple(timeless)))
-        force_setattr(self, "phase", shared(self.phase))
 
 
 class Pod(Stored, frozen=True, gc=False):
@@ -233,13 +179,37 @@ class Pod(Stored, frozen=True, gc=False):
         return self.running and self.holds("Ready")
 
     @property
+    def started(self) -> bool:
+        """Whether any of its containers has."""
+        status = self.status
+        return any(each.started for each in (*status.init_container_statuses, *status.container_statuses))
+
+    @property
+    def past_its_limits(self) -> bool:
+        """Whether its kubelet has ended it for its own deadline, or the storage or memory that it used."""
+        status = self.status
+        if status.phase != "Failed" or status.reason != "Evicted" or not self.started:
+            return status.reason == "DeadlineExceeded"
+        # A node that is short evicts other pods too. It names a container that used more than it requested.
+        return not self.holds(DISRUPTED) or (
+            "Container " in status.message and " was using " in status.message
+        )
+
+    @property
+    def rejected(self) -> bool:
+        """Whether its node has turned it away, for a reason of whatever name."""
+        if self.status.phase != "Failed" or self.started or self.past_its_limits:
+            return False
+        return bool(self.spec.node_name) and not (self.holds(DISRUPTED) or self.metadata.terminating)
+
+    @property
     def disrupted(self) -> bool:
-        """Whether the pod ends through no fault of its own: a drain, a deletion, a lost node."""
-        if self.holds(_DISRUPTED):
-            return True
-        # A kubelet that turns a pod away fails it with a reason, and never starts a container.
-        rejected = self.status.reason.startswith(("OutOf", "Node", "UnexpectedAdmission", "Terminated"))
-        return rejected or self.metadata.terminating
+        """Whether the pod ends through no fault of its own: a drain, a deletion, a lost or a bad node."""
+        if self.past_its_limits:
+            return False
+        # A kubelet that restarts admits its pods again, and may turn away one that has run.
+        turned_away = self.status.reason.startswith(("OutOf", "Node", "UnexpectedAdmission", "Terminated"))
+        return self.holds(DISRUPTED) or self.metadata.terminating or self.rejected or turned_away
 
     @property
     def unschedulable_since(self) -> float | None:
@@ -255,7 +225,9 @@ class Pod(Stored, frozen=True, gc=False):
         spans = [0.0]
         for container in self.status.container_statuses:
             if (ended := container.state.terminated) and ended.started_at and ended.finished_at:
-                spans.append((ended.finished_at - ended.started_at).total_seconds())
+                # containerd says that a container which could not be started was started in 1970.
+                if ended.started_at.timestamp() > 0:
+                    spans.append((ended.finished_at - ended.started_at).total_seconds())
             elif (running := container.state.running) and running.started_at:
                 spans.append(now - running.started_at.timestamp())
         return max(spans)
@@ -275,18 +247,20 @@ class Pod(Stored, frozen=True, gc=False):
 
     def trouble(self) -> tuple[str, str]:
         """The reason, and a message, for the pod's not being ready."""
+        if self.status.reason:  # What its containers then say is only the consequence.
+            return self.status.reason, self.status.message
         for container in (*self.status.init_container_statuses, *self.status.container_statuses):
+            crash = container.last_state.terminated
             match container.state:
+                case ContainerState(waiting=Waiting("CrashLoopBackOff" as reason)) if crash:
+                    return reason, container.exit(crash)
                 case ContainerState(waiting=Waiting(reason, message)) if reason not in (
                     "",
                     "PodInitializing",
                 ):
                     return reason, message
-                case ContainerState(terminated=Terminated(code, reason, message)) if code:
-                    exited = f"container {container.name} exited with code {code}"
-                    return reason or "Error", f"{exited}: {message.strip()}" if message else exited
-        if self.status.reason:
-            return self.status.reason, self.status.message
+                case ContainerState(terminated=Terminated(code, reason) as ending) if code:
+                    return reason or "Error", container.exit(ending)
         for name in ("PodScheduled", "Initialized", "Ready"):
             if (condition := self.condition(name)) and condition.status != "True" and condition.reason:
                 return condition.reason, condition.message

@@ -60,4 +60,5 @@ PRIORITY_CLASS = Resource("scheduling.k8s.io", "v1", "PriorityClass", "priorityc
 ROLE = Resource("rbac.authorization.k8s.io", "v1", "Role", "roles")
 ROLE_BINDING = Resource("rbac.authorization.k8s.io", "v1", "RoleBinding", "rolebindings")
 STATEFUL_SET = Resource("apps", "v1", "StatefulSet", "statefulsets")
+STORAGE_CLASS = Resource("storage.k8s.io", "v1", "StorageClass", "storageclasses", namespaced=False)
 RUNTIME_CLASS = Resource("node.k8s.io", "v1", "RuntimeClass", "runtimeclasses", namespaced=False)

@@ -114,6 +114,12 @@ def untolerated(taints: Iterable[Taint], tolerations: Iterable[Toleration]) -> l
     return [taint for taint in taints if not any(each.tolerates(taint) for each in tolerations)]
 
 
+def tolerations_for(resources: Iterable[str]) -> tuple[Toleration, ...]:
+    """What the ExtendedResourceToleration plug-in, which clouds turn on, gives a pod that asks for these."""
+    extended = sorted(name for name in resources if "/" in name and "kubernetes.io/" not in name)
+    return tuple(Toleration(name, "Exists", effect="NoSchedule") for name in extended)
+
+
 def is_label_key(text: str) -> bool:
     return _KEY.fullmatch(text) is not None
 

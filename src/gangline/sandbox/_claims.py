@@ -5,12 +5,16 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from gangline.kube import Api, ApiError, Store, WorkQueue, watch
-from gangline.model.objects import Manifest
-from gangline.model.resources import VOLUME, VOLUME_CLAIM
+from gangline.model.objects import Manifest, Stored
+from gangline.model.resources import EVENT, VOLUME, VOLUME_CLAIM
 from gangline.sandbox._views import Claim, Pod
 
 # A manifest may declare its claim just after the pod, and could not if we had made one first.
 _DECLARATION_SECONDS = 1.0
+
+
+class _Event(Stored, frozen=True):
+    message: str = ""
 
 
 class Claims:
@@ -23,6 +27,9 @@ class Claims:
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(watch(self._api, VOLUME_CLAIM, self._claims))
+            # A job that waits for its claim has no pod to show what it wants.
+            missed = {"fieldSelector": "reason=ClaimNotFound"}
+            tasks.create_task(watch(self._api, EVENT, Store(_Event, self._missed), query=missed))
             await self._claims.synced.wait()
             await self._queue.run(self._provide, workers=1)
 
@@ -30,6 +37,11 @@ class Claims:
         for volume in pod.spec.volumes:
             if (claim := volume.persistent_volume_claim) and claim.claim_name in self._folders:
                 self._queue.add_after((pod.metadata.namespace, claim.claim_name), _DECLARATION_SECONDS)
+
+    def _missed(self, old: _Event | None, new: _Event | None) -> None:
+        for name in self._folders:
+            if new and new.message.startswith(f"{VOLUME_CLAIM.kind} {name} "):
+                self._queue.add_after((new.metadata.namespace, name), _DECLARATION_SECONDS)
 
     def _changed(self, old: Claim | None, new: Claim | None) -> None:
         if new and not old and new.metadata.name in self._folders:

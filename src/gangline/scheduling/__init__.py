@@ -8,6 +8,9 @@ kind and no wire format. It does no I/O, and is told the time.
 from gangline.scheduling._budget import choice_of
 from gangline.scheduling._charges import ActivePod, Charge, Grant
 from gangline.scheduling._demand import (
+    ALL_NODES,
+    NODE_NAME,
+    OTHER_NODES,
     Ask,
     Choice,
     Constraints,
@@ -17,9 +20,10 @@ from gangline.scheduling._demand import (
     PodTerm,
     Purpose,
     Shape,
+    Spread,
     TopologyRequest,
 )
-from gangline.scheduling._nodes import GPU_MODEL, NODE_NAME, Column, Node
+from gangline.scheduling._nodes import GPU_MODEL, Column, Node
 from gangline.scheduling._order import NO_SELECTOR
 from gangline.scheduling._packing import Ranking, Snapshot
 from gangline.scheduling._quota import Cohort, Flavor, Policy, Queue, Queues, Quota, ResourceGroup
@@ -29,9 +33,9 @@ from gangline.scheduling._verdicts import Cause, Nomination, Offer, Placement, R
 from gangline.scheduling._view import SchedulerView
 
 __all__ = [
-    "GPU_MODEL", "NODE_NAME", "NO_SELECTOR", "ActivePod", "Ask", "Cause", "Charge", "Choice", "Cohort",
-    "Column", "Constraints", "Flavor", "Grant", "HostPort", "Node", "Nomination", "Offer", "Placement",
-    "PodInfo", "PodSet", "PodTerm", "Policy", "Purpose", "Queue", "Queues", "Quota", "Ranking", "Refusal",
-    "ResourceGroup", "Rules", "Scheduler", "SchedulerView", "Shape", "Snapshot", "TopologyRequest", "Verdict",
-    "Victim", "choice_of",
+    "ALL_NODES", "GPU_MODEL", "NODE_NAME", "NO_SELECTOR", "OTHER_NODES", "ActivePod", "Ask", "Cause",
+    "Charge", "Choice", "Cohort", "Column", "Constraints", "Flavor", "Grant", "HostPort", "Node",
+    "Nomination", "Offer", "Placement", "PodInfo", "PodSet", "PodTerm", "Policy", "Purpose", "Queue",
+    "Queues", "Quota", "Ranking", "Refusal", "ResourceGroup", "Rules", "Scheduler", "SchedulerView", "Shape",
+    "Snapshot", "Spread", "TopologyRequest", "Verdict", "Victim", "choice_of",
 ]  # fmt: skip

@@ -7,9 +7,15 @@ from msgspec import Struct
 from msgspec.structs import force_setattr, replace
 
 from gangline.model.quantities import Amounts
-from gangline.model.selectors import Labels, Selector, Toleration, matches
+from gangline.model.selectors import Labels, Operator, Requirement, Selector, Toleration, matches
 
 SortKey = tuple[bool, int, float, str, str]
+NODE_NAME = "metadata.name"
+"""The key under which a requirement tests a node's name."""
+ALL_NODES = "all nodes"
+"""As a topology key of anti-affinity: no node will do while such a pod is anywhere."""
+OTHER_NODES = "other nodes"
+"""Likewise: only the nodes that have such a pod will do, if any has."""
 
 
 class HostPort(Struct, frozen=True):
@@ -31,6 +37,18 @@ class PodTerm(Struct, frozen=True, cache_hash=True):
     namespace_selector: Selector | None = None
 
 
+class Spread(Struct, frozen=True, cache_hash=True):
+    """A topology spread constraint that must hold."""
+
+    term: PodTerm
+    max_skew: int
+    min_domains: int = 1
+    among: "Constraints | None" = None
+    """Given if only the nodes that meet these count."""
+    tolerations: tuple[Toleration, ...] | None = None
+    """Given if only the nodes whose taints these tolerate count."""
+
+
 class PodInfo(Struct, frozen=True, gc=False, omit_defaults=True):
     """A pod's labels, and its pod rules: the host ports and the affinity that bear on other pods."""
 
@@ -39,10 +57,15 @@ class PodInfo(Struct, frozen=True, gc=False, omit_defaults=True):
     ports: tuple[HostPort, ...] = ()
     affinity: tuple[PodTerm, ...] = ()
     anti_affinity: tuple[PodTerm, ...] = ()
+    spread: tuple[Spread, ...] = ()
 
     @property
     def has_pod_rules(self) -> bool:
-        return bool(self.ports or self.affinity or self.anti_affinity)
+        return bool(self.ports or self.affinity or self.anti_affinity or self.spread)
+
+    @property
+    def terms(self) -> tuple[PodTerm, ...]:
+        return *self.affinity, *self.anti_affinity, *(each.term for each in self.spread)
 
 
 class Constraints(Struct, frozen=True, cache_hash=True):
@@ -122,6 +145,13 @@ class PodSet(Struct, frozen=True):
         step = self.step or self.count or 1
         return range(self.count % step or step, self.count + 1, step)
 
+    def without(self, nodes: tuple[str, ...]) -> "PodSet":
+        if not nodes:
+            return self
+        own = self.shape.constraints
+        constraints = replace(own, selector=(*own.selector, Requirement(NODE_NAME, Operator.NOT_IN, nodes)))
+        return replace(self, shape=replace(self.shape, constraints=constraints))
+
 
 class Purpose(IntEnum):
     REPAIR = 0
@@ -129,7 +159,9 @@ class Purpose(IntEnum):
     GROW = 2
 
 
-class Ask(Struct, frozen=True):
+class Ask(Struct, frozen=True, omit_defaults=True):
+    """A nomination is stored with a digest of it, which a new field with a default does not change."""
+
     job: str
     namespace: str
     pod_sets: tuple[PodSet, ...]
@@ -144,6 +176,8 @@ class Ask(Struct, frozen=True):
     """Orders the jobs of one second, which is as finely as Kubernetes tells an age."""
     preempts: bool = True
     """False if nobody may be evicted for it."""
+    avoid: tuple[str, ...] = ()
+    """Nodes that it gets only if it does not fit without them, the worst first."""
 
     @property
     def order(self) -> SortKey:
@@ -175,7 +209,7 @@ class Ask(Struct, frozen=True):
         for each in self.pod_sets:
             shape, pod_info = each.shape, each.shape.pod_info
             labels = frozenset(pod_info.labels.items()) if with_labels else None
-            pod_rules = labels, pod_info.ports, pod_info.affinity, pod_info.anti_affinity
+            pod_rules = labels, pod_info.ports, pod_info.affinity, pod_info.anti_affinity, pod_info.spread
             needs = frozenset(shape.requests.items()), shape.constraints, shape.priority, shape.placed
             sets.append((each.name, each.count, each.topology, each.group, needs, pod_rules))
         return self.queue, self.namespace, self.priority, self.preempts, tuple(sets)

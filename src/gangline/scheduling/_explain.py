@@ -149,6 +149,8 @@ def _short_of_nodes(ledger: Ledger, budget: Budget, pod_sets: Sequence[PodSet], 
     cause, outcome = Cause.NODES, f"{fit} fit{'s' * (fit == 1)}"
     if fit == pod_set.count and pod_set.topology:
         cause, outcome = Cause.TOPOLOGY, f"they fit, but not within one {pod_set.topology.label}"
+    elif keys := [each.term.topology_key for each in shape.pod_info.spread]:
+        outcome += f" with its spread over {' and '.join(keys)}"
     message = f"{wanted}; {outcome}." + " The cluster has no nodes." * (not table.nodes)
     return Refusal(cause, message, pod_set.name, quota=quota, nodes=tuple(counts))
 
@@ -231,6 +233,7 @@ def _filters(ledger: Ledger, pod_set: PodSet, choices: _Choices, paid: _Choices)
     yield table.matching_any(of_flavors(paid)), "is of a flavor with no quota left"
     yield table.ready, "is not ready"
     yield table.open, "is cordoned"
+    yield table.trusted, "is quarantined"
     tolerations = constraints.tolerations + tuple(each for choice in paid for each in choice.tolerations)
     codes, groups = table.taints()
     for code, group in enumerate(groups):

@@ -8,12 +8,13 @@ import numpy as np
 from msgspec import Struct
 
 from gangline.model.selectors import Labels, matches
-from gangline.scheduling._demand import HostPort, PodInfo, PodTerm
-from gangline.scheduling._nodes import NODE_NAME, Mask, NodeTable
+from gangline.scheduling._demand import ALL_NODES, NODE_NAME, OTHER_NODES, HostPort, PodInfo, PodTerm
+from gangline.scheduling._nodes import Mask, NodeTable
 
 K = TypeVar("K")
 
 _MOST_TRACKED = 512
+_OF_CLAIMS = (ALL_NODES, OTHER_NODES)
 
 
 class PodIndex:
@@ -72,7 +73,9 @@ class InterPod(Struct, frozen=True):
         """Each topology key in whose domains only one pod of some sets fits, with those sets' positions."""
         sharing: dict[PodTerm | HostPort, list[int]] = {}
         for position, each in enumerate(pod_infos):
-            own = [term for term in each.anti_affinity if self.selects((term,), each)]
+            own = [
+                t for t in each.anti_affinity if t.topology_key not in _OF_CLAIMS and self.selects((t,), each)
+            ]
             for rule in dict.fromkeys(list[PodTerm | HostPort]([*own, *each.ports])):
                 sharing.setdefault(rule, []).append(position)
         for rule, positions in sharing.items():
@@ -86,12 +89,16 @@ class InterPod(Struct, frozen=True):
                 yield f"host port {used.number}", ~_near(table, NODE_NAME, [nodes])
         for term in pod_info.anti_affinity:
             selected = [each.nodes_with((term,)) for each in self.in_the_way]
-            yield "pod anti-affinity", ~_near(table, term.topology_key, selected)
+            of_claim = term.topology_key in _OF_CLAIMS
+            what = f"another pod's use of {term.selector[0].key}" if of_claim else "pod anti-affinity"
+            yield what, ~_near(table, term.topology_key, selected)
         by_key: dict[str, list[Iterable[str]]] = {}
         for term, nodes in (entry for each in self.in_the_way for entry in each.anti_affinity.items()):
-            if self.selects((term,), pod_info):
+            if term.topology_key not in _OF_CLAIMS and self.selects((term,), pod_info):
                 by_key.setdefault(term.topology_key, []).append(nodes)
         yield from (("another pod's anti-affinity", ~_near(table, *each)) for each in by_key.items())
+        for key in (each.term.topology_key for each in pod_info.spread):
+            yield f"its topology spread, for want of {key}", table.labelled(key)
         if pod_info.affinity:
             # As in kube-scheduler: one pod must meet all terms, and the first of its kind goes anywhere.
             selected = [each.nodes_with(pod_info.affinity) for each in self.present]
@@ -114,6 +121,9 @@ def _selects(terms: Iterable[PodTerm], pod_info: PodInfo, namespaces: Mapping[st
 
 def _near(table: NodeTable, key: str, nodes: Iterable[Iterable[str]]) -> Mask:
     """The nodes that share their value of a label with any of these."""
+    if key in _OF_CLAIMS:
+        used = _near(table, NODE_NAME, nodes)
+        return (table.everywhere if key == ALL_NODES else ~used) & used.any()
     codes, values = table.domains((key,))
     touched = np.zeros(len(values), dtype=np.bool_)
     touched[codes[[table.rows[node] for some in nodes for node in some if node in table.rows]]] = True

@@ -12,14 +12,12 @@ from numpy.typing import NDArray
 from gangline.model.nodes import NodeView
 from gangline.model.quantities import Amounts, amounts, is_gpu
 from gangline.model.selectors import Labels, Operator, Requirement, Selector, Taint, Toleration, untolerated
-from gangline.scheduling._demand import Constraints
+from gangline.scheduling._demand import NODE_NAME, Constraints
 
 Mask = NDArray[np.bool_]
 Column = NDArray[np.int64]
 T = TypeVar("T")
 
-NODE_NAME = "metadata.name"
-"""The key under which a requirement tests a node's name."""
 GPU_MODEL = "nvidia.com/gpu.product"
 """The label that NVIDIA's feature discovery gives to nodes."""
 
@@ -33,11 +31,14 @@ class Node(Struct, frozen=True):
     taints: tuple[Taint, ...] = ()
     cordoned: bool = False
     ready: bool = True
+    quarantined: bool = False
 
     @classmethod
-    def of(cls, node: NodeView) -> "Node":
+    def of(cls, node: NodeView, quarantined: bool = False) -> "Node":
         meta, spec, allocatable = node.metadata, node.spec, amounts(node.status.allocatable)
-        return cls(meta.name, allocatable, meta.labels, spec.taints, spec.unschedulable, node.ready)
+        return cls(
+            meta.name, allocatable, meta.labels, spec.taints, spec.unschedulable, node.ready, quarantined
+        )
 
 
 class NodeTable:
@@ -50,6 +51,7 @@ class NodeTable:
         self.everywhere: Mask = np.ones(len(self.nodes), dtype=np.bool_)
         self.ready: Mask = np.array([node.ready for node in self.nodes], dtype=np.bool_)
         self.open: Mask = np.array([not node.cordoned for node in self.nodes], dtype=np.bool_)
+        self.trusted: Mask = np.array([not node.quarantined for node in self.nodes], dtype=np.bool_)
         self.allocatable: dict[str, Column] = {
             resource: np.array([node.allocatable.get(resource, 0) for node in self.nodes], dtype=np.int64)
             for resource in {resource for node in self.nodes for resource in node.allocatable}
@@ -126,7 +128,7 @@ class NodeTable:
         """The nodes that the pod's own spec allows; its label rule is the caller's to choose from."""
 
         def compute() -> Mask:
-            mask = self.ready & self.open & self.matching(constraints.selector)
+            mask = self.ready & self.open & self.trusted & self.matching(constraints.selector)
             if constraints.any_of is not None:
                 mask &= self.matching_any(constraints.any_of)
             return mask & self.tolerated(constraints.tolerations + more_tolerations)

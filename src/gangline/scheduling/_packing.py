@@ -2,15 +2,18 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import reduce
 from itertools import islice
+from operator import and_
 
 import numpy as np
 from msgspec import Struct, msgpack
 
 from gangline.model.quantities import CPU, times, total
-from gangline.scheduling._demand import Shape
+from gangline.scheduling._demand import NODE_NAME, Shape
 from gangline.scheduling._inter_pod import InterPod, PodIndex
-from gangline.scheduling._nodes import GPU_MODEL, NODE_NAME, Column, Mask, NodeTable
+from gangline.scheduling._nodes import GPU_MODEL, Column, Mask, NodeTable
+from gangline.scheduling._spread import Skew
 
 SEARCH_WORK = 14_000
 """The work that the exhaustive search may cost for one job in one pass. A unit is about a microsecond."""
@@ -33,6 +36,8 @@ class Part(Struct, frozen=True):
     shape: Shape
     count: int
     allowed: Mask
+    scope: Mask | None = None
+    """The nodes of their flavor, domain and label alternative, which are all that topology spread counts."""
 
 
 Ranking = Callable[["Snapshot", Shape], Column]
@@ -129,8 +134,13 @@ class Snapshot:
         """Put as many of the part's pods as best fit finds room for, as one entry of `planned`."""
         rows: list[int] = []
         self.put(part.shape, rows)
+        if part.shape.pod_info.spread:
+            chosen = self._spread(part)
+            self._spend(part.shape, chosen, 1)
+            rows += chosen
+            return rows
         for size in _steps(part):
-            room, chosen = self.room(part), list[int]()
+            room, chosen = self.room(part), []
             best = self._ranked(part, room, None if part.shape.pod_info.has_pod_rules else size)
             for row, fitting in self._kept_apart(part, zip(best.tolist(), room[best].tolist(), strict=True)):
                 chosen += [row] * min(fitting, size - len(chosen))
@@ -140,7 +150,36 @@ class Snapshot:
             rows += chosen
         return rows
 
+    def _spread(self, part: Part) -> list[int]:
+        """One pod at a time, on the best node that the skew allows."""
+        order = self._ranked(part, room := self.room(part))
+        left, skews, rows = room[order], self._skews(part), list[int]()
+        apart = [
+            self.table.domains((key,)) for key, _ in self.inter_pod.exclusive_keys([part.shape.pod_info])
+        ]
+        while len(rows) < part.count:
+            if not len(
+                fitting := np.flatnonzero(reduce(and_, (each.allows(order) for each in skews), left > 0))
+            ):
+                break
+            # With one constraint any allowed node will do. With more, the emptiest leave the most open.
+            ahead = sum(each.above_least(order[fitting]) for each in skews) if skews[1:] else 0
+            rows.append(row := int(order[at := fitting[np.argmin(ahead)]]))
+            left[at] -= 1
+            for each in skews:
+                each.add(row)
+            for codes in (codes for codes, known in apart if codes[row] != known.get((None,))):
+                left[codes[order] == codes[row]] = 0
+        self.effort.spent += len(rows) * len(skews) * (10 + len(order) / 100)
+        return rows
+
+    def _skews(self, part: Part) -> list[Skew]:
+        info, scope = part.shape.pod_info, self.table.everywhere if part.scope is None else part.scope
+        return [Skew(each, info, self.table, self.inter_pod, scope) for each in info.spread]
+
     def put_if_free(self, part: Part, rows: Sequence[int]) -> bool:
+        if not all(each.holds_with(rows) for each in self._skews(part)):
+            return False
         remaining = iter(rows)
         for size in _steps(part):
             room, batch = self.room(part), list(islice(remaining, size))
@@ -177,6 +216,9 @@ class Snapshot:
 
     def search(self, parts: Sequence[Part]) -> list[list[int]] | None:
         """Rows for every part, if the work that is allowed finds any. The snapshot is left as it was."""
+        if spread := [each for part in parts for each in part.shape.pod_info.spread]:
+            self.gave_up |= len(parts) > 1 or len(spread) > 1  # For less, best fit has tried everything.
+            return None
         usable = np.logical_or.reduce([self.room(part, pod_rules=False) > 0 for part in parts])
         needed = total(times(part.shape.requests, part.count) for part in parts)
         free = {name: self.free[name][usable].clip(0, min(value, 2**62)) for name, value in needed.items()}

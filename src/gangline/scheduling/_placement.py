@@ -33,6 +33,14 @@ def allowed(table: NodeTable, pod_set: PodSet, choice: Choice) -> Mask:
     return mask & table.matching_any(constraints.alternatives(choice)) if constraints.hard else mask
 
 
+def _part(table: NodeTable, pod_set: PodSet, choice: Choice, count: int) -> Part:
+    shape, scope = pod_set.shape, None
+    if shape.pod_info.spread:
+        scope = table.matching(equal_to(choice.labels) + equal_to(choice.domain))
+        scope = scope & table.matching_any(shape.constraints.alternatives(choice) or [()])
+    return Part(shape, count, allowed(table, pod_set, choice), scope)
+
+
 def place(snapshot: Snapshot, budget: Budget, pod_sets: Sequence[PodSet]) -> Placements | None:
     """Place every set or none. The snapshot is used up."""
     several = len(pod_sets) > 1
@@ -79,7 +87,7 @@ def still_fits(
     placed = [each for each in pod_sets if each.name in given and each.shape.placed]
     for pod_set in _hardest_first(placed, snapshot.inter_pod):
         placement = given[pod_set.name]
-        part = Part(pod_set.shape, len(placement.nodes), allowed(snapshot.table, pod_set, placement.choice))
+        part = _part(snapshot.table, pod_set, placement.choice, len(placement.nodes))
         rows = [snapshot.table.rows.get(node, -1) for node in placement.nodes]
         if -1 in rows or not snapshot.put_if_free(part, rows):
             return False
@@ -140,7 +148,7 @@ class _Search:
                 continue
             for domain in domains or self._domains(pod_set, choice):
                 narrowed = replace(choice, domain=domain)
-                part = Part(pod_set.shape, pod_set.count, allowed(self.snapshot.table, pod_set, narrowed))
+                part = _part(self.snapshot.table, pod_set, narrowed, pod_set.count)
                 if self._empty.room(part, pod_rules=not part.shape.pod_info.affinity).sum() >= part.count:
                     yield narrowed, part
                 elif domain and not self._may_go_on():

@@ -64,7 +64,7 @@ class Dependencies:
         """The ask has been told to wait."""
         self._waiting[ask.queue, ask.priority, ask.preempts] = ask
         for each in ask.pod_sets:
-            self._pod_terms.update(each.shape.pod_info.affinity, each.shape.pod_info.anti_affinity)
+            self._pod_terms.update(each.shape.pod_info.terms)
 
     def notice(self, change: Change, accounts: Accounts, inter_pod: InterPod) -> None:
         if isinstance(change, Shared):

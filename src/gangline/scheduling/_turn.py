@@ -24,13 +24,17 @@ class Turn(Struct, frozen=True):
     """Whether a time has come. If it has not, the answer goes stale when it does."""
 
     def offer(self, budget: Budget) -> Offer | None:
-        """Room that is free as the ledger now stands."""
+        """Room that is free as the ledger now stands, if it can be on none of the nodes to avoid."""
         ask = self.ask
-        if ask.purpose is Purpose.GROW:
-            placements = grow(self.ledger.snapshot, budget, ask.pod_sets)
-        else:
-            placements = place(self.ledger.snapshot(ask.pod_sets), budget, ask.pod_sets)
-        return None if placements is None else Offer(ask, placements)
+        for avoided in dict.fromkeys((ask.avoid, ask.avoid[:1], ())):
+            pod_sets = [each.without(avoided) for each in ask.pod_sets]
+            if ask.purpose is Purpose.GROW:
+                placements = grow(self.ledger.snapshot, budget, pod_sets)
+            else:
+                placements = place(self.ledger.snapshot(pod_sets), budget, pod_sets)
+            if placements is not None:
+                return Offer(ask, placements)
+        return None
 
     def leaving_pods(self) -> set[str]:
         """The departing pods that are not yet taken to be stuck."""

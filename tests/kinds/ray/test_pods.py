@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from gangline.labels import ANNOTATION
 from gangline.model.resources import JOB, POD, ROLE, ROLE_BINDING, SECRET, SERVICE_ACCOUNT
 from tests.builders import group, manifest, ray_cluster, table, template
@@ -168,6 +170,17 @@ async def test_every_container_that_speaks_to_ray_authenticates_alike(space, spe
     assert list(cluster.all(SECRET)) == secrets
 
 
+@pytest.mark.parametrize(("version", "knows"), [("2.55.1", False), ("2.60.0", True), ("nightly", True)])
+async def test_an_older_autoscaler_is_given_nothing_that_it_does_not_know(space, version, knows):
+    manifest = ray_cluster("ray", group(), spec={**AUTOSCALED, "rayVersion": version})
+    manifest["spec"]["headGroupSpec"]["rayStartParams"] = {"port": "7000"}
+    cluster = await launch(space, manifest)
+    scaler = cluster.pod("head")["spec"]["containers"][1]
+    assert ("--gcs-address" in scaler["args"][0]) == knows
+    assert ("RAY_AUTOSCALER_PENDING_NODE_IDLE_TIMEOUT_S" in variables(scaler)) == knows
+    assert ("looks for the head on port 6379" in str(cluster.status["conditions"])) != knows
+
+
 async def test_the_autoscaler_shares_rays_folder_and_may_patch_only_its_own_cluster(space):
     options = {"version": "v2", "image": "scaler", "idleTimeoutSeconds": 7, **env(A="1")}
     cluster = await launch(
@@ -199,7 +212,7 @@ async def test_the_heads_own_account_is_bound_instead_of_a_new_one(space):
 
 RULE = {ANNOTATION: '{"hard": {"gpu_type": "in(A100,H100)"}}'}
 ZONE = {"topology.kubernetes.io/zone": "east-1", "ray.io/availability-zone": "east-1"}
-SPREAD = [{"maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "DoNotSchedule"}]
+DEVICES = [{"name": "gpu", "resourceClaimName": "gpu"}]
 
 
 @table(
@@ -216,7 +229,7 @@ SPREAD = [{"maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "DoNotSched
             {"topology.kubernetes.io/zone": "east-1"},
         ),
         "unpinned, only what is certain": (
-            group(pod=template(topologySpreadConstraints=SPREAD, nodeSelector={"gpu_type": "A100"})),
+            group(pod=template(resourceClaims=DEVICES, nodeSelector={"gpu_type": "A100"})),
             {"gpu_type": "A100"},
         ),
     },

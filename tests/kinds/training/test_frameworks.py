@@ -18,6 +18,7 @@ from gangline.model.objects import Object, read
 from tests.kinds.training.jobs import LABEL, elastic, pytorch, training, variables
 
 KINDS = {each.resource.kind: each for each in TRAINING_JOBS}
+PATIENT = "timeout=1800,join_timeout=1800,read_timeout=1800"
 RUNS = {each.kind: each for each in (PyTorch, TensorFlow, XGBoost, Jax, Paddle)}
 
 
@@ -139,7 +140,8 @@ PADDLE = "PADDLE_JOB_ID=j PADDLE_NNODES=3 PADDLE_MASTER"
             "worker-0",
             spelt(
                 "PET_NNODES=2:8 PET_NPROC_PER_NODE=2 PET_RDZV_BACKEND=etcd PET_RDZV_ENDPOINT=store:2379 "
-                f"PET_RDZV_ID=id PET_MAX_RESTARTS=0 PET_RDZV_CONF=a=1,b=2 PET_STANDALONE=1 {UNSHARED}"
+                f"PET_RDZV_ID=id PET_MAX_RESTARTS=0 PET_RDZV_CONF={PATIENT},a=1,b=2 "
+                f"PET_STANDALONE=1 {UNSHARED}"
             ),
         ),
         "XGBoost alone": (
@@ -184,7 +186,11 @@ PADDLE = "PADDLE_JOB_ID=j PADDLE_NNODES=3 PADDLE_MASTER"
     },
 )
 def test_the_environment_is_exactly_kubeflows_and_the_attempt(job, pod, expected):
-    assert variables(pods(job)[f"j-{pod}"]) == expected | {"PYTHONUNBUFFERED": "1", "GANGLINE_ATTEMPT": "3"}
+    patient = {"PET_RDZV_CONF": PATIENT} if job["kind"] == "PyTorchJob" else {}
+    assert variables(pods(job)[f"j-{pod}"]) == patient | expected | {
+        "PYTHONUNBUFFERED": "1",
+        "GANGLINE_ATTEMPT": "3",
+    }
 
 
 def test_the_user_may_let_an_elastic_job_share_its_store():

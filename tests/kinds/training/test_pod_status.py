@@ -11,6 +11,7 @@ DELETED = {"deletionTimestamp": timestamp(130), "deletionGracePeriodSeconds": 30
 def pod(phase, code=None, at=50, policy="Never", metadata=(), **status):
     ending = None if code is None else {"exitCode": code, "finishedAt": timestamp(at)}
     containers = [{"name": "main", "state": {"terminated": ending}}]
+    containers += [{"name": "sidecar", "state": {"running": {}}}] * status.pop("sidecar", 0)
     manifest = {
         "metadata": {"name": "p", **dict(metadata)},
         "spec": {"restartPolicy": policy, "nodeName": "n"},
@@ -20,7 +21,10 @@ def pod(phase, code=None, at=50, policy="Never", metadata=(), **status):
 
 
 SUCCESSES = {
-    "its sidecar still runs": (pod("Running", 0), True),
+    "its sidecar still runs": (pod("Running", 0, sidecar=1), True),
+    "the kubelet has yet to say how it ended": (pod("Running", 0), False),
+    "it passed its deadline": (pod("Failed", 0, reason="DeadlineExceeded"), False),
+    "it was evicted for its storage": (pod("Failed", 0, reason="Evicted"), False),
     "its sidecar failed": (pod("Failed", 0), True),
     "it is started again whatever its code": (pod("Running", 0, policy="Always"), False),
     "it ended and was then deleted": (pod("Running", 0, metadata=DELETED), True),

@@ -20,8 +20,9 @@ from gangline.lifecycle.pod_sets import PodSetSpec, gated
 from gangline.lifecycle.podgroups import in_pod_group
 from gangline.model.errors import Invalid
 from gangline.model.objects import Manifest, Object, at, read
+from gangline.model.pod_specs import ClaimSpec
 from gangline.model.pods import Pod
-from gangline.model.resources import SERVICE_ACCOUNT, Resource
+from gangline.model.resources import SERVICE_ACCOUNT, VOLUME_CLAIM, Resource
 from gangline.model.templates import check_template, editable, without_account
 
 _UNKNOWN = Row(None)
@@ -69,6 +70,11 @@ class Part(Struct, frozen=True):
 
     def pod_sets(self) -> list[PodSetSpec]:
         item = self.item
+        wrapped = (each for each in self.wrapper.items if each.resource == VOLUME_CLAIM)
+        claims = {
+            each.name: read(each.manifest.get("spec") or {}, ClaimSpec, f"{each.path}.spec")
+            for each in wrapped
+        }
         try:
             _ = self.ttl  # It is checked now, although it is needed only at the end.
             specs = self._inner_pod_sets(self.kind) if self.kind else self._external_pod_sets()
@@ -78,6 +84,7 @@ class Part(Struct, frozen=True):
                     child=item.key,
                     path=f"{item.path}.{each.path}".rstrip("."),
                     dry_run=self._dry_run(each),
+                    own_claims=claims,
                 )
                 for each in specs
             ]
@@ -157,6 +164,7 @@ class Part(Struct, frozen=True):
             external=True,
             awaited=place.awaited,
             dry_run=place.with_added_volumes,
+            claim_per_pod=bool(place.added_volumes),
         )
 
     def _with_item_labels(self, own: dict[str, str]) -> dict[str, str]:

@@ -6,7 +6,8 @@ from datetime import datetime
 from msgspec import Struct
 
 from gangline.model.objects import Manifest, Object, Wire, read
-from gangline.model.pods import Named, PodCondition
+from gangline.model.pod_statuses import PodCondition
+from gangline.model.pods import Named
 from gangline.model.resources import DEPLOYMENT, JOB, POD, STATEFUL_SET, Resource
 
 JOB_SET = Resource("jobset.x-k8s.io", "v1alpha2", "JobSet", "jobsets")

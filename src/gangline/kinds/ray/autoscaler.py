@@ -19,6 +19,7 @@ from gangline.model.templates import (
 WAITING_PODS = 32
 """How many of a group's workers without room get a gated pod, which is what the autoscaler can cancel."""
 
+_USUAL_PORT = "6379"
 _START = (
     "ray kuberay-autoscaler --cluster-name $(RAY_CLUSTER_NAME) --cluster-namespace $(RAY_CLUSTER_NAMESPACE)"
 )
@@ -29,7 +30,7 @@ def add_autoscaler(cluster: Layout, pod_spec: Manifest) -> None:
     if options.version:
         set_variables(ray, {V2_VARIABLE: str(options.version == "v2").lower()})
     pod_spec["serviceAccountName"] = _own_account(cluster) or cluster.job.name
-    own_port = cluster.gcs_port != "6379"
+    own_port = cluster.gcs_port != _USUAL_PORT and _is_recent(cluster)
     start = f"{_START} --gcs-address $(RAY_HEAD_POD_IP):{cluster.gcs_port}" if own_port else _START
     sidecar = {
         "name": "autoscaler",
@@ -59,9 +60,20 @@ def add_autoscaler(cluster: Layout, pod_spec: Manifest) -> None:
     set_variables(sidecar, {each["name"]: each for each in options.env})
     # Without this, v2 never gives up a worker that it no longer needs and that still waits for room.
     idle = 60 if options.idle_timeout_seconds is None else options.idle_timeout_seconds
-    default_variables(sidecar, {"RAY_AUTOSCALER_PENDING_NODE_IDLE_TIMEOUT_S": str(idle)})
+    if _is_recent(cluster):
+        default_variables(sidecar, {"RAY_AUTOSCALER_PENDING_NODE_IDLE_TIMEOUT_S": str(idle)})
     authenticate(cluster, pod_spec, sidecar)
     append(pod_spec, "containers", [sidecar])
+
+
+def misses_the_head(cluster: Layout) -> bool:
+    autoscaled = cluster.spec.enable_in_tree_autoscaling
+    return autoscaled and cluster.gcs_port != _USUAL_PORT and not _is_recent(cluster)
+
+
+def _is_recent(cluster: Layout) -> bool:
+    """Whether it has `--gcs-address` and a timeout for pending nodes: Ray 2.60 has both, and 2.55 neither."""
+    return cluster.at_least(2, 60) is not False
 
 
 def autoscaler_rights(cluster: Layout) -> Iterator[Create]:

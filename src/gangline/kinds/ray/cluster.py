@@ -8,6 +8,7 @@ from gangline.kinds.ray.autoscaler import autoscaler_rights
 from gangline.kinds.ray.layout import HEAD, MODE_LABEL, Layout, pod_set_name
 from gangline.kinds.ray.services import services
 from gangline.kinds.ray.validation import check_cluster
+from gangline.lifecycle import node_faults
 from gangline.lifecycle.commands import Complete, Evict, Replace, Step, suspend
 from gangline.lifecycle.gang import Gang, Slot
 from gangline.lifecycle.job import Job
@@ -87,6 +88,10 @@ def _upgrade(cluster: Layout, gang: Gang) -> Step:
 
 def _retire_pods(cluster: Layout, gang: Gang) -> Step:
     """Beyond what is replaced in every gang: named workers, and pods whose Ray has ended beside a sidecar."""
+    # The head comes first, since its workers end when it does.
+    slots = *gang.slots(HEAD), *gang.slots()
+    crashed = [slot.pod for slot in slots if slot.pod and not slot.spec.external and ray_has_ended(slot)]
+    yield from map(node_faults.failed, crashed[:1])
     for group in cluster.spec.worker_group_specs:
         workers, named = gang.slots(pod_set_name(group)), set(group.scale_strategy.workers_to_delete)
         if named:

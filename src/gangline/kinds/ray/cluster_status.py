@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from gangline.kinds.ray.api import MOST_REPLICAS, Group, WorkerGroup
 from gangline.kinds.ray.layout import HEAD, NODE_TYPE_LABEL, Layout, pod_set_name
 from gangline.kinds.ray.validation import ignored_fields
+from gangline.lifecycle import node_faults
 from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.job import Job
 from gangline.model.actions import Create, Delete
@@ -116,6 +117,8 @@ def _conditions(
             reason,
             wait.message if wait and rejection.message in wait.message else rejection.message,
         )
+    if fault := node_faults.latest(gang.record):
+        yield "NodeFault", True, fault.fault, fault.message
     if ignored := ignored_fields(cluster):
         yield "Supported", False, "UnsupportedFields", "; ".join(ignored)
 

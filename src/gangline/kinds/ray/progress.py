@@ -10,10 +10,11 @@ from gangline.kinds.builtin.table import TABLE, Ending
 from gangline.kinds.ray import submission
 from gangline.kinds.ray.api import RAY_CLUSTER, JobStatus, Mode, Phase
 from gangline.kinds.ray.attempt import Memory, RayAttempt
-from gangline.lifecycle.commands import Command, LogsAt, Remember, Step
+from gangline.lifecycle.commands import Command, Evict, LogsAt, Remember, Step
 from gangline.lifecycle.gang import Gang
 from gangline.model.actions import ConfirmAbsent, Create, Effect, PodResponse, RequeueAt
 from gangline.model.objects import Object, seconds_of, timestamp
+from gangline.model.pods import Pod
 from gangline.model.resources import JOB
 
 ENDED = ("SUCCEEDED", "FAILED", "STOPPED")
@@ -21,6 +22,7 @@ ENDED = ("SUCCEEDED", "FAILED", "STOPPED")
 _AFTER_THE_SUBMITTER = 30
 _AFTER_THE_JOB = 300
 _WITHOUT_AN_ANSWER = 300
+_ON_A_DEAD_NODE = 30
 _SILENCE = "Cannot learn the job's state from Ray's dashboard"
 
 _Step = Generator[Command | Effect, None, JobStatus]
@@ -70,6 +72,8 @@ def follow(attempt: RayAttempt, gang: Gang, status: JobStatus) -> _Step:
         case PodResponse(200, body) if view := _read(body):
             return (yield from _judge(attempt, status, view, submitter))
         case PodResponse(code, body):
+            if (head := attempt.head) and gang.on_dead_node(head):
+                return (yield from _head_lost(attempt, status, head))
             return (yield from _unanswered(attempt, status, _said(code, body), submitter))
 
 
@@ -183,6 +187,17 @@ def _unanswered(attempt: RayAttempt, status: JobStatus, why: str, submitter: End
     return replace(
         status, message=status.message if told else message, job_status_check_failure_start_time=since
     )
+
+
+def _head_lost(attempt: RayAttempt, status: JobStatus, head: Pod) -> _Step:
+    """A head that is silent on a node that is not ready. One that answers has only lost its kubelet."""
+    now, since = attempt.job.world.now, status.job_status_check_failure_start_time
+    message = f"Its head, pod {head.name}, is silent on node {head.spec.node_name}, which is not ready."
+    if attempt.selects_cluster:  # Its own job replaces that head, once Kubernetes has evicted it.
+        return replace(status, message=message, job_status_check_failure_start_time="")
+    enough = seconds_of(since := since or timestamp(now)) + _ON_A_DEAD_NODE
+    yield RequeueAt(enough) if now < enough else Evict("HeadLost", message)
+    return replace(status, message=message, job_status_check_failure_start_time=since)
 
 
 def _submitter_trouble(attempt: RayAttempt, ending: Ending) -> str:

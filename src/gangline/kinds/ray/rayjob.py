@@ -35,6 +35,7 @@ from gangline.queues.podgroups import GroupPolicy
 
 _Step = Generator[Command | Effect, None, JobStatus]
 _CLUSTER = RayCluster()
+_AFTER_REJECTION = (1, 300)
 _HEADLINES = ("jobDeploymentStatus", "jobStatus", "startTime", "reason")
 
 
@@ -160,8 +161,8 @@ def _run(attempt: RayAttempt, gang: Gang) -> _Step:
         # The next attempt clears the status, and the Event is then all that tells of this one.
         job, cause = attempt.job, failure.message[-1000:]
         yield EmitEvent(job.resource, job.meta, failure.reason, cause, status.ray_cluster_name, warning=True)
-        if memory.disrupted and not failure.final:
-            yield Evict("Disrupted", f"The job failed after {memory.disrupted}.")
+        if (disrupted := memory.disrupted or _dead_node(attempt, gang)) and not failure.final:
+            yield Evict("Disrupted", f"The job failed after {disrupted}.")
         return _failed(attempt, gang, failure.status or status, failure)
 
 
@@ -211,13 +212,7 @@ def _explained(status: JobStatus, gang: Gang) -> JobStatus:
     if wait := gang.record.wait:
         return replace(status, reason=wait.reason, message=wait.message)
     refused = next((each.message for each in gang.job.world.rejections), "")
-    return replace(status, reason="FailedCreate" if refused else "", message=refused or _trouble(gang))
-
-
-def _trouble(gang: Gang) -> str:
-    """What is wrong with a pod that does not start, if it is more than being new."""
-    pods = (each.pod for each in gang.slots() if each.pod and not each.up)
-    return next((pod.account() for pod in pods if pod.troubled), "")
+    return replace(status, reason="FailedCreate" if refused else "", message=refused)
 
 
 def _disruptions(attempt: RayAttempt, gang: Gang, known: Memory) -> Iterator[Command]:
@@ -231,12 +226,24 @@ def _disruptions(attempt: RayAttempt, gang: Gang, known: Memory) -> Iterator[Com
     if any(victim.attempt == gang.record.attempt.number for victim, _, _ in preemptions):
         memory = replace(memory, disrupted="it gave up workers to another job")
     for head in gang.slots(HEAD):
-        if head.lost:
+        if head.pod and head.pod.rejected:
+            yield Evict(
+                "HeadLost", f"Its node rejected its head, {head.pod.account()}.", back_off=_AFTER_REJECTION
+            )
+        elif head.lost:
             yield Evict("HeadLost", f"Its head, pod {head.name}, was evicted or deleted.")
         elif head.pod and ray_has_ended(head):
             memory = replace(memory, head_ended=head.pod.account())
     if memory != known:
         yield Remember(memory)
+
+
+def _dead_node(attempt: RayAttempt, gang: Gang) -> str:
+    """Ray gives up on a node's workers minutes before Kubernetes evicts them."""
+    pods = () if attempt.selects_cluster else (slot.pod for slot in gang.slots() if slot.pod)
+    return next(
+        (f"node {pod.spec.node_name} stopped being ready" for pod in pods if gang.on_dead_node(pod)), ""
+    )
 
 
 def _interrupted(attempt: RayAttempt, gang: Gang) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from gangline.kinds.ray.api import Deletion, Group, JobSpec, Mode, WorkerGroup
+from gangline.kinds.ray.autoscaler import misses_the_head
 from gangline.kinds.ray.layout import CLUSTER_LABEL, V2_VARIABLE, Layout
 from gangline.model.errors import Invalid
 from gangline.model.names import check_name
@@ -51,11 +52,14 @@ def check_cluster(cluster: Layout) -> None:
 
 def ignored_fields(cluster: Layout) -> list[str]:
     """What a cluster asks for that Gangline does not do, although the cluster runs."""
+    old_autoscaler = "rayStartParams.port: before Ray 2.60 the autoscaler looks for the head on port 6379"
     asked = {
         f"{cluster.path}.historyServerOptions: no collector is added": cluster.spec.history_server_options
         is not None,
         "annotation ray.io/ippr: pods are not resized in place": "ray.io/ippr"
         in cluster.job.meta.annotations,
+        old_autoscaler: misses_the_head(cluster),
+        f"{cluster.path}.rayVersion: the oldest that is supported is 2.46": cluster.at_least(2, 46) is False,
     }
     return [message for message, given in asked.items() if given]
 

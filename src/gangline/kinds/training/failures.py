@@ -1,5 +1,6 @@
 """What becomes of a training job when its pods succeed, fail, or are taken from it."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -10,13 +11,18 @@ from msgspec.structs import replace
 from gangline.kinds.training.api import SIZE_ANNOTATION
 from gangline.kinds.training.framework import Framework
 from gangline.kinds.training.pod_status import Failure, crashes_of, failure_of, has_succeeded, restarts_of
-from gangline.lifecycle.commands import Command, Complete, Evict, Leave, Replace, Restart
+from gangline.lifecycle.commands import Blame, Command, Complete, Evict, Excuse, Leave, Replace, Restart
 from gangline.lifecycle.gang import Gang, Slot
+from gangline.lifecycle.record import Fault
 
 _ONE_INCIDENT = 30
 """Seconds within which an elastic job's pods are taken to have failed of one cause."""
 _TO_HEAR_OF_THE_CAUSE = 3
 """Seconds by which the report of a killed rank may trail those of the peers that it took down."""
+_TO_HEAR_OF_A_DEAD_NODE = 120
+"""Kubernetes takes most of a minute to mark one, and its pods' peers fail at once."""
+_RESTARTS_IN_PLACE = 2
+"""After so many, a rank is tried on another node."""
 
 
 class Verdict(Struct, frozen=True):
@@ -33,6 +39,8 @@ class History(Struct, frozen=True, omit_defaults=True):
     """The replicas as they stood at the verdict, for a status that is written after they are gone."""
     first_failure: str = ""
     retries: int = 0
+    retried_at: tuple[float, ...] = ()
+    """When the latest of them were spent."""
     restarts_seen: int = 0
     """The most restarts in place of any present pod. Not their sum: one incident takes down every rank."""
     last_incident: tuple[float, int] = (0, 0)
@@ -69,7 +77,32 @@ def judge(run: Framework[Any], gang: Gang, history: History) -> Judgement:
     if not run.elastic and sizes - {None, run.sizes}:
         # Each rank was told the old size, and the new one may not fit.
         return history, [Evict("Resized", "Its number of replicas changed, so all of them start again.")]
+    if excused := _retries_for_a_dead_node(gang, history):
+        history = replace(history, retries=history.retries - len(excused), retried_at=())
+        return history, [Excuse(excused[0])]
     return _Unfinished(run, gang, unfinished).judge(history)
+
+
+def _retries_for_a_dead_node(gang: Gang, history: History) -> list[float]:
+    """Those that were spent while a peer's node had died, as it turns out."""
+    # A gang that still waits for its old pods has heard nothing from them since its last retry.
+    awaited = history.retried_at[-1:] if history.restarting else ()
+    recent = [
+        at
+        for at in history.retried_at
+        if gang.now < at + _TO_HEAR_OF_A_DEAD_NODE or (at in awaited and at == history.last_incident[0])
+    ]
+    peers = (pod.metadata.created for pod in gang.pods if recent and not pod.ended and gang.on_dead_node(pod))
+    since = min(peers, default=math.inf)
+    return [at for at in recent if at >= since]
+
+
+def _retried(history: History, count: int, now: float) -> History:
+    return replace(
+        history,
+        retries=history.retries + count,
+        retried_at=(*history.retried_at, *[now] * min(count, 8))[-8:],
+    )
 
 
 class _Unfinished:
@@ -99,21 +132,25 @@ class _Unfinished:
         new_restarts, lost = max(0, self._restarts - before.restarts_seen), self._lost
         if self._failed or new_restarts:
             # Ranks fail when a peer's node dies, minutes before Kubernetes marks that peer.
-            lost = lost + [each for each in self._ranks if self._on_dead_node(each.slot)]
+            lost = lost + self._on_dead_nodes()
         if lost or (self._given_up() and not history.restarting):
             return self._disrupted(history, lost)
         if not self._failed:
-            return self._count_restarts(history, new_restarts), []
+            return self._move_from_a_bad_node(self._count_restarts(history, new_restarts))
         if self._gang.now < (until := before.undecided_until or self._gang.now + _TO_HEAR_OF_THE_CAUSE):
             # A rank that gave up by itself may only have lost a peer.
             others = sum(bool(each.slot.pod) for each in self._ranks) - len(self._failed)
             if others and not any(failure.killed for failure, _ in self._failed):
                 return replace(history, undecided_until=until), [Leave([r.slot for _, r in self._failed])]
-        return self._count_failure(history)
+        history, commands = self._count_failure(history)
+        first = self._failed[0][0]
+        return history, [Blame(first.pod, Fault.FAILED_FIRST, str(first)), *commands]
 
     def _disrupted(self, history: History, lost: list[_Rank]) -> Judgement:
         """Pods were taken from the job. Whatever else has failed is put down to that."""
-        if lost:
+        if rejected := next((pod for each in lost if (pod := each.slot.pod) and pod.rejected), None):
+            why = f"Node {rejected.spec.node_name} rejected {rejected.account()}."
+        elif lost:
             why = f"Pod {lost[0].slot.name} was evicted, deleted or lost with its node."
         else:
             why = f"Pod {self._given_up()} was given up."
@@ -131,7 +168,7 @@ class _Unfinished:
             if self._limit is not None and history.retries >= self._limit:
                 return self._out_of_retries(history, first), []
             incident = self._gang.now, self._gang.record.serial
-            history = replace(history, retries=history.retries + 1, last_incident=incident)
+            history = replace(_retried(history, 1, self._gang.now), last_incident=incident)
         return self._recover(history, [each for _, each in self._failed], str(first), failed=True)
 
     def _count_restarts(self, history: History, new: int) -> History:
@@ -141,10 +178,22 @@ class _Unfinished:
             return history
         if crashed and (new or not history.restarts_seen):
             history = replace(history, first_failure=history.first_failure or str(crashed[0][0]))
-        history = replace(history, retries=history.retries + new)
+        history = _retried(history, new, self._gang.now)
         if new and self._limit is not None and history.retries >= self._limit:
             return self._out_of_retries(history, crashed[-1][0] if crashed else None)
         return history
+
+    def _move_from_a_bad_node(self, history: History) -> Judgement:
+        """The kubelet would spend every retry on one node. A rank that is back there has no other."""
+        if not self._crashed or self._on_dead_nodes():
+            return history, []
+        first, rank = self._crashed[0]
+        blame, pod = Blame(first.pod, Fault.FAILED_FIRST, str(first)), first.pod
+        here = [each.pod for each in self._gang.record.node_faults if each.node == pod.spec.node_name]
+        looping = restarts_of(pod) >= _RESTARTS_IN_PLACE and not pod.ready
+        if history.verdict or not looping or here != [pod.metadata.uid]:
+            return history, [blame]
+        return self._recover(history, [rank], str(first), failed=False)
 
     def _recover(self, history: History, ranks: Sequence[_Rank], why: str, failed: bool) -> Judgement:
         run = self._run
@@ -170,6 +219,5 @@ class _Unfinished:
         recent = self._gang.now < since + _ONE_INCIDENT
         return recent and all((rank.slot.serial or 0) < serial for _, rank in failures)
 
-    def _on_dead_node(self, slot: Slot) -> bool:
-        node = slot.pod and self._gang.job.world.node(slot.pod.spec.node_name)
-        return bool(node and not node.ready)
+    def _on_dead_nodes(self) -> list[_Rank]:
+        return [each for each in self._ranks if each.slot.pod and self._gang.on_dead_node(each.slot.pod)]

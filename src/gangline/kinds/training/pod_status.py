@@ -5,7 +5,8 @@ from datetime import timedelta
 
 from msgspec import Struct
 
-from gangline.model.pods import Pod, Terminated
+from gangline.model.pod_statuses import Terminated
+from gangline.model.pods import Pod
 
 _FIRST_SIGNAL_CODE = 128
 _LAST_WORDS = 1500
@@ -38,6 +39,8 @@ def has_succeeded(pod: Pod, main: str) -> bool:
         return pod.status.phase == "Succeeded" and not pod.disrupted
     if ending.exit_code or (pod.spec.restart_policy == "Always" and not pod.ended):
         return False
+    if pod.past_its_limits or (not pod.ended and not pod.disrupted and _may_have_been_stopped(pod, ending)):
+        return False
     # A process that is told to stop may well exit with 0, with its work undone.
     return not pod.disrupted or _ended_unasked(pod, ending)
 
@@ -47,6 +50,8 @@ def failure_of(pod: Pod, main: str) -> Failure | None:
     ending = pod.container(main).state.terminated
     if not pod.ended and not (ending and ending.exit_code and pod.spec.restart_policy == "Never"):
         return None
+    if pod.past_its_limits:
+        return Failure(pod, None, killed=True)
     before = (each.state.terminated for each in pod.status.init_container_statuses)
     cause = ending or next((each for each in before if each and each.exit_code), None)
     return Failure(pod, cause, not ending or ending.exit_code >= _FIRST_SIGNAL_CODE)
@@ -67,6 +72,13 @@ def restarts_of(pod: Pod) -> int:
         return 0
     containers = (*pod.status.init_container_statuses, *pod.status.container_statuses)
     return max((each.restart_count for each in containers), default=0)
+
+
+def _may_have_been_stopped(pod: Pod, ending: Terminated) -> bool:
+    """A kubelet that ends a pod for its limits says so only once all of it has stopped."""
+    deadline, finished = pod.spec.active_deadline_seconds, ending.finished_at
+    overdue = deadline and finished and finished.timestamp() >= pod.metadata.created + deadline
+    return bool(overdue) or all(each.state.terminated for each in pod.status.container_statuses)
 
 
 def _ended_unasked(pod: Pod, ending: Terminated) -> bool:

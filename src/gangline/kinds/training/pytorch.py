@@ -1,12 +1,18 @@
 """PyTorchJob. The `PET_` variables are `torchrun`'s options."""
 
+import math
+from collections.abc import Iterable
+
 from msgspec import field
 
 from gangline.kinds.training.api import MASTER, WORKER, ElasticPolicy, ReplicaSpecs, Spec
 from gangline.kinds.training.framework import Done, Framework
+from gangline.lifecycle.terms import ready_timeout
 from gangline.model.definition import Int32
 from gangline.model.objects import Manifest, Wire
 from gangline.model.templates import Variables
+
+_TORCHRUNS_TIMEOUT = 900
 
 
 class _Setting(Wire, frozen=True):
@@ -66,7 +72,8 @@ class PyTorch(Framework[_Spec]):
 
     def defaults(self) -> Variables:
         # With a shared store, torchrun never tells a node that joins late where rank 0 is, and both time out.
-        return {"TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1"} if self.elastic else {}
+        unshared = {"TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1"} if self.elastic else {}
+        return {"PET_RDZV_CONF": self._rendezvous_settings(()), **unshared}
 
     def succeeded(self, done: Done) -> bool:
         return (
@@ -103,12 +110,19 @@ class PyTorch(Framework[_Spec]):
         ]
         return given[0], given[-1]
 
+    def _rendezvous_settings(self, given: Iterable[_Setting]) -> str:
+        """A rank waits for a peer that still pulls its image for as long as the gang may take to start."""
+        seconds = str(max(_TORCHRUNS_TIMEOUT, math.ceil(ready_timeout(self.job))))
+        settings = dict.fromkeys(("timeout", "join_timeout", "read_timeout"), seconds)
+        settings |= {each.key: each.value for each in given}
+        return ",".join(f"{key}={value}" for key, value in settings.items())
+
     def _rendezvous(self, elastic: _Elastic) -> dict[str, str]:
         host, port = elastic.rdzv_host or self.pod_name(WORKER), elastic.rdzv_port or self.port(WORKER)
         optional = {
             "PET_RDZV_ID": elastic.rdzv_id or None,
             "PET_MAX_RESTARTS": elastic.max_restarts,
-            "PET_RDZV_CONF": ",".join(f"{each.key}={each.value}" for each in elastic.rdzv_conf) or None,
+            "PET_RDZV_CONF": self._rendezvous_settings(elastic.rdzv_conf) if elastic.rdzv_conf else None,
             "PET_STANDALONE": "1" if elastic.standalone else None,  # torchrun reads it as a number.
         }
         return {

@@ -6,14 +6,16 @@ from gangline.kinds.training import pods
 from gangline.kinds.training.failures import History
 from gangline.kinds.training.framework import Framework
 from gangline.kinds.training.pod_status import failure_of
+from gangline.lifecycle import node_faults
 from gangline.lifecycle.commands import SUSPENDED
-from gangline.lifecycle.gang import Gang
+from gangline.lifecycle.gang import Gang, Slot
 from gangline.lifecycle.job import Job
 from gangline.model.objects import Manifest, timestamp, to_manifest
 from gangline.queues.podgroups import backend_for
 
 WAITING = "Waiting"
 _FIRST_FAILURE = "FirstFailure"
+_NODE_FAULT = "NodeFault"
 _SUPPORTED = "Supported"
 
 
@@ -49,7 +51,7 @@ class Conditions:
     def state_last(self) -> None:
         """Keep the conditions that only add to the job's state from passing for it."""
         under_way = self.holds("Running") or self.holds("Restarting")
-        asides = (_FIRST_FAILURE, _SUPPORTED, *([WAITING] if under_way else []))
+        asides = (_FIRST_FAILURE, _NODE_FAULT, _SUPPORTED, *([WAITING] if under_way else []))
         states = [each for each in self.all if each.get("type") not in asides]
         state = next((each for each in states if each.get("type") == WAITING), states[-1])
         self.all = [*(each for each in self.all if each is not state), state]
@@ -60,6 +62,8 @@ def observed(run: Framework[Any], gang: Gang, history: History, started: str) ->
     _tell_state(run, gang, history, conditions)
     if history.first_failure and not conditions.get(_FIRST_FAILURE):
         conditions.set(_FIRST_FAILURE, True, history.first_failure, "PodFailed")
+    if fault := node_faults.latest(gang.record):
+        conditions.set(_NODE_FAULT, True, fault.message, fault.fault)
     if ignored := [*run.ignored_fields(), *_unread_policy(run)]:
         conditions.set(_SUPPORTED, False, "; ".join(ignored), "UnsupportedFields")
     else:
@@ -103,7 +107,8 @@ def _unread_policy(run: Framework[Any]) -> list[str]:
 def _tell_state(run: Framework[Any], gang: Gang, history: History, conditions: Conditions) -> None:
     title, wait = f"{run.kind} {run.job.name}", gang.record.wait
     suspended = run.spec.run_policy.suspend and not history.verdict
-    wait = None if wait and wait.reason == SUSPENDED else wait  # That has a condition of its own.
+    if wait and wait.reason in (SUSPENDED, node_faults.POD_FAILED):
+        wait = None  # These have conditions of their own.
     if not wait or suspended or history.verdict:
         conditions.drop(WAITING)
     if verdict := history.verdict:
@@ -123,11 +128,21 @@ def _tell_state(run: Framework[Any], gang: Gang, history: History, conditions: C
     elif history.restarting:
         conditions.drop("Running")
         conditions.set("Restarting", True, history.restarting)
-    elif any(each.pod and each.pod.running for each in gang.slots(run.lead.lower())):
+    elif _runs(run, gang):
         conditions.drop("Restarting")
         conditions.set("Running", True, f"{title} is running.")
     if wait:
         conditions.set(WAITING, True, wait.message, wait.reason)
+
+
+def _runs(run: Framework[Any], gang: Gang) -> bool:
+    """Whether its leading pod does, and has every peer that it needs."""
+
+    def running(slots: list[Slot]) -> list[bool]:
+        return [slot.done or bool(slot.pod and slot.pod.running) for slot in slots]
+
+    whole = all(sum(running(gang.slots(spec.name))) >= spec.min_count for spec in gang.specs())
+    return whole and any(each.pod and each.pod.running for each in gang.slots(run.lead.lower()))
 
 
 def _counts(run: Framework[Any], gang: Gang, replica_type: str, succeeded: bool) -> dict[str, int]:

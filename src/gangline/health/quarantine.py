@@ -1,0 +1,119 @@
+"""When a node is quarantined: three different jobs in a row have failed on it, and done well elsewhere.
+
+A broken script fails on every node, so that what it leaves is never confirmed.
+"""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gangline.health.api import Evidence, HealthStatus
+from gangline.lifecycle.record import Fault, Phase, Record
+from gangline.model.objects import seconds_of, timestamp
+from gangline.model.quantities import gpu_count
+
+JOBS_IN_A_ROW = 3
+_EVIDENCE_KEPT = 8
+_DAY = 24 * 3600
+_SHORTEST = 900
+_PROOF_OF_A_START = 60
+_PROOF_OF_A_RUN = 600
+"""Seconds, and no less than twice what the pod had run before it failed."""
+
+
+class Run(Struct, frozen=True, gc=False):
+    """A job that is doing well, or has succeeded, on its present nodes."""
+
+    uid: str
+    program: str
+    since: float
+    """Its grant, or its last fault."""
+    nodes: tuple[str, ...]
+    gpu_nodes: tuple[str, ...]
+    succeeded: bool
+
+
+def run_of(uid: str, old: Record | None, new: Record) -> Run | None:
+    succeeded = bool(new.outcome and new.outcome.succeeded)
+    placed = old if succeeded and old and old.grant and not old.outcome else new  # Its end frees its slots.
+    if not placed.grant or not (succeeded or new.phase is Phase.RUNNING):
+        return None
+    if not succeeded and any(slot.vacant and slot.failures for slot in placed.slots()):
+        return None
+    nodes: dict[str, bool] = {}
+    for each in placed.assignments.values():
+        for slot in (slot for slot in each.slots if slot.node):
+            nodes[slot.node] = nodes.get(slot.node, False) or gpu_count(each.requests) > 0
+    since = max([placed.grant.at, *(each.at for each in new.node_faults)])
+    return Run(uid, placed.grant.program, since, tuple(nodes), tuple(filter(nodes.get, nodes)), succeeded)
+
+
+def evidence_in(record: Record, job: str, uid: str) -> Iterator[tuple[str, Evidence]]:
+    """Each piece with its node."""
+    for each in record.node_faults:
+        if each.fault in (Fault.REJECTED, Fault.FAILED_FIRST):
+            details = each.program, each.gpus, each.ran
+            yield each.node, Evidence(job, uid, each.fault.value, each.at, each.message, *details)
+
+
+def accused(status: HealthStatus, new: Evidence, now: float) -> HealthStatus:
+    """Each job counts once, and what is not confirmed never pushes out what is."""
+    known = any(each.uid == new.uid and (each.confirmed or each.at >= new.at) for each in status.evidence)
+    if known or status.quarantined_until or new.at <= max(status.since, now - _DAY):
+        return status
+    evidence = [*(each for each in status.evidence if each.uid != new.uid), new]
+    kept = sorted(evidence, key=lambda each: (each.confirmed, each.at))[-_EVIDENCE_KEPT:]
+    return replace(status, evidence=tuple(sorted(kept, key=lambda each: each.at)))
+
+
+def excused(status: HealthStatus, withdrawn: Evidence) -> HealthStatus:
+    kept = (each for each in status.evidence if (each.uid, each.at) != (withdrawn.uid, withdrawn.at))
+    return replace(status, evidence=tuple(kept))
+
+
+def weighed(status: HealthStatus, node: str, run: Run, now: float) -> HealthStatus:
+    """A good run on the node ends the row of faults before it. One elsewhere confirms those of its like."""
+    if status.quarantined_until:
+        return status
+    evidence, since = [], status.since
+    for each in status.evidence:
+        rejected = each.fault == Fault.REJECTED
+        proof = _PROOF_OF_A_START if rejected else max(_PROOF_OF_A_RUN, 2 * each.ran)
+        proven = run.succeeded or now >= run.since + proof
+        nodes = run.gpu_nodes if each.gpus else run.nodes
+        alike = run.uid == each.uid or (bool(run.program) and run.program == each.program)
+        if node in nodes and proven and run.since >= each.at:
+            since = max(since, each.at)
+            continue
+        # A run that began before the failed one may be of the script as it was before it broke.
+        elsewhere = nodes and node not in nodes and run.since >= each.at - each.ran
+        evidence.append(
+            replace(each, confirmed=True) if elsewhere and alike and (proven or rejected) else each
+        )
+    return replace(status, evidence=tuple(evidence), since=since)
+
+
+def judged(status: HealthStatus, released: int, may_begin: bool, now: float) -> HealthStatus:
+    """With its quarantine begun or ended, if that is due."""
+    if until := status.quarantined_until:
+        over = now >= seconds_of(until) or released >= status.quarantines
+        return replace(status, evidence=(), since=now, quarantined_until="") if over else status
+    status = replace(status, evidence=tuple(each for each in status.evidence if each.at > now - _DAY))
+    if not may_begin or sum(each.confirmed for each in status.evidence) < JOBS_IN_A_ROW:
+        return status
+    again = status.last_seconds and now < status.last_began + status.last_seconds + _DAY
+    seconds = min(2 * status.last_seconds, _DAY) if again else _SHORTEST
+    return replace(
+        status,
+        evidence=tuple(each for each in status.evidence if each.confirmed),
+        quarantines=max(status.quarantines, released) + 1,
+        quarantined_until=timestamp(now + seconds),
+        last_began=now,
+        last_seconds=seconds,
+    )
+
+
+def most_at_once(nodes: int) -> int:
+    """Whatever misleads these rules, most of the cluster stays in use."""
+    return max(1, nodes // 10)

@@ -1,0 +1,92 @@
+"""What has gone wrong with a job's pods on their nodes: noting it, telling it, and keeping away from it."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from gangline.lifecycle import stuck_pods
+from gangline.lifecycle.commands import Blame, Replace, Step
+from gangline.lifecycle.gang import Gang, Slot
+from gangline.lifecycle.record import Fault, NodeFault, Record, Wait
+from gangline.lifecycle.terms import Terms
+from gangline.model.actions import RequeueAt
+from gangline.model.pods import Pod
+from gangline.scheduling import Ask
+
+POD_FAILED = "PodFailed"
+_AVOIDED_FOR = 24 * 3600
+_EXCLUDED_FOR = 1800
+_TOLD_ELSEWHERE = (Fault.FAILED_FIRST, Fault.NEVER_STARTED)
+
+
+def notice(gang: Gang, terms: Terms) -> Step:
+    """What a pod's status says of its node, whatever its kind then makes of the pod."""
+    for slot in gang.slots():
+        if not (pod := slot.pod) or slot.done:
+            continue
+        if pod.rejected:
+            said = f"{pod.status.reason}: {pod.status.message}".strip(": ")
+            yield Blame(pod, Fault.REJECTED, f"Node {pod.spec.node_name} rejected pod {pod.name}: {said}")
+        elif slot.spec.external and pod.status.phase == "Failed" and not slot.lost:
+            # Its controller's next pod would take over the slot, and so the node.
+            yield from (failed(pod), Replace([slot]))
+
+
+def failed(pod: Pod) -> Blame:
+    return Blame(pod, Fault.FAILED_FIRST, f"On node {pod.spec.node_name}, {pod.account()}.")
+
+
+def late(slots: Sequence[Slot]) -> Iterator[Blame]:
+    """For slots that were not ready in time. A pod that runs may only have waited for another."""
+    for pod in (slot.pod for slot in slots if slot.pod and slot.pod.spec.node_name):
+        if not pod.started:
+            yield replace(failed(pod), fault=Fault.NEVER_STARTED)
+        elif pod.troubled:
+            yield failed(pod)
+
+
+def keeping_away(ask: Ask, record: Record, now: float) -> Ask:
+    """The ask, without the nodes that kube-scheduler has refused, and avoiding the other bad ones."""
+    if not record.node_faults:
+        return ask
+    recent = (each for each in reversed(record.node_faults) if now < each.at + _AVOIDED_FOR)
+    avoid = dict.fromkeys(each.node for each in recent if each.fault is not Fault.NODE_LOST)
+    refused = tuple(sorted({each.node for each in exclusions(record, now)}))
+    return replace(ask, pod_sets=tuple(each.without(refused) for each in ask.pod_sets), avoid=tuple(avoid))
+
+
+def exclusions(record: Record, now: float) -> list[NodeFault]:
+    """They end, since what Gangline cannot see may pass."""
+    refusals = (each for each in record.node_faults if each.fault is Fault.UNSCHEDULABLE)
+    return [each for each in refusals if now < each.at + _EXCLUDED_FOR]
+
+
+def next_change(record: Record, now: float) -> Iterator[RequeueAt]:
+    return (RequeueAt(each.at + _EXCLUDED_FOR) for each in exclusions(record, now))
+
+
+def latest(record: Record) -> NodeFault | None:
+    """For a status, which goes on telling of it once the job runs again."""
+    return next((each for each in reversed(record.node_faults) if each.fault not in _TOLD_ELSEWHERE), None)
+
+
+def trouble(gang: Gang) -> Wait | None:
+    """Why a job that has its room is not all running, if that is more than pods being new."""
+    if stuck := stuck_pods.wait_for(gang):
+        return stuck
+    faults, grace = gang.record.node_faults, gang.job.world.settings.unschedulable_grace
+    for slot in (each for each in gang.slots() if not each.up):
+        pod = slot.pod
+        if pod and not pod.ended and gang.on_dead_node(pod):
+            return Wait(
+                "NodeNotReady", f"Pod {pod.name} is on node {pod.spec.node_name}, which is not ready."
+            )
+        # A pod is often unschedulable for a moment, while those whose room it has been given leave.
+        passing = pod and (since := pod.unschedulable_since) is not None and gang.now < since + grace
+        if pod and pod.troubled and not pod.ended and not passing:
+            place = f" on node {pod.spec.node_name}" if pod.spec.node_name else ""
+            return Wait("PodNotReady", f"It is not ready{place}: {pod.account()}.")
+        if slot.failures and faults and not (pod and pod.started):
+            reason = "PodRejected" if faults[-1].fault is Fault.REJECTED else POD_FAILED
+            return Wait(reason, f"{faults[-1].message.rstrip('.')}. A new pod follows after a pause.")
+    return None
