@@ -204,9 +204,9 @@ class History:
             self._fail(error)  # Raised here, it would reach the controller as a failed request.
 
     def heard(self, objects):
-        """The controller is handed these."""
+        """The controller is handed these. A dry run's answer has no version, and is no pod."""
         unheard = self._oracle.unheard
-        for meta in (each["metadata"] for each in objects if "metadata" in each):
+        for meta in (each["metadata"] for each in objects if "resourceVersion" in each.get("metadata", ())):
             if meta["uid"] in unheard and int(meta["resourceVersion"]) >= unheard[meta["uid"]]:
                 del unheard[meta["uid"]]
 

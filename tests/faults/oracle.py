@@ -3,6 +3,7 @@
 import json
 from collections import Counter, defaultdict
 
+from gangline.kinds.ray.api import RAY_CLUSTER
 from gangline.lifecycle.record import RECORD_ANNOTATION
 from gangline.lifecycle.slots import SLOT_ANNOTATION
 from gangline.model.association import JOB_LABEL
@@ -66,7 +67,8 @@ class Oracle:
         self._grants = {}
         self._last = {}
         """As `_grants`, but a deleted Workload stays: nobody can be expected to know of that at once."""
-        self._over = set()
+        self._over = {}
+        """The RayClusters that there were when each job finished."""
         self._unforeseen = set()
         """Until the controller hears of a pod only its slot stands for it. These pods' slots were deleted."""
         self._live = {}
@@ -102,7 +104,7 @@ class Oracle:
             elif not is_gated(new) and uid_of(new) not in self._live:
                 self._let_in(new)
         elif new and plural != "pods" and is_over(new):
-            self._over.add(uid_of(new))
+            self._over.setdefault(uid_of(new), set(map(uid_of, self._server.all(RAY_CLUSTER))))
 
     def _let_in(self, pod):
         job = job_of(pod)
@@ -123,7 +125,9 @@ class Oracle:
         slot = grant and grant.slots.get(serial)
         require(slot == (node_of(pod), gpus_of(pod)), f"no grant: pod {name} has no stored slot, but {slot}")
         if ref.get("ours", True):
-            require(job not in self._over, f"runs twice: pod {name} is of a job that has finished")
+            # A RayJob's cluster may outlast it, and is looked after until then.
+            lasts = owner_of(pod) in self._over.get(job, [owner_of(pod)])
+            require(lasts, f"runs twice: pod {name} is of a job that has finished")
             slot = grant.workload, serial
             require(slot not in self._ran or serial >= grant.seen, f"runs twice: pod {name} was made again")
             self._ran.add(slot)

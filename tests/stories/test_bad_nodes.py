@@ -19,7 +19,7 @@ from tests.kinds.training.driving import attempt, crash, reaches, retries, start
 from tests.kinds.training.jobs import pytorch
 from tests.space import eventually
 from tests.stories.nodes import afflict, ever_on, node_of
-from tests.virtual.node_faults import CRASHES, REJECTS, UNSCHEDULABLE
+from tests.virtual.node_faults import CRASHES, DEAD, REJECTS, UNSCHEDULABLE
 
 GPU_POD = {"gpus": 1}
 NO_RETRY = {"restart": "Never", "run": {"backoffLimit": 0}}
@@ -228,6 +228,57 @@ async def test_a_broken_script_quarantines_nothing_although_other_jobs_do_well(s
     await space.end_pod(pods["master-0"])
     await asyncio.sleep(60)
     assert not quarantines(space)
+
+
+async def test_a_script_that_crashes_in_place_on_every_node_quarantines_nothing(space):
+    await space.nodes(2, gpus=8)
+    for name in ("a", "b", "c"):
+        job = await space.apply(pytorch(name, 0, pod=GPU_POD))
+        for number in (1, 2, 3):
+            [pod] = (await attempt(space, job, number, 1)).values()
+            await space.patch(pod, {"status": {"conditions": []}}, subresource="status")
+            await crash(space, pod, 2)
+    await asyncio.sleep(1500)
+    assert not space.cluster.server.all(EVENT, "default")
+
+
+async def test_growth_that_every_node_rejects_quarantines_nothing(space):
+    for node in await space.nodes(2, gpus=8):
+        afflict(space, node, REJECTS)
+    for name in ("a", "b", "c"):
+        await space.apply(
+            ray_cluster(name, group(gpus=1, minReplicas=0), spec={"enableInTreeAutoscaling": True})
+        )
+    await asyncio.sleep(800)
+    assert space.cluster.server.all(NODE_HEALTH)
+    assert not space.cluster.server.all(EVENT, "default")
+
+
+async def test_ranks_that_failed_for_a_peers_dead_node_leave_no_evidence_against_their_own(space):
+    await space.nodes(2, gpus=1)
+    job, pods = await start(space, pytorch(workers=1, pod=GPU_POD, restart="ExitCode"), 2)
+    afflict(space, node_of(pods["worker-0"]), DEAD)
+    await space.end_pod(pods["master-0"], 134)
+    await asyncio.sleep(10)
+    assert [len(each["status"]["evidence"]) for each in space.cluster.server.all(NODE_HEALTH)] == [1]
+    await asyncio.sleep(60)
+    await retries(space, job, 0)
+    assert [each["status"].get("evidence") for each in space.cluster.server.all(NODE_HEALTH)] == [None]
+
+
+async def test_time_at_the_gate_does_not_count_as_being_unschedulable(space):
+    await space.nodes()
+    job = await space.apply(
+        ray_cluster("ray", group(gpus=1, minReplicas=0), spec={"enableInTreeAutoscaling": True})
+    )
+    await asyncio.sleep(600)
+    await space.cluster.controller.kill()
+    [node] = await space.nodes(gpus=1)
+    afflict(space, node, UNSCHEDULABLE)
+    await space.cluster.controller.start()
+    await asyncio.sleep(5)
+    afflict(space, node, None)
+    await space.running(job, 2, seconds=5)
 
 
 async def test_jobs_with_no_retry_count_once_the_same_program_succeeds_elsewhere(space):

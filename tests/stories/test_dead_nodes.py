@@ -11,8 +11,8 @@ from tests.builders import LINGER, flavor, group, queue, ray_cluster, ray_job, t
 from tests.kinds.appwrapper import wrapping
 from tests.kinds.ray.driving import launch
 from tests.kinds.training.driving import attempt, crash, reaches, retries, start
-from tests.kinds.training.jobs import pytorch
-from tests.space import eventually, names
+from tests.kinds.training.jobs import elastic, pytorch
+from tests.space import eventually, names, uids
 from tests.stories.nodes import afflict, node_of
 from tests.virtual.node_faults import DEAD, EVICTED_AFTER, MARKED_AFTER
 
@@ -66,6 +66,26 @@ async def test_a_pod_that_is_stuck_on_a_healthy_node_is_not_forced_and_no_gang_s
     assert (await space.waits(job, "Pod j-worker-0")).reason == "PodStuck"
     assert names(await space.pods(terminating=True)) == ["j-worker-0"]
     assert (await space.record(job)).grant is None
+
+
+async def test_a_finalizer_that_outlasts_the_force_is_named_and_no_gang_starts_without_its_pod(space):
+    await space.nodes(4, gpus=1)
+    job, pods = await start(space, pytorch(pod=SPREAD))
+    await space.patch(pods["worker-1"], {"metadata": {"finalizers": ["example.com/kept"]}})
+    afflict(space, node_of(pods["worker-1"]), DEAD)
+    await asyncio.sleep(EVICTION + 100)
+    await space.waits(job, "It has the finalizer example.com/kept.")
+    assert (await space.record(job)).grant is None
+    assert names(await space.pods(terminating=True)) == ["j-worker-1"]
+
+
+@pytest.mark.flags("--no-force-delete")
+async def test_without_force_an_elastic_job_that_has_enough_workers_runs_on(space):
+    await space.nodes(5, gpus=1)
+    job, pods = await start(space, elastic(workers=4, pod=SPREAD), 4)
+    afflict(space, node_of(pods.pop("worker-1")), DEAD)
+    await asyncio.sleep(3600)
+    assert uids(await space.pods(job)) == uids(pods.values())
 
 
 DELETED = {

@@ -8,6 +8,7 @@ from gangline.sandbox import Taint
 from tests.builders import GPU, flavor, group, manifest, queue, ray_cluster
 from tests.kinds.training.jobs import pytorch
 from tests.space import conditions, eventually, uids
+from tests.stories.storage import RWO, ZONE, bound, mounting
 
 PLACEHOLDERS = "gangline.dev/placeholder"
 
@@ -103,3 +104,11 @@ async def test_refused_placeholders_are_reported(space):
     space.cluster.server.refusals.append(lambda resource, new: resource.kind == "Pod" and "no such range")
     wait = await space.waits(await space.apply(pytorch()), "refuses its placeholders")
     assert "no such range" in wait.message
+
+
+@pytest.mark.flags("--node-autoscaler")
+async def test_a_placeholder_asks_for_a_node_in_its_volumes_zone_and_has_no_rule_for_the_claim(space):
+    await bound(space, "data", RWO, ["b"])
+    await space.apply(pytorch(workers=0, pod=mounting("data")))
+    affinity = (await placeholders(space, 1))[0]["spec"]["affinity"]
+    assert (ZONE in str(affinity["nodeAffinity"]), "topologyKey" in str(affinity)) == (True, False)

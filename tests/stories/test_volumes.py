@@ -114,7 +114,7 @@ async def test_a_claim_for_one_pod_is_used_by_one_job_after_another(space):
     await space.waits(jobs[1], "another pod's use of claim data")
     await space.delete(jobs[0])
     await space.running(jobs[1], 1)
-    await space.waits(await space.apply(workers(2, "two", **mounting("data"))), "2 pods would mount it")
+    await space.waits(await space.apply(workers(2, "two", **mounting("data"))), "several pods would mount it")
 
 
 async def test_a_wrapper_does_not_wait_for_the_claim_that_it_makes_itself(space):
@@ -161,3 +161,33 @@ async def test_spread_counts_only_the_zones_that_the_pods_may_use_and_follows_gr
     await space.patch(job, [{"op": "replace", "path": "/spec/workerGroupSpecs/0/replicas", "value": 6}])
     pods = await space.running(job, 6, "ray.io/node-type=worker")
     assert Counter(where[node_of(each)] for each in pods) == {"a": 3, "b": 3}
+
+
+async def test_sets_in_different_flavors_can_share_an_unbound_claim(space):
+    await space.nodes(name="cpu", labels={ZONE: "a", "pool": "cpu"})
+    await space.nodes(name="gpu", gpus=1, labels={ZONE: "a", "pool": "gpu"})
+    pools = [flavor(name, nodeLabels={"pool": name}) for name in ("cpu", "gpu")]
+    await space.apply(*pools, *queue("team", {"cpu": 0, "gpu": 1}))
+    await space.apply(storage_class("disks", ["a"]), claim("data", storage_class="disks"))
+    head = template(nodeSelector={"pool": "cpu"}, **mounting("data"))
+    job = ray_cluster("ray", group(pod=template(gpus=1, **mounting("data"))), head=head, queue="team")
+    await space.running(await space.apply(job), 2)
+
+
+async def test_pods_are_not_pinned_apart_while_their_shared_claim_may_land_in_any_zone(space):
+    await zones(space, "a", "b", gpus=1)
+    await space.apply(storage_class("disks"), claim("data", storage_class="disks"))
+    assert not any(map(is_pinned, await space.running(await space.apply(workers(2, **mounting("data"))), 2)))
+
+
+async def test_a_claim_that_serves_many_nodes_whatever_it_says_can_be_marked_so(space):
+    await space.nodes(2, gpus=1)
+    await bound(space, "data", RWO)
+    await space.waits(job := await space.apply(workers(2, **mounting("data"))), "not within one")
+    await space.patch(claim("data"), {"metadata": {"annotations": {"gangline.dev/read-write-many": "true"}}})
+    await space.running(job, 2)
+
+
+async def test_too_many_claims_are_refused(space):
+    job = await space.apply(workers(1, **mounting(*(f"claim-{number}" for number in range(65)))))
+    await space.waits(job, "Worker.template.spec.volumes: has 65 claims, and the limit is 64")

@@ -71,7 +71,7 @@ class Controller:
         self._dry_run = DryRunLog() if options.dry_run else None
         api.on_answer = lambda method, code: self.metrics.requests.labels(method, code).inc()
         self._dead_nodes = DeadNodes()
-        self._quarantines = Quarantines()
+        self._quarantines = Quarantines(lambda job: self._caches[POD].indexed(job))
         self._kinds: dict[Resource, Kind] = {}
         self._keys: dict[str, Key] = {}
         self._paces: dict[Key, Pace] = {}

@@ -3,18 +3,21 @@
 import asyncio
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NoReturn
+
+from msgspec import Struct
 
 from gangline.controller._caches import Caches
 from gangline.controller._executor import Executor
 from gangline.health import quarantine
-from gangline.health.api import NODE_HEALTH, Evidence, HealthStatus, NodeHealth
-from gangline.lifecycle.record import Record
+from gangline.health.api import NODE_HEALTH, HealthStatus, NodeHealth
+from gangline.lifecycle.record import NodeFault, Phase, Record
 from gangline.model.actions import Action, Create, EmitEvent, SetStatus
 from gangline.model.errors import GanglineError
 from gangline.model.nodes import NodeView
 from gangline.model.objects import Meta, Owner, to_manifest
+from gangline.model.pods import Pod
 from gangline.model.resources import NODE
 
 log = logging.getLogger(__name__)
@@ -24,38 +27,53 @@ _LOOK_AGAIN = 30
 """Seconds, while there is evidence: time alone proves a run and ends a quarantine."""
 
 
+class _Running(Struct, frozen=True, gc=False):
+    program: str
+    since: float
+    nodes: tuple[str, ...]
+
+
 class Quarantines:
     """All is worked out from what is stored, except that a job's success is heard only once."""
 
-    def __init__(self) -> None:
+    def __init__(self, pods_of: Callable[[str], Iterable[Pod]]) -> None:
         self.news = asyncio.Event()
-        self._evidence: dict[str, list[tuple[str, Evidence]]] = {}
-        """By Workload, with the node of each."""
-        self._withdrawn: list[tuple[str, Evidence]] = []
-        self._runs: dict[str, quarantine.Run] = {}
-        self._ended: list[quarantine.Run] = []
+        self._pods_of = pods_of
+        self._faults: dict[str, tuple[NodeFault, ...]] = {}
+        """Of every job, by its UID."""
+        self._titles: dict[str, str] = {}
+        """Of those that have any."""
+        self._running: dict[str, _Running] = {}
+        self._succeeded: list[quarantine.Run] = []
         self._any_evidence = False
 
     def record_changed(self, workload: Meta, old: Record | None, new: Record | None) -> None:
         if not (owner := workload.controller):
             return
-        before, title = self._evidence.pop(workload.uid, []), f"{workload.namespace}/{owner.name}"
-        if new and (evidence := list(quarantine.evidence_in(new, title, owner.uid))):
-            self._evidence[workload.uid] = evidence
-        if old and new and len(new.node_faults) < len(old.node_faults):
-            self._withdrawn += [each for each in before if each not in self._evidence.get(workload.uid, ())]
-        run, ran = new and quarantine.run_of(owner.uid, old, new), self._runs.pop(workload.uid, None)
-        if run and not run.succeeded:
-            self._runs[workload.uid] = run
-        if self._evidence or self._withdrawn or self._any_evidence:
-            self._ended += [run] if run and run.succeeded else []
-            if run != ran or before != self._evidence.get(workload.uid, []):
-                self.news.set()
+        job = owner.uid
+        before = self._faults.pop(job, ()), self._running.pop(job, None)
+        self._titles.pop(job, None)
+        if not new:
+            return
+        self._faults[job] = new.node_faults
+        if new.node_faults:
+            self._titles[job] = f"{workload.namespace}/{owner.name}"
+        if new.phase is Phase.RUNNING:
+            self._running[job] = _running(new, new)
+        if not (self._titles or self._any_evidence):
+            return
+        if new.outcome and new.outcome.succeeded and old and old.grant and not old.outcome:
+            ran = _running(old, new)
+            self._succeeded += filter(
+                None, [quarantine.run_of(job, ran.program, ran.since, self._pods_of(job), True)]
+            )
+        if self._succeeded or before != (new.node_faults, self._running.get(job)):
+            self.news.set()
 
     async def run(self, caches: Caches, executor: Executor) -> NoReturn:
         while True:
             self.news.clear()
-            withdrawn, ended = len(self._withdrawn), len(self._ended)
+            heard = len(self._succeeded)
             try:
                 writes = list(self._writes(caches, time.time())) if NODE_HEALTH in caches else []
                 result = await executor.carry_out(writes)
@@ -63,7 +81,7 @@ class Quarantines:
                     log.warning("Cannot write a NodeHealth: %s", rejection.message)
                 # A new object's status is written in the next round, which needs the same news.
                 if result.rejections or not (result.stale or any(isinstance(e, Create) for e in writes)):
-                    del self._withdrawn[:withdrawn], self._ended[:ended]
+                    del self._succeeded[:heard]
                 else:
                     self.news.set()
             except GanglineError as error:
@@ -97,21 +115,32 @@ class Quarantines:
     def _weighed(
         self, statuses: dict[str, HealthStatus], caches: Caches, now: float
     ) -> dict[str, HealthStatus]:
-        for name, each in (pair for pairs in self._evidence.values() for pair in pairs):
-            # An earlier machine may have had the same name.
-            if (node := caches[NODE].get("", name)) and each.at >= node.metadata.created:
-                statuses[name] = quarantine.accused(statuses.get(name, HealthStatus()), each, now)
-        for name, each in (pair for pair in self._withdrawn if pair[0] in statuses):
-            statuses[name] = quarantine.excused(statuses[name], each)
+        statuses = {name: quarantine.without_excused(each, self._faults) for name, each in statuses.items()}
+        for job, title in self._titles.items():
+            for name, each in quarantine.evidence_in(self._faults[job], title, job):
+                # An earlier machine may have had the same name.
+                if (node := caches[NODE].get("", name)) and each.at >= node.metadata.created:
+                    statuses[name] = quarantine.accused(statuses.get(name, HealthStatus()), each, now)
         concerned: dict[str, set[str]] = {}
         """The nodes on which a run bears, by its job's UID, its program, or a node of its own."""
         for name, status in statuses.items():
             for key in (key for each in status.evidence for key in (each.uid, each.program, name)):
                 concerned.setdefault(key, set()).add(name)
-        for run in (*self._runs.values(), *self._ended) if concerned else ():
+        running = (
+            quarantine.run_of(job, each.program, each.since, self._pods_of(job), False)
+            for job, each in (self._running.items() if concerned else ())
+            if not concerned.keys().isdisjoint((job, each.program, *each.nodes))
+        )
+        for run in (*filter(None, running), *self._succeeded):
             for name in {n for key in (run.uid, run.program, *run.nodes) for n in concerned.get(key, ())}:
                 statuses[name] = quarantine.weighed(statuses[name], name, run, now)
         return statuses
+
+
+def _running(placed: Record, latest: Record) -> _Running:
+    assert placed.grant
+    since = max([placed.grant.at, *(each.at for each in latest.node_faults)])
+    return _Running(placed.grant.program, since, tuple({slot.node: None for slot in placed.slots()}))
 
 
 def _new_health(node: NodeView) -> Create:

@@ -3,14 +3,16 @@
 A broken script fails on every node, so that what it leaves is never confirmed.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from gangline.health.api import Evidence, HealthStatus
-from gangline.lifecycle.record import Fault, Phase, Record
+from gangline.lifecycle.phases import FAULTS_REMEMBERED
+from gangline.lifecycle.record import Fault, NodeFault
 from gangline.model.objects import seconds_of, timestamp
+from gangline.model.pods import Pod
 from gangline.model.quantities import gpu_count
 
 JOBS_IN_A_ROW = 3
@@ -23,35 +25,34 @@ _PROOF_OF_A_RUN = 600
 
 
 class Run(Struct, frozen=True, gc=False):
-    """A job that is doing well, or has succeeded, on its present nodes."""
+    """A job whose pods are all well, or that has succeeded."""
 
     uid: str
     program: str
     since: float
     """Its grant, or its last fault."""
-    nodes: tuple[str, ...]
-    gpu_nodes: tuple[str, ...]
+    steady_since: float
+    """When the last of its containers was started, or started again."""
+    nodes: frozenset[str]
+    gpu_nodes: frozenset[str]
     succeeded: bool
 
 
-def run_of(uid: str, old: Record | None, new: Record) -> Run | None:
-    succeeded = bool(new.outcome and new.outcome.succeeded)
-    placed = old if succeeded and old and old.grant and not old.outcome else new  # Its end frees its slots.
-    if not placed.grant or not (succeeded or new.phase is Phase.RUNNING):
+def run_of(uid: str, program: str, since: float, pods: Iterable[Pod], succeeded: bool) -> Run | None:
+    """By the pods themselves, since a job stays `Running` while one crashes or its growth is rejected."""
+    live = [pod for pod in pods if pod.spec.node_name and pod.status.phase != "Failed"]
+    if not succeeded and not all(pod.ready or pod.ended for pod in live):
         return None
-    if not succeeded and any(slot.vacant and slot.failures for slot in placed.slots()):
-        return None
-    nodes: dict[str, bool] = {}
-    for each in placed.assignments.values():
-        for slot in (slot for slot in each.slots if slot.node):
-            nodes[slot.node] = nodes.get(slot.node, False) or gpu_count(each.requests) > 0
-    since = max([placed.grant.at, *(each.at for each in new.node_faults)])
-    return Run(uid, placed.grant.program, since, tuple(nodes), tuple(filter(nodes.get, nodes)), succeeded)
+    states = (each.state.running for pod in live for each in pod.status.container_statuses)
+    starts = (each.started_at.timestamp() for each in states if each and each.started_at)
+    started = [(pod.spec.node_name, gpu_count(pod.requests)) for pod in live if pod.started]
+    nodes = frozenset(node for node, _ in started), frozenset(node for node, gpus in started if gpus)
+    return Run(uid, program, since, max([since, *starts]), *nodes, succeeded)
 
 
-def evidence_in(record: Record, job: str, uid: str) -> Iterator[tuple[str, Evidence]]:
+def evidence_in(faults: Iterable[NodeFault], job: str, uid: str) -> Iterator[tuple[str, Evidence]]:
     """Each piece with its node."""
-    for each in record.node_faults:
+    for each in faults:
         if each.fault in (Fault.REJECTED, Fault.FAILED_FIRST):
             details = each.program, each.gpus, each.ran
             yield each.node, Evidence(job, uid, each.fault.value, each.at, each.message, *details)
@@ -67,9 +68,22 @@ def accused(status: HealthStatus, new: Evidence, now: float) -> HealthStatus:
     return replace(status, evidence=tuple(sorted(kept, key=lambda each: each.at)))
 
 
-def excused(status: HealthStatus, withdrawn: Evidence) -> HealthStatus:
-    kept = (each for each in status.evidence if (each.uid, each.at) != (withdrawn.uid, withdrawn.at))
-    return replace(status, evidence=tuple(kept))
+def without_excused(status: HealthStatus, faults: Mapping[str, Sequence[NodeFault]]) -> HealthStatus:
+    """Without what a job has since put down to another node's death. `faults` are each present job's."""
+
+    def stands(each: Evidence) -> bool:
+        its = faults.get(each.uid)
+        return (
+            its is None
+            or len(its) >= FAULTS_REMEMBERED
+            or any((fault.at, fault.fault) == (each.at, each.fault) for fault in its)
+        )
+
+    return (
+        status
+        if status.quarantined_until
+        else replace(status, evidence=tuple(filter(stands, status.evidence)))
+    )
 
 
 def weighed(status: HealthStatus, node: str, run: Run, now: float) -> HealthStatus:
@@ -80,7 +94,7 @@ def weighed(status: HealthStatus, node: str, run: Run, now: float) -> HealthStat
     for each in status.evidence:
         rejected = each.fault == Fault.REJECTED
         proof = _PROOF_OF_A_START if rejected else max(_PROOF_OF_A_RUN, 2 * each.ran)
-        proven = run.succeeded or now >= run.since + proof
+        proven = run.succeeded or now >= run.steady_since + proof
         nodes = run.gpu_nodes if each.gpus else run.nodes
         alike = run.uid == each.uid or (bool(run.program) and run.program == each.program)
         if node in nodes and proven and run.since >= each.at:

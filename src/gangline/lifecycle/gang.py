@@ -120,6 +120,11 @@ class Gang(Struct, frozen=True):
         """Pods that have lost their slot and have not ended yet."""
         return [pod for pod, _ in self.without_slots() if not pod.ended]
 
+    def unschedulable_since(self, pod: Pod) -> float | None:
+        """A pod's own condition dates from when it was gated."""
+        since = pod.unschedulable_since
+        return since and max(since, self.slot_refs[pod.metadata.uid].ungated)
+
     def on_dead_node(self, pod: Pod) -> bool:
         node = self.job.world.node(pod.spec.node_name)
         return node is not None and not node.ready

@@ -82,7 +82,7 @@ def trouble(gang: Gang) -> Wait | None:
                 "NodeNotReady", f"Pod {pod.name} is on node {pod.spec.node_name}, which is not ready."
             )
         # A pod is often unschedulable for a moment, while those whose room it has been given leave.
-        passing = pod and (since := pod.unschedulable_since) is not None and gang.now < since + grace
+        passing = pod and (since := gang.unschedulable_since(pod)) is not None and gang.now < since + grace
         if pod and pod.troubled and not pod.ended and not passing:
             place = f" on node {pod.spec.node_name}" if pod.spec.node_name else ""
             return Wait("PodNotReady", f"It is not ready{place}: {pod.account()}.")

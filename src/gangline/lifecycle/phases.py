@@ -34,7 +34,7 @@ from gangline.scheduling import Ask, Purpose
 
 OUT_OF_TIME = "MaximumExecutionTimeExceeded"
 _ATTEMPTS_REMEMBERED = 8
-_FAULTS_REMEMBERED = 16
+FAULTS_REMEMBERED = 16
 _ONE_INCIDENT = 120
 """Seconds within which a pod's failure is put down to an earlier fault that it was there to see."""
 _LONGEST_PAUSE = 300
@@ -250,7 +250,7 @@ def _blamed(gang: Gang, record: Record, blame: commands.Blame) -> Record:
             return record
     details = int(pod.ran_for(now)), gpu_count(pod.requests) > 0, record.grant.program if record.grant else ""
     new = NodeFault(node, blame.fault, pod.metadata.uid, now, blame.message[:600], *details)
-    return replace(record, node_faults=(*known, new)[-_FAULTS_REMEMBERED:])
+    return replace(record, node_faults=(*known, new)[-FAULTS_REMEMBERED:])
 
 
 def _with_state(record: Record, child: str | None, change: Callable[[KindState], KindState]) -> Record:

@@ -39,16 +39,16 @@ def ungating(gang: Gang, slot: Slot, pod: Pod, annotations: Labels) -> Manifest:
     tolerations, affinity = map(msgspec.json.decode, (pod.spec.tolerations, pod.spec.affinity.node_affinity))
     gates = [to_manifest(gate) for gate in pod.spec.scheduling_gates if gate.name != GATE]
     spec = {**_pin(gang, slot, pod.spec.node_selector, tolerations, affinity), "schedulingGates": gates}
-    return {"metadata": {"annotations": _annotations(gang, slot, annotations)}, "spec": spec}
+    return {"metadata": {"annotations": _annotations(gang, slot, annotations, int(gang.now))}, "spec": spec}
 
 
-def _annotations(gang: Gang, slot: Slot, more: Labels) -> dict[str, str]:
+def _annotations(gang: Gang, slot: Slot, more: Labels, ungated: int = 0) -> dict[str, str]:
     pod_set, spec, grant = slot.pod_set, slot.spec, gang.record.grant
     assert grant
     flavors = grant.assignments[spec.key].choice.flavors if slot.has_room else {}
     place = slot.node if pod_set.pinned else "", grant.queue, flavors
     serial, attempt = slot.identity.serial, gang.record.attempt.number
-    ref = SlotRef(spec.key, serial, attempt, pod_set.template_digest, *place, ours=not spec.external)
+    ref = SlotRef(spec.key, serial, attempt, pod_set.template_digest, *place, not spec.external, ungated)
     the_kinds = (
         spec.maker.annotations(_certain_labels(gang, slot) if slot.has_room else {}) if spec.maker else {}
     )

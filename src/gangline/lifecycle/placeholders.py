@@ -16,7 +16,7 @@ from gangline.model.pods import Pod
 from gangline.model.quantities import PODS, quantities
 from gangline.model.resources import POD
 from gangline.model.selectors import Selector, equal_to, matches
-from gangline.scheduling import NODE_NAME, Ask, Cause, Choice, PodSet, Refusal
+from gangline.scheduling import ALL_NODES, NODE_NAME, OTHER_NODES, Ask, Cause, Choice, PodSet, Refusal
 
 PRIORITY_CLASS = "gangline-placeholder"
 PRIORITY = -5
@@ -94,10 +94,11 @@ def _spec(pod_set: PodSet, choice: Choice, group: str, image: str) -> Manifest:
     size = quantities({name: value for name, value in shape.requests.items() if name != PODS})
     info, always = shape.pod_info, constraints.selector + equal_to(choice.labels) + equal_to(choice.domain)
     ports = [{"containerPort": e.number, "hostPort": e.number, "protocol": e.protocol} for e in info.ports]
-    terms = [always + own + ruled for own in constraints.any_of or [()] for ruled in constraints.hard or [()]]
+    terms = [always + one + ruled for one in constraints.any_of or [()] for ruled in constraints.hard or [()]]
     nodes = {REQUIRED: {"nodeSelectorTerms": list(map(_term, terms))}} if all(terms) else None
     together = [pod_set.topology.label] if pod_set.topology and pod_set.topology.required else []
-    apart = [each.topology_key for each in info.anti_affinity if matches(each.selector, info.labels)]
+    own = (each.topology_key for each in info.anti_affinity if matches(each.selector, info.labels))
+    apart = [key for key in own if key not in (ALL_NODES, OTHER_NODES)]
     near, far = (
         {
             REQUIRED: [

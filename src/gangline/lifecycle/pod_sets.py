@@ -108,7 +108,7 @@ class ResolvedPodSet(Struct, frozen=True):
     pinned: bool = True
     priority_class: PriorityClass | None = None
     unusable: tuple[str, str] | None = None
-    """A reason and a message, if a volume keeps its pods from starting anywhere."""
+    """A reason and a claim's name, if that claim keeps its pods from starting anywhere."""
 
     @property
     def shape_digest(self) -> str:

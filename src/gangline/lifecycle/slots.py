@@ -104,6 +104,8 @@ class SlotRef(Struct, frozen=True, omit_defaults=True):
     flavors: Mapping[str, str] = {}
     ours: bool = True
     """False for a pod that another controller made, and will delete."""
+    ungated: int = 0
+    """When its gate was lifted, if it had one."""
 
     @classmethod
     def of(cls, pod: Meta) -> Self | None:

@@ -39,17 +39,21 @@ def holding_names(gang: Gang) -> list[Pod]:
     return [pod for pod in stuck if pod.name in names]
 
 
+def awaits_force(gang: Gang, pod: Pod) -> bool:
+    return gang.job.world.settings.force_delete and gang.on_dead_node(pod) and any(force_deletion(pod))
+
+
 def wait_for(gang: Gang) -> Wait | None:
     """What holds up the job's next attempt for as long as it takes."""
     if not (pod := min(on_dead_nodes(gang) or holding_names(gang), key=lambda pod: pod.name, default=None)):
         return None
-    return Wait("NodeLost" if gang.on_dead_node(pod) else "PodStuck", account(gang, pod))
+    return Wait("NodeLost" if _may_still_run(gang, pod) else "PodStuck", account(gang, pod))
 
 
 def account(gang: Gang, pod: Pod) -> str:
     node, meta = pod.spec.node_name, pod.metadata
     by_hand = f"`kubectl delete pod {pod.name} --namespace {meta.namespace} --force`"
-    if not gang.on_dead_node(pod):
+    if not _may_still_run(gang, pod):
         finalizer = meta.finalizers and f"It has the finalizer {meta.finalizers[0]}."
         remedy = finalizer or f"Once it has stopped, run {by_hand}."
         return f"Pod {pod.name} on node {node} does not go, and its name is needed. {remedy}"
@@ -58,3 +62,7 @@ def account(gang: Gang, pod: Pod) -> str:
         return f"{lost} Gangline deletes such a pod by force, {STUCK_AFTER} s past its grace period."
     remedy = f"Once the machine is off, delete the node or run {by_hand}."
     return f"{lost} It keeps its room, since it may still run. {remedy}"
+
+
+def _may_still_run(gang: Gang, pod: Pod) -> bool:
+    return gang.on_dead_node(pod) and not pod.ended

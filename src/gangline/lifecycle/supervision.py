@@ -127,7 +127,7 @@ def _displaced(gang: Gang, terms: Terms) -> Step:
     """Another pod may win a pinned place. Believe it only when kube-scheduler and the ledger agree."""
     grace, displaced = gang.job.world.settings.unschedulable_grace, []
     for slot in gang.slots():
-        if not slot.pod or not slot.pod_set.pinned or (since := slot.pod.unschedulable_since) is None:
+        if not slot.pod or not slot.pod_set.pinned or (since := gang.unschedulable_since(slot.pod)) is None:
             continue
         if gang.now < since + grace:
             yield RequeueAt(since + grace)
@@ -144,7 +144,7 @@ def _unschedulable(gang: Gang, terms: Terms) -> Step:
     """kube-scheduler refuses a pod for something that Gangline does not model."""
     refused, why = [], ""
     for slot in gang.slots():
-        if not (pod := slot.pod) or (since := pod.unschedulable_since) is None:
+        if not (pod := slot.pod) or (since := gang.unschedulable_since(pod)) is None:
             continue
         # Another gang scheduler has a queue of its own, and a new volume takes its time.
         if not slot.pod_set.demand.shape.placed or any(each in pod.account() for each in _BEING_PROVISIONED):
@@ -164,12 +164,11 @@ def _unschedulable(gang: Gang, terms: Terms) -> Step:
 
 def _held_up(gang: Gang, terms: Terms) -> Step:
     """A gang that cannot be whole until someone removes an old pod waits for that with no room."""
-    force = gang.job.world.settings.force_delete
     for pod, _ in gang.without_slots():
         if pod.metadata.terminating and gang.now < (stuck := stuck_pods.stuck_at(pod, gang.now)):
             yield RequeueAt(stuck)
     for pod in stuck_pods.holding_names(gang):
-        if not (force and gang.on_dead_node(pod)) and not gang.record.outcome:
+        if not stuck_pods.awaits_force(gang, pod) and not gang.record.outcome and _unready(gang):
             yield Evict("PodStuck", stuck_pods.account(gang, pod))
 
 

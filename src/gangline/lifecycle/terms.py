@@ -9,6 +9,7 @@ from gangline.lifecycle.commands import DEACTIVATED, SUSPENDED
 from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.job import Job
 from gangline.lifecycle.record import Record, StoredGrant, Wait
+from gangline.lifecycle.volumes import why_unusable
 from gangline.model.errors import Invalid, suggestion
 from gangline.model.names import digest
 from gangline.model.objects import Object, Wire, at
@@ -66,8 +67,7 @@ def terms_of(gang: Gang, own_priority: int | None, workload: Object | None) -> T
         blocked = _misconfigured(f"LocalQueue {name} names no ClusterQueue.")
     elif spec.stop_policy != "None":
         blocked = Wait("Suspended", f"LocalQueue {name} is stopped.", hopeless=True)
-    if not blocked and (unusable := next(filter(None, (e.unusable for e in gang.pod_sets.values())), None)):
-        blocked = Wait(*unusable, hopeless=unusable[0] == "Misconfigured")
+    blocked = blocked or why_unusable(gang.pod_sets.values(), world)
     drain = drain_of(gang, workload)
     timeout = ready_timeout(job)
     limit = _seconds(labels, api.TIME_LIMIT_LABEL, "labels")

@@ -28,6 +28,7 @@ class _VolumeAffinity(Wire, frozen=True):
 
 class _VolumeSpec(Wire, frozen=True):
     node_affinity: _VolumeAffinity = _VolumeAffinity()
+    nfs: Wire | None = None
 
 
 class PersistentVolume(Stored, frozen=True):
