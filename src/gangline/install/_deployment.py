@@ -66,7 +66,7 @@ def deployment(image: str, flags: Sequence[str] = ()) -> list[Manifest]:
         "startupProbe": probe("/healthz", 60),
         "livenessProbe": probe("/healthz", 12),
         "readinessProbe": probe("/readyz", 3),
-        "resources": {"requests": {"cpu": "250m", "memory": "512Mi"}, "limits": {"memory": "2Gi"}},
+        "resources": {"requests": {"cpu": "250m", "memory": "640Mi"}, "limits": {"memory": "2Gi"}},
         "securityContext": {
             "allowPrivilegeEscalation": False,
             "readOnlyRootFilesystem": True,
