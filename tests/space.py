@@ -73,7 +73,7 @@ def uids(objects):
 
 
 class BaseCluster:
-    """Each bed adds a `controller` that can `start` and be `kill`ed, and `writes`, a count of writes."""
+    """Each bed adds a `controller` that can `start` and be `kill`ed, and a count of its `writes`."""
 
     def __init__(self, api):
         self.api = api
@@ -115,7 +115,7 @@ class Space:
     def __init__(self, cluster, name=""):
         self.cluster, self.api = cluster, cluster.api
         self.name = name or f"test-{cluster.suffix()}"
-        self._nodes = []
+        self._nodes, self._neighbors = [], []
 
     async def open(self):
         await self.api.create(NAMESPACE, {"metadata": {"name": self.name}})
@@ -126,14 +126,22 @@ class Space:
         await eventually(has_account)
         return self
 
+    async def neighbor(self):
+        """Another namespace, which is closed with this one."""
+        self._neighbors.append(await type(self)(self.cluster).open())
+        return self._neighbors[-1]
+
     async def close(self):
+        for each in self._neighbors:
+            await each.close()
         kinds = [kind.resource for kind in reversed(KINDS)]
         for resource in (*kinds, *(each.resource for each in DEFINITIONS)):
             with contextlib.suppress(ApiError):
                 await self.api.request(
                     "DELETE", resource.path(self.name), {"propagationPolicy": "Background"}
                 )
-        await self.api.request("DELETE", NAMESPACE.path(name=self.name))
+        with contextlib.suppress(ApiError):  # Its test may have deleted it.
+            await self.api.request("DELETE", NAMESPACE.path(name=self.name))
         await self.api.request("DELETE", POD.path(self.name), {"gracePeriodSeconds": 0})
         for node in self._nodes:
             with contextlib.suppress(ApiError):

@@ -15,14 +15,18 @@ import yaml
 
 from gangline.client.applying import install_crds
 from gangline.install import NAMESPACE as SYSTEM
+from gangline.kinds import KINDS
 from gangline.kube import connect
-from gangline.model.resources import NODE, SERVICE_ACCOUNT
+from gangline.model.resources import NODE, SERVICE_ACCOUNT, Resource
+from gangline.queues.api import WORKLOAD
 from gangline.sandbox import NodeSpec, sandbox
 from tests.space import BaseCluster, eventually, installation
 from tests.space import Space as BaseSpace
 
 PLAIN = Path(sys.prefix, "plain", "bin", "gangline")
 """Installed with no extra, as in the image."""
+_FLOW_SCHEMA = Resource("flowcontrol.apiserver.k8s.io", "v1", "FlowSchema", "flowschemas", namespaced=False)
+_COUNTED = "writes-in-"
 _LONGEST_COMMAND = 360
 """Less than a test's own limit, which would leave the command and its sandbox to slow all later tests."""
 
@@ -113,15 +117,12 @@ class Cluster(BaseCluster):
         )
 
     async def writes(self):
-        """By the API server's own count, for single objects of the types that Gangline writes."""
+        """The controller's, in open spaces and to cluster-wide objects, by the API server's own count."""
         metrics = (await self.api.request("GET", "/metrics")).decode()
-        lines = re.findall(
-            r'^apiserver_request_total\{(.*verb="(?:POST|PUT|PATCH|DELETE|APPLY)".*)\} (\d+)$', metrics, re.M
-        )
-        ours = r'group="(ray|kueue|kubeflow|workload|mcad)\.|resource="(pods|services|secrets|jobs)"'
-        return sum(
-            int(count) for labels, count in lines if re.search(ours, labels) and 'scope="resource"' in labels
-        )
+        line = rf'^apiserver_flowcontrol_dispatched_requests_total\{{flow_schema="{_COUNTED}.*\}} (\d+)$'
+        counts = re.findall(line, metrics, re.M)
+        assert counts, "no write of the controller has been counted"
+        return sum(map(int, counts))
 
 
 @contextlib.asynccontextmanager
@@ -146,8 +147,35 @@ async def installed(nodes=None, crds=(), **options):
             await cluster.controller.kill()
 
 
+def _counter_of_writes(namespace):
+    """A FlowSchema counts by user and namespace, and so leaves out what remains of earlier tests."""
+    groups = {kind.resource.group for kind in KINDS} | {WORKLOAD.group}
+    where = {
+        "verbs": ["create", "update", "patch", "delete"],
+        "namespaces": [namespace],
+        "clusterScope": True,
+    }
+    rule = {
+        "subjects": [{"kind": "ServiceAccount", "serviceAccount": {"namespace": SYSTEM, "name": "gangline"}}],
+        "resourceRules": [
+            {"apiGroups": sorted(groups), "resources": ["*"], **where},
+            {"apiGroups": [""], "resources": ["pods", "pods/status", "services", "secrets"], **where},
+        ],
+    }
+    spec = {"priorityLevelConfiguration": {"name": "workload-low"}, "rules": [rule]}
+    return {"metadata": {"name": _COUNTED + namespace}, "spec": spec}
+
+
 class Space(BaseSpace):
     """With what only a real control plane has: other users, and the command line."""
+
+    async def open(self):
+        await self.api.create(_FLOW_SCHEMA, _counter_of_writes(self.name))
+        return await super().open()
+
+    async def close(self):
+        await self.api.request("DELETE", _FLOW_SCHEMA.path(name=_COUNTED + self.name))
+        await super().close()
 
     async def user(self, *roles):
         """The kubeconfig of someone who has these ClusterRoles in this namespace alone."""

@@ -13,7 +13,6 @@ from gangline.kube import ApiError
 from gangline.model.resources import NODE
 from gangline.sandbox import NodeSpec, node_manifests
 from tests.builders import flavor, priorities, queue
-from tests.e2e.harness import Space
 from tests.faults.proxy import proxy_for
 from tests.kinds.training.jobs import training
 from tests.web.browser import chromium, needs_browser, visiting
@@ -149,21 +148,18 @@ async def test_the_log_is_the_end_of_what_a_real_process_prints(space, page):
 async def test_a_user_of_one_namespace_sees_it_live_and_is_told_what_is_missing(space, browser):
     await space.nodes(gpus=4)
     await space.apply(flavor(), *queue("team", 2))
-    other = await Space(space.cluster).open()
-    try:
-        await other.running(await other.apply(job("secret", 1)), 1)
-        async with dashboard(await space.user("view")) as url, visiting(browser, url) as page:
-            await expect(page.locator("#limits")).to_contain_text("without nodes, quota limits or places")
-            await expect(page.locator("#summary")).to_contain_text(space.name)
-            await expect(page.locator("#nodes")).to_be_hidden()
-            await space.running(await space.apply(job("mine", 2, queue="team")), 1)
-            await space.apply(job("next", 1, queue="team"))
-            await expect(page.locator(".job b")).to_have_text(["next", "mine"])
-            await expect(page.locator(".queue")).to_contain_text("GPU2 used")
-            await page.locator("#waiting .job").click()
-            await expect(page.locator("#facts")).to_contain_text("These figures are from")
-    finally:
-        await other.close()
+    other = await space.neighbor()
+    await other.running(await other.apply(job("secret", 1)), 1)
+    async with dashboard(await space.user("view")) as url, visiting(browser, url) as page:
+        await expect(page.locator("#limits")).to_contain_text("without nodes, quota limits or places")
+        await expect(page.locator("#summary")).to_contain_text(space.name)
+        await expect(page.locator("#nodes")).to_be_hidden()
+        await space.running(await space.apply(job("mine", 2, queue="team")), 1)
+        await space.apply(job("next", 1, queue="team"))
+        await expect(page.locator(".job b")).to_have_text(["next", "mine"])
+        await expect(page.locator(".queue")).to_contain_text("GPU2 used")
+        await page.locator("#waiting .job").click()
+        await expect(page.locator("#facts")).to_contain_text("These figures are from")
 
 
 async def test_a_user_with_no_rights_is_told_so_in_one_line(space):

@@ -12,7 +12,7 @@ from gangline.kube import ApiError
 from gangline.model.resources import LEASE, NAMESPACE, NODE
 from gangline.sandbox import Fault
 from tests.builders import manifest, priorities, queue, template
-from tests.e2e.harness import ControllerProcess, Space, installed
+from tests.e2e.harness import ControllerProcess, installed
 from tests.faults.burst import LONG, QUOTA, burst_in
 from tests.faults.gpus import gpus_of, node_of
 from tests.faults.oracle import is_over, job_of
@@ -217,7 +217,7 @@ async def test_a_pod_whose_place_a_foreign_pod_takes_is_placed_again(burst, prox
 
 
 async def test_deleting_a_namespace_frees_the_quota_of_its_jobs(burst):
-    space, other = burst.space, await Space(burst.space.cluster).open()
+    space, other = burst.space, await burst.space.neighbor()
     await other.apply(queue("team", QUOTA)[1])
     doomed = await burst.submit(*FIRST, space=other)
     for each in doomed:

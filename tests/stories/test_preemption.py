@@ -3,7 +3,7 @@
 import json
 
 from tests.builders import LINGER, flavor, priorities, queue, template
-from tests.space import Space, uids
+from tests.space import uids
 from tests.stories.sharing import WORKERS, job_of, start, usage
 
 PREEMPTS = {"preemption": {"withinClusterQueue": "LowerPriority"}}
@@ -66,7 +66,7 @@ async def test_a_pod_of_eight_gpus_evicts_nothing_where_each_node_has_only_two_t
 async def test_a_borrower_gives_back_what_its_owner_needs_and_no_status_names_the_other_namespace(space):
     await space.nodes(2, gpus=4)
     terms = {"cohortName": "all", "preemption": {"reclaimWithinCohort": "Any"}}
-    other = await Space(space.cluster).open()
+    other = await space.neighbor()
     lender, borrower = queue("lender", 4, **terms), queue("team", 4, **terms)
     await space.apply(flavor(), *borrower)
     await other.apply(*lender)
@@ -77,4 +77,3 @@ async def test_a_borrower_gives_back_what_its_owner_needs_and_no_status_names_th
     await start(other, "secret-name", 4, queue="lender")
     await space.waits(borrowing, "in ClusterQueue lender")
     assert "secret-name" not in json.dumps([await space.get(borrowing), await space.workload(borrowing)])
-    await other.close()

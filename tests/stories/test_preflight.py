@@ -19,7 +19,7 @@ from tests.builders import (
 )
 from tests.kinds.appwrapper import wrapping
 from tests.kinds.training.jobs import pytorch
-from tests.space import Space, uids
+from tests.space import uids
 from tests.stories.sharing import job_of, start
 
 HIGH = {"queue": "team", "priority": "high"}
@@ -140,7 +140,7 @@ async def test_a_child_that_is_refused_costs_others_one_eviction_and_no_more(spa
     },
 )
 async def test_a_gang_that_its_resource_quota_has_no_room_for_preempts_nobody(space, hard, short):
-    other = await Space(space.cluster).open()
+    other = await space.neighbor()
     low, pods = await full_cluster(space, other)
     limit = await resource_quota(space, hard)
     high = await space.apply(job_of("high", 1, replicas=2, priority="high"))

@@ -21,7 +21,7 @@ from tests.kinds.appwrapper.wrapping import (
     state,
     tracked,
 )
-from tests.space import Space, eventually, eventually_passes, names, uids
+from tests.space import eventually, eventually_passes, names, uids
 
 OF_A_JOB = "batch.kubernetes.io/job-name"
 
@@ -152,16 +152,13 @@ async def test_a_pod_that_is_lost_during_the_hold_does_not_start_the_work_again(
 
 async def test_wrappers_of_one_name_in_two_namespaces_do_not_see_each_others_pods(space):
     await space.nodes()
-    other = await Space(space.cluster).open()
-    try:
-        ours, theirs = [await each.apply(older("twin", tracked(job()))) for each in (space, other)]
-        await other.running(theirs, 1)
-        await space.end_pod((await space.running(ours, 1))[0])
-        await space.status(ours, state("Completed"))
-        status = await other.status(theirs, lambda status: status["running"] == 1)
-        assert (status["state"], status.get("Succeeded")) == ("Running", None)
-    finally:
-        await other.close()
+    other = await space.neighbor()
+    ours, theirs = [await each.apply(older("twin", tracked(job()))) for each in (space, other)]
+    await other.running(theirs, 1)
+    await space.end_pod((await space.running(ours, 1))[0])
+    await space.status(ours, state("Completed"))
+    status = await other.status(theirs, lambda status: status["running"] == 1)
+    assert (status["state"], status.get("Succeeded")) == ("Running", None)
 
 
 def changed(item, **metadata):

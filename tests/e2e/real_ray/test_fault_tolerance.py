@@ -1,14 +1,9 @@
 """A cluster whose state is in a real Redis."""
 
-import shutil
-import tempfile
-from pathlib import Path
-
 import pytest
-import rattler
 
-from gangline.sandbox._folders import cache_folder, locked
 from tests.builders import group, manifest, ray_cluster, template
+from tests.conda import fetched
 from tests.e2e.harness import command
 from tests.e2e.real_ray.driving import HEAD, SLOW, WORKERS, job_on, patient, reaches, ready, small, written
 from tests.space import eventually_passes, uids
@@ -20,24 +15,7 @@ PASSWORD = "two words"
 
 @pytest.fixture(scope="module")
 async def redis():
-    """A folder with Redis, fetched from conda-forge the first time."""
-    prefix = cache_folder() / "redis"
-    async with locked(cache_folder() / "fetch.lock"):
-        if not (prefix / "complete").exists():
-            shutil.rmtree(prefix, ignore_errors=True)
-            with tempfile.TemporaryDirectory(dir=cache_folder()) as downloads:
-                gateway, machine = (
-                    rattler.Gateway(cache_dir=Path(downloads, "index")),
-                    rattler.VirtualPackage.detect(),
-                )
-                records = await rattler.solve(
-                    ["conda-forge"], ["redis-server >=7"], gateway=gateway, virtual_packages=machine
-                )
-                await rattler.install(
-                    records, prefix, cache_dir=Path(downloads, "packages"), show_progress=False
-                )
-            (prefix / "complete").touch()
-    return prefix
+    return await fetched("redis", "redis-server >=7")
 
 
 @pytest.fixture(scope="module")
