@@ -13,7 +13,7 @@ from gangline.health.api import NODE_HEALTH
 from gangline.model.errors import GanglineError
 from gangline.model.objects import seconds_of
 from gangline.model.resources import EVENT, NODE, POD
-from tests.builders import UNREADY, flavor, group, queue, ray_cluster, ray_job, template
+from tests.builders import LINGER, UNREADY, flavor, group, queue, ray_cluster, ray_job, template
 from tests.kinds.appwrapper import wrapping
 from tests.kinds.training.driving import attempt, crash, reaches, retries, start
 from tests.kinds.training.jobs import pytorch
@@ -88,6 +88,18 @@ async def test_the_kubelets_words_are_in_the_status_and_the_pause_doubles(space)
     assert all(words in said[each]["message"] for each in ("NodeFault", "Waiting"))
     made = [seconds_of(each["metadata"]["creationTimestamp"]) for each in on_gpus(space, bad).values()]
     assert all(2**n <= later - earlier <= 2**n + 2 for n, (earlier, later) in enumerate(pairwise(made)))
+
+
+async def test_a_gang_waits_for_its_own_old_pods_to_go_rather_than_return_to_the_bad_node(space):
+    bad, *_ = await space.nodes(3, gpus=1)
+    afflict(space, bad, REJECTS)
+    job = await space.apply(pytorch(workers=1, pod={**GPU_POD, "annotations": LINGER}, **NO_RETRY))
+    await asyncio.sleep(5)
+    [old] = [each for each in await space.pods(terminating=True) if node_of(each) != bad]
+    for pod in await space.pods(terminating=True):
+        await space.delete(pod, grace=0)
+    await runs_elsewhere(space, job, 2, bad)
+    assert (len(on_gpus(space, bad)), "deletionTimestamp" in old["metadata"]) == (1, True)
 
 
 async def test_a_node_that_crashes_every_rank_takes_one_retry(space):

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from gangline.scheduling._demand import Ask
+from gangline.scheduling._budget import Budget
+from gangline.scheduling._demand import Ask, Purpose
 from gangline.scheduling._holds import yields_to
 from gangline.scheduling._placement import still_fits
 from gangline.scheduling._preemption import VictimSearch, crosses_queues
@@ -31,6 +32,21 @@ def offer_if_free(turn: Turn, nomination: Nomination) -> Offer | None:
 def is_being_freed(turn: Turn, nomination: Nomination) -> bool:
     with turn.kept.ignoring(), victims_gone(turn, nomination):
         return _fits(turn, nomination)
+
+
+def worth_waiting_for(turn: Turn, budget: Budget, offer: Offer) -> Nomination | None:
+    """Room that is clear of nodes to avoid, as the offer's is not, once the job's own old pods have gone."""
+    ask, pods = turn.ask, turn.ledger.pods
+
+    def avoided(offer: Offer) -> list[bool]:
+        return [any(node in each.nodes for each in offer.placements) for node in ask.avoid]
+
+    if ask.purpose is Purpose.GROW or not any(avoided(offer)):
+        return None
+    own = [uid for uid in turn.leaving_pods() if (slot := pods[uid].slot) and slot[0] == ask.job]
+    with turn.ledger.without_pods(own):
+        later = turn.offer(budget) if own else None
+    return Nomination(later.placements, ()) if later and avoided(later) < avoided(offer) else None
 
 
 def _fits(turn: Turn, nomination: Nomination) -> bool:

@@ -168,7 +168,7 @@ class Pass:
         with self._kept.ignoring(holds.yields_to(turn)):
             for budget, preempts in flavor_attempts(turn.budget):
                 if offer := self._offer(turn, budget):
-                    return offer
+                    return nomination if nominations.worth_waiting_for(turn, budget, offer) else offer
                 if preempts:
                     break  # The queue would rather preempt than take what later attempts allow.
         return nomination
@@ -183,7 +183,7 @@ class Pass:
         with self._kept.ignoring(holds.yields_to(turn)):
             for budget, preempts in flavor_attempts(turn.budget):
                 if offer := self._offer(turn, budget):
-                    return offer
+                    return nominations.worth_waiting_for(turn, budget, offer) or offer
                 if not (preempts and search.has_rights):
                     continue
                 with nominations.victims_gone(turn):
