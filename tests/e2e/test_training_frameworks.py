@@ -12,6 +12,7 @@ from gangline.model.resources import POD
 from gangline.sandbox import NodeSpec
 from tests.e2e.harness import command, installed
 from tests.kinds.training.jobs import elastic, pytorch, training
+from tests.kubelet_facts import STORIES
 from tests.space import eventually_passes
 
 pytestmark = pytest.mark.load_sensitive
@@ -115,3 +116,8 @@ async def test_xgboost_ranks_train_one_model(space):
     assert await verdict(space, job) == "Succeeded"
     for pod in ("j-master-0", "j-worker-0", "j-worker-1"):
         assert "3 ranks predict 1.00" in await log(space, pod)
+
+
+@pytest.mark.parametrize("story", STORIES)
+async def test_what_real_kubelets_do_holds_in_the_sandbox(space, story):
+    await story(space, "unused")

@@ -127,7 +127,7 @@ async def test_a_missing_config_map_is_reported_and_waited_for(space):
     status = await space.status("a", lambda status: status["first"]["state"]["waiting"]["message"])
     assert status["first"]["state"]["waiting"] == {
         "reason": "CreateContainerConfigError",
-        "message": 'ConfigMap "late" not found',
+        "message": 'configmap "late" not found',
     }
     await space.create(CONFIG_MAP, "late", data={"k": "v"})
     assert (await space.ended("a"))["phase"] == "Succeeded"

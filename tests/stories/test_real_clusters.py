@@ -9,7 +9,7 @@ import pytest
 from gangline.kube import ApiError
 from gangline.model.objects import seconds_of, timestamp
 from gangline.sandbox import Taint
-from tests.builders import GPU, UNREADY, group, ray_cluster, ray_job, table, template
+from tests.builders import GPU, UNREADY, group, manifest, ray_cluster, ray_job, table, template
 from tests.kinds.training.driving import attempt, order, reaches, retries, set_main, start
 from tests.kinds.training.jobs import elastic, pytorch, variables
 
@@ -104,6 +104,22 @@ async def test_a_worker_that_cannot_pull_its_image_is_named_at_once_and_the_job_
     job = await space.apply(manifest)
     await space.waits(job, "pod j-worker-0: ImagePullBackOff")
     assert order(await reaches(space, job, "Waiting")) == ["Created", "Waiting"]
+
+
+async def test_a_volume_that_cannot_be_mounted_is_named_in_the_words_of_the_kubelets_event(space):
+    await space.nodes()
+    creating = {"annotations": dict.fromkeys(UNREADY, "ContainerCreating")}
+    job = await space.apply(pytorch(workers=0, pod=creating))
+    await space.cluster.settle()
+    [pod] = await space.pods(job)
+    about = {"kind": "Pod", **{key: pod["metadata"][key] for key in ("namespace", "name", "uid")}}
+    for reason, words in ("FailedMount", 'secret "late" not found'), ("Pulling", "Pulling an image"):
+        await space.apply(
+            manifest("v1", "Event", reason.lower(), involvedObject=about, reason=reason, message=words)
+        )
+    await space.waits(job, 'Pod j-master-0 cannot mount a volume: secret "late" not found.')
+    await space.patch(pod, {"metadata": {"annotations": dict.fromkeys(UNREADY)}})
+    assert "Waiting" not in (await reaches(space, job, "Running"))["said"]
 
 
 @pytest.mark.parametrize("manifest", [ray_cluster("ray"), ray_job("ray")], ids=["RayCluster", "RayJob"])

@@ -42,7 +42,7 @@ def end(server, pod, code):
     state = {"terminated": {"exitCode": code, "finishedAt": now()}}
     containers = [_container(each, state) | {"ready": False} for each in pod["spec"]["containers"]]
     status = pod["status"] | {"phase": "Failed" if code else "Succeeded", "containerStatuses": containers}
-    return server.set_status(POD, *key_of(pod), with_condition(status, "Ready", False))
+    return server.set_status(POD, *key_of(pod), _unready(status))
 
 
 def reject(server, pod):
@@ -53,10 +53,25 @@ def reject(server, pod):
 
 def remove(server, pod):
     if finalizers_of(pod) and not has_ended(pod):  # Their holder may be waiting for a last phase.
-        server.set_status(
-            POD, *key_of(pod), with_condition(pod["status"] | {"phase": "Failed"}, "Ready", False)
-        )
+        containers = [
+            each | {"state": _last_state(each["state"]), "ready": False, "started": False}
+            for each in pod["status"].get("containerStatuses", ())
+        ]
+        status = pod["status"] | {"phase": "Failed", "containerStatuses": containers}
+        server.set_status(POD, *key_of(pod), _unready(status))
     server.delete(POD, *key_of(pod), grace=0)
+
+
+def _last_state(state):
+    if "running" in state:
+        return {"terminated": {"exitCode": 137, "reason": "Error", "finishedAt": now(), **state["running"]}}
+    return {"terminated": state.get("terminated", {"exitCode": 137, "reason": "ContainerStatusUnknown"})}
+
+
+def _unready(status):
+    return with_condition(
+        status, "Ready", False, "PodFailed" if status["phase"] == "Failed" else "PodCompleted"
+    )
 
 
 def _container(spec, state):

@@ -80,6 +80,7 @@ def is_selected(stored, target, query):
         stored is not None
         and target.namespace in ("", namespace_of(stored))
         and selects(parsed(query.get("labelSelector", "")), labels_of(stored))
+        and ("fieldSelector" not in query or selects(parsed(query["fieldSelector"]), _fields(stored)))
     )
 
 
@@ -155,4 +156,13 @@ def _scale(server, served, key, patch):
         "kind": "Scale",
         "spec": {"replicas": found["specReplicasPath"]},
         "status": status,
+    }
+
+
+def _fields(stored):
+    about = stored.get("involvedObject", {})
+    return {
+        "reason": stored.get("reason"),
+        "involvedObject.uid": about.get("uid"),
+        "metadata.name": stored["metadata"]["name"],
     }

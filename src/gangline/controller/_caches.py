@@ -10,7 +10,8 @@ from gangline.kinds import CONTEXT
 from gangline.kube import Api, ApiError, Store, fill, watch
 from gangline.model.association import JOB_LABEL, index_keys
 from gangline.model.objects import Object, Stored
-from gangline.model.resources import Resource
+from gangline.model.pod_statuses import FailedMount
+from gangline.model.resources import EVENT, Resource
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +28,7 @@ async def discover(api: Api, resources: Iterable[Resource]) -> set[Resource]:
 class Caches:
     """`on_change(resource, old, new)` hears of every change.
 
-    Of `children`, only the objects that Gangline made are watched.
+    Of `children`, only the objects that Gangline made are watched, and of Events only the failed mounts.
     """
 
     def __init__(
@@ -67,18 +68,22 @@ class Caches:
     async def _open_new(self) -> set[Resource]:
         found = await discover(self._api, self._wanted - self._stores.keys())
         for resource in found:
-            view = self._whole.get(resource, Object)
+            view = FailedMount if resource == EVENT else self._whole.get(resource, Object)
             self._stores[resource] = Store(view, partial(self._on_change, resource), _index)
         return found
 
     async def _watch_new(self, tasks: asyncio.TaskGroup) -> None:
         found = await self._open_new()
         for resource in found:
-            query = {} if resource in self._whole else {"labelSelector": JOB_LABEL}
-            tasks.create_task(watch(self._api, resource, self[resource], query=query))
+            tasks.create_task(watch(self._api, resource, self[resource], query=self._selection(resource)))
         for resource in found:
             await self._stores[resource].synced.wait()
             self._on_arrival(resource)
+
+    def _selection(self, resource: Resource) -> dict[str, str]:
+        if resource == EVENT:
+            return {"fieldSelector": "reason=FailedMount"}
+        return {} if resource in self._whole else {"labelSelector": JOB_LABEL}
 
     async def _follow_installs(self, tasks: asyncio.TaskGroup) -> NoReturn:
         while True:

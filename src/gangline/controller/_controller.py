@@ -35,7 +35,7 @@ from gangline.model.actions import Action, Create, EmitEvent, PodRequest, Requeu
 from gangline.model.association import index_keys
 from gangline.model.errors import Invalid
 from gangline.model.objects import Meta, Object
-from gangline.model.resources import NODE, POD, Resource
+from gangline.model.resources import EVENT, NODE, POD, Resource
 from gangline.queues.api import LOCAL_QUEUE, WORKLOAD
 from gangline.scheduling import Ask, Rules, Scheduler
 
@@ -84,7 +84,7 @@ class Controller:
         self._kinds = await servable(self._api, self._options.kinds)
         if missing := {str(kind.resource) for kind in self._options.kinds} - set(map(str, self._kinds)):
             log.warning("Not serving %s: their CRDs are not installed", ", ".join(sorted(missing)))
-        children = [each for kind in self._kinds.values() for each in kind.watches]
+        children = [EVENT, *(each for kind in self._kinds.values() for each in kind.watches)]
         children += await pod_groups(self._api, self._options.settings.gang_scheduler)
         self._caches = Caches(self._api, self._kinds, children, self._changed, self._tracker.changed)
         self._executor = Executor(self._api, self._caches)

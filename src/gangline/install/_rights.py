@@ -61,7 +61,7 @@ def _controllers(kinds: Sequence[Kind]) -> Iterator[tuple[Resource, str, str]]:
     yield POD, "status", "patch"  # To end a pod that has a finalizer, on a dead node.
     yield NODE_HEALTH, "", "get create"
     yield NODE_HEALTH, "status", "patch"
-    yield EVENT, "", "create"
+    yield EVENT, "", "create list watch"
     yield SECRET, "", "get"
     yield from ((each, "", f"{_READ} create patch delete") for each in (PLUGINS_GROUP, VOLCANO_GROUP))
     for kind in kinds:

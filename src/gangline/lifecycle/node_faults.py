@@ -10,7 +10,9 @@ from gangline.lifecycle.gang import Gang, Slot
 from gangline.lifecycle.record import Fault, NodeFault, Record, Wait
 from gangline.lifecycle.terms import Terms
 from gangline.model.actions import RequeueAt
+from gangline.model.pod_statuses import FailedMount
 from gangline.model.pods import Pod
+from gangline.model.resources import EVENT
 from gangline.scheduling import Ask
 
 POD_FAILED = "PodFailed"
@@ -86,7 +88,15 @@ def trouble(gang: Gang) -> Wait | None:
         if pod and pod.troubled and not pod.ended and not passing:
             place = f" on node {pod.spec.node_name}" if pod.spec.node_name else ""
             return Wait("PodNotReady", f"It is not ready{place}: {pod.account()}.")
+        if pod and pod.spec.node_name and not pod.started and (words := _failed_mount(gang, pod)):
+            return Wait("PodNotReady", f"Pod {pod.name} cannot mount a volume: {words[:500].rstrip('.')}.")
         if slot.failures and faults and not (pod and pod.started):
             reason = "PodRejected" if faults[-1].fault is Fault.REJECTED else POD_FAILED
             return Wait(reason, f"{faults[-1].message.rstrip('.')}. A new pod follows after a pause.")
     return None
+
+
+def _failed_mount(gang: Gang, pod: Pod) -> str:
+    told = gang.job.world.under(EVENT, pod.metadata.uid, FailedMount)
+    own = [each for each in told if each.metadata.namespace == pod.metadata.namespace]
+    return max(own, key=lambda each: each.metadata.created).message if own else ""

@@ -5,7 +5,7 @@ from datetime import datetime
 from msgspec import field
 from msgspec.structs import force_setattr
 
-from gangline.model.objects import Wire
+from gangline.model.objects import Owner, Stored, Wire
 from gangline.model.sharing import shared
 
 DISRUPTED = "DisruptionTarget"
@@ -82,3 +82,20 @@ class PodStatus(Wire, frozen=True, gc=False):
         ]
         force_setattr(self, "conditions", shared(tuple(timeless)))
         force_setattr(self, "phase", shared(self.phase))
+
+
+class _Subject(Wire, frozen=True):
+    name: str = ""
+    uid: str = ""
+
+
+class FailedMount(Stored, frozen=True):
+    """An Event, which is all that a kubelet says of a volume that it cannot mount."""
+
+    involved_object: _Subject = _Subject()
+    message: str = ""
+
+    def __post_init__(self) -> None:
+        # So that it is filed under its pod, like a child.
+        pod = Owner("v1", "Pod", self.involved_object.name, self.involved_object.uid, controller=True)
+        force_setattr(self.metadata, "owner_references", (pod,))

@@ -12,18 +12,20 @@ from typing import Any
 from msgspec.structs import replace
 
 from gangline.model.errors import GanglineError
+from gangline.model.objects import timestamp
 from gangline.sandbox._logs import Log
 from gangline.sandbox._probes import Prober
 from gangline.sandbox._process import Process
 from gangline.sandbox._setup import Setup, Site
 from gangline.sandbox._status import ContainerStatus, Running, Terminated, Waiting, now
 from gangline.sandbox._views import ContainerSpec, Probe, RestartPolicy
+from gangline.sandbox._volumes import NotMounted
 
 _RETRY_SECONDS = 1
 _LONGEST_BACKOFF = 60
 _HEALTHY_SECONDS = 600
 _MESSAGE_BYTES = 4096
-_START_ERROR = 128
+_NEVER_MADE = Terminated(137, "ContainerStatusUnknown", message="The pod ended before this container began.")
 
 
 class Container:
@@ -62,8 +64,7 @@ class Container:
             self.previous_log = self.log
             await asyncio.to_thread(shutil.rmtree, folder / "root", ignore_errors=True)
             await self._pause(backoff)
-        if self.status.last:
-            self._update(state=self.status.last, last=None)
+        self._update(state=self.status.last or _NEVER_MADE, last=None)
 
     def stop(self) -> None:
         """Ask the container to end: its preStop hook, and then SIGTERM."""
@@ -80,10 +81,12 @@ class Container:
             try:
                 setup = await site.set_up(self.spec, folder)
                 return None if self._stopping.is_set() else setup
+            except NotMounted:
+                self._update(state=Waiting("ContainerCreating"))
             except (GanglineError, OSError, ValueError) as error:
                 self._update(state=Waiting("CreateContainerConfigError", str(error)))
-                shutil.rmtree(folder, ignore_errors=True)
-                await self._pause(_RETRY_SECONDS)
+            shutil.rmtree(folder, ignore_errors=True)
+            await self._pause(_RETRY_SECONDS)
         return None
 
     async def _run_once(self, site: Site, setup: Setup, folder: Path) -> Terminated:
@@ -93,7 +96,7 @@ class Container:
             self._process = process = await Process.start(setup.jail, setup.command)
         except (OSError, ValueError) as error:
             self.log = None
-            return Terminated(_START_ERROR, "StartError", began, now(), str(error))
+            return _start_error(str(error))
         self._update(state=Running(began))
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(log.record(process.output))
@@ -102,7 +105,7 @@ class Container:
             code = await process.wait()
             supervision.cancel()
         if code is None:
-            return Terminated(_START_ERROR, "StartError", began, now(), _text(log.end(1)))
+            return _start_error(_text(log.end(1)))
         with setup.last_words.open("rb") as file:
             message = file.read(_MESSAGE_BYTES)
         if code and not message and self.spec.termination_message_policy == "FallbackToLogsOnError":
@@ -166,6 +169,10 @@ class Container:
     def _update(self, **changes: Any) -> None:
         self.status = replace(self.status, **changes)
         self._changed()
+
+
+def _start_error(message: str) -> Terminated:
+    return Terminated(128, "StartError", timestamp(0), now(), message)  # The start is as containerd gives it.
 
 
 def _text(message: bytes) -> str:

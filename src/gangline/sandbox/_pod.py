@@ -171,7 +171,7 @@ class PodRun:
             phase=self._phase(),
             address=self._sources.address,
             start_time=self._start_time,
-            initialized=self._initialized,
+            initialized=self._initialized or all(each.status.succeeded for each in self._init),
             # An init container counts as ready once it has done its work.
             init_containers=[
                 each.status if each.spec.sidecar else replace(each.status, ready=each.status.succeeded)

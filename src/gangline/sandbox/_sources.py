@@ -1,5 +1,6 @@
 """Where the values of a pod's variables and files come from: the API, the pod itself, and its node."""
 
+import contextlib
 import json
 import math
 import re
@@ -8,16 +9,21 @@ from collections.abc import Mapping
 
 import msgspec
 
-from gangline.kube import Api
+from gangline.kube import Api, ApiError
 from gangline.model.errors import GanglineError
+from gangline.model.names import digest
 from gangline.model.quantities import amount
-from gangline.model.resources import CONFIG_MAP, SECRET, SERVICE_ACCOUNT
+from gangline.model.resources import CONFIG_MAP, EVENT, POD, SECRET, SERVICE_ACCOUNT
 from gangline.sandbox._plan import NODE_ADDRESS
 from gangline.sandbox._views import ConfigMap, Node, Pod, Reference, ResourceRef, Secret, Token, ValueSource
 
 
 class ConfigError(GanglineError):
     """A container cannot be set up as written. The message goes into its status."""
+
+
+class NotFound(ConfigError):
+    """A ConfigMap or a Secret that may yet be made."""
 
 
 class Sources:
@@ -31,15 +37,32 @@ class Sources:
     async def config_map(self, name: str, optional: bool) -> Mapping[str, bytes]:
         found = await self._api.get(CONFIG_MAP, self.pod.metadata.namespace, name, ConfigMap)
         if found is None and not optional:
-            raise ConfigError(f'ConfigMap "{name}" not found')
+            raise NotFound(f'configmap "{name}" not found')
         found = found or ConfigMap()
         return {**found.binary_data, **{key: text.encode() for key, text in found.data.items()}}
 
     async def secret(self, name: str, optional: bool) -> Mapping[str, bytes]:
         found = await self._api.get(SECRET, self.pod.metadata.namespace, name, Secret)
         if found is None and not optional:
-            raise ConfigError(f'Secret "{name}" not found')
+            raise NotFound(f'secret "{name}" not found')
         return found.data if found else {}
+
+    async def warn(self, reason: str, message: str) -> None:
+        meta = self.pod.metadata
+        about = {"apiVersion": "v1", "kind": POD.kind, "namespace": meta.namespace, "name": meta.name}
+        event = {
+            "metadata": {
+                "name": f"{meta.name[:200].rstrip('.-')}.{digest(meta.uid, message)}",
+                "namespace": meta.namespace,
+            },
+            "involvedObject": {**about, "uid": meta.uid},
+            "type": "Warning",
+            "reason": reason,
+            "message": message,
+            "source": {"component": "kubelet"},
+        }
+        with contextlib.suppress(ApiError):  # It has been told before.
+            await self._api.create(EVENT, event)
 
     async def value(self, source: ValueSource, container: str = "") -> bytes | None:
         """What a `valueFrom` stands for, or None if that is optional and absent."""

@@ -30,8 +30,8 @@ class Running(Wire, frozen=True):
 class Terminated(Wire, frozen=True):
     exit_code: int
     reason: str
-    started_at: str
-    finished_at: str
+    started_at: str | None = None
+    finished_at: str | None = None
     message: str = ""
 
 
@@ -72,7 +72,7 @@ def status_of(pod: Pod, report: Report) -> Manifest:
     )
     gates_open = all(pod.status.holds(gate.condition_type) for gate in pod.spec.readiness_gates)
     ended = report.phase in ("Succeeded", "Failed")
-    why_not = "PodCompleted" if ended else "ContainersNotReady"
+    why_not = {"Succeeded": "PodCompleted", "Failed": "PodFailed"}.get(report.phase, "ContainersNotReady")
     conditions = [
         _condition("PodReadyToStartContainers", bool(report.address) and not ended),
         _condition("Initialized", report.initialized, "ContainersNotInitialized"),

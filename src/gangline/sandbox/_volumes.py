@@ -12,7 +12,7 @@ from gangline.model.errors import GanglineError
 from gangline.sandbox._environment import expand
 from gangline.sandbox._mounts import Mount
 from gangline.sandbox._plan import Plan
-from gangline.sandbox._sources import ConfigError, Sources, pick
+from gangline.sandbox._sources import ConfigError, NotFound, Sources, pick
 from gangline.sandbox._views import (
     ClaimRef,
     EmptyDir,
@@ -25,6 +25,10 @@ from gangline.sandbox._views import (
 )
 
 _REFRESH_SECONDS = 30
+
+
+class NotMounted(Exception):
+    """A kubelet tells why only in an Event."""
 
 
 class _File(Struct, frozen=True):
@@ -45,7 +49,12 @@ class Volumes:
         return Mount(_made(self._in_memory / ".shm"), Path("/dev/shm"), writable=True)
 
     async def mount(self, wanted: VolumeMount, variables: Mapping[str, str]) -> Mount:
-        folder, writable = await self._folder(self._declared[wanted.name])
+        try:
+            folder, writable = await self._folder(self._declared[wanted.name])
+        except NotFound as error:
+            message = f'MountVolume.SetUp failed for volume "{wanted.name}" : {error}'
+            await self._sources.warn("FailedMount", message)
+            raise NotMounted from None
         source = (folder / (wanted.sub_path or expand(wanted.sub_path_expr, variables))).resolve()
         if not source.is_relative_to(folder):
             raise ConfigError(f'the subPath of volume "{wanted.name}" leads out of it')
