@@ -5,7 +5,7 @@ PLAIN := .venv/plain
 # The tests of one file may share a sandbox, so they stay in one process.
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-.PHONY: demo test test-full test-frameworks lint soak bench
+.PHONY: demo test test-full test-frameworks test-nodes lint soak bench
 
 demo: .venv/sandbox.installed
 	$(BIN)/gangline run examples/first-job.yaml
@@ -20,6 +20,9 @@ test-full: .venv/test.installed $(CLIENTS)/installed
 
 test-frameworks: .venv/frameworks.installed
 	$(BIN)/pytest -m frameworks
+
+test-nodes: .venv/test.installed
+	$(BIN)/python -m tests.nodes
 
 soak: .venv/test.installed
 	$(BIN)/python -m tests.faults 10000

@@ -20,7 +20,7 @@ def reaches(space, job, name):
     return space.status(job, lambda status: status["is"][name])
 
 
-async def attempt(space, job, number, count):
+async def attempt(space, job, number, count, seconds=60):
     """The job's pods by their type and index, once so many of this attempt are ready."""
 
     async def ready():
@@ -29,7 +29,7 @@ async def attempt(space, job, number, count):
         assert told == [(str(number), True)] * count, (await space.get(job)).get("status")
         return {"-".join(each["metadata"]["name"].split("-")[-2:]): each for each in pods}
 
-    return await eventually(ready)
+    return await eventually(ready, seconds)
 
 
 async def start(space, manifest, count=3):
