@@ -55,6 +55,7 @@ def _run_isolated(folder, options):
             "no:cacheprovider",
             "-p",
             "no:hypothesispytest",
+            "--durations=5",
             "tests/nodes",
             *options,
         ]

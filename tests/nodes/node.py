@@ -85,9 +85,10 @@ class Node:
             await self.gpu.start()
 
     def containers(self, namespace):
-        """The IDs of those that exist, whatever the API server believes."""
-        wanted = f'labels."io.kubernetes.pod.namespace"=={namespace}'
-        return self.machine.run("ctr", "--namespace=k8s.io", "containers", "list", "--quiet", wanted).split()
+        """The IDs of those that run, whatever the API server believes."""
+        ctr, wanted = ("ctr", "--namespace=k8s.io"), f'labels."io.kubernetes.pod.namespace"=={namespace}'
+        made = self.machine.run(*ctr, "containers", "list", "--quiet", wanted).split()
+        return set(made) & set(self.machine.run(*ctr, "tasks", "list", "--quiet").split())
 
     def _plug_in(self):
         _ip("link", "add", self.name, "type", "veth", "peer", "eth0", "netns", str(self.machine.pid))
