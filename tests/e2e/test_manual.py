@@ -27,6 +27,7 @@ ELSEWHERE = [
     block("training", "gangline run"),  # test_training_example
     block("gang-schedulers", "gangline controller"),  # test_gang_schedulers
     block("guarantees", "tests.faults"),  # test_simulation, with fewer histories
+    block("nodes", "make test-nodes"),  # It needs root, and is run by itself.
 ]
 
 
