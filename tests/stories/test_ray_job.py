@@ -3,9 +3,21 @@
 import asyncio
 
 from gangline.kinds.ray.api import RAY_CLUSTER
-from gangline.model.objects import seconds_of
+from gangline.lifecycle.slots import SlotRef
+from gangline.model.objects import Object, read, seconds_of
 from gangline.model.resources import JOB, SERVICE
-from tests.builders import UNREADY, flavor, group, manifest, priorities, queue, ray_cluster, ray_job, template
+from tests.builders import (
+    LINGER,
+    UNREADY,
+    flavor,
+    group,
+    manifest,
+    priorities,
+    queue,
+    ray_cluster,
+    ray_job,
+    template,
+)
 from tests.space import eventually, is_ready, names, uids
 from tests.stories.test_ray_cluster import crds  # noqa: F401
 
@@ -124,6 +136,23 @@ async def test_a_drained_head_starts_the_job_again_at_no_cost(space):
     first = await running(space, job)
     await space.evict((await space.pods(job, HEAD))[0])
     assert (await running_again(space, job, first))["failed"] == 0
+
+
+async def test_a_cluster_deleted_as_its_pods_are_made_gets_no_second_pod_in_any_slot(space):
+    await space.nodes()
+    slow = template(annotations=LINGER | UNREADY)
+    job = await space.apply(ray_job("job", group(pod=slow), head=slow))
+
+    async def made():
+        return len(pods := await space.pods(job)) == 2 and pods
+
+    first = await eventually(made)
+    await space.delete((await space.list(RAY_CLUSTER))[0])
+    await space.cluster.falls_quiet()
+    pods = await space.pods(job, terminating=True)
+    assert uids(first) <= uids(pods)
+    serials = [SlotRef.of(read(each, Object).metadata).serial for each in pods]
+    assert len(set(serials)) == len(serials)
 
 
 async def test_a_drained_submitter_is_replaced_and_the_cluster_stays(space):

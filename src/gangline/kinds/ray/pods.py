@@ -129,9 +129,11 @@ def _maker(cluster: Layout, group: Group, template: Manifest) -> PodMaker:
         labels = {key: value for key, value in {**node, **rays}.items() if key not in group.labels}
         return {_NODE_LABELS: json.dumps(labels, separators=(",", ":"))}
 
-    return PodMaker(
-        lambda pod: f"{stem[:50].lower().rstrip('.')}-{node_type}-{suffix(uid, pod.serial)}", for_pod, told
-    )
+    def name_of(pod: PodIdentity) -> str:
+        # The name alone keeps a second pod out of a slot, so it must outlast a cluster that is made again.
+        return f"{stem[:50].lower().rstrip('.')}-{node_type}-{suffix(cluster.job.root, pod.serial)}"
+
+    return PodMaker(name_of, for_pod, told)
 
 
 def _template(cluster: Layout, group: Group) -> Manifest:
