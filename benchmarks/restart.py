@@ -1,7 +1,8 @@
 """The controller's memory, start-up and Lease when a very large cluster is served to it.
 
 No control plane on a laptop holds so much, so a small server on loopback serves copies of what a real one
-stored for a running and a waiting RayCluster. Run as `python -m benchmarks.restart [NODES...]`.
+stored for a running and a waiting RayCluster. Run as `python -m benchmarks.restart [NODES...]`. With
+`--strangers`, there is no job, and the pods are all other people's.
 """
 
 import asyncio
@@ -21,14 +22,14 @@ from benchmarks.cluster import cpu_seconds, mebibytes
 from gangline.kinds import CONTEXT
 from gangline.kinds.ray.api import RAY_CLUSTER
 from gangline.model.objects import Meta, timestamp
-from gangline.model.resources import NODE, POD, SERVICE
+from gangline.model.resources import NODE, POD, SERVICE, STATEFUL_SET
 from gangline.queues.api import WORKLOAD
 from gangline.queues.workloads import workload_name
 from gangline.web._server import listening
 from tests.builders import group, ray_cluster
 from tests.e2e.harness import ControllerProcess, Space, installed
 
-SERVED = [*CONTEXT, RAY_CLUSTER, SERVICE]
+SERVED = [*CONTEXT, RAY_CLUSTER, SERVICE, STATEFUL_SET]
 VERSION = {"resourceVersion": "999999999"}
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:]{8}Z")
 
@@ -152,14 +153,27 @@ async def measure(server, objects, folder):
         await controller.kill()
 
 
-async def main(sizes):
+def of_no_job(objects):
+    """The nodes and their pods alone, which are now a ReplicaSet's, in a namespace without a queue."""
+    pods = (
+        each.replace(b"gangline.dev/", b"example.com/").replace(b"RayCluster", b"ReplicaSet")
+        for each in objects[POD]
+    )
+    return {each: [] for each in objects} | {NODE: objects[NODE], POD: list(pods)}
+
+
+async def main(sizes, strangers):
     node, families = await sample()
     with tempfile.TemporaryDirectory() as folder:
         for size in sizes:
             objects = multiplied(node, families, size)
+            if strangers:
+                objects = of_no_job(objects)
             async with serving(objects, Path(folder)) as server:
                 await measure(server, objects, Path(folder))
 
 
 if __name__ == "__main__":
-    asyncio.run(main([int(each) for each in sys.argv[1:]] or [500, 5000]))
+    asyncio.run(
+        main([int(each) for each in sys.argv[1:] if each.isdigit()] or [500, 5000], "--strangers" in sys.argv)
+    )

@@ -98,6 +98,16 @@ def queue(name, gpus, cpus=1000, **spec):
     ]
 
 
+def queue_policy(name, **spec):
+    return manifest("gangline.dev/v1", "QueuePolicy", name, spec)
+
+
+def default_queue(name, gpus, **spec):
+    """As `queue`, with a LocalQueue that needs no label."""
+    cluster_queue, local = queue(name, gpus, **spec)
+    return [cluster_queue, local | {"metadata": {"name": "default"}}]
+
+
 def priorities(**values):
     return [
         manifest(f"{KUEUE}/v1beta2", "WorkloadPriorityClass", name, value=value)

@@ -6,8 +6,7 @@ import copy
 import itertools
 import json
 
-from gangline.install import NAMESPACE as SYSTEM
-from gangline.install import foundations, policies, rights
+from gangline.install import foundations, policies, rights, runs_outside
 from gangline.kinds import KINDS
 from gangline.kinds.appwrapper import WRAPPABLE
 from gangline.kube import ApiError, Patch
@@ -17,18 +16,10 @@ from gangline.model.resources import EVENT, NAMESPACE, NODE, POD, SERVICE_ACCOUN
 from gangline.queues.api import DEFINITIONS, WORKLOAD
 from gangline.sandbox import NodeSpec, node_manifests
 
-_OUTSIDE = {
-    "apiVersion": "rbac.authorization.k8s.io/v1",
-    "kind": "ClusterRoleBinding",
-    "metadata": {"name": "controller-runs-outside"},
-    "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "gangline-outside"},
-    "subjects": [{"kind": "ServiceAccount", "name": "gangline", "namespace": SYSTEM}],
-}
 
-
-def installation():
+def installation(**options):
     """All but the CRDs and the Deployment, for a controller that runs outside the cluster."""
-    return [*foundations(), *rights(KINDS), *policies(WRAPPABLE), _OUTSIDE]
+    return [*foundations(), *rights(KINDS), *policies(WRAPPABLE, **options), runs_outside()]
 
 
 async def eventually(check, seconds=60):

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from gangline.client.applying import install_crds
+from gangline.client.installing import install_crds
 from gangline.install import NAMESPACE as SYSTEM
 from gangline.kinds import KINDS
 from gangline.kube import connect
@@ -126,7 +126,7 @@ class Cluster(BaseCluster):
 
 
 @contextlib.asynccontextmanager
-async def installed(nodes=None, crds=(), **options):
+async def installed(nodes=None, crds=(), policies=(), **options):
     """With no `nodes` the cluster has none, and each test adds simulated ones."""
     async with (
         sandbox(nodes or [NodeSpec("first", simulated=True)], **options) as box,
@@ -136,7 +136,7 @@ async def installed(nodes=None, crds=(), **options):
         if not nodes:
             await api.request("DELETE", NODE.path())
         await install_crds(api, crds)
-        for each in installation():
+        for each in installation(**dict(policies)):
             await cluster.create(each)
         cluster.controller = ControllerProcess(
             await cluster.kubeconfig_of(SYSTEM, "gangline"), box.directory / "controller.log"
@@ -181,11 +181,20 @@ class Space(BaseSpace):
         """The kubeconfig of someone who has these ClusterRoles in this namespace alone."""
         account = f"user-{uuid.uuid4().hex[:4]}"
         for role in roles:
-            reference = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role}
-            subjects = [{"kind": "ServiceAccount", "name": account, "namespace": self.name}]
-            binding = {"metadata": {"name": f"{account}-{role}"}, "roleRef": reference, "subjects": subjects}
-            await self.apply({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "RoleBinding", **binding})
+            await self.apply(self._binding("RoleBinding", account, role))
         return await self.cluster.kubeconfig_of(self.name, account)
+
+    async def administrator(self):
+        """The kubeconfig of someone whose only role is gangline-administrator."""
+        account = f"administrator-{uuid.uuid4().hex[:8]}"
+        await self.apply(self._binding("ClusterRoleBinding", account, "gangline-administrator"))
+        return await self.cluster.kubeconfig_of(self.name, account)
+
+    def _binding(self, kind, account, role):
+        reference = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role}
+        subjects = [{"kind": "ServiceAccount", "name": account, "namespace": self.name}]
+        binding = {"metadata": {"name": f"{account}-{role}"}, "roleRef": reference, "subjects": subjects}
+        return {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": kind, **binding}
 
     def gangline(self, *words, kubeconfig=None, **options):
         return gangline(

@@ -11,6 +11,7 @@ from playwright.async_api import expect
 
 from gangline.kube import ApiError
 from gangline.model.resources import NODE
+from gangline.queues.policy import USER
 from gangline.sandbox import NodeSpec, node_manifests
 from tests.builders import flavor, priorities, queue
 from tests.faults.proxy import proxy_for
@@ -151,13 +152,16 @@ async def test_a_user_of_one_namespace_sees_it_live_and_is_told_what_is_missing(
     other = await space.neighbor()
     await other.running(await other.apply(job("secret", 1)), 1)
     async with dashboard(await space.user("view")) as url, visiting(browser, url) as page:
-        await expect(page.locator("#limits")).to_contain_text("without nodes, quota limits or places")
+        await expect(page.locator("#limits")).to_contain_text("without nodes")
         await expect(page.locator("#summary")).to_contain_text(space.name)
         await expect(page.locator("#nodes")).to_be_hidden()
         await space.running(await space.apply(job("mine", 2, queue="team")), 1)
-        await space.apply(job("next", 1, queue="team"))
+        await space.apply(job("next", 1, queue="team", annotations={USER: "researcher"}))
         await expect(page.locator(".job b")).to_have_text(["next", "mine"])
-        await expect(page.locator(".queue")).to_contain_text("GPU2 used")
+        await expect(page.locator(".queue")).to_contain_text("GPU2 of 2")
+        await expect(page.locator("#waiting .mark")).to_have_text(["1"])
+        await page.locator("#filter").fill("researcher")
+        await expect(page.locator(".job")).to_have_text([re.compile("next.*researcher")])
         await page.locator("#waiting .job").click()
         await expect(page.locator("#facts")).to_contain_text("These figures are from")
 

@@ -5,16 +5,20 @@ import re
 import pytest
 import yaml
 
-from gangline.sandbox import read_nodes, sandbox
+from gangline.model.resources import SERVICE_ACCOUNT
+from gangline.sandbox import NodeSpec, read_nodes, sandbox
 from tests.builders import group, ray_cluster
-from tests.e2e.harness import gangline
+from tests.e2e.harness import Space, gangline, installed
 from tests.e2e.manual import BLOCKS, block, typed
+from tests.kinds.pods.owners import split
+from tests.space import eventually
 
 pytestmark = pytest.mark.load_sensitive
 
 FIRST_JOB = block("first-job", "gangline run")
 KEEPING = block("first-job", "gangline up")
 TWO_TEAMS = block("sharing", "gangline run")
+TEAMS = block("sharing", "--teams")
 AUTOSCALING = block("ray", "gangline run")
 TOKEN = block("ray", "RAY_AUTH_TOKEN")
 PYTHON = block("python", "Cluster.local")
@@ -75,6 +79,26 @@ async def test_the_queue_file_keeps_teams_apart_and_takes_back_what_it_lends(spa
     finally:
         for team in jobs:
             await gangline("cancel", "ray", "-n", team, *admin)
+
+
+async def test_the_teams_file_gives_each_team_a_queue_in_which_a_pod_waits(tmp_path):
+    (tmp_path / "teams.yaml").write_text(block("sharing", "pools:"))
+    assert (await gangline("manifests", "--teams", tmp_path / "teams.yaml"))[0] == 0
+    nodes = [NodeSpec("gpu", gpus=8, labels={"gpu_type": "A100"}, simulated=True)]
+    async with installed(nodes) as cluster:
+        await cluster.controller.start()
+        await typed(TEAMS, box=cluster.box)
+        await cluster.create(
+            yaml.safe_load(block("sharing", "kind: QueuePolicy")) | {"metadata": {"name": "more"}}
+        )
+        students = Space(cluster, "students")
+        pod = yaml.safe_load(block("pods", "kind: Pod"))
+        await eventually(lambda: students.list(SERVICE_ACCOUNT))
+        pods = [
+            await students.apply(pod | {"metadata": {"name": f"notebook-{number}"}}) for number in range(5)
+        ]
+        await students.waits(pods[4], "lets one user hold 4 nvidia.com/gpu")
+        await split(students, 4, 1)
 
 
 async def test_the_autoscaling_example_gets_its_workers():

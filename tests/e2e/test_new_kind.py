@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from gangline.client.applying import install_crds
+from gangline.client.installing import install_crds
 from gangline.controller import Controller, Options
 from gangline.install import crds, rights
 from gangline.kube import connect

@@ -5,7 +5,6 @@ import json
 import pytest
 
 from gangline.kube import ApiError, connect
-from gangline.lifecycle.pod_sets import GATE
 from gangline.lifecycle.slots import SLOT_ANNOTATION
 from gangline.model.resources import Resource
 from tests.builders import KUEUE, flavor, group, manifest, queue, ray_job, template
@@ -116,14 +115,12 @@ async def test_only_the_controller_starts_a_queued_job(space):
 
 
 @pytest.mark.parametrize(
-    "item",
-    [pod(), pod(schedulingGates=[{"name": GATE}]), deployment(), deployment(kind="StatefulSet")],
-    ids=["Pod", "gated Pod", "Deployment", "StatefulSet"],
+    "item", [pod(), deployment(), deployment(kind="StatefulSet")], ids=["Pod", "Deployment", "StatefulSet"]
 )
 async def test_a_queue_label_that_would_do_nothing_is_refused(space, item):
-    with pytest.raises(ApiError, match="put it in an AppWrapper"):
+    with pytest.raises(ApiError, match=r"needs .*schedulingGates"):
         await space.apply({**item, "metadata": item["metadata"] | {"labels": QUEUED}})
-    with pytest.raises(ApiError, match="put it in an AppWrapper"):
+    with pytest.raises(ApiError, match=r"needs .*schedulingGates"):
         await space.patch(await space.apply(item), {"metadata": {"labels": QUEUED}})
 
 

@@ -30,6 +30,7 @@ async def test_why_queue_and_nodes_tell_an_administrator_all_and_a_user_what_is_
         "resource": GPU,
         "used": "3",
         "quota": "8",
+        "limit": "8",
         "borrowed": "0",
     } in listed["quotas"]
     assert (await space.gangline("nodes"))[1].splitlines()[1].split()[:3] == [node, "Ready", "1/4"]

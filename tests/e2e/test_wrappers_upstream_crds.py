@@ -2,7 +2,7 @@
 
 import pytest
 
-from gangline.client.applying import install_crds
+from gangline.client.installing import install_crds
 from gangline.model.documents import read_documents
 from gangline.model.resources import CRD
 from tests.builders import REFERENCE, manifest, needs_reference

@@ -32,7 +32,7 @@ _TIMING = Timing(reaction=0.3, collection=3, start=(0.3, 0.3, 4), stop=(0.3, 0.3
 _FLAGS = (
     "--ready-timeout=90",
     # Fewer kinds mean fewer watches, and with none missing the controller does not keep looking for CRDs.
-    "--kinds=RayCluster,RayJob,PyTorchJob,Job,AppWrapper",
+    "--kinds=RayCluster,RayJob,PyTorchJob,Job,AppWrapper,Pod",
     *(
         f"--forbid-kind={each}"
         for each in (

@@ -19,15 +19,19 @@ from tests.virtual.objects import (
     is_terminating,
     labels_of,
     name_of,
+    namespace_of,
     owner_of,
     uid_of,
 )
+
+UNQUEUED = "unqueued"
+"""The namespace whose pods have no gate. They may pass a quota, and no other job may for their sake."""
 
 
 class Grant:
     def __init__(self, workload):
         record = json.loads(workload["metadata"]["annotations"][RECORD_ANNOTATION])
-        self.workload = uid_of(workload)
+        self.workload, self.charged = uid_of(workload), namespace_of(workload) == UNQUEUED
         grant = record.get("grant", {})
         self.queue, self.wait = grant.get("queue", ""), record.get("wait")
         self.seen, self.serial = record.get("attempt", {}).get("seen_below", 0), record.get("serial", 1)
@@ -109,6 +113,8 @@ class Oracle:
     def _let_in(self, pod):
         job = job_of(pod)
         ref = json.loads(pod["metadata"].get("annotations", {}).get(SLOT_ANNOTATION, "{}"))
+        if namespace_of(pod) == UNQUEUED:
+            return
         if ref.get("serial") == 0:
             return  # Another operator's, which is labelled only to be deleted.
         if self.fenced:
@@ -141,7 +147,7 @@ class Oracle:
         slots = {
             (job, serial, node): (grant.queue, gpus)
             for job, grant in self._grants.items()
-            if job in self._server.uids
+            if job in self._server.uids and not grant.charged
             for serial, (node, gpus) in grant.slots.items()
         }
         for uid, (job, ref, node, gpus) in self._live.items():
@@ -173,12 +179,25 @@ class Oracle:
         """`free` has the GPUs that are left on each node that takes pods."""
         self._check_room()
         pods = defaultdict(list)
-        for pod in self._server.all(POD):
+        for pod in self._charged():
+            grant = self._grants.get(uid_of(pod))
+            held = grant and (grant.queue, *grant.slots.values())
+            require(
+                held == ("b", (node_of(pod), gpus_of(pod))),
+                f"uncounted: pod {name_of(pod)} is charged {held}",
+            )
+        for pod in self._server.all(POD, "default"):
             if job_of(pod) and not has_ended(pod) and not is_gated(pod):
                 running = pod["status"]["phase"] == "Running" and not is_terminating(pod)
                 require(running, f"partial: pod {name_of(pod)} does not run")
                 pods[job_of(pod)].append(pod)
         for job, grant in self._grants.items():
+            if grant.charged:
+                require(
+                    not grant.slots or job in map(uid_of, self._charged()),
+                    f"leak: {job} is charged for no pod",
+                )
+                continue
             seated = {self._live[uid_of(pod)][1]["serial"] for pod in pods[job]}
             require(seated <= grant.slots.keys(), f"no grant: {job} has pods outside its slots")
             # A wrapper keeps all its room until it has finished, for its next try.
@@ -189,7 +208,13 @@ class Oracle:
                 f"leak: {job} holds room with no pod in it",
             )
         for job in self._story.jobs.values():
-            self._check_job(job, self._server.get(*job.address), pods[job.uid], free)
+            if (stored := self._server.find(*job.address)) or job.kind != "pod":  # A pod may go, as any does.
+                self._check_job(
+                    job, stored, [pod for uid in job.holders(self._server) for pod in pods[uid]], free
+                )
+
+    def _charged(self):
+        return [pod for pod in self._server.all(POD, UNQUEUED) if node_of(pod) and not has_ended(pod)]
 
     def _check_ray_job(self, job, status, pods):
         heads = [pod for pod in pods if is_head(pod)]
@@ -227,8 +252,12 @@ class Oracle:
         )
         if workers >= job.size:
             return
-        grant = self._grants.get(job.uid)
-        require(grant and grant.wait, f"partial: {job.name} lacks pods and does not say why")
+        grant = next(
+            (each for each in map(self._grants.get, job.holders(self._server)) if each and each.wait), None
+        )
+        require(grant, f"partial: {job.name} lacks pods and does not say why")
+        if grant.wait["reason"] == "UserLimit":
+            return
         if any(each.wait and each.wait.get("refusal", {}).get("held") for each in self._grants.values()):
             return  # Room that is held for one job is rightly kept from others.
         lacking, pool = job.size - workers, self._story.pool(job.queue)
@@ -236,5 +265,6 @@ class Oracle:
         usable = (name for name in free if job.zone in ("", labels_of(nodes[name])[ZONE]))
         room = (min(free[name], capacity_of(nodes[name]) - held[name]) for name in usable)
         fits = sum(gpus // job.gpus for gpus in room) >= lacking
-        allowed = not pool or self._held()[1][pool] + lacking * job.gpus <= self._story.quotas[pool]
+        charged = sum(map(gpus_of, self._charged())) * (pool == self._story.pool("b"))
+        allowed = not pool or self._held()[1][pool] + charged + lacking * job.gpus <= self._story.quotas[pool]
         require(not (fits and allowed), f"leak: {job.name} fits, and waits: {grant.wait['message']}")

@@ -1,15 +1,37 @@
 """What users, administrators and machines do to the cluster in one history."""
 
+import asyncio
+import contextlib
+
 from msgspec import Struct
 
+from gangline.kinds.builtin.table import LEADER_WORKER_SET
+from gangline.kinds.pods.gang import POD_GANG
+from gangline.kinds.pods.roles import LWS_NAME
+from gangline.kube import ApiError
 from gangline.model.association import JOB_LABEL
-from gangline.model.resources import NODE, POD, VOLUME_CLAIM, Resource
+from gangline.model.resources import NODE, POD, SERVICE_ACCOUNT, STATEFUL_SET, VOLUME_CLAIM, Resource
 from gangline.queues.api import WORKLOAD
-from tests.builders import GPU, flavor, group, manifest, priorities, queue, ray_cluster, ray_job, template
+from gangline.queues.policy import USER
+from tests.builders import (
+    GPU,
+    KUEUE,
+    default_queue,
+    flavor,
+    group,
+    manifest,
+    priorities,
+    queue,
+    queue_policy,
+    ray_cluster,
+    ray_job,
+    template,
+)
 from tests.faults.gpus import free_gpus
-from tests.faults.oracle import is_head
+from tests.faults.oracle import UNQUEUED, is_head
 from tests.faults.ray import Ray
 from tests.kinds.appwrapper import wrapping
+from tests.kinds.pods import owners
 from tests.kinds.training.jobs import elastic, pytorch
 from tests.stories import storage
 from tests.stories.predecessors import their_ray_pods
@@ -19,8 +41,12 @@ from tests.virtual.patches import merged
 
 _PREEMPTION = {"withinClusterQueue": "LowerPriority", "reclaimWithinCohort": "Any"}
 _ZONES = ("east", "west")
+_WORKER_INDEX = "leaderworkerset.sigs.k8s.io/worker-index"
+_USERS = ("first", "second")
 
+OF_PODS = ("pod", "deployment", "stateful", "pod-group", "leader")
 KINDS = ("ray", "scaling", "rayjob", "rayjob-http", "torch", "elastic", "job", "wrapped-job", "wrapped-torch")
+KINDS += OF_PODS
 MOVES = {
     "submit": 8,
     "scale": 2,
@@ -34,6 +60,7 @@ MOVES = {
     "drain_node": 0.5,
     "add_node": 0.5,
     "intrude": 1,
+    "escape": 1,
     "kill_node": 1,
     "spoil_node": 1,
 }
@@ -61,11 +88,55 @@ class Job(Struct):
     zone: str = ""
     """That of the volume which its pods with GPUs mount."""
 
+    user: str = ""
+
     @property
     def address(self):
         return self.resource, self.namespace, self.name
 
+    def holders(self, server):
+        """The UIDs of the objects that hold its grants."""
+        if self.kind == "pod-group":
+            return [uid_of(each) for each in server.all(POD_GANG) if name_of(each) == self.name]
+        if self.kind in ("deployment", "leader"):
+            return [uid_of(each) for each in server.all(POD) if labels_of(each).get("app") == self.name]
+        return [self.uid]
+
     def manifest(self, priority=None):
+        made = self._of_pods(priority) if self.kind in OF_PODS else self._of_jobs(priority)
+        return merged(made, {"metadata": {"annotations": {USER: self.user}}})
+
+    def _of_pods(self, priority):
+        name, size = self.name, self.size
+        shape = {"gpus": self.gpus, **(storage.mounting(self.zone) if self.zone else {})}
+        terms = manifest(
+            "",
+            "",
+            name,
+            labels={"app": name},
+            annotations={USER: self.user},
+            queue=self.queue,
+            priority=priority,
+        )["metadata"]
+        del terms["name"]
+        if self.kind == "pod":
+            return merged(owners.lone_pod(name, **shape, **owners.GATED), {"metadata": terms})
+        if self.kind == "leader":
+            both = {each: {"metadata": terms} for each in ("leaderTemplate", "workerTemplate")}
+            return merged(
+                owners.leader_worker_set(name, size, shape, **shape), {"spec": {"leaderWorkerTemplate": both}}
+            )
+        if self.kind == "pod-group":  # A Deployment replaces the pods that go.
+            terms["labels"][f"{KUEUE}/pod-group-name"] = name
+            terms["annotations"] |= {
+                f"{KUEUE}/pod-group-total-count": str(size),
+                f"{KUEUE}/pod-group-serving": "true",
+            }
+        kind = "StatefulSet" if self.kind == "stateful" else "Deployment"
+        made = wrapping.deployment(name, size, kind, **shape, **owners.GATED)
+        return merged(made, {"metadata": terms, "spec": {"template": {"metadata": terms}}})
+
+    def _of_jobs(self, priority):
         name, size, gpus = self.name, self.size, self.gpus
         terms = {"queue": self.queue, "priority": priority}
         pod = {"gpus": gpus, **(storage.mounting(self.zone) if self.zone else {})}
@@ -105,9 +176,9 @@ class Story:
         """The name of the quota that a queue draws on."""
         return queue and (self._cohort or queue)
 
-    def _apply(self, given):
+    def _apply(self, given, namespace="default"):
         return self._server.create(
-            self._resource(given), merged(given, {"metadata": {"namespace": "default"}})
+            self._resource(given), merged(given, {"metadata": {"namespace": namespace}})
         )
 
     def _resource(self, given):
@@ -121,12 +192,35 @@ class Story:
             self.quotas[self.pool(name)] = self.quotas.get(self.pool(name), 0) + quota
             for each in queue(name, quota, preemption=_PREEMPTION, cohortName=self._cohort):
                 self._apply(each)
+        limits = self._random.choice(({}, {}, {"maxResources": {GPU: 3}}, {"maxWaiting": 1}))
+        self._apply(queue_policy("a", fairBetweenUsers=self._random.random() < 0.5, perUser=limits))
+        self._apply(manifest("v1", "Namespace", UNQUEUED))
+        self._apply(default_queue("b", 0)[1], UNQUEUED)
+        self._server.catalog.install(owners.LWS_CRD)
+        self._server.listeners.append(self._give_leaders_workers)
         for zone in _ZONES:
             self._apply(storage.volume(zone, zones=[zone]))
             self._apply(storage.claim(zone, volumeName=zone))
             self._server.set_status(VOLUME_CLAIM, "default", zone, {"phase": "Bound"})
         for _ in range(self._random.randint(2, 3)):
             self.add_node()
+
+    def _give_leaders_workers(self, resource, old, new):
+        """As LeaderWorkerSet's controller does."""
+
+        def make():
+            owner = self._server.find(LEADER_WORKER_SET, "default", labels_of(new)[LWS_NAME])
+            if not owner or uid_of(new) not in self._server.uids:
+                return
+            if self._server.find(STATEFUL_SET, *key_of(new)):  # An earlier leader's.
+                asyncio.get_running_loop().call_later(1, make)
+            else:
+                self._apply(
+                    owners.of_group(owner, "worker", owner["spec"]["leaderWorkerTemplate"]["size"] - 1, new)
+                )
+
+        if resource == POD and not old and labels_of(new).get(_WORKER_INDEX) == "0":
+            asyncio.get_running_loop().call_later(0.5, make)
 
     async def inherit(self, space):
         """A RayCluster whose pods another operator has made, for the controller to adopt."""
@@ -154,12 +248,15 @@ class Story:
     def submit(self):
         choose = self._random.choice
         kind = choose(self._kinds)
-        size = 2 if "torch" in kind else choose((1, 2))
+        size = 1 if kind == "pod" else 2 if "torch" in kind else choose((1, 2))
         name = next(each for number in range(99) if (each := f"{kind}{number}") not in self.jobs)
         line = choose(("a", "a", "b", "a" if kind == "job" else ""))
         zone = choose(("", "", "", *_ZONES))
-        least = 1 if kind in ("scaling", "elastic") else size
-        self._add(Job(name, kind, size, choose((1, 1, 2)), line, least, zone=zone), choose(("low", "high")))
+        least = 1 if kind in ("scaling", "elastic", "deployment") else size
+        job = Job(name, kind, size, choose((1, 1, 2)), line, least, zone=zone, user=choose(_USERS))
+        stored = self._add(job, choose(("low", "high")))
+        if kind == "leader":
+            self._apply(owners.of_group(stored, "leader", 1))
 
     def _add(self, job, priority):
         stored = self._apply(job.manifest(priority))
@@ -168,11 +265,15 @@ class Story:
 
     def scale(self):
         for job in self._one(
-            each for each in self.jobs.values() if each.kind in ("ray", "scaling", "elastic")
+            each
+            for each in self.jobs.values()
+            if each.kind in ("ray", "scaling", "elastic", "deployment", "stateful")
         ):
             before, job.size = job.size, self._random.choice([n for n in (1, 2, 3) if n != job.size])
             job.least = min(job.least, job.size)
-            if job.kind == "elastic":
+            if job.kind in OF_PODS:
+                spec = {"replicas": job.size}
+            elif job.kind == "elastic":
                 spec = {"pytorchReplicaSpecs": {"Worker": {"replicas": job.size}}}
             else:
                 [workers] = self._server.get(*job.address)["spec"]["workerGroupSpecs"]
@@ -184,10 +285,10 @@ class Story:
 
     def _pods_of(self, job):
         pods = self._server.all(POD)
-        return [pod for pod in pods if labels_of(pod).get(JOB_LABEL) == job.uid]
+        return [pod for pod in pods if labels_of(pod).get(JOB_LABEL) in job.holders(self._server)]
 
     def suspend(self):
-        for job in self._one(each for each in self.jobs.values() if each.kind != "job"):
+        for job in self._one(each for each in self.jobs.values() if each.kind not in ("job", *OF_PODS)):
             job.suspended = not job.suspended
             spec = {"suspend": job.suspended}
             spec = {"runPolicy": spec} if job.resource.kind == "PyTorchJob" else spec
@@ -195,7 +296,8 @@ class Story:
 
     def delete_job(self):
         for job in self._one(self.jobs.values()):
-            self._server.delete(*self.jobs.pop(job.name).address)
+            if self._server.find(*self.jobs.pop(job.name).address):  # A pod may have gone by itself.
+                self._server.delete(*job.address)
 
     def delete_workload(self):
         for workload in self._one(self._server.all(WORKLOAD)):
@@ -219,7 +321,7 @@ class Story:
                     self.ray.end_job(head, self._random.choice(("SUCCEEDED", "SUCCEEDED", "FAILED")))
                 continue
             for pod in self._random.choice((pods, pods, self._one(pods))):
-                job.succeeded = True
+                job.succeeded = job.kind not in OF_PODS
                 kubelet.end(self._server, pod, 0)
 
     def intrude(self):
@@ -227,6 +329,14 @@ class Story:
         for node, gpus in self._one((node, n) for node, n in free_gpus(self._server).items() if n):
             spec = template(gpus=gpus, nodeName=node)["spec"]
             self._apply(manifest("v1", "Pod", f"stranger-{self._server.version}", spec))
+
+    def escape(self):
+        """Pods with no gate, in a namespace whose default queue is `b`."""
+        name = f"escaped-{self._server.version}"
+        choices = owners.lone_pod(name), wrapping.deployment(name, 2, gpus=1)
+        if self._server.find(SERVICE_ACCOUNT, UNQUEUED, "default"):
+            with contextlib.suppress(ApiError):  # Its queue may be closed.
+                self._apply(self._random.choice(choices), UNQUEUED)
 
     # Nodes.
 

@@ -75,6 +75,9 @@ async def test_a_detached_sandbox_runs_beside_another_until_stopped(space, tmp_p
             assert await api.get(NODE, "", "other", dict)
         assert not await space.get(NODE, "other")
 
+        assert not runs.read_text()
+        box.kubeconfig_with("token", "default")
+
         async def restarted():
             return runs.read_text().count("ran") > 1
 

@@ -328,7 +328,9 @@ class Cluster:
             self.accepting(self.scheduler.verdict(name))
         job.record, self._asks[name] = admission.record, admission.ask
         if queue := self.scheduler.queues.get(start.queue):
-            job.record = phases.in_cohort(job.record, queue.parent)
+            job.record = replace(
+                job.record, grant=(grant := job.record.grant) and replace(grant, cohort=queue.parent)
+            )
 
     def accepting(self, offer):
         pass

@@ -13,8 +13,22 @@ from gangline.health.api import NODE_HEALTH
 from gangline.kinds import KINDS
 from gangline.model.resources import JOB, NAMESPACE, NODE, POD, SERVICE, VOLUME, VOLUME_CLAIM
 from gangline.queues.api import DEFINITIONS
-from tests.builders import LINGER, flavor, group, manifest, priorities, queue, ray_cluster, ray_job, template
+from gangline.queues.policy import USER
+from tests.builders import (
+    LINGER,
+    default_queue,
+    flavor,
+    group,
+    manifest,
+    priorities,
+    queue,
+    queue_policy,
+    ray_cluster,
+    ray_job,
+    template,
+)
 from tests.e2e.harness import Space, installed
+from tests.kinds.pods.owners import GATED, lone_pod, member, split, stateful_set
 from tests.kinds.training.jobs import pytorch
 from tests.stories.storage import RWO, bound, mounting, spread
 
@@ -64,6 +78,19 @@ def jobs():
     )
 
 
+async def plain_pods(space):
+    [node] = await space.nodes(cpus=64, gpus=1, labels={"rack": "c"})
+    await space.apply(
+        *default_queue("people", 1),
+        queue_policy("people", perUser={"maxWaiting": 1}),
+        lone_pod("charged", annotations={USER: "researcher"}, nodeName=node),
+        stateful_set(**GATED),
+        *(member(f"member-{number}", 2, gpus=0) for number in range(2)),
+    )
+    await split(space, 2, 0, "app=db")
+    await space.waits(await space.apply(lone_pod("gated", 2, **GATED)), "quota")
+
+
 async def capture():
     async with installed() as cluster:
         space = await Space(cluster).open()
@@ -75,6 +102,7 @@ async def capture():
             *queue("team", 2, preemption={"withinClusterQueue": "LowerPriority"}),
             *priorities(high=9),
         )
+        await plain_pods(await space.neighbor())
         await bound(space, "data", RWO)
         pods = {
             job["metadata"]["name"]: await space.running(await space.apply(job), count)
@@ -104,7 +132,7 @@ async def capture():
                 JOB,
             )
         }
-        objects = {name: await cluster.api.items(each, dict, space.name) for name, each in resources.items()}
+        objects = {name: await cluster.api.items(each, dict) for name, each in resources.items()}
     for each in (one for some in objects.values() for one in some):
         each["metadata"].pop("managedFields", None)
     return {"now": time.time(), "objects": {name: some for name, some in objects.items() if some}}

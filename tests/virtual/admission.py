@@ -2,9 +2,21 @@
 
 import base64
 
+from gangline.model.association import JOB_LABEL
 from gangline.model.resources import LIMIT_RANGE, PRIORITY_CLASS, RUNTIME_CLASS, SERVICE_ACCOUNT
-from tests.virtual.objects import is_gated, name_of, namespace_of, uid_of, with_condition
+from gangline.queues.api import CLOSED_UNTIL, LOCAL_QUEUE
+from tests.builders import GPU
+from tests.virtual.objects import (
+    annotations_of,
+    is_gated,
+    labels_of,
+    name_of,
+    namespace_of,
+    uid_of,
+    with_condition,
+)
 from tests.virtual.patches import merged
+from tests.virtual.quantities import demand_of
 
 _TOLERATED = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 _SYSTEM_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
@@ -19,6 +31,7 @@ def complete(server, new):
     match new["apiVersion"], new["kind"]:
         case "v1", "Pod":
             _complete_pod(server, new.setdefault("spec", {}), namespace_of(new))
+            _check_queue_is_open(server, new)
             new["status"] = {"phase": "Pending"}
             if is_gated(new):
                 new["status"] = with_condition(new["status"], "PodScheduled", False, "SchedulingGated")
@@ -32,6 +45,14 @@ def complete(server, new):
             new["status"] = {"phase": "Active"}
         case "batch/v1", "Job":
             _complete_job(new, new.setdefault("spec", {}))
+
+
+def _check_queue_is_open(server, pod):
+    """The one policy of Gangline's that its decisions count on."""
+    queue = server.find(LOCAL_QUEUE, namespace_of(pod), "default")
+    if queue and CLOSED_UNTIL in annotations_of(queue) and JOB_LABEL not in labels_of(pod):
+        if not is_gated(pod) and demand_of(pod["spec"])[GPU]:
+            raise Forbidden("GPUs that this namespace took without queueing are being reclaimed")
 
 
 def _complete_pod(server, spec, namespace):

@@ -4,7 +4,7 @@ from functools import cache
 
 from msgspec import Struct
 
-from gangline.model import resources
+from gangline.model import devices, resources
 from gangline.model.resources import Resource
 from tests.virtual.schemas import built_in
 
@@ -13,12 +13,11 @@ CLUSTER_ROLE = Resource(resources.ROLE.group, "v1", "ClusterRole", "clusterroles
 CLUSTER_ROLE_BINDING = Resource(
     resources.ROLE.group, "v1", "ClusterRoleBinding", "clusterrolebindings", namespaced=False
 )
-REPLICA_SET = Resource("apps", "v1", "ReplicaSet", "replicasets")
-RESOURCE_QUOTA = Resource("", "v1", "ResourceQuota", "resourcequotas")
 
 _BUILT_IN = (
     *(each for each in vars(resources).values() if isinstance(each, Resource) and each != resources.CRD),
-    *(AUTOSCALER, CLUSTER_ROLE, CLUSTER_ROLE_BINDING, REPLICA_SET, RESOURCE_QUOTA),
+    *(AUTOSCALER, CLUSTER_ROLE, CLUSTER_ROLE_BINDING),
+    *(devices.SLICE, devices.DEVICE_CLASS, devices.DEVICE_CLAIM, devices.CLAIM_TEMPLATE),
 )
 
 
@@ -36,7 +35,7 @@ class Served(Struct):
 @cache
 def _built_in(resource):
     model = "CoreV1Event" if resource == resources.EVENT else resource.version.title() + resource.kind
-    schema = built_in(model)
+    schema = built_in({"V1ResourceClaim": "ResourceV1ResourceClaim"}.get(model, model))
     return Served(resource, schema, "status" in schema["properties"])
 
 

@@ -15,12 +15,13 @@ from gangline.model.resources import (
     NAMESPACE,
     NODE,
     POD,
+    REPLICA_SET,
+    RESOURCE_QUOTA,
     SERVICE_ACCOUNT,
     STATEFUL_SET,
 )
 from tests.builders import GPU
 from tests.virtual import garbage, kubelet, node_faults, quota, replicas
-from tests.virtual.catalog import REPLICA_SET, RESOURCE_QUOTA
 from tests.virtual.jobs import TRACKING, JobController
 from tests.virtual.node_faults import CRASHES, DEAD, EVICTED_AFTER, MARKED_AFTER, REJECTS, fault_of
 from tests.virtual.objects import (

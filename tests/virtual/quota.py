@@ -2,9 +2,8 @@
 
 from collections import Counter
 
-from gangline.model.resources import POD
+from gangline.model.resources import POD, RESOURCE_QUOTA
 from tests.virtual.admission import Forbidden
-from tests.virtual.catalog import RESOURCE_QUOTA
 from tests.virtual.objects import has_ended, key_of, name_of, namespace_of
 from tests.virtual.quantities import amounts, demand_of, spelled
 from tests.virtual.selectors import selects

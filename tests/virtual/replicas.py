@@ -4,8 +4,7 @@ import json
 import math
 import zlib
 
-from gangline.model.resources import DEPLOYMENT, POD, STATEFUL_SET
-from tests.virtual.catalog import REPLICA_SET
+from gangline.model.resources import DEPLOYMENT, POD, REPLICA_SET, STATEFUL_SET
 from tests.virtual.objects import (
     has_ended,
     holds,

@@ -10,10 +10,12 @@ from typing import Any, Self
 from gangline.api._bridge import Bridge
 from gangline.api._builders import Builder
 from gangline.api._job import Job
-from gangline.client.applying import Applied, apply, install_crds
+from gangline.client.applying import Applied, apply
 from gangline.client.files import Document, documents_of, read_manifests
-from gangline.client.steering import jobs_in, locate
+from gangline.client.installing import install
+from gangline.client.locating import jobs_in, locate
 from gangline.controller import Controller, Options
+from gangline.install import NAMESPACE
 from gangline.kube import Api, connect
 from gangline.model.documents import parse_documents
 from gangline.model.errors import GanglineError
@@ -47,8 +49,10 @@ class Cluster:
         async def opening(stack: AsyncExitStack) -> tuple[Api, Path]:
             box = await stack.enter_async_context(sandbox(specs, folders))
             api = await stack.enter_async_context(connect(box.kubeconfig))
-            await install_crds(api)
-            running = asyncio.create_task(Controller(api, Options()).run())
+            as_controller = connect(box.kubeconfig_with(await install(api), NAMESPACE))
+            running = asyncio.create_task(
+                Controller(await stack.enter_async_context(as_controller), Options()).run()
+            )
             stack.push_async_callback(asyncio.wait, [running])
             stack.callback(running.cancel)
             return api, box.kubeconfig

@@ -4,7 +4,8 @@ import gc
 import logging
 import os
 import sys
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Option
@@ -62,6 +63,10 @@ def controller(
     ray_node_label: Annotated[
         list[str] | None, Option(metavar="KEY", help="A node label that Ray is always told. May be repeated.")
     ] = None,
+    device_class: Annotated[
+        list[str] | None,
+        Option(metavar="CLASS=RESOURCE", help="Charge claims of this DeviceClass as that. May be repeated."),
+    ] = None,
     allow: _Allow = None,
     forbid: _Forbid = None,
     leader_elect: Annotated[bool, Option("--leader-elect", help="Work only while holding a Lease.")] = False,
@@ -89,6 +94,7 @@ def controller(
         cluster_domain=cluster_domain,
         ray_node_labels=tuple(ray_node_label or ()),
         force_delete=force_delete,
+        device_classes=_device_classes(device_class or []),
     )
     rules = Rules(patience, fair_sharing=fair_sharing)
     inside = "KUBERNETES_SERVICE_HOST" in os.environ and not (kubeconfig or os.environ.get("KUBECONFIG"))
@@ -125,15 +131,32 @@ def manifests(
     kinds: _Kinds = "",
     allow: _Allow = None,
     forbid: _Forbid = None,
+    mutating_policies: Annotated[
+        str, Option(metavar="VERSION", help="Add MutatingAdmissionPolicies: v1, or v1beta1 before 1.36.")
+    ] = "",
+    deny_unqueued_gpus: Annotated[
+        bool, Option("--deny-unqueued-gpus", help="Refuse GPU pods that go round a default queue.")
+    ] = False,
+    teams: Annotated[
+        Path | None, Option(metavar="FILE", help="Print only the queues and namespaces of these teams.")
+    ] = None,
 ) -> None:
     """Print the install: CRDs, roles, admission policies and a Deployment."""
-    import json
-
-    import yaml
-
+    from gangline import install
     from gangline.install import IMAGE, crds, deployment, foundations, policies, rights
     from gangline.kinds.appwrapper import wrappable
 
+    if teams:
+        if any(
+            (only_crds, no_crds, image, flag, kinds, allow, forbid, mutating_policies, deny_unqueued_gpus)
+        ):
+            raise GanglineError("--teams prints only the teams' objects, and goes with no other option.")
+        _print_objects(install.team_objects(install.read_teams(teams)))
+        return
+    if mutating_policies not in ("", *install.MUTATING_VERSIONS):
+        raise GanglineError(
+            f"--mutating-policies {mutating_policies}: write v1, or v1beta1 for Kubernetes before 1.36"
+        )
     served = _served(kinds, allow, forbid)
     given = {"--kinds": [kinds] if kinds else None, "--allow-kind": allow, "--forbid-kind": forbid}
     if misplaced := [each for each in flag or () if each.partition("=")[0] in given]:
@@ -143,8 +166,19 @@ def manifests(
     flags = [*(f"{name}={value}" for name, values in given.items() for value in values or ()), *(flag or ())]
     objects = [] if no_crds else crds(served)
     if not only_crds:
-        objects += [*foundations(), *rights(served), *policies(wrappable(allow or (), forbid or ()))]
+        objects += [*foundations(), *rights(served)]
+        objects += policies(
+            wrappable(allow or (), forbid or ()), served, mutating_policies, deny_unqueued_gpus
+        )
         objects += deployment(image or IMAGE, flags)
+    _print_objects(objects)
+
+
+def _print_objects(objects: list[dict[str, Any]]) -> None:
+    import json
+
+    import yaml
+
     # Through JSON, so that parts that are shared do not become YAML aliases.
     print(yaml.safe_dump_all(json.loads(json.dumps(objects)), sort_keys=False), end="")
 
@@ -153,7 +187,8 @@ def manifests(
 def doctor(output: Output = Format.TEXT, kubeconfig: Kubeconfig = None, context: Context = None) -> None:
     """Check a cluster, and give the remedy for each finding. Exits with 1 if one is serious."""
     from gangline.cli._reports import show
-    from gangline.client.doctor import Finding, examine
+    from gangline.client.doctor import examine
+    from gangline.client.findings import Finding
     from gangline.kube import connect
 
     async def look() -> list[Finding]:
@@ -164,6 +199,20 @@ def doctor(output: Output = Format.TEXT, kubeconfig: Kubeconfig = None, context:
     lines = [f"{'problem' if each.serious else 'note'}: {each.problem}\n  {each.remedy}" for each in findings]
     show({"findings": findings}, output, lambda: print("\n".join(lines) or "Nothing is amiss."))
     raise typer.Exit(any(each.serious for each in findings))
+
+
+def _device_classes(given: list[str]) -> dict[str, str]:
+    from gangline.model.devices import USUAL_CLASSES
+    from gangline.model.quantities import is_extended
+    from gangline.model.selectors import is_label_key
+
+    classes = dict(USUAL_CLASSES)
+    for each in given:
+        name, _, resource = (part.strip() for part in each.partition("="))
+        if not (name and is_label_key(resource) and is_extended(resource)):
+            raise GanglineError(f"--device-class {each}: write CLASS=RESOURCE, as in gpu.amd.com=amd.com/gpu")
+        classes[name] = resource
+    return classes
 
 
 def _served(kinds: str, allow: list[str] | None, forbid: list[str] | None) -> tuple["Kind", ...]:

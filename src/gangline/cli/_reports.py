@@ -50,6 +50,8 @@ def job_page(found: Details) -> None:
 
 
 def queue_tables(jobs: Sequence[JobRow], quotas: Sequence[QuotaRow], inactive: Mapping[str, str]) -> None:
+    users, owners = any(job.user for job in jobs), any(job.owner for job in jobs)
+
     def cells(job: JobRow) -> dict[str, object]:
         return {
             "NAMESPACE": job.namespace,
@@ -62,7 +64,9 @@ def queue_tables(jobs: Sequence[JobRow], quotas: Sequence[QuotaRow], inactive: M
             "PODS": job.pods,
             "GPUS": gpu_count(amounts(job.resources)),
             "CPUS": job.resources.get(CPU),
-            "REASON": job.reason,
+            "REASON": job.reason or ("Unqueued" if job.unqueued else ""),
+            **({"USER": job.user} if users else {}),
+            **({"OWNER": job.owner} if owners else {}),
         }
 
     print(_table(map(cells, jobs)) or "No job runs or waits.")

@@ -32,9 +32,11 @@ def run(files: Files, nodes: _Nodes = None, volumes: _Volumes = None) -> None:
     import asyncio
 
     from gangline.cli._narration import Narrator
-    from gangline.client.applying import apply, install_crds
+    from gangline.client.applying import apply
     from gangline.client.files import read_manifests
+    from gangline.client.installing import install
     from gangline.controller import Controller, Options
+    from gangline.install import NAMESPACE
     from gangline.kube import connect
     from gangline.sandbox import NOTICE, check_host, sandbox
 
@@ -44,15 +46,19 @@ def run(files: Files, nodes: _Nodes = None, volumes: _Volumes = None) -> None:
     async def in_sandbox() -> bool:
         narrator.say(NOTICE)
         async with sandbox(**plan) as box, connect(box.kubeconfig) as api, asyncio.TaskGroup() as tasks:
-            await install_crds(api)
+            account = box.kubeconfig_with(await install(api), NAMESPACE)
             applied = await apply(api, documents, "default", make_namespaces=True)
             narrator.say(f"The sandbox is up. To look into it: export KUBECONFIG={box.kubeconfig}")
             await narrator.remark_on(api, applied)
             # Started last, so that it sees all the jobs at once and their priorities decide.
-            controller = tasks.create_task(Controller(api, Options()).run())
+            controller = tasks.create_task(control(account))
             good = await narrator.follow(api, applied)
             controller.cancel()
             return good
+
+    async def control(kubeconfig: Path) -> None:
+        async with connect(kubeconfig) as api:
+            await Controller(api, Options()).run()
 
     raise typer.Exit(0 if until_stopped(in_sandbox()) else 1)
 
@@ -94,18 +100,20 @@ def up(nodes: _Nodes = None, volumes: _Volumes = None, require_queue: RequireQue
     """Start a sandbox that stays, with the controller in it, and print how to use it."""
     import shlex
 
-    from gangline.client.applying import install_crds
+    from gangline.client.installing import install
+    from gangline.install import NAMESPACE
     from gangline.kube import connect
     from gangline.sandbox import NOTICE, start_detached, stop_detached
 
-    flags = ["--require-queue"] if require_queue else []
+    # With the Lease, so that the replicas stand by if `gangline manifests` is applied too.
+    flags = ["--leader-elect", *["--require-queue"] * require_queue]
 
     async def start() -> "Sandbox":
         controller = (sys.executable, "-P", "-m", "gangline", "controller", *flags)
         box = await start_detached(**_plan(nodes, volumes), companion=controller)
         try:
             async with connect(box.kubeconfig) as api:
-                await install_crds(api)
+                box.kubeconfig_with(await install(api), NAMESPACE)
         except BaseException:
             await stop_detached()
             raise

@@ -123,6 +123,38 @@ def cancel(
     _with_each(names, steering.cancel, namespace, kubeconfig, context, "cancelled")
 
 
+@app.command()
+def priority(
+    name: Name,
+    priority_class: Annotated[str, typer.Argument(metavar="CLASS", help="A WorkloadPriorityClass.")],
+    namespace: Namespace = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Give a waiting job another priority."""
+    from gangline.client.steering import set_priority
+
+    done = f"has the priority class {priority_class}"
+    _with_each(
+        [name], lambda api, job: set_priority(api, job, priority_class), namespace, kubeconfig, context, done
+    )
+
+
+@app.command()
+def move(
+    name: Name,
+    queue: Annotated[str, typer.Argument(metavar="QUEUE", help="A LocalQueue of its namespace.")],
+    namespace: Namespace = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Put a waiting job in another queue. It keeps its age."""
+    from gangline.client import steering
+
+    done = f"moved to queue {queue}"
+    _with_each([name], lambda api, job: steering.move(api, job, queue), namespace, kubeconfig, context, done)
+
+
 def _with_each(
     names: list[str],
     action: Callable[["Api", "Applied"], Awaitable[None]],
@@ -132,13 +164,15 @@ def _with_each(
     done: str = "",
 ) -> None:
     """All are found before any is touched."""
-    from gangline.client.steering import locate
+    from gangline.client.locating import locate
     from gangline.kube import connect
 
     async def work() -> None:
         async with connect(kubeconfig, context) as api:
             try:
-                jobs = [await locate(api, namespace or api.namespace, name) for name in names]
+                jobs = [
+                    await locate(api, namespace or api.namespace, name, to_read=not done) for name in names
+                ]
             except GanglineError as error:
                 raise error if len(names) == 1 else GanglineError(f"No job was {done}: {error}") from None
             for job in jobs:

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from gangline.client.files import Document
 from gangline.client.spelling import check_spelling
-from gangline.install import crds
+from gangline.client.users import who_am_i, with_user
 from gangline.kinds import KINDS, definitions, kind_of
 from gangline.kinds.builtin.table import TABLE
 from gangline.kube import Api, ApiError
@@ -17,7 +17,7 @@ from gangline.lifecycle.kind import JobKind
 from gangline.lifecycle.record import Record
 from gangline.model.errors import Invalid, suggestion
 from gangline.model.objects import Manifest, Object, Stored, at, read
-from gangline.model.resources import CRD, NAMESPACE, SERVICE_ACCOUNT, Resource
+from gangline.model.resources import NAMESPACE, SERVICE_ACCOUNT, Resource
 from gangline.queues.api import QUEUE_LABEL, WORKLOAD
 from gangline.queues.config import check_queue_object
 from gangline.queues.workloads import workload_name
@@ -90,28 +90,15 @@ async def apply(
     if make_namespaces:
         for name in {each.manifest["metadata"]["namespace"] for each in documents} - {""}:
             await _make_namespace(api, name)
+    user = await who_am_i(api)
     coming = {document.name for document, resource in ordered if resource == NAMESPACE}
     for document, resource in ordered:
         # A Pod's trial would fail for want of the account or class that comes with it.
         if document.manifest["metadata"]["namespace"] not in coming and resource.kind != "Pod":
-            trial = await _put(api, document, resource, {"dryRun": "All"})
+            trial = await _put(api, document, resource, user, {"dryRun": "All"})
             if document.is_job and not trial.new and (obstacle := await _obstacle(api, trial, replace)):
                 raise document.error(obstacle)
-    return [await _put(api, document, resource, {}) for document, resource in ordered]
-
-
-async def install_crds(api: Api, given: Sequence[Manifest] = ()) -> None:
-    """Install ours, or these, on a cluster that has none, and wait until they are served."""
-
-    async def install(crd: Manifest) -> None:
-        await api.create(CRD, crd)
-        group, plural = crd["spec"]["group"], crd["spec"]["names"]["plural"]
-        for version in crd["spec"]["versions"]:
-            while all(each.plural != plural for each in await api.served(f"{group}/{version['name']}")):
-                await asyncio.sleep(0.05)
-
-    async with asyncio.timeout(60):
-        await asyncio.gather(*map(install, given or crds(KINDS)))
+    return [await _put(api, document, resource, user, {}) for document, resource in ordered]
 
 
 async def _obstacle(api: Api, job: Applied, replace: bool) -> str:
@@ -143,11 +130,11 @@ def _resource(document: Document, served: Sequence[Resource]) -> Resource:
     )
 
 
-async def _put(api: Api, document: Document, resource: Resource, query: dict[str, str]) -> Applied:
+async def _put(api: Api, document: Document, resource: Resource, user: str, query: dict[str, str]) -> Applied:
     manifest, query, new = document.manifest, _STRICT | query, True
     try:
         try:
-            stored = await api.create(resource, manifest, query)
+            stored = await api.create(resource, with_user(manifest, resource, user), query)
         except ApiError as error:
             if error.reason != "AlreadyExists":
                 raise
@@ -156,7 +143,9 @@ async def _put(api: Api, document: Document, resource: Resource, query: dict[str
             patch = _leaving_suspend(
                 manifest, resource, await api.get(resource, namespace, document.name, dict)
             )
-            stored = await api.patch(resource, namespace, document.name, patch, query=query)
+            stored = await api.patch(
+                resource, namespace, document.name, with_user(patch, resource, None), query=query
+            )
     except ApiError as error:
         raise document.error(error) from None
     return Applied(resource, msgspec.json.decode(stored, type=Object), new)

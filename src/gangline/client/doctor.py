@@ -5,8 +5,9 @@ import re
 from collections.abc import AsyncIterator, Iterator, Sequence
 
 import msgspec
-from msgspec import Struct
 
+from gangline.client.escapes import escapes, gates
+from gangline.client.findings import Finding
 from gangline.controller import Survey
 from gangline.install import ACCOUNT, NAMESPACE, crds, policies, rights
 from gangline.kinds import KINDS
@@ -32,23 +33,18 @@ _RIVALS = {
 }
 
 
-class Finding(Struct, frozen=True):
-    problem: str
-    remedy: str
-    serious: bool = True
-    """False if Gangline works as it should all the same."""
-
-
 async def examine(api: Api) -> list[Finding]:
     findings = []
-    for check in (_version, _definitions, _rights, _policies, _rivals, _webhooks, _jobs):
+    for check in (_version, _definitions, _rights, _policies, gates, _rivals, _webhooks, _jobs):
         try:
             findings += [each async for each in check(api)]
         except ApiError as error:
             if error.code != 403:
                 raise
             findings.append(
-                Finding(f"Cannot check {check.__name__[1:]}: {error}", "Run this as an administrator.")
+                Finding(
+                    f"Cannot check {check.__name__.lstrip('_')}: {error}", "Run this as an administrator."
+                )
             )
     return findings
 
@@ -147,6 +143,8 @@ async def _jobs(api: Api) -> AsyncIterator[Finding]:
         raise
     except GanglineError:
         return  # A CRD is missing, which has been said.
+    for finding in escapes(survey):
+        yield finding
     for kind, job in survey.jobs():
         title = f"{kind.resource.kind} {job.metadata.namespace}/{job.metadata.name}"
         try:

@@ -25,9 +25,8 @@ class Document(Struct, frozen=True):
 
     @property
     def is_job(self) -> bool:
-        name = self.manifest["kind"]
-        queued = name != "Job" or QUEUE_LABEL in self.manifest["metadata"].get("labels", {})
-        return queued and kind_of(self.manifest["apiVersion"], name) is not None
+        kind = kind_of(self.manifest["apiVersion"], self.manifest["kind"])
+        return bool(kind and (kind.definition or QUEUE_LABEL in self.manifest["metadata"].get("labels", {})))
 
     def error(self, problem: object) -> GanglineError:
         name = self.name or self.manifest["metadata"]["generateName"]

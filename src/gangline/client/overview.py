@@ -6,17 +6,17 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
-from gangline.client.rows import JobRow, State, job_row
+from gangline.client.rows import JobRow, State, readable_row
 from gangline.controller import Survey
 from gangline.health.api import NODE_HEALTH, Evidence, HealthStatus
 from gangline.kube import Api, ApiError, Store, fill, watch
-from gangline.model.errors import GanglineError
 from gangline.model.objects import Object
-from gangline.model.quantities import gpu_count, quantities, quantity
+from gangline.model.quantities import gpu_count, quantities
 from gangline.queues.api import LOCAL_QUEUE, WORKLOAD
-from gangline.scheduling import Ask, Refusal, SchedulerView
+from gangline.queues.lines import Line, quota_use
+from gangline.scheduling import Refusal, SchedulerView
 
 
 class QuotaRow(Struct, frozen=True, rename="camel"):
@@ -26,6 +26,8 @@ class QuotaRow(Struct, frozen=True, rename="camel"):
     used: str
     quota: str | None = None
     borrowed: str | None = None
+    limit: str | None = None
+    """The quota, and all that may be borrowed."""
 
 
 class Gpus(Struct, frozen=True, rename="camel"):
@@ -103,15 +105,8 @@ class _StoredRows:
         known, self._known = self._known, {}
         for each in workloads:
             version = each.metadata.uid, each.metadata.resource_version
-            self._known[version] = known[version] if version in known else _readable_row(each)
+            self._known[version] = known[version] if version in known else readable_row(each)
         return list(filter(None, self._known.values()))
-
-
-def _readable_row(workload: Object) -> JobRow | None:
-    try:
-        return job_row(workload)
-    except GanglineError:  # The survey has logged it, and it must not hide the other jobs.
-        return None
 
 
 def _of_namespace(rows: Iterable[JobRow], local_queues: Sequence[Object]) -> Overview:
@@ -121,30 +116,26 @@ def _of_namespace(rows: Iterable[JobRow], local_queues: Sequence[Object]) -> Ove
         for each in queue.status(dict).get("conditions", ())
         if (each["type"], each["status"]) == ("Active", "False")
     }
+    lines = {each.metadata.name: Line.of(each) for each in local_queues}
+    rows = (_in_line(row, lines.get(row.queue, Line())) for row in rows)
     return Overview(_in_order(rows), list(_local_quotas(local_queues)), None, inactive)
+
+
+def _in_line(row: JobRow, line: Line) -> JobRow:
+    place = line.place_of(row.uid) if row.reason else None
+    return replace(row, place=place) if place else row
 
 
 def _of_cluster(survey: Survey, rows: _StoredRows, namespace: str | None) -> Overview:
     scheduler = survey.answers()
     places = {
-        ask.job: place
-        for queue in ("", *scheduler.queues)
-        for place, ask in enumerate(_contenders(scheduler, queue), 1)
+        job: place for queue in ("", *scheduler.queues) for job, place in scheduler.places(queue).items()
     }
     stored = rows.of(each for each in survey.workloads if namespace in (None, each.metadata.namespace))
     jobs = _in_order(_live(row, scheduler, places.get(row.uid)) for row in stored)
     inactive = {name: why[1] for name in sorted(scheduler.queues) if (why := scheduler.inactive(name))}
     quarantines = {e.metadata.name: e.status for e in survey.caches[NODE_HEALTH] if e.quarantined}
     return Overview(jobs, list(_quotas(scheduler)), list(_nodes(scheduler, jobs, quarantines)), inactive)
-
-
-def _contenders(scheduler: SchedulerView, queue: str) -> Iterator[Ask]:
-    """The line, without the jobs that could never start, unless they hold up the rest."""
-    terms = scheduler.queues.get(queue)
-    for ask in scheduler.line(queue):
-        verdict = scheduler.verdict(ask.job)
-        if (terms and terms.strict) or not (isinstance(verdict, Refusal) and verdict.never):
-            yield ask
 
 
 def _live(row: JobRow, scheduler: SchedulerView, place: int | None) -> JobRow:
@@ -164,27 +155,24 @@ def _in_order(rows: Iterable[JobRow]) -> list[JobRow]:
 
 
 def _quotas(scheduler: SchedulerView) -> Iterator[QuotaRow]:
-    for name, queue in sorted(scheduler.queues.items()):
-        used = scheduler.used(name)
-        for (flavor, resource), quota in queue.quotas.items():
-            value = used.get((flavor, resource), 0)
-            figures = (
-                quantity(resource, each) for each in (value, quota.nominal, max(0, value - quota.nominal))
-            )
-            yield QuotaRow(name, flavor, resource, *figures)
+    for name in sorted(scheduler.queues):
+        yield from (QuotaRow(name, *astuple(each)) for each in quota_use(scheduler, name))
 
 
 def _local_quotas(local_queues: Iterable[Object]) -> Iterator[QuotaRow]:
+    """The use is the LocalQueue's own, and the rest its ClusterQueue's."""
     for queue in local_queues:
+        limits = {(e.flavor, e.resource): (e.quota, e.borrowed, e.limit) for e in Line.of(queue).quotas}
         for flavor in queue.status(dict).get("flavorsUsage", ()):
             for each in flavor["resources"]:
-                yield QuotaRow(queue.metadata.name, flavor["name"], each["name"], str(each["total"]))
+                item = flavor["name"], each["name"]
+                yield QuotaRow(queue.metadata.name, *item, str(each["total"]), *limits.get(item, ()))
 
 
 def _nodes(
     scheduler: SchedulerView, jobs: Sequence[JobRow], quarantines: Mapping[str, HealthStatus]
 ) -> Iterator[NodeRow]:
-    titles = {job.uid: f"{job.namespace}/{job.name}" for job in jobs}
+    titles = {job.uid: f"{job.namespace}/{job.owner or job.name}" for job in jobs}
     gpus_of_jobs: dict[str, Counter[str]] = {}
     for job in jobs:
         for slot in scheduler.grants[job.uid].slots.values() if job.uid in scheduler.grants else ():

@@ -8,8 +8,9 @@ from msgspec import Struct, field
 
 from gangline.lifecycle.commands import DEACTIVATED, SUSPENDED
 from gangline.lifecycle.record import Record, Wait
+from gangline.model.errors import GanglineError
 from gangline.model.objects import Object
-from gangline.model.quantities import PODS, amounts, quantities, times, total
+from gangline.model.quantities import PODS, amounts, for_quota, quantities, times, total
 from gangline.scheduling import Refusal
 
 KEEPS_ROOM = "KeepsItsRoom"
@@ -50,7 +51,11 @@ class JobRow(Struct, frozen=True, rename="camel"):
     eviction: str = field(default="", name="setback")
     hint: str = ""
     cluster_queue: str = ""
-    """Empty for a job that waits, if the user may not read the whole cluster."""
+    user: str = ""
+    owner: str = ""
+    """For a pod, what has made it, as KIND/NAME."""
+    unqueued: bool = False
+    """Whether it took its room without asking, and has been charged for it."""
 
 
 def job_row(workload: Object) -> JobRow | None:
@@ -59,7 +64,7 @@ def job_row(workload: Object) -> JobRow | None:
     if not (owner := meta.controller) or not (record := Record.of(meta)):
         return None
     if held := record.for_scheduler(owner.uid):
-        size = total(each.requests for each in held.slots.values())
+        size = for_quota(total(each.requests for each in held.slots.values()))
     else:
         size = total(_asked(each) for each in spec.get("podSets", ()) if not record.outcome)
     wait, eviction, grant = record.wait or Wait("", ""), record.eviction, record.grant
@@ -84,7 +89,17 @@ def job_row(workload: Object) -> JobRow | None:
         eviction=eviction.message if eviction else "",
         hint=keeps or wait.hint,
         cluster_queue=grant.queue if grant else "",
+        user=record.user,
+        owner=record.owner,
+        unqueued=bool(grant and grant.unqueued),
     )
+
+
+def readable_row(workload: Object) -> JobRow | None:
+    try:
+        return job_row(workload)
+    except GanglineError:  # The survey has logged it, and it must not hide the other jobs.
+        return None
 
 
 def _asked(pod_set: Mapping[str, object]) -> dict[str, int]:

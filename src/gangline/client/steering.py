@@ -1,76 +1,19 @@
-"""Finding a job by name, and suspending, resuming or cancelling it."""
+"""Changing what becomes of a job, or of a node."""
 
-import asyncio
+import contextlib
 
 from gangline.client.applying import Applied
-from gangline.controller import shares_grant
+from gangline.client.locating import OF_MANY_JOBS, jobs_of
 from gangline.health.api import NODE_HEALTH, NodeHealth
-from gangline.kinds import KINDS
+from gangline.kinds.pods.gang import POD_GANG
 from gangline.kube import Api, ApiError
-from gangline.lifecycle.terms import SUSPEND
+from gangline.lifecycle.record import Record
+from gangline.lifecycle.terms import GIVEN_PRIORITY, SUSPEND
+from gangline.model.association import POD_GROUP_LABEL
 from gangline.model.errors import GanglineError, suggestion
-from gangline.model.objects import Manifest, Object
-from gangline.model.resources import Resource
-
-_RESOURCES = [kind.resource for kind in KINDS]
-
-
-async def locate(api: Api, namespace: str, name: str) -> Applied:
-    """By NAME or KIND/NAME. Where an inner job has its owner's name, the owner is meant."""
-    kind, _, name = name.rpartition("/")
-    asked = [each for each in _RESOURCES if kind.lower() in ("", each.kind.lower(), each.plural, str(each))]
-    if not asked:
-        known = ", ".join(dict.fromkeys(each.kind.lower() for each in _RESOURCES))
-        raise GanglineError(f"{kind} is not one of {known}. If it is a namespace, write -n {kind}.")
-    refusals: list[ApiError] = []
-
-    async def look(resource: Resource) -> Applied | None:
-        try:
-            found = await api.get(resource, namespace, name, Object) if name else None
-        except ApiError as error:
-            if error.code != 403:
-                raise
-            refusals.append(error)
-            return None
-        return Applied(resource, found) if found else None
-
-    found = {
-        each.object.metadata.uid: each
-        for each in await asyncio.gather(*map(look, asked))
-        if each and each.kind
-    }
-    outermost = [each for each in found.values() if not shares_grant(each.object, KINDS)]
-    if len(outermost) > 1:
-        raise GanglineError(f"Say which: {', '.join(map(str, outermost))}.")
-    if outermost:
-        return outermost[0]
-    if owner := next((each.object.metadata.controller for each in found.values()), None):
-        raise GanglineError(f"{name} is part of {owner.kind.lower()}/{owner.name}; name that instead.")
-    if len(refusals) == len(asked):
-        raise refusals[0]
-    others = await asyncio.gather(*(_listed(api, each, "", name) for each in asked)) if name else []
-    remedy = "`gangline queue` lists the jobs."
-    if elsewhere := sorted({job.object.metadata.namespace for jobs in others for job in jobs if job.kind}):
-        remedy = f"Try -n {' or -n '.join(elsewhere[:3])}."
-    raise GanglineError(f"Gangline knows no job {name} in namespace {namespace}. {remedy}")
-
-
-async def jobs_in(api: Api, namespace: str) -> list[Applied]:
-    lists = await asyncio.gather(*(_listed(api, each, namespace) for each in _RESOURCES))
-    found = {each.object.metadata.uid: each for some in lists for each in some}
-    jobs = (each for each in found.values() if each.kind and not shares_grant(each.object, KINDS))
-    return sorted(jobs, key=lambda each: (each.object.metadata.created, each.object.metadata.name))
-
-
-async def _listed(api: Api, resource: Resource, namespace: str, name: str = "") -> list[Applied]:
-    """Nothing, if the cluster lacks the kind or the user the right."""
-    query = {"fieldSelector": f"metadata.name={name}"} if name else {}
-    try:
-        return [Applied(resource, each) for each in await api.items(resource, Object, namespace, query)]
-    except ApiError as error:
-        if error.code not in (400, 403, 404):
-            raise
-        return []
+from gangline.model.objects import Manifest, Meta, Object, Stored
+from gangline.model.resources import POD
+from gangline.queues.api import LOCAL_QUEUE, PRIORITY_LABEL, QUEUE_LABEL, WORKLOAD, WORKLOAD_PRIORITY
 
 
 async def suspend(api: Api, job: Applied, suspended: bool) -> None:
@@ -80,6 +23,10 @@ async def suspend(api: Api, job: Applied, suspended: bool) -> None:
         raise GanglineError(
             f"{job} has ended. `gangline cancel` deletes it, and frees any room that it keeps."
         )
+    if job.resource in OF_MANY_JOBS:
+        raise GanglineError(f"{job} cannot be suspended. Scale it to 0 replicas instead.")
+    if job.resource.kind in ("Pod", "PodGang") and suspended and record and record.grant:
+        raise GanglineError(f"{job} has started, and a pod cannot start twice. It can only be cancelled.")
     if spec.get("clusterSelector"):
         raise GanglineError(f"{job} runs on a cluster that is not its own, so it can only be cancelled.")
     # A patch that names the UID cannot land on another job of the same name.
@@ -94,7 +41,70 @@ async def suspend(api: Api, job: Applied, suspended: bool) -> None:
 async def cancel(api: Api, job: Applied) -> None:
     """Delete the job, and with it all that it has made."""
     meta = job.object.metadata
-    await api.delete(job.resource, meta.namespace, meta.name, meta.uid)
+    if job.resource == POD_GANG:  # It has not made its pods, and goes with the last of them.
+        query = {"labelSelector": f"{POD_GROUP_LABEL}={job.object.spec(dict)['group']}"}
+        for pod in await api.items(POD, Stored, meta.namespace, query):
+            await api.delete(POD, meta.namespace, pod.metadata.name, pod.metadata.uid)
+    else:
+        await api.delete(job.resource, meta.namespace, meta.name, meta.uid)
+
+
+async def set_priority(api: Api, found: Applied, name: str) -> None:
+    with contextlib.suppress(ApiError):  # A tenant may not read the classes, and is told by `why`.
+        known = [each.metadata.name for each in await api.items(WORKLOAD_PRIORITY, Stored)]
+        if name not in known:
+            raise GanglineError(
+                f"WorkloadPriorityClass {name} does not exist{suggestion(name, known) or '.'}"
+            )
+    for job, workload in await _waiting(api, found):
+        given = workload.metadata.annotations.get(GIVEN_PRIORITY) if workload else None
+        if workload and given is not None and given != str(edited := workload.spec(dict).get("priority", 0)):
+            await _undo_edit(api, job, workload.metadata, edited)
+        await _relabel(api, job, PRIORITY_LABEL, name)
+
+
+async def _undo_edit(api: Api, job: Applied, workload: Meta, priority: int) -> None:
+    patch = {"metadata": {"annotations": {GIVEN_PRIORITY: str(priority)}}}
+    try:
+        await api.patch(WORKLOAD, workload.namespace, workload.name, patch)
+    except ApiError as error:
+        if error.code != 403:
+            raise
+        raise GanglineError(
+            f"An administrator has given {job} the priority {priority}, which holds."
+        ) from None
+
+
+async def move(api: Api, found: Applied, queue: str) -> None:
+    namespace = found.object.metadata.namespace
+    if queue not in (
+        known := [each.metadata.name for each in await api.items(LOCAL_QUEUE, Stored, namespace)]
+    ):
+        others = suggestion(queue, known) or f"; it has {', '.join(known) or 'none'}."
+        raise GanglineError(f"Namespace {namespace} has no LocalQueue {queue}{others}")
+    for job, _ in await _waiting(api, found):
+        await _relabel(api, job, QUEUE_LABEL, queue)
+
+
+async def _waiting(api: Api, found: Applied) -> list[tuple[Applied, Object | None]]:
+    """Its jobs that have no room yet, each with its Workload."""
+    jobs = [(job, await job.workload(api)) for job in await jobs_of(api, found)]
+    records = (Record.of(workload.metadata) if workload else None for _, workload in jobs)
+    waiting = [
+        job for job, each in zip(jobs, records, strict=True) if not (each and (each.grant or each.outcome))
+    ]
+    if not waiting:
+        raise GanglineError(
+            f"{found} does not wait. A job keeps the queue and priority with which it started."
+        )
+    return waiting
+
+
+async def _relabel(api: Api, job: Applied, key: str, value: str) -> None:
+    meta = job.object.metadata
+    await api.patch(
+        job.resource, meta.namespace, meta.name, {"metadata": {"uid": meta.uid, "labels": {key: value}}}
+    )
 
 
 async def release_node(api: Api, name: str) -> None:

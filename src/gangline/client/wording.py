@@ -22,6 +22,11 @@ def explanation(job: JobRow) -> Iterator[str]:
             yield f"{job.name} is not in line."
         case _:
             yield f"{job.name} has {job.state.lower()}."
+    facts = [f"submitted by {job.user}"] * bool(job.user) + [f"made by {job.owner}"] * bool(job.owner)
+    if facts:
+        yield f"It was {' and '.join(facts)}."
+    if job.unqueued:
+        yield "It took its room without waiting, and is the first to go if that is past its queue's quota."
     if job.refusal:
         if job.state is not State.WAITING:
             yield job.message.partition(". ")[0] + "."

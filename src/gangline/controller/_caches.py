@@ -2,16 +2,18 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import partial
 from typing import Any, NoReturn
 
 from gangline.kinds import CONTEXT
 from gangline.kube import Api, ApiError, Store, fill, watch
+from gangline.lifecycle.kind import Kind
 from gangline.model.association import JOB_LABEL, index_keys
 from gangline.model.objects import Object, Stored
 from gangline.model.pod_statuses import FailedMount
 from gangline.model.resources import EVENT, Resource
+from gangline.queues.api import DEFAULT_QUEUE, LOCAL_QUEUE, QUEUE_LABEL, WORKLOAD
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +36,7 @@ class Caches:
     def __init__(
         self,
         api: Api,
-        jobs: Iterable[Resource],
+        kinds: Collection[Kind],
         children: Iterable[Resource],
         on_change: Callable[[Resource, Any, Any], Any],
         on_arrival: Callable[[Resource], None],
@@ -42,7 +44,10 @@ class Caches:
         self._api = api
         self._on_change = on_change
         self._on_arrival = on_arrival
-        self._whole: dict[Resource, type[Stored]] = {**dict.fromkeys(jobs, Object), **CONTEXT}
+        self._whole: dict[Resource, type[Stored]] = {
+            **{each: Object for kind in kinds for each in (kind.resource, *kind.reads)},
+            **CONTEXT,
+        }
         self._wanted = {*self._whole, *children}
         self._stores: dict[Resource, Store[Any]] = {}
 
@@ -51,6 +56,14 @@ class Caches:
 
     def __contains__(self, resource: Resource) -> bool:
         return resource in self._stores and self._stores[resource].synced.is_set()
+
+    def job(self, kind: Kind, namespace: str, name: str) -> Object | None:
+        """The object as it is to be decided, if it is Gangline's."""
+        if not (cached := self[kind.resource].get(namespace, name)):
+            return None
+        meta = cached.metadata
+        has_queue = QUEUE_LABEL in meta.labels or bool(self[LOCAL_QUEUE].get(namespace, DEFAULT_QUEUE))
+        return kind.job_of(cached, has_queue, bool(self[WORKLOAD].indexed(meta.uid)))
 
     async def start(self, tasks: asyncio.TaskGroup) -> None:
         """Returns once every store is full."""

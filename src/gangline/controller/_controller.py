@@ -19,7 +19,7 @@ from gangline.controller._metrics import Metrics
 from gangline.controller._pacing import Pace, allowed_delay
 from gangline.controller._pod_requests import PodRequests
 from gangline.controller._quarantines import Quarantines
-from gangline.controller._queue_statuses import keep_queue_statuses
+from gangline.controller._queue_statuses import QueueStatuses
 from gangline.controller._serving import pod_groups, servable
 from gangline.controller._tracking import Key, Tracker
 from gangline.controller._world import CachedWorld
@@ -31,10 +31,11 @@ from gangline.lifecycle.job import Job
 from gangline.lifecycle.kind import Kind
 from gangline.lifecycle.record import RECORD_ANNOTATION, Record
 from gangline.lifecycle.world import Settings
-from gangline.model.actions import Action, Create, EmitEvent, PodRequest, RequeueAt, SetStatus, Update
+from gangline.model.actions import Action, Create, Effect, EmitEvent, PodRequest, RequeueAt, SetStatus, Update
 from gangline.model.association import index_keys
 from gangline.model.errors import Invalid
-from gangline.model.objects import Meta, Object
+from gangline.model.objects import Meta, Stored
+from gangline.model.pods import Pod
 from gangline.model.resources import EVENT, NODE, POD, Resource
 from gangline.queues.api import LOCAL_QUEUE, WORKLOAD
 from gangline.scheduling import Ask, Rules, Scheduler
@@ -65,7 +66,9 @@ class Controller:
         self._tracker = Tracker(
             lambda key, within: self._queue.add_after(key, within) if within else self._queue.add(key)
         )
-        self._feed = Feed(Scheduler(options.rules, self._placement_failed), lambda: self._caches)
+        self._feed = Feed(
+            Scheduler(options.rules, self._placement_failed), lambda: self._caches, options.settings
+        )
         self.metrics = Metrics(self._feed.scheduler, self._feed.jobs.values)
         self._feed.on_record = self._record_changed
         self._dry_run = DryRunLog() if options.dry_run else None
@@ -77,7 +80,7 @@ class Controller:
         self._paces: dict[Key, Pace] = {}
         self._unseen: set[Key] = set()
         self._started = False
-        self._queues_changed = asyncio.Event()
+        self._queue_statuses = QueueStatuses()
 
     async def run(self) -> None:
         """Until it is cancelled."""
@@ -86,7 +89,7 @@ class Controller:
             log.warning("Not serving %s: their CRDs are not installed", ", ".join(sorted(missing)))
         children = [EVENT, *(each for kind in self._kinds.values() for each in kind.watches)]
         children += await pod_groups(self._api, self._options.settings.gang_scheduler)
-        self._caches = Caches(self._api, self._kinds, children, self._changed, self._tracker.changed)
+        self._caches = Caches(self._api, self._kinds.values(), children, self._changed, self._tracker.changed)
         self._executor = Executor(self._api, self._caches)
         direct = (
             aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar()) if self._options.in_cluster else None
@@ -95,6 +98,7 @@ class Controller:
             self._pod_requests = PodRequests(self._api, direct, tasks, self._tracker.changed)
             await self._caches.start(tasks)
             self._feed.refresh_queues()
+            self._find_pods()
             self._unseen = {key for uid, key in self._keys.items() if not self._wants_nothing(uid)}
             for key in sorted(self._keys.values(), key=lambda each: each not in self._unseen):
                 self._queue.add(key)
@@ -105,9 +109,7 @@ class Controller:
             self.ready.set()
             log.info("Serving %s", ", ".join(sorted({each.kind for each in self._kinds})))
             if not self._dry_run:
-                tasks.create_task(
-                    keep_queue_statuses(self._caches, self._feed, self._executor, self._queues_changed)
-                )
+                tasks.create_task(self._queue_statuses.run(self._caches, self._feed, self._executor))
                 tasks.create_task(self._quarantines.run(self._caches, self._executor))
             if self._options.settings.force_delete and not self._dry_run:
                 tasks.create_task(self._dead_nodes.run(self._caches, self._executor))
@@ -128,7 +130,7 @@ class Controller:
 
     def _changed(self, resource: Resource, old: Any, new: Any) -> None:
         if resource in _BEAR_ON_QUEUES:
-            self._queues_changed.set()
+            self._queue_statuses.news.set()
         if resource == POD:
             self._dead_nodes.pod_changed(old, new)
         elif resource == NODE and new and not new.ready:
@@ -142,16 +144,39 @@ class Controller:
         uids = {uid for each in (old, new) if each for uid in index_keys(each.metadata)}
         topics = key, (resource, meta.namespace), *((uid, resource) for uid in uids)
         self._tracker.changed(*topics, within=allowed_delay(old, new, backlog=len(self._paces)))
-        if resource not in self._kinds:
+        if resource == LOCAL_QUEUE and self._started and not old:
+            self._find_pods(meta.namespace)
+        if resource not in self._kinds or (
+            resource == POD and meta.uid not in self._keys and not self._is_job(new)
+        ):
             return
         if new:
             self._keys[meta.uid] = key
         else:
-            self._keys.pop(meta.uid, None)
-            self._paces.pop(key, None)
-            self._feed.ask(meta.uid, None)
+            self._forget(meta.uid, key)
         if self._started:
             self._queue.add(key)
+
+    def _is_job(self, pod: Pod | None) -> bool:
+        """Few pods are, and the others must cost no memory here."""
+        return bool(
+            pod and self._started and self._caches.job(self._kinds[POD], pod.metadata.namespace, pod.name)
+        )
+
+    def _find_pods(self, namespace: str | None = None) -> None:
+        """Those that are jobs, which depends on their namespace's queues too."""
+        for meta in (pod.metadata for pod in self._caches[POD]) if POD in self._kinds else ():
+            if namespace in (None, meta.namespace) and self._caches.job(
+                self._kinds[POD], meta.namespace, meta.name
+            ):
+                self._keys[meta.uid] = key = POD, meta.namespace, meta.name
+                if self._started:
+                    self._queue.add(key)
+
+    def _forget(self, job: str, key: Key) -> None:
+        self._keys.pop(job, None)
+        self._paces.pop(key, None)
+        self._feed.ask(job, None)
 
     async def _work(self, key: Key) -> None:
         pace = self._paces.pop(key, None) or Pace()
@@ -173,13 +198,13 @@ class Controller:
             if not self._unseen:
                 self.ready.set()
 
-    def _decide(self, key: Key, stored: Object, pace: Pace) -> Decision:
+    def _decide(self, key: Key, stored: Stored, pace: Pace) -> Decision:
         kind, world = self._kinds[key[0]], self._world(pace)
         try:
-            if not kind.serves(stored):
+            if not (job := self._caches.job(kind, *key[1:])):
                 return Decision()
             with self.metrics.decisions.labels("job").time():
-                decision = decide(kind, stored, world)
+                decision = decide(kind, job, world)
         except Exception:
             self._feed.ask(stored.metadata.uid, None)  # An offer that it cannot take must not block others.
             self.metrics.errors.labels("decision").inc()
@@ -191,7 +216,7 @@ class Controller:
         return decision
 
     def _world(self, pace: Pace) -> CachedWorld:
-        parts = self._options.settings, self._feed.scheduler, self._caches, self._kinds.values()
+        parts = self._options.settings, self._feed, self._caches, self._kinds.values()
         return CachedWorld(*parts, pace.rejections, self._pod_requests.response)
 
     def _placement_failed(self, ask: Ask, error: Exception) -> None:
@@ -201,7 +226,7 @@ class Controller:
         self.metrics.errors.labels(during).inc()
         log.error("The %s of %s/%s failed, and the job is refused", during, namespace, name, exc_info=error)
 
-    async def _carry_out(self, key: Key, stored: Object, decision: Decision, pace: Pace) -> None:
+    async def _carry_out(self, key: Key, stored: Stored, decision: Decision, pace: Pace) -> None:
         job, now = stored.metadata.uid, time.time()
         if self._dry_run:
             self._dry_run.tell(key, decision)
@@ -238,7 +263,7 @@ class Controller:
         if times:
             self._queue.add_after(key, max(0, min(times) - time.time()) + 0.001)
 
-    async def _store(self, key: Key, stored: Object, write: Action, decision: Decision, pace: Pace) -> bool:
+    async def _store(self, key: Key, stored: Stored, write: Action, decision: Decision, pace: Pace) -> bool:
         assert isinstance(write, Create | Update)
         job, body = stored.metadata.uid, write.manifest if isinstance(write, Create) else write.patch
         self._feed.ask_on_storing(
@@ -256,10 +281,9 @@ class Controller:
             log.warning("%s %s/%s: %s", key[0].kind, *key[1:], message)
             # With no record to tell of this, the job's own status and an Event must.
             event = EmitEvent(key[0], stored.metadata, "FailedCreate", message, warning=True)
-            job_now = Job.of(key[0], stored, self._world(pace))
-            status = (
-                self._kinds[key[0]].reject(job_now, Invalid("", message)) if isinstance(write, Create) else ()
-            )
+            kind, status = self._kinds[key[0]], list[Effect]()
+            if isinstance(write, Create) and (present := self._caches.job(kind, *key[1:])):
+                status += kind.reject(Job.of(key[0], present, self._world(pace)), Invalid("", message))
             await self._executor.carry_out([event, *(each for each in status if isinstance(each, SetStatus))])
             return False
         self._feed.ask(job, *((decision.ask, decision.nomination) if job in self._keys else (None, None)))

@@ -6,7 +6,7 @@ import time
 from gangline.controller._caches import Caches
 from gangline.controller._executor import Executor
 from gangline.kube import WorkQueue
-from gangline.lifecycle.slots import SLOT_ANNOTATION
+from gangline.lifecycle.slots import SlotRef
 from gangline.lifecycle.stuck_pods import force_deletion, stuck_at
 from gangline.model.errors import GanglineError
 from gangline.model.pods import Pod
@@ -24,7 +24,8 @@ class DeadNodes:
         """The node of each of Gangline's pods that is."""
 
     def pod_changed(self, old: Pod | None, new: Pod | None) -> None:
-        if new and new.metadata.terminating and SLOT_ANNOTATION in new.metadata.annotations:
+        # A pod that never asked Gangline keeps Kubernetes' own promise, that no two have one name at once.
+        if new and new.metadata.terminating and (ref := SlotRef.of(new.metadata)) and not ref.charged:
             name, now = (new.metadata.namespace, new.name), time.time()
             self._terminating[name] = new.spec.node_name
             self._queue.add_after(name, max(0, stuck_at(new, now) - now))

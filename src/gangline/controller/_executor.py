@@ -187,6 +187,8 @@ class Executor:
         except ApiError as error:
             raise Stale if error.code == 404 else error from None
         meta = msgspec.json.decode(stored, type=Stored).metadata
+        if not wanted["ownerReferences"]:
+            raise Stale  # Several jobs' decisions may make it, and the watch is about to show it.
         ours, owner = wanted["ownerReferences"][0], meta.controller
         if not owner or owner.uid != ours["uid"]:
             if owner and (owner.kind, owner.name) == (ours["kind"], ours["name"]):

@@ -4,36 +4,46 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from msgspec.structs import replace
 
 from gangline.controller._caches import Caches
+from gangline.controller._devices import tell_of_claim, tell_of_pod
 from gangline.health.api import NODE_HEALTH
 from gangline.lifecycle.active_pods import active_pod_of
 from gangline.lifecycle.decide import Decision
-from gangline.lifecycle.record import RECORD_ANNOTATION, Record
+from gangline.lifecycle.phases import FAULTS_REMEMBERED
+from gangline.lifecycle.record import RECORD_ANNOTATION, NodeFault, Record
 from gangline.lifecycle.workload import queued_job
+from gangline.lifecycle.world import Settings
+from gangline.model.devices import DEVICE_CLAIM, DEVICE_CLASS, SLICE
 from gangline.model.errors import GanglineError
+from gangline.model.inventory import Inventory
 from gangline.model.objects import Meta, Object
-from gangline.model.resources import NAMESPACE, NODE, POD, Resource
+from gangline.model.resources import DISRUPTION_BUDGET, NAMESPACE, NODE, POD, Resource
 from gangline.queues import api
 from gangline.queues.config import read_queues
+from gangline.queues.policy import QUEUE_POLICY
 from gangline.queues.status import QueuedJob
 from gangline.queues.workloads import admission_of, kueues_grant
-from gangline.scheduling import Ask, Node, Nomination, Offer, Scheduler
+from gangline.scheduling import Ask, DisruptionBudget, Node, Nomination, Offer, Scheduler
 
 log = logging.getLogger(__name__)
 
-QUEUE_CONFIG = (api.CLUSTER_QUEUE, api.COHORT, api.FLAVOR, api.TOPOLOGY)
+_MOST_OWNERS = 1000
+QUEUE_CONFIG = (api.CLUSTER_QUEUE, api.COHORT, api.FLAVOR, api.TOPOLOGY, QUEUE_POLICY)
 
 
 class Feed:
-    def __init__(self, scheduler: Scheduler, caches: Callable[[], Caches]) -> None:
+    def __init__(self, scheduler: Scheduler, caches: Callable[[], Caches], settings: Settings) -> None:
         self.scheduler = scheduler
+        self.inventory = Inventory(settings.device_classes)
         self.jobs: dict[str, QueuedJob] = {}
         """By job, for the queues' statuses."""
+        self.faults_by_owner: dict[tuple[str, str], Sequence[NodeFault]] = {}
+        """A pod's record goes with the pod. What is forgotten at a restart costs its owner one more try."""
         self.on_record: Callable[[Meta, Record | None, Record | None], None] = lambda workload, old, new: None
         self._deciding = False
         self._caches = caches
@@ -45,7 +55,9 @@ class Feed:
         """Tell the scheduler of a change. Returns whether it is one that a decision could notice."""
         meta, scheduler = (new or old).metadata, self.scheduler
         self._changed.set()
-        if resource == POD:
+        if resource == POD and (new or old).spec.resource_claims:
+            tell_of_pod(scheduler, self._caches(), self.inventory, new or old)
+        elif resource == POD:
             scheduler.set_pod(meta.uid, new and active_pod_of(new))
         elif resource == api.WORKLOAD:
             self._take_workload(old, new)
@@ -56,19 +68,38 @@ class Feed:
             )
             return not (same and admission_of(new))  # The status of a grant only repeats its record.
         elif resource in (NODE, NODE_HEALTH):
-            before, caches = scheduler.nodes.get(meta.name), self._caches()
-            node, health = (
-                new if each == resource else caches[each].get("", meta.name) for each in (NODE, NODE_HEALTH)
-            )
-            scheduler.set_node(meta.name, node and Node.of(node, bool(health and health.quarantined)))
-            return before != scheduler.nodes.get(meta.name)
+            return self._refresh_node(meta.name)
+        elif resource == SLICE:
+            for node in self.inventory.set_slice(new or old, exists=bool(new)):
+                self._refresh_node(node)
+        elif resource == DEVICE_CLASS:
+            self.inventory.set_class(meta.name, new)
+            for node in list(scheduler.nodes):
+                self._refresh_node(node)
+        elif resource == DEVICE_CLAIM:
+            tell_of_claim(scheduler, self._caches(), self.inventory, new or old)
+        elif resource == DISRUPTION_BUDGET:
+            selector = new and new.protects and new.spec.selector
+            budget = DisruptionBudget(selector.requirements, new.allowed) if selector else None
+            scheduler.set_disruption_budget(meta.namespace, meta.name, budget)
         elif resource == NAMESPACE:
             scheduler.set_namespace(meta.name, new and meta.labels)
         elif resource in (*QUEUE_CONFIG, api.LOCAL_QUEUE):
             edited = not (old and new and old.raw_spec == new.raw_spec)
             self._stale_queues |= edited and resource in QUEUE_CONFIG
-            return edited
+            closed = (api.CLOSED_UNTIL in each.metadata.annotations for each in (old, new))
+            return edited or len(set(closed)) > 1
         return True
+
+    def _refresh_node(self, name: str) -> bool:
+        """Returns whether it has changed."""
+        before, caches = self.scheduler.nodes.get(name), self._caches()
+        stored, health = caches[NODE].get("", name), caches[NODE_HEALTH].get("", name)
+        node = Node.of(stored, bool(health and health.quarantined)) if stored else None
+        if node and (devices := self.inventory.on_node(name)):
+            node = replace(node, allocatable={**node.allocatable, **devices})
+        self.scheduler.set_node(name, node)
+        return before != node
 
     def ask(self, job: str, ask: Ask | None, nomination: Nomination | None = None) -> None:
         self._on_storing.pop(job, None)
@@ -146,8 +177,16 @@ class Feed:
         self.scheduler.set_grant(owner.uid, grant)
         self.jobs[owner.uid] = queued_job(new, owner.uid, record, grant)
         self.on_record(new.metadata, before, record)
+        if record and record.node_faults and record.owner:
+            self._note_faults((new.metadata.namespace, record.owner), record.node_faults)
         if ours and ours[0] == text:
             self.ask(owner.uid, *ours[1:])
+
+    def _note_faults(self, owner: tuple[str, str], faults: Sequence[NodeFault]) -> None:
+        known = {*self.faults_by_owner.pop(owner, ()), *faults}
+        self.faults_by_owner[owner] = sorted(known, key=lambda each: (each.at, each.pod))[-FAULTS_REMEMBERED:]
+        if len(self.faults_by_owner) > _MOST_OWNERS:
+            del self.faults_by_owner[next(iter(self.faults_by_owner))]
 
 
 def _record(workload: Object) -> Record | None:

@@ -11,7 +11,7 @@ from prometheus_client.registry import Collector
 
 from gangline.lifecycle.record import PastAttempt, Record
 from gangline.model.objects import Meta
-from gangline.model.quantities import CPU, PODS, quantities
+from gangline.model.quantities import CPU, PODS, for_quota, quantities, quota_name
 from gangline.queues.status import QueuedJob
 from gangline.scheduling import SchedulerView
 
@@ -67,7 +67,7 @@ class Metrics(Collector):
         """Hear of a record that has been stored or, with no `new`, deleted."""
         now = time.time()
         if old and old.grant:
-            self._settle(workload.uid, workload.namespace, old.grant.queue, old.held(), now)
+            self._settle(workload.uid, workload.namespace, old.grant.queue, for_quota(old.held()), now)
         if old and old.grant and not (new and new.grant and new.grant.at == old.grant.at):
             self._settled.pop(workload.uid, None)
             ended = (each for each in new.history if each.granted == old.grant.at) if new else iter(())
@@ -135,12 +135,16 @@ def _log_attempt(workload: Meta, record: Record, past: PastAttempt) -> None:
     owner, grant = workload.controller, record.grant
     assert owner
     assert grant
+    usage: dict[str, float] = {}
+    for name, value in record.usage_by(past.ended).items():
+        usage[quota_name(name)] = usage.get(quota_name(name), 0) + value
     fields = {
         "event": "attempt",
         "namespace": workload.namespace,
         "name": owner.name,
         "kind": owner.kind,
         "uid": owner.uid,
+        "user": record.user,
         "attempt": past.attempt,
         "queue": grant.queue,
         "localQueue": grant.local_queue,
@@ -151,14 +155,14 @@ def _log_attempt(workload: Meta, record: Record, past: PastAttempt) -> None:
         "seconds": round(past.ended - past.granted, 3),
         "outcome": past.outcome,
         "timeLimit": grant.time_limit,
-        "resourceSeconds": {
-            name: round(_in_units(name, value), 3) for name, value in record.usage_by(past.ended).items()
-        },
+        "resourceSeconds": {name: round(_in_units(name, value), 3) for name, value in usage.items()},
         "podSets": [
             {
                 "name": name,
                 "count": each.most,
-                "requests": quantities({key: value for key, value in each.requests.items() if key != PODS}),
+                "requests": quantities(
+                    {key: value for key, value in for_quota(each.requests).items() if key != PODS}
+                ),
                 "flavors": each.choice.flavors,
                 "nodes": sorted({slot.node for slot in each.slots if slot.node}),
             }

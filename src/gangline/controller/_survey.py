@@ -13,12 +13,14 @@ from gangline.controller._feed import Feed
 from gangline.controller._serving import servable, shares_grant
 from gangline.controller._world import CachedWorld
 from gangline.kinds import CONTEXT, KINDS
+from gangline.kinds.pods.roles import Role, role_of
 from gangline.kube import Api
 from gangline.lifecycle.decide import Decision, decide
 from gangline.lifecycle.kind import JobKind, Kind
 from gangline.lifecycle.world import Settings
 from gangline.model.errors import GanglineError
 from gangline.model.objects import Object
+from gangline.model.pods import Pod
 from gangline.model.resources import NODE, POD, Resource
 from gangline.queues.api import WORKLOAD
 from gangline.scheduling import Refusal, Rules, Scheduler, SchedulerView
@@ -30,8 +32,8 @@ class Survey:
     """Needs rights to read the whole cluster."""
 
     def __init__(self, api: Api, kinds: dict[Resource, JobKind], on_change: Callable[[], None]) -> None:
-        self.feed = Feed(Scheduler(Rules(_PATIENCE)), lambda: self.caches)
-        self.caches = Caches(api, kinds, (), self._take, lambda resource: None)
+        self.feed = Feed(Scheduler(Rules(_PATIENCE)), lambda: self.caches, Settings())
+        self.caches = Caches(api, kinds.values(), (), self._take, lambda resource: None)
         self.kinds = kinds
         self._on_change = on_change
         self._asked: dict[str, object] = {}
@@ -46,7 +48,9 @@ class Survey:
         """One that stays current for as long as `tasks` runs."""
         survey = cls(api, await servable(api, KINDS), on_change)
         # A watch that is refused tries again for ever, so find out first whether the user may read.
-        for resource in await discover(api, [*survey.kinds, *CONTEXT]):
+        for resource in await discover(
+            api, [*survey.kinds, *(each for kind in KINDS for each in kind.reads), *CONTEXT]
+        ):
             await api.request("GET", resource.path(), query={"limit": "1"})
         await survey.caches.start(tasks)
         return await survey._filled()
@@ -71,16 +75,19 @@ class Survey:
 
     def jobs(self) -> Iterator[tuple[JobKind, Object]]:
         for resource, kind in self.kinds.items():
-            yield from (
-                (kind, job)
-                for job in self.caches[resource]
-                if kind.serves(job) and not shares_grant(job, self.kinds.values())
-            )
+            for meta in (each.metadata for each in self.caches[resource]):
+                job = self.caches.job(kind, meta.namespace, meta.name)
+                if job and not shares_grant(job, self.kinds.values()):
+                    yield kind, job
 
     def decide(self, kind: Kind, job: Object) -> Decision:
-        return decide(
-            kind, job, CachedWorld(Settings(), self.feed.scheduler, self.caches, self.kinds.values())
-        )
+        return decide(kind, job, self._world())
+
+    def role_of(self, pod: Pod) -> Role:
+        return role_of(pod, self._world())
+
+    def _world(self) -> CachedWorld:
+        return CachedWorld(Settings(), self.feed, self.caches, self.kinds.values())
 
     def answers(self) -> SchedulerView:
         """The scheduler, once it has been asked by every job that waits for room."""

@@ -5,13 +5,20 @@ import time
 from collections.abc import Callable, Hashable, Iterable, Sequence
 
 from gangline.controller._caches import Caches
+from gangline.controller._feed import Feed
 from gangline.controller._serving import shares_grant
 from gangline.lifecycle.kind import Kind
+from gangline.lifecycle.record import NodeFault
 from gangline.lifecycle.world import S, Settings
 from gangline.model.actions import DryRun, PodRequest, PodResponse, Rejection
-from gangline.model.objects import Object
+from gangline.model.devices import DEVICE_CLASS, SLICE
+from gangline.model.inventory import Inventory
+from gangline.model.objects import Meta, Object
 from gangline.model.resources import NODE, Resource
 from gangline.scheduling import Node, SchedulerView
+
+_DEEPEST = 5
+"""More owners than any job has above it, since a tenant can make a ring of them."""
 
 
 class CachedWorld:
@@ -20,7 +27,7 @@ class CachedWorld:
     def __init__(
         self,
         settings: Settings,
-        scheduler: SchedulerView,
+        feed: Feed,
         caches: Caches,
         kinds: Iterable[Kind],
         rejections: Sequence[Rejection] = (),
@@ -28,7 +35,8 @@ class CachedWorld:
     ) -> None:
         self.now = time.time()
         self.settings = settings
-        self.scheduler = scheduler
+        self.scheduler: SchedulerView = feed.scheduler
+        self._feed = feed
         self.rejections: Sequence[Rejection] = [
             each for each in rejections if not isinstance(each.action, DryRun)
         ]
@@ -59,6 +67,26 @@ class CachedWorld:
 
     def shares_grant(self, job: Object) -> bool:
         return shares_grant(job, self._kinds)
+
+    def outermost_job(self, owned: Meta) -> Object | None:
+        found = None
+        for _ in range(_DEEPEST):
+            owner = owned.controller
+            kind = next((each for each in self._kinds if owner and each.resource.names(owner)), None)
+            if not owner or not kind or not kind.shares_grant(Object(owned)):
+                return found
+            job = self.get(kind.resource, owned.namespace, owner.name, Object)
+            if not job or job.metadata.uid != owner.uid or not kind.serves(job):
+                return None
+            found, owned = job, job.metadata
+        return None
+
+    def faults_of_siblings(self, namespace: str, owner: str) -> Sequence[NodeFault]:
+        return self._feed.faults_by_owner.get((namespace, owner), ())
+
+    def inventory(self) -> Inventory:
+        self.topics |= {(SLICE, ""), (DEVICE_CLASS, "")}
+        return self._feed.inventory
 
     def node(self, name: str) -> Node | None:
         self.topics.add((NODE, "", name))

@@ -2,17 +2,26 @@
 
 from gangline.install._crds import crds, schema_of
 from gangline.install._deployment import ACCOUNT, IMAGE, NAMESPACE, deployment, foundations
+from gangline.install._mutating import VERSIONS as MUTATING_VERSIONS
 from gangline.install._policies import policies
-from gangline.install._rights import rights
+from gangline.install._rights import rights, runs_outside
+from gangline.install._teams import team_objects
+from gangline.install._teams_file import read_teams
+from gangline.install._users import user_places
 
 __all__ = [
     "ACCOUNT",
     "IMAGE",
+    "MUTATING_VERSIONS",
     "NAMESPACE",
     "crds",
     "deployment",
     "foundations",
     "policies",
+    "read_teams",
     "rights",
+    "runs_outside",
     "schema_of",
+    "team_objects",
+    "user_places",
 ]

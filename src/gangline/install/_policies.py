@@ -1,32 +1,47 @@
 """Admission policies: what only the API server can enforce, because only it knows who asks."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
-from gangline.install._deployment import ACCOUNT, LABELS, NAMESPACE
+from gangline.install import _cel as cel
+from gangline.install._cel import NOT_THE_CONTROLLER, Expression
+from gangline.install._mutating import mutating_policies
+from gangline.install._users import honest_users, user_rules
+from gangline.kinds import KINDS
 from gangline.kinds.appwrapper import GROUPS
-from gangline.kinds.builtin.table import JOB_SET
+from gangline.kinds.builtin.table import JOB_SET, LEADER_WORKER_SET
+from gangline.lifecycle.kind import Kind
 from gangline.lifecycle.pod_sets import GATE, POD_SET_LABEL
 from gangline.lifecycle.slots import SLOT_ANNOTATION
 from gangline.model.association import JOB_LABEL
 from gangline.model.objects import Manifest
 from gangline.model.resources import DEPLOYMENT, JOB, POD, STATEFUL_SET, Resource
-from gangline.queues.api import QUEUE_LABEL
+from gangline.queues.api import CLOSED_UNTIL, QUEUE_LABEL
 
-_API = "admissionregistration.k8s.io/v1"
 _ITEMS = (
     ("components", "template"),
     ("resources.?GenericItems", "generictemplate"),
     ("resources.?Items", "template"),
 )
-_NOT_THE_CONTROLLER = f"request.userInfo.username != 'system:serviceaccount:{NAMESPACE}:{ACCOUNT}'"
+_HOW_TO_QUEUE = f"`schedulingGates: [{{name: {GATE}}}]`"
 
 
-class _Expression(str):
-    """A message that the API server works out."""
-
-
-def policies(wrappable: Sequence[Resource]) -> list[Manifest]:
-    return [*_no_way_up(wrappable), *_queued_jobs(), *_unqueued_kinds(), *_grants_on_pods()]
+def policies(
+    wrappable: Sequence[Resource],
+    kinds: Sequence[Kind] = KINDS,
+    mutating: str = "",
+    deny_unqueued: bool = False,
+) -> list[Manifest]:
+    """`mutating` is the version in which the cluster serves MutatingAdmissionPolicies, if it does."""
+    of_pods = any(kind.resource == POD for kind in kinds)
+    return [
+        *_no_way_up(wrappable),
+        *_queued_jobs(),
+        *_queue_labels(of_pods, bool(mutating)),
+        *_grants_on_pods(),
+        *honest_users(kinds),
+        *(_unqueued_devices(deny_unqueued) if of_pods else ()),
+        *(mutating_policies(mutating, kinds) if mutating else ()),
+    ]
 
 
 def _no_way_up(wrappable: Sequence[Resource]) -> list[Manifest]:
@@ -56,11 +71,11 @@ def _no_way_up(wrappable: Sequence[Resource]) -> list[Manifest]:
     # Or a wrapper could lie in wait, unchecked, for the day when its kind is allowed.
     anything = "authorizer.group('*').resource('*').namespace(request.namespace).check('create').allowed()"
     listed = ", ".join(sorted({each.kind for each in wrappable})) or "none"
-    rules[f"size(variables.unlisted) == 0 || {anything}"] = _Expression(
+    rules[f"size(variables.unlisted) == 0 || {anything}"] = Expression(
         f"variables.unlisted[0].split('/')[1] + ' cannot be wrapped; the allowed kinds are {listed}'"
     )
     wrappers = [Resource(group, "", "AppWrapper", "appwrappers") for group in GROUPS]
-    return _policy("wrap-only-what-you-may-create", wrappers, rules, variables=variables)
+    return cel.validating("wrap-only-what-you-may-create", wrappers, rules, variables=variables)
 
 
 def _queued_jobs() -> list[Manifest]:
@@ -69,109 +84,84 @@ def _queued_jobs() -> list[Manifest]:
     rules = {
         f"!({running.format('object')}) || ({running.format('oldObject')} && {_queued('oldObject')})": remedy
     }
-    return _policy(
-        "queued-jobs-start-suspended",
-        [JOB],
-        rules,
-        labelled=QUEUE_LABEL,
-        only=[_NOT_THE_CONTROLLER, _queued("object"), f"!{_wrapped_job()}"],
+    owner = "object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'JobSet')"
+    # The pods of a wrapped JobSet's Job are gated, so to forge this gains nothing.
+    wrapped = f"({owner} && {cel.held(cel.templates(JOB)[0])})"
+    only = [NOT_THE_CONTROLLER, _queued("object"), f"!{wrapped}"]
+    return cel.validating(
+        "queued-jobs-start-suspended", [JOB], rules, selector=cel.selecting(QUEUE_LABEL), only=only
     )
 
 
-def _unqueued_kinds() -> list[Manifest]:
+def _queue_labels(of_pods: bool, mutating: bool) -> list[Manifest]:
+    """Whoever gives an object a queue label expects it to wait."""
+    pod, serving = cel.at("object", ()), (DEPLOYMENT, STATEFUL_SET, LEADER_WORKER_SET)
+    passes = f"(oldObject != null && {_queued('oldObject')}) || {cel.held(pod)}"
     remedy = (
         f"the label {QUEUE_LABEL} does not queue this kind by itself: put it in an AppWrapper, and label that"
     )
-    rules = {f"(oldObject != null && {_queued('oldObject')}) || {_held('object')}": remedy}
-    kinds = [POD, DEPLOYMENT, STATEFUL_SET, JOB_SET]
-    only = [_NOT_THE_CONTROLLER, _queued("object")]
-    return _policy("queue-label-needs-a-wrapper", kinds, rules, labelled=QUEUE_LABEL, only=only)
+    rules = {f"{passes} || !({cel.is_kind(JOB_SET)})" if of_pods else passes: remedy}
+    if of_pods:
+        needs = f"a pod with the label {QUEUE_LABEL} needs {_HOW_TO_QUEUE} from its start, and so no nodeName"
+        rules[f"{passes} || !({cel.is_kind(POD)}) || {cel.gated(pod)}"] = needs
+    for kind in serving if of_pods and not mutating else ():
+        ready = (
+            f"(!{each}.hasValue() || ({cel.gated(each)} && {_queued(each)}))" for each in cel.templates(kind)
+        )
+        needs = f"a {kind.kind} with the label {QUEUE_LABEL} needs it and {_HOW_TO_QUEUE} in its template"
+        rules[f"{passes} || !({cel.is_kind(kind)}) || ({' && '.join(ready)})"] = needs
+    kinds, only = [POD, *serving, JOB_SET], [NOT_THE_CONTROLLER, _queued("object")]
+    return cel.validating(
+        "queue-label-needs-a-wrapper", kinds, rules, selector=cel.selecting(QUEUE_LABEL), only=only
+    )
+
+
+def _unqueued_devices(always: bool) -> list[Manifest]:
+    pod, exempt = cel.at("object", ()), cel.owned_by("owner.kind == 'DaemonSet'")
+    remedy = f"give it {_HOW_TO_QUEUE} and no nodeName, or a Job `suspend: true` and the label {QUEUE_LABEL}"
+    reclaiming = f"GPUs that this namespace took without queueing are being reclaimed; for this pod, {remedy}"
+    rules = {f"!{cel.annotation('params', CLOSED_UNTIL)}.hasValue()": reclaiming}
+    if always:
+        rules = {"false": f"a pod with a GPU must wait in this namespace's queue: {remedy}"}
+    only = [
+        NOT_THE_CONTROLLER,
+        cel.NOT_A_SYSTEM_NAMESPACE,
+        f"!{cel.gated(pod)}",
+        cel.holds_devices(pod),
+        f"!{exempt}",
+    ]
+    return cel.validating(
+        "gpus-wait-in-a-queue",
+        [POD],
+        rules,
+        selector=cel.selecting(JOB_LABEL, False),
+        only=only,
+        with_default_queue=True,
+    )
 
 
 def _grants_on_pods() -> list[Manifest]:
-    def kept(field: str, key: str) -> str:
-        return f"object.metadata.?{field}[?'{key}'] == oldObject.metadata.?{field}[?'{key}']"
-
-    ticketed = f"object.metadata.?annotations[?'{SLOT_ANNOTATION}'].hasValue()"
-    same_ticket = f"oldObject == null ? !{ticketed} : {kept('annotations', SLOT_ANNOTATION)}"
-    same_job = f"oldObject == null || {kept('labels', JOB_LABEL)}"
-    still_gated = f"oldObject == null || !{_gated('oldObject.spec')} || {_gated('object.spec')}"
-    in_a_set = f"object.metadata.?labels[?'{POD_SET_LABEL}'].hasValue()"
-    born_gated = f"oldObject != null || !{in_a_set} || {_gated('object.spec')}"
+    new, old = cel.at("object", ()), cel.at("oldObject", ())
+    slot, had = (cel.annotation(each, SLOT_ANNOTATION) for each in (new, old))
+    same_job = f"oldObject == null || {cel.label(new, JOB_LABEL)} == {cel.label(old, JOB_LABEL)}"
+    needs_room = f"({cel.label(new, POD_SET_LABEL)}.hasValue() || {cel.holds_devices(new)})"
+    born_gated = f"oldObject != null || !{needs_room} || {cel.gated(new)}"
+    same_slot = f"oldObject == null ? !{slot}.hasValue() : {slot} == {had}"
     rules = {
-        born_gated: f"a pod with the label {POD_SET_LABEL} needs the gate {GATE} in its template",
-        same_ticket: f"only Gangline writes the annotation {SLOT_ANNOTATION}",
+        born_gated: f"a pod with the label {JOB_LABEL} needs the gate {GATE} in its template",
+        same_slot: f"only Gangline writes the annotation {SLOT_ANNOTATION}",
         same_job: f"only Gangline writes the label {JOB_LABEL}",
-        still_gated: f"only Gangline lifts the gate {GATE}",
+        f"oldObject == null || !{cel.gated(old)} || {cel.gated(new)}": f"only Gangline lifts the gate {GATE}",
+        **user_rules([POD]),
     }
-    return _policy("only-gangline-grants-room", [POD], rules, labelled=JOB_LABEL, only=[_NOT_THE_CONTROLLER])
+    return cel.validating(
+        "only-gangline-grants-room",
+        [POD],
+        rules,
+        selector=cel.selecting(JOB_LABEL),
+        only=[NOT_THE_CONTROLLER],
+    )
 
 
 def _queued(of: str) -> str:
-    return f"{of}.metadata.?labels[?'{QUEUE_LABEL}'].hasValue()"
-
-
-def _gated(spec: str) -> str:
-    return f"dyn({spec}).?schedulingGates.orValue([]).exists(gate, gate.name == '{GATE}')"
-
-
-def _held(pod: str) -> str:
-    """Whether a pod waits for Gangline. It is the label that keeps anyone else from lifting the gate."""
-    return f"({pod}.?metadata.?labels[?'{JOB_LABEL}'].hasValue() && {_gated(f'{pod}.spec')})"
-
-
-def _wrapped_job() -> str:
-    """One that a wrapped JobSet makes. Its pods are gated, so to forge this gains nothing."""
-    owned = "object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'JobSet')"
-    return f"({owned} && {_held('object.spec.template')})"
-
-
-def _policy(
-    name: str,
-    resources: Iterable[Resource],
-    rules: dict[str, str],
-    labelled: str = "",
-    only: Sequence[str] = (),
-    variables: dict[str, str] = {},
-) -> list[Manifest]:
-    """The server passes over what is not `labelled` for nothing, but converts each object to ask `only`."""
-    selector = {"matchExpressions": [{"key": labelled, "operator": "Exists"}]} if labelled else {}
-    metadata = {"name": f"gangline-{name}", "labels": LABELS}
-    matched = [
-        {
-            "apiGroups": [each.group],
-            "apiVersions": ["*"],
-            "resources": [each.plural],
-            "operations": ["CREATE", "UPDATE"],
-        }
-        for each in resources
-    ]
-    spec = {
-        "failurePolicy": "Fail",
-        "matchConstraints": {"resourceRules": matched, "objectSelector": selector},
-        "matchConditions": [{"name": f"if-{index}", "expression": each} for index, each in enumerate(only)],
-        "variables": [{"name": key, "expression": value} for key, value in variables.items()],
-        "validations": [
-            {
-                "expression": rule,
-                "messageExpression" if isinstance(message, _Expression) else "message": str(message),
-                "reason": "Forbidden",
-            }
-            for rule, message in rules.items()
-        ],
-    }
-    binding = {"policyName": metadata["name"], "validationActions": ["Deny"]}
-    return [
-        {
-            "apiVersion": _API,
-            "kind": "ValidatingAdmissionPolicy",
-            "metadata": metadata,
-            "spec": {k: v for k, v in spec.items() if v},
-        },
-        {
-            "apiVersion": _API,
-            "kind": "ValidatingAdmissionPolicyBinding",
-            "metadata": metadata,
-            "spec": binding,
-        },
-    ]
+    return f"{cel.label(of, QUEUE_LABEL)}.hasValue()"

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from gangline.health.api import NODE_HEALTH
 from gangline.install._deployment import ACCOUNT, LABELS, NAMESPACE
 from gangline.kinds import CONTEXT
+from gangline.kinds.builtin.table import LEADER_WORKER_SET
 from gangline.lifecycle.kind import Kind
 from gangline.model.objects import Manifest
-from gangline.model.resources import EVENT, JOB, LEASE, POD, SECRET, Resource
+from gangline.model.resources import DEPLOYMENT, EVENT, LEASE, POD, SECRET, Resource
 from gangline.queues import api as kueue
 from gangline.queues.podgroups import PLUGINS_GROUP, VOLCANO_GROUP
 
@@ -16,6 +17,8 @@ _RBAC = "rbac.authorization.k8s.io"
 _READ = "get list watch"
 _EDIT = f"{_READ} create update patch delete deletecollection"
 _QUEUE_OBJECTS = [each.resource for each in kueue.DEFINITIONS]
+
+_CONTROLLER = {"kind": "ServiceAccount", "name": ACCOUNT, "namespace": NAMESPACE}
 
 _Grants = Iterable[tuple[Resource, str, str]]
 """A resource, a subresource, and verbs."""
@@ -32,22 +35,30 @@ def rights(kinds: Sequence[Kind]) -> list[Manifest]:
         *((each, "", _EDIT) for each in ours),
         *((each, "scale", "get update patch") for each in scalable),
     ]
-    subject = {"kind": "ServiceAccount", "name": ACCOUNT, "namespace": NAMESPACE}
     return [
         _role("gangline-controller", _controllers(kinds)),
-        {
-            "apiVersion": f"{_RBAC}/v1",
-            "kind": "ClusterRoleBinding",
-            "metadata": {"name": "gangline-controller", "labels": LABELS},
-            "roleRef": {"apiGroup": _RBAC, "kind": "ClusterRole", "name": "gangline-controller"},
-            "subjects": [subject],
-        },
-        *_leader_election(subject),
+        _binding("gangline-controller"),
+        *_leader_election(),
         _role("gangline-outside", [(POD, "proxy", "get create")]),
         _role("gangline-viewer", viewing, "view"),
         _role("gangline-user", [*viewing, *editing], "edit", "admin"),
-        _role("gangline-administrator", [*viewing, *editing, *_administering()]),
+        _role("gangline-administrator", [*viewing, *editing, *_administering(kinds)]),
     ]
+
+
+def runs_outside() -> Manifest:
+    """For a controller that reaches pods through the API server."""
+    return _binding("gangline-outside")
+
+
+def _binding(role: str) -> Manifest:
+    return {
+        "apiVersion": f"{_RBAC}/v1",
+        "kind": "ClusterRoleBinding",
+        "metadata": {"name": role, "labels": LABELS},
+        "roleRef": {"apiGroup": _RBAC, "kind": "ClusterRole", "name": role},
+        "subjects": [_CONTROLLER],
+    }
 
 
 def _controllers(kinds: Sequence[Kind]) -> Iterator[tuple[Resource, str, str]]:
@@ -57,6 +68,7 @@ def _controllers(kinds: Sequence[Kind]) -> Iterator[tuple[Resource, str, str]]:
         for each in (kueue.CLUSTER_QUEUE, kueue.LOCAL_QUEUE, kueue.COHORT, kueue.WORKLOAD)
     )
     yield kueue.WORKLOAD, "", "get create patch"
+    yield kueue.LOCAL_QUEUE, "", "get patch"
     yield POD, "", "get create patch delete"
     yield POD, "status", "patch"  # To end a pod that has a finalizer, on a dead node.
     yield NODE_HEALTH, "", "get create"
@@ -74,9 +86,10 @@ def _controllers(kinds: Sequence[Kind]) -> Iterator[tuple[Resource, str, str]]:
         )  # Where it is enforced, an owner reference that blocks needs this.
         yield from ((each, "", f"{_READ} create patch delete") for each in kind.watches)
         yield from ((each, "", "get create") for each in kind.makes)
+        yield from ((each, "", "list watch") for each in kind.reads)
 
 
-def _leader_election(subject: Manifest) -> list[Manifest]:
+def _leader_election() -> list[Manifest]:
     lease = {"apiGroups": [LEASE.group], "resources": [LEASE.plural]}
     rules = [
         {**lease, "verbs": ["create"]},
@@ -89,13 +102,16 @@ def _leader_election(subject: Manifest) -> list[Manifest]:
     reference = {"apiGroup": _RBAC, "kind": "Role", "name": "gangline-leader"}
     return [
         {**common, "kind": "Role", "rules": rules},
-        {**common, "kind": "RoleBinding", "roleRef": reference, "subjects": [subject]},
+        {**common, "kind": "RoleBinding", "roleRef": reference, "subjects": [_CONTROLLER]},
     ]
 
 
-def _administering() -> Iterator[tuple[Resource, str, str]]:
+def _administering(kinds: Sequence[Kind]) -> Iterator[tuple[Resource, str, str]]:
     yield from ((each, "", _EDIT) for each in (*_QUEUE_OBJECTS, NODE_HEALTH))
-    yield from ((each, "", _READ) for each in (*CONTEXT, JOB))
+    yield from ((each, "", _READ) for each in (*CONTEXT, *(each for kind in kinds for each in kind.reads)))
+    # To cancel, suspend or move the jobs whose kinds are Kubernetes' own.
+    yield from ((kind.resource, "", f"{_READ} patch delete") for kind in kinds)
+    yield from ((each, "", "get delete") for each in (DEPLOYMENT, LEADER_WORKER_SET))
 
 
 def _role(name: str, grants: _Grants, *joins: str) -> Manifest:

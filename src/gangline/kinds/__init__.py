@@ -5,11 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from gangline.health import api as health
 from gangline.kinds.appwrapper import WRAPPABLE, app_wrappers
 from gangline.kinds.builtin.batch_job import BatchJob
+from gangline.kinds.pods import POD_KINDS
 from gangline.kinds.ray import RayCluster, RayJob
 from gangline.kinds.training import TRAINING_JOBS
 from gangline.lifecycle.kind import JobKind, Kind
-from gangline.model import resources
+from gangline.model import devices, resources
 from gangline.model.definition import Definition
+from gangline.model.disruptions import PodDisruptionBudget
 from gangline.model.errors import GanglineError
 from gangline.model.nodes import NodeView
 from gangline.model.objects import Object, Owner, Stored
@@ -17,6 +19,7 @@ from gangline.model.pod_specs import PriorityClass, RuntimeClass
 from gangline.model.pods import Pod
 from gangline.model.volumes import Claim, PersistentVolume, StorageClass
 from gangline.queues import api as kueue
+from gangline.queues.policy import QUEUE_POLICY
 
 _RUN_BY_GANGLINE: tuple[JobKind, ...] = (RayCluster(), RayJob(), *TRAINING_JOBS)
 
@@ -25,7 +28,7 @@ def served_kinds(
     wrappable: Sequence[resources.Resource] = WRAPPABLE, only: Sequence[str] = ()
 ) -> tuple[JobKind, ...]:
     """All, or `only` those of these names, which may be in any letter case and in the plural."""
-    everything = (*_RUN_BY_GANGLINE, BatchJob(), *app_wrappers(wrappable, ()))
+    everything = (*_RUN_BY_GANGLINE, BatchJob(), *app_wrappers(wrappable, ()), *POD_KINDS)
     known = {
         name: each.resource.kind
         for each in everything
@@ -38,10 +41,12 @@ def served_kinds(
         raise GanglineError(
             "RayJob needs RayCluster too, or another operator would run its clusters as well."
         )
+    of_pods = (
+        POD_KINDS if any(kind.resource.kind in chosen for kind in POD_KINDS) else ()
+    )  # They go together.
     inner = [kind for kind in _RUN_BY_GANGLINE if kind.resource.kind in chosen]
-    return tuple(
-        kind for kind in (*inner, BatchJob(), *app_wrappers(wrappable, inner)) if kind.resource.kind in chosen
-    )
+    others = (kind for kind in (BatchJob(), *app_wrappers(wrappable, inner)) if kind.resource.kind in chosen)
+    return *inner, *others, *of_pods
 
 
 KINDS = served_kinds()
@@ -70,6 +75,11 @@ CONTEXT: Mapping[resources.Resource, type[Stored]] = {
     resources.VOLUME: PersistentVolume,
     resources.VOLUME_CLAIM: Claim,
     resources.STORAGE_CLASS: StorageClass,
+    resources.DISRUPTION_BUDGET: PodDisruptionBudget,
+    devices.SLICE: devices.Slice,
+    devices.DEVICE_CLASS: devices.DeviceClass,
+    devices.DEVICE_CLAIM: devices.DeviceClaim,
+    devices.CLAIM_TEMPLATE: devices.ClaimTemplate,
     health.NODE_HEALTH: health.NodeHealth,
     kueue.WORKLOAD: Object,
     kueue.WORKLOAD_PRIORITY: kueue.WorkloadPriority,
@@ -78,5 +88,6 @@ CONTEXT: Mapping[resources.Resource, type[Stored]] = {
     kueue.COHORT: Object,
     kueue.FLAVOR: Object,
     kueue.TOPOLOGY: Object,
+    QUEUE_POLICY: Object,
 }
 """Each with the view in which it is cached."""

@@ -5,6 +5,7 @@ from gangline.lifecycle.pod_sets import is_gated
 from gangline.lifecycle.slots import SlotRef
 from gangline.model.association import JOB_LABEL
 from gangline.model.pods import Pod, PodAffinityTerm, PodSpec
+from gangline.model.quantities import Amounts, largest, total
 from gangline.model.selectors import Labels, Operator, Requirement
 from gangline.model.sharing import shared, shared_mapping
 from gangline.scheduling import ActivePod, Charge, HostPort, PodInfo, PodTerm
@@ -17,7 +18,8 @@ _NO_POD = (Requirement("", Operator.EXISTS),)
 """What a term with no selector matches, since no label has an empty key."""
 
 
-def active_pod_of(pod: Pod) -> ActivePod | None:
+def active_pod_of(pod: Pod, allocated: Amounts = {}) -> ActivePod | None:
+    """`allocated` has the devices that its own claims have been given."""
     meta, spec = pod.metadata, pod.spec
     # A pod that is deleted before it is bound never will be, and only a finalizer keeps it. Without one, this
     # is our own deletion laid over an old version, and the pod may well run.
@@ -28,11 +30,15 @@ def active_pod_of(pod: Pod) -> ActivePod | None:
     if not node and not ref:
         return None
     pod_info = pod_info_of(meta.namespace, meta.labels, spec)
+    requests = pod.requests
+    if granted := ref.devices if ref else {}:
+        # Devices that were granted only as quota are counted on their node by their claims.
+        requests = total((requests, largest((granted, {k: v for k, v in allocated.items() if k in granted}))))
     if not ref:
         # Gangline deletes its own placeholders for any pod that needs their room.
         priority = NEVER_PREEMPTS - 1 if stands_in(pod) else spec.priority
         return ActivePod(Charge(node, pod.requests, pod_info), None, priority, meta.terminating)
-    charge = Charge(node, pod.requests, pod_info, shared(ref.queue), shared_mapping(ref.flavors))
+    charge = Charge(node, requests, pod_info, shared(ref.queue), shared_mapping(ref.flavors))
     return ActivePod(charge, (meta.labels[JOB_LABEL], ref.serial), spec.priority, meta.terminating)
 
 

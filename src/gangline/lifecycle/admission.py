@@ -53,7 +53,7 @@ def admit(gang: Gang, terms: Terms, commands: Sequence[Command]) -> Admission:
     stuck = stuck_pods.wait_for(gang) if wants_room and not record.grant else None
     ask = _ask(gang, record, terms, commands) if wants_room and paused_until <= now and not stuck else None
     effects: list[Effect] = [RequeueAt(paused_until)] if paused_until > now else []
-    effects += node_faults.next_change(record, now) if ask else ()
+    effects += node_faults.next_change(gang) if ask else ()
     effects += preflight.dry_runs_to_repeat(gang) if ask or (wants_room and not record.grant) else ()
     if not ask:
         record = phases.waits(record, stuck or _why_not_asking(gang, why, bool(stops)), now)
@@ -125,7 +125,7 @@ def _refused(gang: Gang, ask: Ask, refusal: Refusal, why_not: str) -> Wait:
     pods, lacking = sum(each.count for each in ask.pod_sets), ""
     if what := {Purpose.REPAIR: "replacement", Purpose.GROW: "more"}.get(ask.purpose):
         lacking = f"{pods} {what} {'pod waits' if pods == 1 else 'pods wait'}. "
-    may_change = asks_for_nodes or node_faults.exclusions(gang.record, gang.now)
+    may_change = asks_for_nodes or node_faults.exclusions(gang)
     hopeless = refusal.never and ask.purpose is Purpose.START and not may_change
     return Wait(refusal.cause, f"{lacking}{refusal} {hint}".rstrip(), 0, hopeless, refusal, hint)
 
@@ -135,17 +135,32 @@ def _paused_until(gang: Gang) -> float:
     if gang.record.grant:
         return 0
     times = [stuck_pods.stuck_at(pod, gang.now) for pod in gang.leftovers()]
-    return max([*times, gang.record.eviction.retry_at if gang.record.eviction else 0])
+    return max(
+        [
+            *times,
+            node_faults.siblings_pause(gang),
+            gang.record.eviction.retry_at if gang.record.eviction else 0,
+        ]
+    )
 
 
 def _ask(gang: Gang, record: Record, terms: Terms, commands: Sequence[Command]) -> Ask | None:
     ask = _plain_ask(gang, record, terms, commands)
-    return ask and node_faults.keeping_away(ask, record, gang.now)
+    return ask and node_faults.keeping_away(ask, gang)
 
 
 def _plain_ask(gang: Gang, record: Record, terms: Terms, commands: Sequence[Command]) -> Ask | None:
     meta, grant = gang.job.meta, record.grant
-    ask = partial(Ask, meta.uid, meta.namespace, serial=record.serial, name=meta.name)
+    may_borrow = not (grant.protected if grant else terms.protected)
+    ask = partial(
+        Ask,
+        meta.uid,
+        meta.namespace,
+        serial=record.serial,
+        name=meta.name,
+        user=record.user,
+        may_borrow=may_borrow,
+    )
     if not grant:
         least = (replace(each.demand, count=each.spec.min_count) for each in gang.pod_sets.values())
         return ask(tuple(each for each in least if each.count), terms.queue, terms.priority, gang.queued)
@@ -153,7 +168,8 @@ def _plain_ask(gang: Gang, record: Record, terms: Terms, commands: Sequence[Comm
     for purpose in [Purpose.REPAIR] if terms.blocked else [Purpose.REPAIR, Purpose.GROW]:
         if sets := tuple(filter(None, (_lacking(gang, each, grant, purpose) for each in growing))):
             since = gang.queued if purpose is Purpose.REPAIR else record.attempt.growing_since or gang.now
-            return ask(sets, grant.queue, grant.priority, since, purpose)
+            repairs = purpose is Purpose.REPAIR  # What it has held, it may have again.
+            return ask(sets, grant.queue, grant.priority, since, purpose, may_borrow=may_borrow or repairs)
     return None
 
 

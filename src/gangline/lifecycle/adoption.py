@@ -4,7 +4,7 @@ The record is stored first, naming each pod's slot. The pods are then labelled, 
 decided like any other. Pods that another controller makes are left alone, and only their quota is counted.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import count, groupby
 
 from msgspec.structs import replace
@@ -22,9 +22,10 @@ from gangline.model.errors import INVALID, Invalid
 from gangline.model.pods import Pod
 from gangline.model.quantities import largest
 from gangline.model.resources import POD
+from gangline.model.selectors import Labels
 from gangline.queues.api import WORKLOAD
-from gangline.queues.workloads import Admission, admission_of
-from gangline.scheduling import Choice, choice_of
+from gangline.queues.workloads import admission_of
+from gangline.scheduling import Choice, choice_of, flavors_by_request
 
 
 def adopt(gang: Gang, terms: Terms, before: Record | None, started: bool) -> tuple[Gang, list[Update]]:
@@ -38,7 +39,7 @@ def adopt(gang: Gang, terms: Terms, before: Record | None, started: bool) -> tup
         gang = gang.with_record(phases.adopting(gang.record, {pod.metadata.uid: ("", 0) for pod in pods}))
     adopting = gang.record.attempt.adopting
     if unlabelled := [pod for pod in pods if pod.metadata.uid in adopting]:
-        return gang, [_labelling(gang, pod, *adopting[pod.metadata.uid]) for pod in unlabelled]
+        return gang, [labelling(gang, pod, *adopting[pod.metadata.uid]) for pod in unlabelled]
     # Never keep a second set of pods beside another operator's.
     if pod := next((each for each in pods if not each.ended), None):
         remedy = "stop that controller, and delete the pod"
@@ -61,7 +62,9 @@ def _adopted(gang: Gang, terms: Terms, pods: Sequence[Pod], started: bool) -> Re
     admission = next(filter(None, map(admission_of, kueues)), None)
     # A pod that gets no slot is deleted, and made again if it is wanted.
     adopting = dict.fromkeys((pod.metadata.uid for pod in pods), ("", 0))
-    if not bound and not ((started or admission) and any(spec.external for spec in gang.specs())):
+    if not bound and not (
+        (started or admission) and any(spec.external and not spec.exists for spec in gang.specs())
+    ):
         return phases.adopting(record, adopting)
     grant = replace(terms.grant(gang), queue=admission.cluster_queue if admission else terms.queue)
     assignments, serials = {}, count(record.serial)
@@ -74,7 +77,8 @@ def _adopted(gang: Gang, terms: Terms, pods: Sequence[Pod], started: bool) -> Re
         adopting |= {own[slot.index].metadata.uid: (key, slot.serial or 0) for slot in slots if own}
         if slots:
             requests = largest((shape.requests, *(pod.requests for pod in own.values())))
-            choice = _choice(job, grant.queue, spec, list(requests), slots[0].node, admission)
+            given = admission.flavors_of(spec.key.rpartition("/")[2].lower()) if admission else {}
+            choice = choice_on(slots[0].node, job, grant.queue, requests, given)
             placed = Assignment(slots=slots, hosts=spec.hosts, minimum=spec.minimum)
             assignments[key] = replace(placed.granted_for(pod_set, choice), requests=requests)
     record = phases.granted(record, grant, adopted=True)
@@ -82,12 +86,16 @@ def _adopted(gang: Gang, terms: Terms, pods: Sequence[Pod], started: bool) -> Re
     return phases.adopting(phases.pods_seen(record, record.serial), adopting)
 
 
-def _labelling(gang: Gang, pod: Pod, pod_set: str, serial: int) -> Update:
-    record, ref = gang.record, SlotRef(pod_set, serial, gang.record.attempt.number)
+def labelling(gang: Gang, pod: Pod, pod_set: str, serial: int) -> Update:
+    record, ref, labels = gang.record, SlotRef(pod_set, serial, gang.record.attempt.number), {}
     if record.grant and (assignment := record.assignments.get(pod_set)):
         queue, flavors = record.grant.queue, assignment.choice.flavors
         ref = replace(ref, node=pod.spec.node_name, queue=queue, flavors=flavors)
-    metadata = {"labels": {JOB_LABEL: gang.job.root}, "annotations": {SLOT_ANNOTATION: ref.encode()}}
+    if resolved := gang.pod_sets.get(pod_set):
+        ref = replace(ref, ours=not resolved.spec.external, devices=resolved.devices)
+        labels = resolved.spec.pods.all_labels
+    labels = {**labels, JOB_LABEL: gang.job.root}
+    metadata = {"labels": labels, "annotations": {SLOT_ANNOTATION: ref.encode()}}
     return Update(POD, pod.metadata, {"metadata": metadata})
 
 
@@ -111,16 +119,13 @@ def _by_index(spec: PodSetSpec, pods: Sequence[Pod]) -> Iterator[tuple[int, Pod]
     yield from enumerate(pod for group in groups for pod in group[: len(group) - len(group) % spec.hosts])
 
 
-def _choice(
-    job: Job, queue: str, spec: PodSetSpec, resources: list[str], node_name: str, admission: Admission | None
-) -> Choice:
-    """The flavors that Kueue chose or, failing that, the first that the pods' node is of."""
+def choice_on(node_name: str, job: Job, queue: str, requests: Collection[str], given: Labels = {}) -> Choice:
+    """The flavors that Kueue has `given` or, failing that, the first that the pods' node is of."""
     queues, defined, node = job.world.scheduler.queues, job.world.scheduler.flavors, job.world.node(node_name)
-    given = admission.flavors_of(spec.key.rpartition("/")[2].lower()) if admission else {}
-    flavors: dict[str, str] = {}
+    flavors = []
     for group in queues[queue].groups if queue in queues else ():
         known = [name for name in group.flavors if name in defined]
         fitting = [name for name in known if node and defined[name].labels.items() <= node.labels.items()]
         chosen = [given[each] for each in group.resources if given.get(each) in known] + fitting + known
-        flavors |= {each: chosen[0] for each in group.resources if each in resources and chosen}
-    return choice_of(flavors, defined)
+        flavors += [(group.resources, name) for name in chosen[:1]]
+    return choice_of(flavors_by_request(requests, flavors), defined)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gangline.lifecycle import adoption, phases, workload
+from gangline.lifecycle import adoption, charging, phases, workload
 from gangline.lifecycle.admission import admit
 from gangline.lifecycle.commands import Command, Release, split
 from gangline.lifecycle.demand import resolve
@@ -19,7 +19,7 @@ from gangline.lifecycle.record import Record, UnreadableRecord, Wait
 from gangline.lifecycle.slots import SlotRef
 from gangline.lifecycle.supervision import supervise
 from gangline.lifecycle.sync import delete_pods, sync_pods, sync_slots
-from gangline.lifecycle.terms import Terms, drain_of, terms_of, with_cohort
+from gangline.lifecycle.terms import Terms, drain_of, on_present_terms, priority_kept, terms_of
 from gangline.lifecycle.world import World
 from gangline.model.actions import ConfirmAbsent, Create, DryRun, Effect, EmitEvent, Update
 from gangline.model.errors import INVALID, Invalid
@@ -27,10 +27,12 @@ from gangline.model.objects import Object, at
 from gangline.model.pods import Pod
 from gangline.model.resources import POD
 from gangline.queues.api import QUEUE_LABEL, WORKLOAD
+from gangline.queues.policy import USER
 from gangline.queues.workloads import workload_name
 from gangline.scheduling import Ask, Cause, Nomination
 
 _MOST_STEPS = 32
+_LONGEST_NAME = 256
 _NAMESPACE_GOING = Wait("NamespaceTerminating", "Its namespace is being deleted.", hopeless=True)
 
 
@@ -84,6 +86,9 @@ def _decide_job(kind: JobKind, job: Job) -> Decision:
     gang = replace(gang, pod_sets=resolve(kind.pod_sets(job), job, gang.record))
     terms = terms_of(gang, kind.priority(job.object), stored)
     gang, labelling = adoption.adopt(gang, terms, before, kind.has_started(job.object))
+    gang, labelling = (
+        (gang, labelling) if labelling else charging.charge_pod(charging.charge_job(gang), terms)
+    )
     if labelling:
         return Decision(workload.store(gang, terms, stored, before), labelling, gang.record)
     specified = gang.pod_sets
@@ -104,7 +109,7 @@ def _decide_job(kind: JobKind, job: Job) -> Decision:
     effects += [*more, *delete_pods(gang, commands, specified)]
     # 5. What does it still lack? Room that is granted here is used by the next decision, once it is stored.
     admission = admit(gang, terms, commands)
-    gang = replace(gang, record=with_cohort(job, admission.record), pod_sets=specified)
+    gang = replace(gang, record=on_present_terms(job, admission.record, terms), pod_sets=specified)
     effects += [*admission.effects, *sync_placeholders(job, admission.ask, gang.record.wait)]
     if not stored and (job.meta.terminating or gang.record == _first_record(job)):
         return Decision(None, effects, ask=admission.ask)  # Its first answer is moments away: save a write.
@@ -133,7 +138,7 @@ def _reject(kind: Kind, job: Job, reason: str, error: Invalid) -> Decision:
     if not isinstance(kind, JobKind) or isinstance(error, UnreadableRecord):
         return Decision(effects=effects)
     stored, before, gang = _read(job)
-    terms = Terms(job.world.settings.ready_timeout, drain=drain_of(gang, stored))
+    terms = priority_kept(Terms(job.world.settings.ready_timeout, drain=drain_of(gang, stored)), gang, stored)
     gang, more = supervise(gang, terms)
     effects += [*more, *delete_pods(gang, (), {}, external_too=True), *sync_placeholders(job, None, None)]
     gang = gang.with_record(phases.invalid(gang, Wait(reason, str(error), hopeless=True)))
@@ -153,7 +158,7 @@ def _read(job: Job) -> tuple[Object | None, Record | None, Gang]:
 
 def _first_record(job: Job) -> Record:
     refs = (SlotRef.of(pod.metadata) for pod in job.world.under(POD, job.root, Pod))
-    return phases.first(filter(None, refs))
+    return phases.first(filter(None, refs), job.meta.annotations.get(USER, "")[:_LONGEST_NAME])
 
 
 def _resume(kind: JobKind, job: Job, was_kueues: bool) -> Update | None:

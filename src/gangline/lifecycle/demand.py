@@ -6,9 +6,11 @@ from msgspec.structs import replace
 
 from gangline import labels
 from gangline.lifecycle.active_pods import NEVER_PREEMPTS, pod_info_of
+from gangline.lifecycle.devices import demand_of
 from gangline.lifecycle.job import Job
-from gangline.lifecycle.pod_sets import Mutation, PodSetSpec, ResolvedPodSet
+from gangline.lifecycle.pod_sets import Mutation, PodSetSpec, ResolvedPodSet, is_gated
 from gangline.lifecycle.record import Record
+from gangline.lifecycle.slots import SlotRef
 from gangline.lifecycle.spread import spread_of
 from gangline.lifecycle.volumes import with_volumes
 from gangline.lifecycle.world import S
@@ -18,9 +20,17 @@ from gangline.model.names import digest
 from gangline.model.objects import Object, read
 from gangline.model.pod_specs import PriorityClass, RuntimeClass, SchedulingSpec, TemplateMeta
 from gangline.model.pods import PodSpec
-from gangline.model.quantities import LARGEST, PODS, largest
+from gangline.model.quantities import LARGEST, PODS, Amounts, largest, total
 from gangline.model.resource_quotas import container_defaults
-from gangline.model.selectors import Labels, Selector, equal_to, is_label_key, tolerations_for
+from gangline.model.selectors import (
+    Labels,
+    Operator,
+    Requirement,
+    Selector,
+    equal_to,
+    is_label_key,
+    tolerations_for,
+)
 from gangline.model.sharing import shared, shared_mapping
 from gangline.scheduling import NODE_NAME, Constraints, PodSet, Shape, TopologyRequest
 
@@ -41,7 +51,9 @@ def resolve(specs: Sequence[PodSetSpec], job: Job, record: Record) -> dict[str, 
     resolved, strict = {}, not (record.grant or record.outcome)
     for spec in specs:
         try:
-            resolved[spec.key] = _resolved(spec, job, record.mutations.get(spec.key), strict)
+            resolved[spec.key] = _resolved(
+                spec, job, record.mutations.get(spec.key), strict and not spec.unqueued
+            )
         except Invalid as error:
             raise error.under(spec.path) from None
     resolved = with_volumes(resolved, job.world)
@@ -83,9 +95,11 @@ def _resolved(spec: PodSetSpec, job: Job, mutation: Mutation | None, strict: boo
         pod = replace(pod, overhead=runtime.overhead.pod_fixed)
         tolerations += runtime.scheduling.tolerations
         node_selector = {**node_selector, **runtime.scheduling.node_selector}
+    devices = demand_of(pod, spec, world)
     try:
         limit_ranges = world.every(resources.LIMIT_RANGE, namespace, Object)
         requests = {**pod.requests(container_defaults(limit_ranges)), PODS: 1}
+        requests = total((requests, devices.requests))
         if too_large := [name for name, value in requests.items() if value > LARGEST]:
             raise Invalid(too_large[0], "comes to more than any node can have")
     except Invalid as error:
@@ -97,14 +111,18 @@ def _resolved(spec: PodSetSpec, job: Job, mutation: Mutation | None, strict: boo
     constraints = Constraints(selector, affinity.required, tolerations, hard, soft, affinity.preferred)
     pod_info = pod_info_of(namespace, shared_mapping({**meta.labels, **spec.pods.all_labels}), pod)
     placed = asked.scheduler_name in ("", "default-scheduler") and not job.pod_group
-    topology = _topology(meta.annotations, placed)
+    topology, placed = _topology(meta.annotations, placed), placed and devices.placed
     # Running pods carry this digest, so what goes into it is part of the stored format.
     template = digest(requests, constraints, replace(pod_info, labels={}), placed, topology)
     spread, pinnable = spread_of(asked, pod_info, constraints, spec.count)
     pod_info = replace(pod_info, spread=spread) if spread else pod_info
+    mutation = _as_they_are(spec, job, template, requests, node_selector) if spec.exists else mutation
     if mutation := mutation if mutation and mutation.template == template else None:
         requests = largest((requests, mutation.requests))
         constraints = replace(constraints, selector=constraints.selector + equal_to(mutation.node_selector))
+    if devices.nodes is not None:
+        having = Requirement(NODE_NAME, Operator.IN, tuple(sorted(devices.nodes)))
+        constraints = replace(constraints, selector=(*constraints.selector, having))
     if implied := tolerations_for(name for name, value in requests.items() if value):
         constraints = replace(constraints, tolerations=constraints.tolerations + implied)
 
@@ -116,9 +134,29 @@ def _resolved(spec: PodSetSpec, job: Job, mutation: Mutation | None, strict: boo
     priority = NEVER_PREEMPTS if never else priority_class.value if priority_class else 0
     shape = Shape(shared_mapping(requests), shared(constraints), pod_info, priority, placed)
     group = meta.annotations.get(_KUEUE + "podset-group-name", "")
-    pinned = placed and pinnable and not asked.resource_claims
+    pinned = placed and pinnable and not devices.doubt
     demand = PodSet(spec.key, shape, spec.count, topology=topology, group=group)
-    return ResolvedPodSet(spec, demand, template, mutation, pinned, priority_class)
+    missing = ("DeviceClaimNotFound", devices.missing) if devices.missing else None
+    return ResolvedPodSet(
+        spec, demand, template, mutation, pinned, priority_class, missing, devices.requests, devices.doubt
+    )
+
+
+def _as_they_are(
+    spec: PodSetSpec, job: Job, template: str, requests: Amounts, selector: Labels
+) -> Mutation | None:
+    """What admission, or an earlier template, has given the set's pods beyond what is written."""
+    pods = [each for each in job.pods(spec.pods) if not each.ended and not each.metadata.terminating]
+    placed_so = (each for each in pods if (ref := SlotRef.of(each.metadata)) and ref.template == template)
+    waiting = list(filter(is_gated, pods))
+    most = largest((requests, *(each.requests for each in (*waiting, *placed_so))))
+    added = {
+        key: value
+        for each in waiting
+        for key, value in each.spec.node_selector.items()
+        if key not in selector
+    }
+    return Mutation(template, most, added) if most != requests or added else None
 
 
 def _label_rule(annotations: Labels) -> tuple[tuple[Selector, ...], tuple[Selector, ...]]:

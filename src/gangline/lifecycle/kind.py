@@ -13,7 +13,7 @@ from gangline.lifecycle.pod_sets import PodSetSpec
 from gangline.model.actions import Effect
 from gangline.model.definition import Definition
 from gangline.model.errors import Invalid
-from gangline.model.objects import Manifest, Object
+from gangline.model.objects import Manifest, Object, Stored
 from gangline.model.resources import Resource
 from gangline.queues.podgroups import GroupPolicy
 
@@ -28,6 +28,8 @@ class Kind(ABC):
     """The children that it reads, besides pods."""
     makes: tuple[Resource, ...] = ()
     """The children that it only creates."""
+    reads: tuple[Resource, ...] = ()
+    """Other objects that it reads, whoever made them."""
 
     @abstractmethod
     def shares_grant(self, child: Object) -> bool:
@@ -44,6 +46,11 @@ class Kind(ABC):
     def serves(self, job: Object) -> bool:
         """False if the object is another controller's, and must not be touched."""
         return True
+
+    def job_of(self, cached: Stored, has_queue: bool, has_workload: bool) -> Object | None:
+        """What to decide for a cached object. `has_queue` is for a queue label or a default queue."""
+        assert isinstance(cached, Object)
+        return cached if self.serves(cached) else None
 
 
 class PodlessKind(Kind):

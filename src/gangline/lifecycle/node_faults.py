@@ -18,6 +18,7 @@ from gangline.scheduling import Ask
 POD_FAILED = "PodFailed"
 _AVOIDED_FOR = 24 * 3600
 _EXCLUDED_FOR = 1800
+_LONGEST_PAUSE = 300
 _TOLD_ELSEWHERE = (Fault.FAILED_FIRST, Fault.NEVER_STARTED)
 
 
@@ -47,24 +48,40 @@ def late(slots: Sequence[Slot]) -> Iterator[Blame]:
             yield failed(pod)
 
 
-def keeping_away(ask: Ask, record: Record, now: float) -> Ask:
+def _known(gang: Gang) -> Sequence[NodeFault]:
+    """Its siblings' and then its own: a pod's replacement is a new job, and must not repeat its steps."""
+    record, job = gang.record, gang.job
+    inherited = job.world.faults_of_siblings(job.meta.namespace, record.owner) if record.owner else ()
+    return tuple(dict.fromkeys((*inherited, *record.node_faults))) if inherited else record.node_faults
+
+
+def siblings_pause(gang: Gang) -> float:
+    """Until when such a replacement waits, so that a node's rejections do not come in a flood."""
+    faults = _known(gang) if gang.record.owner else ()
+    if not (times := [each.at for each in faults if each.fault is Fault.REJECTED]):
+        return 0
+    recent = sum(at > times[-1] - _EXCLUDED_FOR for at in times)
+    return times[-1] + min(2.0 ** (recent - 1), _LONGEST_PAUSE)
+
+
+def keeping_away(ask: Ask, gang: Gang) -> Ask:
     """The ask, without the nodes that kube-scheduler has refused, and avoiding the other bad ones."""
-    if not record.node_faults:
+    if not (faults := _known(gang)):
         return ask
-    recent = (each for each in reversed(record.node_faults) if now < each.at + _AVOIDED_FOR)
+    recent = (each for each in reversed(faults) if gang.now < each.at + _AVOIDED_FOR)
     avoid = dict.fromkeys(each.node for each in recent if each.fault is not Fault.NODE_LOST)
-    refused = tuple(sorted({each.node for each in exclusions(record, now)}))
+    refused = tuple(sorted({each.node for each in exclusions(gang)}))
     return replace(ask, pod_sets=tuple(each.without(refused) for each in ask.pod_sets), avoid=tuple(avoid))
 
 
-def exclusions(record: Record, now: float) -> list[NodeFault]:
+def exclusions(gang: Gang) -> list[NodeFault]:
     """They end, since what Gangline cannot see may pass."""
-    refusals = (each for each in record.node_faults if each.fault is Fault.UNSCHEDULABLE)
-    return [each for each in refusals if now < each.at + _EXCLUDED_FOR]
+    refusals = (each for each in _known(gang) if each.fault is Fault.UNSCHEDULABLE)
+    return [each for each in refusals if gang.now < each.at + _EXCLUDED_FOR]
 
 
-def next_change(record: Record, now: float) -> Iterator[RequeueAt]:
-    return (RequeueAt(each.at + _EXCLUDED_FOR) for each in exclusions(record, now))
+def next_change(gang: Gang) -> Iterator[RequeueAt]:
+    return (RequeueAt(each.at + _EXCLUDED_FOR) for each in exclusions(gang))
 
 
 def latest(record: Record) -> NodeFault | None:

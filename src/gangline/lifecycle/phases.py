@@ -75,10 +75,10 @@ def _on(trigger: Trigger, record: Record, **changes: object) -> Record:
     return replace(record, phase=TRANSITIONS.get((record.phase, trigger), record.phase), **changes)
 
 
-def first(slot_refs: Iterable[SlotRef]) -> Record:
+def first(slot_refs: Iterable[SlotRef], user: str = "") -> Record:
     """A new record. If an earlier one was deleted, its pods' names and attempt are not used again."""
     attempt, serial = map(max, zip((0, 0), *((ref.attempt, ref.serial) for ref in slot_refs), strict=True))
-    return Record(VERSION, Phase.PENDING, serial=serial + 1, attempt=Attempt(attempt))
+    return Record(VERSION, Phase.PENDING, serial=serial + 1, attempt=Attempt(attempt), user=user)
 
 
 # Waiting.
@@ -141,8 +141,9 @@ def assigned(record: Record, assignments: Mapping[str, Assignment], now: float, 
     return replace(after, attempt=replace(record.attempt, usage=record.usage_by(now), usage_at=now))
 
 
-def in_cohort(record: Record, cohort: str) -> Record:
-    return replace(record, grant=record.grant and replace(record.grant, cohort=cohort))
+def amended(record: Record, grant: StoredGrant) -> Record:
+    """The same room, on other terms."""
+    return replace(record, grant=grant)
 
 
 def _grant_ended(record: Record, now: float, reason: str, message: str = "") -> Record:

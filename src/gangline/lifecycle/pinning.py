@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 import msgspec
+from msgspec.structs import replace
 
 from gangline.lifecycle.gang import Gang, Slot
-from gangline.lifecycle.pod_sets import GATE
+from gangline.lifecycle.pod_sets import GATE, other_gates
 from gangline.lifecycle.podgroups import in_pod_group
 from gangline.lifecycle.slots import SLOT_ANNOTATION, SlotRef
 from gangline.model.objects import Manifest, to_manifest, without_nulls
@@ -37,8 +38,10 @@ def new_pod(gang: Gang, slot: Slot, annotations: Labels) -> Manifest:
 def ungating(gang: Gang, slot: Slot, pod: Pod, annotations: Labels) -> Manifest:
     """The patch that lifts the gate and pins the pod, in one write."""
     tolerations, affinity = map(msgspec.json.decode, (pod.spec.tolerations, pod.spec.affinity.node_affinity))
-    gates = [to_manifest(gate) for gate in pod.spec.scheduling_gates if gate.name != GATE]
-    spec = {**_pin(gang, slot, pod.spec.node_selector, tolerations, affinity), "schedulingGates": gates}
+    spec = {
+        **_pin(gang, slot, pod.spec.node_selector, tolerations, affinity),
+        "schedulingGates": other_gates(pod),
+    }
     return {"metadata": {"annotations": _annotations(gang, slot, annotations, int(gang.now))}, "spec": spec}
 
 
@@ -49,6 +52,7 @@ def _annotations(gang: Gang, slot: Slot, more: Labels, ungated: int = 0) -> dict
     place = slot.node if pod_set.pinned else "", grant.queue, flavors
     serial, attempt = slot.identity.serial, gang.record.attempt.number
     ref = SlotRef(spec.key, serial, attempt, pod_set.template_digest, *place, not spec.external, ungated)
+    ref = replace(ref, devices=pod_set.devices) if pod_set.devices and slot.has_room else ref
     the_kinds = (
         spec.maker.annotations(_certain_labels(gang, slot) if slot.has_room else {}) if spec.maker else {}
     )
@@ -57,7 +61,7 @@ def _annotations(gang: Gang, slot: Slot, more: Labels, ungated: int = 0) -> dict
 
 def _protection(gang: Gang, slot: Slot) -> Labels:
     """A node autoscaler that moved one pod to save a node would restart the whole gang."""
-    elastic = any(spec.minimum is not None for spec in gang.specs())
+    elastic = any(spec.minimum is not None or spec.replica for spec in gang.specs())
     given = (slot.spec.template.get("metadata") or {}).get("annotations") or {}
     return {} if elastic or _DO_NOT_DISRUPT.keys() & given.keys() else _DO_NOT_DISRUPT
 

@@ -13,7 +13,7 @@ from gangline.model.names import digest
 from gangline.model.objects import Manifest, to_manifest
 from gangline.model.pod_specs import REQUIRED
 from gangline.model.pods import Pod
-from gangline.model.quantities import PODS, quantities
+from gangline.model.quantities import PODS, for_quota, quantities
 from gangline.model.resources import POD
 from gangline.model.selectors import Selector, equal_to, matches
 from gangline.scheduling import ALL_NODES, NODE_NAME, OTHER_NODES, Ask, Cause, Choice, PodSet, Refusal
@@ -41,8 +41,9 @@ def placeholders_for(job: Job, ask: Ask | None, refusal: Refusal | None) -> dict
     for pod_set, placement in zip(ask.pod_sets, job.world.scheduler.affordable(ask) or (), strict=False):
         shape = pod_set.shape
         group = digest(job.meta.uid, pod_set.name, shape.requests, shape.constraints, placement.choice)
+        claims = for_quota(shape.requests) != shape.requests  # No request can stand in for a ResourceClaim.
         share = max(1, MOST_PLACEHOLDERS * pod_set.count // pods)
-        for index in range(min(pod_set.count, share) if shape.placed else 0):
+        for index in range(min(pod_set.count, share) if shape.placed and not claims else 0):
             wanted[f"{job.name[:40].rstrip('.-')}-wait-{group}-{index}"] = pod_set, placement.choice
     return wanted
 

@@ -6,19 +6,23 @@ from enum import Enum, auto
 from msgspec import Struct
 
 from gangline.model.association import Association
+from gangline.model.devices import DeviceClaimSpec
 from gangline.model.names import digest
 from gangline.model.objects import Manifest
 from gangline.model.pod_specs import ClaimSpec, PriorityClass
-from gangline.model.pods import Named, Pod
+from gangline.model.pods import Pod
 from gangline.model.quantities import Amounts
+from gangline.model.resources import Resource
 from gangline.model.selectors import Labels
+from gangline.queues.api import KUEUE_GATE
 from gangline.scheduling import PodSet
 
 GATE = "gangline.dev/placement"
 POD_SET_LABEL = "gangline.dev/pod-set"
 LOGS_ANNOTATION = "gangline.dev/logs"
 """Names the container whose output is the job's own."""
-_GATE = Named(GATE)
+GATES = GATE, KUEUE_GATE
+"""A pod waits for Gangline behind either."""
 
 
 class PodIdentity(Struct, frozen=True):
@@ -76,8 +80,20 @@ class PodSetSpec(Struct, frozen=True, kw_only=True):
     """Makes the pods' spec acceptable before the job's other children exist. None if it is no real pod's."""
     own_claims: Mapping[str, ClaimSpec] = {}
     """The PersistentVolumeClaims that the job makes once it has its grant, by name."""
+    own_device_claims: Mapping[tuple[Resource, str], DeviceClaimSpec] = {}
+    """Likewise its ResourceClaims and their templates."""
     claim_per_pod: bool = False
     """Whether another controller gives each pod a claim that the template does not name."""
+    exists: bool = False
+    """Whether its pods are made before the job has room."""
+    serving: bool = False
+    """Whether, once started, its pods are of use without each other, so that one's trouble ends no other."""
+    like: Pod | None = None
+    """The pod that the template was read from."""
+    unqueued: bool = False
+    """Whether that pod has no gate, and so is charged for the room that it takes."""
+    replica: bool = False
+    """Whether the job is one of several that can do without each other."""
 
     @property
     def key(self) -> str:
@@ -109,6 +125,10 @@ class ResolvedPodSet(Struct, frozen=True):
     priority_class: PriorityClass | None = None
     unusable: tuple[str, str] | None = None
     """A reason and a claim's name, if that claim keeps its pods from starting anywhere."""
+    devices: Amounts = {}
+    """The part of its requests that comes from ResourceClaims."""
+    doubt: str = ""
+    """Why Gangline cannot tell which nodes have its devices, as a clause."""
 
     @property
     def shape_digest(self) -> str:
@@ -116,7 +136,11 @@ class ResolvedPodSet(Struct, frozen=True):
 
 
 def is_gated(pod: Pod) -> bool:
-    return _GATE in pod.spec.scheduling_gates
+    return bool(gates := pod.spec.scheduling_gates) and any(each.name in GATES for each in gates)
+
+
+def other_gates(pod: Pod) -> list[Manifest]:
+    return [{"name": each.name} for each in pod.spec.scheduling_gates if each.name not in GATES]
 
 
 def gated(template: Manifest, owner: Association, key: str) -> tuple[Manifest, Association]:

@@ -68,7 +68,7 @@ def quota_shortage(gang: Gang, ask: Ask, leaving: Iterable[Pod]) -> str:
         pod_set = gang.pod_sets[each.name]
         name = pod_set.priority_class.metadata.name if pod_set.priority_class else ""
         spec = replace(read(pod_set.spec.template["spec"], PodSpec), priority_class_name=name)
-        changes.append((spec, each.count))
+        changes.append((spec, 0 if pod_set.spec.exists else each.count))
     world, namespace = gang.job.world, gang.job.meta.namespace
     quotas, limit_ranges = (world.every(each, namespace, Object) for each in (RESOURCE_QUOTA, LIMIT_RANGE))
     return resource_quotas.shortage(quotas, limit_ranges, changes)

@@ -21,7 +21,7 @@ from gangline.model.actions import PodRequest
 from gangline.model.errors import GanglineError, Invalid
 from gangline.model.objects import Meta
 from gangline.model.quantities import times, total
-from gangline.scheduling import Grant, Nomination, Refusal, Victim
+from gangline.scheduling import Grant, Nomination, Refusal, Standing, Victim
 
 RECORD_ANNOTATION = "gangline.dev/grant"
 VERSION = 2
@@ -55,6 +55,21 @@ class StoredGrant(Struct, frozen=True, omit_defaults=True):
     assignments: Mapping[str, Assignment] = {}
     program: str = ""
     """A digest of what its containers run, by which jobs are known to be alike."""
+    priority_class: str = ""
+    protected: bool = False
+    unqueued: bool = False
+    """Whether it was charged to its queue for room that it had already."""
+    replica: bool = False
+
+    @property
+    def standing(self) -> Standing:
+        return (
+            Standing.UNQUEUED
+            if self.unqueued
+            else Standing.PROTECTED
+            if self.protected
+            else Standing.ADMITTED
+        )
 
 
 class Attempt(Struct, frozen=True, omit_defaults=True):
@@ -81,6 +96,7 @@ class PastAttempt(Struct, frozen=True):
     ended: float
     outcome: str
     message: str = ""
+    user: str = ""
 
 
 class Wait(Struct, frozen=True, omit_defaults=True):
@@ -188,6 +204,7 @@ class Record(Struct, frozen=True, omit_defaults=True):
     children: Mapping[str, KindState] = {}
     log: PodRequest | None = None
     """Where to read the job's output, if no pod prints it."""
+    user: str = ""
 
     @staticmethod
     def of(workload: Meta) -> "Record | None":
@@ -212,6 +229,16 @@ class Record(Struct, frozen=True, omit_defaults=True):
     def assignments(self) -> Mapping[str, Assignment]:
         return self.grant.assignments if self.grant else {}
 
+    @property
+    def owner(self) -> str:
+        """For a pod, what has made it, as KIND/NAME."""
+        return str((self.own.state or {}).get("owner", ""))
+
+    def knows(self, attempt: int) -> bool:
+        """Whether it has seen that attempt, as it has not if its Workload has since been deleted."""
+        current = self.grant is not None and self.attempt.number == attempt
+        return current or any(each.attempt == attempt for each in self.history)
+
     def slots(self) -> Iterator[StoredSlot]:
         return (slot for each in self.assignments.values() for slot in each.slots)
 
@@ -229,7 +256,7 @@ class Record(Struct, frozen=True, omit_defaults=True):
         assert self.grant
         if outcome := self.outcome:
             reason, message = "Succeeded" if outcome.succeeded else "Failed", outcome.message
-        return PastAttempt(self.attempt.number, self.grant.at, now, reason, message[:300])
+        return PastAttempt(self.attempt.number, self.grant.at, now, reason, message[:300], self.user)
 
     def for_scheduler(self, job: str) -> Grant | None:
         if not (grant := self.grant):
@@ -242,6 +269,9 @@ class Record(Struct, frozen=True, omit_defaults=True):
             spare=tuple(replica for each in assignments for replica in each.spare()),
             finished=self.phase is Phase.FINISHED and all(slot.done for slot in self.slots()),
             cohort=grant.cohort,
+            user=self.user,
+            standing=grant.standing,
+            replica=grant.replica,
         )
 
 

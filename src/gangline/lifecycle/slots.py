@@ -106,6 +106,13 @@ class SlotRef(Struct, frozen=True, omit_defaults=True):
     """False for a pod that another controller made, and will delete."""
     ungated: int = 0
     """When its gate was lifted, if it had one."""
+    devices: Mapping[str, int] = {}
+    """What its ResourceClaims were granted."""
+
+    @property
+    def charged(self) -> bool:
+        """Whether its pod got its node with no word from Gangline."""
+        return not self.ours and not self.ungated
 
     @classmethod
     def of(cls, pod: Meta) -> Self | None:

@@ -54,6 +54,8 @@ def _mutations(gang: Gang) -> Iterator[tuple[str, Mutation]]:
     """What the API server added to a pod, so that the next placement is made for the real thing."""
     unbound = [pod for pod in gang.pods if not (pod.spec.node_name and gang.record.started)]
     for key, pod_set in gang.pod_sets.items() if unbound else ():
+        if pod_set.spec.exists:
+            continue  # Its pods are read afresh each time.
         shape, digest = pod_set.demand.shape, pod_set.template_digest
         known = {each.key for each in shape.constraints.selector}
         if assignment := gang.record.assignments.get(key):
@@ -133,7 +135,7 @@ def _displaced(gang: Gang, terms: Terms) -> Step:
             yield RequeueAt(since + grace)
         elif has_room(gang, slot):
             yield RequeueAt(gang.now + max(grace, 1))
-        elif slot.spec.external:  # Its pin cannot change, and deleting it would cost its job a retry.
+        elif slot.spec.external and not slot.spec.serving:  # Deleting it alone would cost its job a retry.
             yield Evict("PlaceLost", f"Node {slot.node} no longer has room for pod {slot.name}.")
         else:
             displaced.append(slot)
@@ -185,7 +187,9 @@ def _late(gang: Gang, terms: Terms) -> Step:
     record, now, short_since = gang.record, gang.now, gang.record.attempt.short_since
     starting = record.phase is Phase.STARTING
     since = record.grant.at if record.grant and starting else short_since
-    if since is None or not (unready := _unready(gang)):
+    if since is None or not (
+        unready := [each for each in _unready(gang) if starting or not each.spec.serving]
+    ):
         return
     vacant = next((slot for slot in unready if slot.vacant), None)
     if now >= since + terms.ready_timeout:

@@ -3,22 +3,26 @@
 from functools import partial
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gangline.lifecycle import phases
 from gangline.lifecycle.commands import DEACTIVATED, SUSPENDED
 from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.job import Job
-from gangline.lifecycle.record import Record, StoredGrant, Wait
+from gangline.lifecycle.record import RECORD_ANNOTATION, Record, StoredGrant, Wait
 from gangline.lifecycle.volumes import why_unusable
 from gangline.model.errors import Invalid, suggestion
 from gangline.model.names import digest
 from gangline.model.objects import Object, Wire, at
 from gangline.model.selectors import Labels
 from gangline.queues import api
+from gangline.queues.policy import QUEUE_POLICY, PolicySpec
 
 READY_TIMEOUT = "gangline.dev/ready-timeout-seconds"
 SUSPEND = "gangline.dev/suspend"
 """Stands in for `suspend` on a kind that has none, or whose own the queue uses."""
+GIVEN_PRIORITY = "gangline.dev/priority"
+"""On a Workload: the `spec.priority` that Gangline last wrote. Any other is an administrator's."""
 _misconfigured = partial(Wait, "Misconfigured", hopeless=True)
 
 
@@ -33,6 +37,9 @@ class Terms(Struct, frozen=True):
     """Why the job may not ask for room."""
     drain: Wait | None = None
     """Why it must give up the room that it has."""
+    protected: bool = False
+    edited: bool = False
+    """Whether its priority is one that an administrator has put on its Workload."""
 
     def grant(self, gang: Gang) -> StoredGrant:
         containers = [at(spec.template, ("spec", "containers")) for spec in gang.specs()]
@@ -41,18 +48,23 @@ class Terms(Struct, frozen=True):
             priority=self.priority,
             time_limit=self.time_limit,
             program=digest(gang.job.meta.namespace, containers),
+            priority_class=(self.priority_class or {}).get("name", ""),
+            protected=self.protected,
+            replica=any(spec.replica for spec in gang.specs()),
         )
 
 
 class _Switches(Wire, frozen=True):
     active: bool = True
     maximum_execution_time_seconds: int | None = None
+    priority: int | None = None
+    priority_class_ref: Labels | None = None
 
 
 def terms_of(gang: Gang, own_priority: int | None, workload: Object | None) -> Terms:
     """Raises `Invalid` for a label or annotation that cannot be read."""
     job, world, labels = gang.job, gang.job.world, gang.job.meta.labels
-    name = labels.get(api.QUEUE_LABEL) or "default"
+    name = labels.get(api.QUEUE_LABEL) or api.DEFAULT_QUEUE
     local = world.get(api.LOCAL_QUEUE, job.meta.namespace, name, Object)
     priority, priority_class, blocked = _priority(gang, own_priority)
     if not local and labels.get(api.QUEUE_LABEL):
@@ -67,14 +79,31 @@ def terms_of(gang: Gang, own_priority: int | None, workload: Object | None) -> T
         blocked = _misconfigured(f"LocalQueue {name} names no ClusterQueue.")
     elif spec.stop_policy != "None":
         blocked = Wait("Suspended", f"LocalQueue {name} is stopped.", hopeless=True)
+    policy, class_name = _policy(job, spec.cluster_queue), (priority_class or {}).get("name", "")
+    blocked = blocked or _forbidden_class(gang, policy, spec.cluster_queue)
     blocked = blocked or why_unusable(gang.pod_sets.values(), world)
+    edited = _edited_priority(
+        workload, gang.record, None if own_priority is not None else priority, priority_class
+    )
     drain = drain_of(gang, workload)
     timeout = ready_timeout(job)
     limit = _seconds(labels, api.TIME_LIMIT_LABEL, "labels")
     if workload and api.TIME_LIMIT_LABEL not in workload.metadata.labels:  # Or it is only the label's copy.
         limit = limit or workload.spec(_Switches).maximum_execution_time_seconds
     name = name if local or labels.get(api.QUEUE_LABEL) else ""
-    return Terms(timeout, name, spec.cluster_queue, priority, priority_class, limit, drain or blocked, drain)
+    return Terms(
+        *(timeout, name, spec.cluster_queue, priority if edited is None else edited, priority_class, limit),
+        blocked=drain or blocked,
+        drain=drain,
+        protected=class_name in policy.protected_priority_classes,
+        edited=edited is not None,
+    )
+
+
+def priority_kept(terms: Terms, gang: Gang, workload: Object | None) -> Terms:
+    """For a job whose own terms cannot be read."""
+    edited = _edited_priority(workload, gang.record, None, None)
+    return terms if edited is None else replace(terms, priority=edited, edited=True)
 
 
 def ready_timeout(job: Job) -> float:
@@ -106,12 +135,56 @@ class _Queue(Wire, frozen=True):
     cohort: str = ""
 
 
-def with_cohort(job: Job, record: Record) -> Record:
-    """The grant follows its queue from cohort to cohort, and stays in the last if the queue is deleted."""
-    if record.grant and (queue := job.world.get(api.CLUSTER_QUEUE, "", record.grant.queue, Object)):
-        spec = queue.spec(_Queue)
-        return phases.in_cohort(record, spec.cohort_name or spec.cohort)
-    return record
+def on_present_terms(job: Job, record: Record, terms: Terms) -> Record:
+    """A grant follows what administrators change. If its queue is deleted, it stays in the last cohort."""
+    if not (grant := record.grant):
+        return record
+    if queue := job.world.get(api.CLUSTER_QUEUE, "", grant.queue, Object):
+        spec, policy = queue.spec(_Queue), _policy(job, grant.queue)
+        protected = grant.priority_class in policy.protected_priority_classes
+        grant = replace(grant, cohort=spec.cohort_name or spec.cohort, protected=protected)
+    return phases.amended(record, replace(grant, priority=terms.priority) if terms.edited else grant)
+
+
+def _policy(job: Job, queue: str) -> PolicySpec:
+    stored = job.world.get(QUEUE_POLICY, "", queue, Object) if queue else None
+    return stored.spec(PolicySpec) if stored else PolicySpec()
+
+
+def _forbidden_class(gang: Gang, policy: PolicySpec, queue: str) -> Wait | None:
+    """A pod's own class counts too, since kube-scheduler preempts by it."""
+    if policy.allowed_priority_classes is None:
+        return None
+    allowed = dict.fromkeys((*policy.allowed_priority_classes, *policy.protected_priority_classes))
+    of_pods = (each.priority_class for each in gang.pod_sets.values())
+    names = [each.metadata.name for each in of_pods if each and not each.global_default]
+    for name in filter(None, (gang.job.meta.labels.get(api.PRIORITY_LABEL), *names)):
+        if name not in allowed:
+            message = f"ClusterQueue {queue} does not allow the priority class {name}"
+            return Wait(
+                "PriorityClassNotAllowed",
+                f"{message}; it allows {', '.join(allowed) or 'none'}.",
+                hopeless=True,
+            )
+    return None
+
+
+def _edited_priority(
+    workload: Object | None, record: Record, by_class: int | None, reference: Labels | None
+) -> int | None:
+    if not workload or RECORD_ANNOTATION not in workload.metadata.annotations:
+        return None
+    spec = workload.spec(_Switches)
+    if (given := workload.metadata.annotations.get(GIVEN_PRIORITY)) is None:  # An earlier release wrote it.
+        known = (
+            record.grant.priority
+            if record.grant
+            else by_class
+            if spec.priority_class_ref == reference
+            else None
+        )
+        given = str(spec.priority if known is None else known)
+    return None if given == str(spec.priority) else spec.priority
 
 
 def _priority(gang: Gang, own: int | None) -> tuple[int, Labels | None, Wait | None]:

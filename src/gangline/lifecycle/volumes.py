@@ -66,6 +66,8 @@ def why_unusable(pod_sets: Iterable[ResolvedPodSet], world: World) -> Wait | Non
                     else f"does not exist{suggestion(name, others) or '.'}"
                 )
                 return Wait(reason, f"PersistentVolumeClaim {name} {problem}")
+            case ("DeviceClaimNotFound" as reason, name):
+                return Wait(reason, f"{name} does not exist.")
             case ("ClaimNotBound" as reason, name):
                 return Wait(reason, f"PersistentVolumeClaim {name} has no volume yet.")
             case (reason, name):
@@ -79,7 +81,7 @@ def why_unusable(pod_sets: Iterable[ResolvedPodSet], world: World) -> Wait | Non
 def _narrowed(pod_set: ResolvedPodSet, mounts: list[_Mount], users: Counter[str]) -> ResolvedPodSet:
     if not mounts:
         return pod_set
-    shape, pinned, unusable = pod_set.demand.shape, pod_set.pinned, None
+    shape, pinned, unusable = pod_set.demand.shape, pod_set.pinned, pod_set.unusable
     any_of, apart = shape.constraints.any_of, shape.pod_info.anti_affinity
     for mount in mounts:
         own = ((),) if any_of is None else any_of

@@ -9,9 +9,10 @@ from gangline.lifecycle.commands import DEACTIVATED
 from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.phases import OUT_OF_TIME
 from gangline.lifecycle.record import RECORD_ANNOTATION, Phase, Record
-from gangline.lifecycle.terms import Terms
+from gangline.lifecycle.terms import GIVEN_PRIORITY, Terms
 from gangline.model.actions import Create, Effect, EmitEvent, SetStatus, Update
 from gangline.model.objects import Manifest, Object, condition, timestamp, without_nulls
+from gangline.model.quantities import for_quota
 from gangline.queues import api, workloads
 from gangline.queues.status import QueuedJob
 from gangline.scheduling import Grant
@@ -29,7 +30,7 @@ def store(gang: Gang, terms: Terms, workload: Object | None, before: Record | No
     }
     limit = {api.TIME_LIMIT_LABEL: job.meta.labels.get(api.TIME_LIMIT_LABEL)}
     if workload is None:
-        body = {"metadata": _holding(record), "spec": without_nulls(spec)}
+        body = {"metadata": _holding(record, spec["priority"]), "spec": without_nulls(spec)}
         name = workloads.workload_name(job.resource, job.meta)
         return job.create(api.WORKLOAD, name, body, {api.JOB_UID_LABEL: job.root, **without_nulls(limit)})
     known = gang.pod_sets or "admission" in workload.status(dict)
@@ -41,15 +42,18 @@ def store(gang: Gang, terms: Terms, workload: Object | None, before: Record | No
     # Kueue is no longer there to remove its finalizer.
     finalizers = [each for each in workload.metadata.finalizers if not each.startswith(api.GROUP)]
     labels = {**job.children.all_labels, **(limit if "maximumExecutionTimeSeconds" in changed else {})}
-    metadata = {**_holding(record), "labels": labels, "finalizers": finalizers or None}
+    given = changed.get("priority", workload.spec(dict).get("priority"))
+    if terms.edited:  # Whatever an earlier release had given, it was not this.
+        given = workload.metadata.annotations.get(GIVEN_PRIORITY, "")
+    metadata = {**_holding(record, given), "labels": labels, "finalizers": finalizers or None}
     # That the pods have been made can be stored along with their being ready.
     seen = before and replace(before, attempt=replace(before.attempt, seen_below=record.attempt.seen_below))
     patch = {"metadata": metadata, "spec": changed}
     return Update(api.WORKLOAD, workload.metadata, patch, can_wait=not changed and seen == record)
 
 
-def _holding(record: Record) -> Manifest:
-    return {"annotations": {RECORD_ANNOTATION: record.encode()}}
+def _holding(record: Record, given_priority: object) -> Manifest:
+    return {"annotations": {RECORD_ANNOTATION: record.encode(), GIVEN_PRIORITY: str(given_priority)}}
 
 
 def publish(gang: Gang, workload: Object | None, before: Record | None) -> Iterator[Effect]:
@@ -57,6 +61,10 @@ def publish(gang: Gang, workload: Object | None, before: Record | None) -> Itera
     record, wait, old = gang.record, gang.record.wait, before.wait if before else None
     if workload and (status := _status(workload, record, gang.now)) != workload.status(dict):
         yield SetStatus(api.WORKLOAD, workload.metadata, status, can_wait=record.phase is Phase.STARTING)
+    if record.grant and not (before and before.grant):
+        for each in (each for each in gang.pod_sets.values() if each.doubt):
+            message = f"kube-scheduler chooses the nodes of {each.spec.key}, since {each.doubt}."
+            yield EmitEvent(gang.job.resource, gang.job.meta, "NotPinned", message, each.spec.key)
     if not wait:
         return
     alike = old and (wait.refusal.same_cause(old.refusal) if wait.refusal else wait.message == old.message)
@@ -102,7 +110,8 @@ def queued_job(workload: Object, job: str, record: Record | None, grant: Grant |
     wait, stored = record.wait if record else None, record.grant if record else None
     used: Counter[tuple[str, str]] = Counter()
     for slot in grant.slots.values() if grant else ():
-        used.update(dict(slot.items()))
+        for item, value in slot.items():
+            used[item] += value
     return QueuedJob(
         *(job, workload.metadata.uid, workload.metadata.namespace),
         local_queue=stored.local_queue if stored else workload.spec(dict).get("queueName", ""),
@@ -112,5 +121,5 @@ def queued_job(workload: Object, job: str, record: Record | None, grant: Grant |
         asks=bool(record and (record.asking.nominated or (wait and wait.refusal))),
         is_held_for=bool(wait and wait.refusal and wait.refusal.held),
         used=used,
-        held=record.held() if record else {},
+        held=for_quota(record.held()) if record else {},
     )

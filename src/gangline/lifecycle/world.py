@@ -1,12 +1,15 @@
 """What a decision may look at."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Protocol, TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, field
 
+from gangline.lifecycle.record import NodeFault
 from gangline.model.actions import DryRun, PodRequest, PodResponse, Rejection
-from gangline.model.objects import Object, Stored
+from gangline.model.devices import USUAL_CLASSES
+from gangline.model.inventory import Inventory
+from gangline.model.objects import Meta, Object, Stored
 from gangline.model.resources import Resource
 from gangline.scheduling import Node, SchedulerView
 
@@ -28,6 +31,8 @@ class Settings(Struct, frozen=True):
     """Node labels that Ray is always told."""
     force_delete: bool = True
     """Whether pods that are stuck on a node that is not ready are deleted by force."""
+    device_classes: Mapping[str, str] = field(default_factory=USUAL_CLASSES.copy)
+    """The DeviceClasses that count, each with the resource as which it does."""
 
 
 class World(Protocol):
@@ -52,6 +57,14 @@ class World(Protocol):
 
     def shares_grant(self, job: Object) -> bool:
         """Whether the job's owner runs it under the owner's grant."""
+
+    def outermost_job(self, owned: Meta) -> Object | None:
+        """The job whose grant its owners say that it shares."""
+
+    def faults_of_siblings(self, namespace: str, owner: str) -> Sequence[NodeFault]:
+        """What has lately befallen the pods of this owner, each of which was a job. The latest is last."""
+
+    def inventory(self) -> Inventory: ...
 
     def node(self, name: str) -> Node | None: ...
 

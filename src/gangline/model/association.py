@@ -11,6 +11,7 @@ from gangline.model.selectors import Labels
 JOB_LABEL = "gangline.dev/job-uid"
 """On everything that Gangline makes: the UID of the outermost job, which holds the grant."""
 PLACEHOLDER_LABEL = "gangline.dev/placeholder"
+POD_GROUP_LABEL = "kueue.x-k8s.io/pod-group-name"
 
 
 class Association(Struct, frozen=True):
@@ -55,10 +56,16 @@ class Association(Struct, frozen=True):
         }
 
 
+def pod_group_key(namespace: str, group: str) -> str:
+    return f"{namespace}/{group}"
+
+
 def index_keys(meta: Meta) -> Iterator[Hashable]:
-    """Where the cache files an object: under its job's UID, its owner's, and among the placeholders."""
+    """Where the cache files an object: under its job's UID, its owner's, its group, or as a placeholder."""
     if PLACEHOLDER_LABEL in meta.labels:
         yield PLACEHOLDER_LABEL
+    if POD_GROUP_LABEL in meta.labels:
+        yield pod_group_key(meta.namespace, meta.labels[POD_GROUP_LABEL])
     if job := meta.labels.get(JOB_LABEL):
         yield job
     if (owner := meta.controller) and owner.uid != job:

@@ -4,6 +4,7 @@ import contextlib
 import json
 import math
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -96,6 +97,25 @@ def read_documents(path: Path, *, verbatim: bool = False) -> list[Any]:
         raise GanglineError(f"{path}: {error.strerror}") from None
     except Invalid as error:
         raise GanglineError(f"{path}: {error}") from None
+
+
+def line_of(path: Path, steps: Iterable[str | int]) -> int:
+    """Where that stands in a file of one document that has been read, or the nearest thing above it."""
+    node = next(each for each in yaml.compose_all(_decoded(path.read_bytes()), _Loader) if each.value)
+    line: int = node.start_mark.line
+    for step in steps:
+        if isinstance(node, yaml.MappingNode):
+            found = [pair for pair in node.value if pair[0].value == step]
+        else:
+            found = [
+                (each, each)
+                for index, each in enumerate(node.value)
+                if isinstance(each, yaml.Node) and step in (index, each.value)
+            ]
+        if not found:
+            break
+        line, node = found[0][0].start_mark.line, found[0][1]
+    return line + 1
 
 
 def _decoded(given: str | bytes) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from gangline.model.objects import Manifest, Stored, Wire
+from gangline.model.objects import Stored, Wire
 from gangline.model.quantities import Quantity
 from gangline.model.selectors import Labels, LabelSelector, Selector, Toleration
 
@@ -73,11 +73,8 @@ class _Ephemeral(Wire, frozen=True):
     volume_claim_template: _ClaimTemplate = _ClaimTemplate()
 
 
-class ClaimMount(Wire, frozen=True, gc=False):
+class Volume(Wire, frozen=True, gc=False):
     persistent_volume_claim: _ClaimSource | None = None
-
-
-class Volume(ClaimMount, frozen=True):
     ephemeral: _Ephemeral | None = None
 
 
@@ -100,7 +97,6 @@ class SchedulingSpec(Wire, frozen=True):
     runtime_class_name: str = ""
     scheduler_name: str = ""
     topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
-    resource_claims: tuple[Manifest, ...] = ()
     volumes: tuple[Volume, ...] = ()
 
 

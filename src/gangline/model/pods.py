@@ -9,7 +9,7 @@ from msgspec.structs import force_setattr
 
 from gangline.model.errors import Invalid
 from gangline.model.objects import Stored, Wire
-from gangline.model.pod_specs import REQUIRED, ClaimMount
+from gangline.model.pod_specs import REQUIRED, Volume
 from gangline.model.pod_statuses import (
     DISRUPTED,
     ContainerState,
@@ -19,7 +19,7 @@ from gangline.model.pod_statuses import (
     Terminated,
     Waiting,
 )
-from gangline.model.quantities import LARGEST, PODS, Amounts, Quantity, amounts, largest, total
+from gangline.model.quantities import LARGEST, PODS, Amounts, Quantity, amounts, is_extended, largest, total
 from gangline.model.selectors import Labels, LabelSelector
 from gangline.model.sharing import shared, shared_mapping
 
@@ -81,6 +81,12 @@ class Named(Wire, frozen=True):
     name: str = ""
 
 
+class PodClaim(Wire, frozen=True):
+    name: str = ""
+    resource_claim_name: str = ""
+    resource_claim_template_name: str = ""
+
+
 _NO_AFFINITY = Affinity()
 
 
@@ -109,7 +115,11 @@ class PodSpec(Wire, frozen=True, gc=False):
     restart_policy: str = "Always"
     scheduling_gates: tuple[Named, ...] = ()
     tolerations: Raw = _NOTHING
-    volumes: tuple[ClaimMount, ...] = ()
+    topology_spread_constraints: Raw = _NOTHING
+    scheduler_name: str = ""
+    termination_grace_period_seconds: int = 30
+    resource_claims: tuple[PodClaim, ...] = ()
+    volumes: tuple[Volume, ...] = ()
     """Only those that mount a claim."""
 
     def __post_init__(self) -> None:
@@ -119,12 +129,24 @@ class PodSpec(Wire, frozen=True, gc=False):
         force_setattr(self, "node_selector", shared_mapping(self.node_selector))
         force_setattr(self, "priority_class_name", shared(self.priority_class_name))
         force_setattr(self, "restart_policy", shared(self.restart_policy))
-        force_setattr(self, "volumes", shared(tuple(e for e in self.volumes if e.persistent_volume_claim)))
-        # Only a gated pod's constraints are needed, to add to them, and a Raw keeps its whole source alive.
-        for owner, name in ((self, "tolerations"), (self.affinity, "node_affinity")):
-            force_setattr(owner, name, getattr(owner, name).copy() if self.scheduling_gates else _NOTHING)
+        force_setattr(self, "scheduler_name", shared(self.scheduler_name))
+        claims = (each for each in self.volumes if each.persistent_volume_claim or each.ephemeral)
+        force_setattr(self, "volumes", shared(tuple(claims)))
+        # These matter only until the pod has a node, and a Raw keeps its whole source alive.
+        for owner, name in (
+            (self, "tolerations"),
+            (self, "topology_spread_constraints"),
+            (self.affinity, "node_affinity"),
+        ):
+            force_setattr(owner, name, _NOTHING if self.node_name else getattr(owner, name).copy())
         if self.affinity == _NO_AFFINITY:
             force_setattr(self, "affinity", _NO_AFFINITY)
+
+    @property
+    def has_extended_resources(self) -> bool:
+        """The API server wants a limit for each."""
+        limits = (each.resources.limits for each in (*self.containers, *self.init_containers))
+        return any(is_extended(name) and str(value) != "0" for each in limits for name, value in each.items())
 
     def requests(self, defaults: Amounts = {}) -> dict[str, int]:
         """What kube-scheduler will count. `defaults` are a LimitRange's, for containers that name none."""

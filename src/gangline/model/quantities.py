@@ -81,3 +81,21 @@ def is_gpu(resource: str) -> bool:
 
 def gpu_count(values: Amounts) -> int:
     return sum(value for resource, value in values.items() if is_gpu(resource))
+
+
+def is_extended(resource: str) -> bool:
+    return "/" in resource and "kubernetes.io/" not in resource
+
+
+def claimed(device_class: str, resource: str) -> str:
+    """The name of a class's devices. On a node they are a resource of their own, and in a quota that one."""
+    return f"{device_class} as {resource}"
+
+
+@lru_cache(maxsize=1024)
+def quota_name(resource: str) -> str:
+    return resource.rpartition(" ")[2]
+
+
+def for_quota(values: Amounts) -> dict[str, int]:
+    return total({quota_name(resource): value} for resource, value in values.items())

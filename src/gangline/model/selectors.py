@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from enum import StrEnum
 
 from gangline.model.objects import Wire
+from gangline.model.quantities import is_extended, quota_name
 
 Labels = Mapping[str, str]
 
@@ -116,7 +117,7 @@ def untolerated(taints: Iterable[Taint], tolerations: Iterable[Toleration]) -> l
 
 def tolerations_for(resources: Iterable[str]) -> tuple[Toleration, ...]:
     """What the ExtendedResourceToleration plug-in, which clouds turn on, gives a pod that asks for these."""
-    extended = sorted(name for name in resources if "/" in name and "kubernetes.io/" not in name)
+    extended = sorted({quota_name(name) for name in resources if is_extended(name)})
     return tuple(Toleration(name, "Exists", effect="NoSchedule") for name in extended)
 
 

@@ -10,12 +10,17 @@ from gangline.model.objects import Manifest, Stored, Wire
 from gangline.model.quantities import Quantity
 from gangline.model.resources import Resource
 from gangline.model.selectors import Labels, LabelSelector, Taint, Toleration
+from gangline.queues import policy
 
 GROUP = "kueue.x-k8s.io"
 QUEUE_LABEL = f"{GROUP}/queue-name"
 PRIORITY_LABEL = f"{GROUP}/priority-class"
 TIME_LIMIT_LABEL = f"{GROUP}/max-exec-time-seconds"
 JOB_UID_LABEL = f"{GROUP}/job-uid"
+KUEUE_GATE = f"{GROUP}/admission"
+DEFAULT_QUEUE = "default"
+CLOSED_UNTIL = "gangline.dev/closed-until"
+"""While a LocalQueue has this annotation, a policy refuses the pods that would run there without asking."""
 
 FLAVOR = Resource(GROUP, "v1beta2", "ResourceFlavor", "resourceflavors", namespaced=False)
 CLUSTER_QUEUE = Resource(GROUP, "v1beta2", "ClusterQueue", "clusterqueues", namespaced=False)
@@ -224,4 +229,5 @@ DEFINITIONS = (
         ),
         selectable=(".status.admission.clusterQueue",),
     ),
+    policy.DEFINITION,
 )

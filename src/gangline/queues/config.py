@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable, Mapping
 
+from msgspec.structs import replace
+
 from gangline.model.errors import INVALID, Invalid
 from gangline.model.objects import Object
-from gangline.model.quantities import CPU, Quantity, amount
+from gangline.model.quantities import CPU, Quantity, amount, amounts
 from gangline.model.selectors import Taint
 from gangline.queues import api
-from gangline.scheduling import Cohort, Flavor, Policy, Queue, Queues, Quota, ResourceGroup
+from gangline.queues.policy import QUEUE_POLICY, PolicySpec
+from gangline.scheduling import Cohort, Flavor, Policy, Queue, Queues, Quota, ResourceGroup, UserRules
 
 
 def read_queues(
@@ -15,6 +18,7 @@ def read_queues(
     cohorts: Iterable[Object],
     flavors: Iterable[Object],
     topologies: Iterable[Object],
+    policies: Iterable[Object] = (),
 ) -> Queues:
     levels = {
         each.metadata.name: tuple(level.node_label for level in each.spec(api.TopologySpec).levels)
@@ -34,9 +38,9 @@ def read_queues(
     lacking = {
         name: spec.topology_name for name, spec in specs.items() if spec.topology_name not in ("", *levels)
     }
-    return Queues(
-        tuple(_queue(each, lacking) for each in cluster_queues), tuple(map(_cohort, cohorts)), known
-    )
+    by_name = {each.metadata.name: each for each in policies}
+    queues = (_with_policy(_queue(each, lacking), by_name.get(each.metadata.name)) for each in cluster_queues)
+    return Queues(tuple(queues), tuple(map(_cohort, cohorts)), known)
 
 
 def check_queue_object(kind: str, stored: Object) -> None:
@@ -49,6 +53,26 @@ def check_queue_object(kind: str, stored: Object) -> None:
         spec = stored.spec(views[kind])
         _groups(spec.resource_groups)
         _weight(spec.fair_sharing)
+    elif kind == QUEUE_POLICY.kind:
+        _user_rules(stored)
+
+
+def _with_policy(queue: Queue, policy: Object | None) -> Queue:
+    try:
+        return replace(queue, users=_user_rules(policy)) if policy else queue
+    except Invalid as error:
+        return replace(queue, fault=(INVALID, f"QueuePolicy {queue.name}: {error}."))
+
+
+def _user_rules(policy: Object) -> UserRules | None:
+    spec = policy.spec(PolicySpec)
+    try:
+        rules = UserRules(
+            spec.fair_between_users, amounts(spec.per_user.max_resources), spec.per_user.max_waiting
+        )
+    except Invalid as error:
+        raise error.under("spec.perUser.maxResources") from None
+    return None if rules == UserRules() else rules
 
 
 def _cohort(cohort: Object) -> Cohort:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from gangline.model.names import digest
 from gangline.model.objects import Condition, Manifest, Meta, Object, Wire
-from gangline.model.quantities import PODS, Amounts, amounts, quantities, times
+from gangline.model.quantities import PODS, Amounts, amounts, for_quota, quantities, quota_name, times
 from gangline.model.resources import Resource
 from gangline.model.selectors import Labels
 from gangline.scheduling import Charge, Grant, PodSet
@@ -61,7 +61,7 @@ def workload_name(resource: Resource, job: Meta) -> str:
 
 def pod_sets(given: Sequence[PodSet]) -> list[Manifest]:
     def shown(pod_set: PodSet) -> Manifest:
-        requests = {key: value for key, value in pod_set.shape.requests.items() if key != PODS}
+        requests = {key: value for key, value in for_quota(pod_set.shape.requests).items() if key != PODS}
         template = {
             "spec": {"containers": [{"name": "main", "resources": {"requests": quantities(requests)}}]}
         }
@@ -86,7 +86,8 @@ def admission(workload: Object, queue: str, held: Mapping[str, tuple[int, Amount
     by_name, assignments = {_pod_set_name(name): each for name, each in held.items()}, []
     for name in (each["name"] for each in workload.spec(dict).get("podSets", ())):
         count, requests, flavors = by_name.get(name, (0, {}, {}))
-        usage = {key: value for key, value in requests.items() if key != PODS or key in flavors}
+        flavors = {quota_name(key): value for key, value in flavors.items() if value}
+        usage = {key: value for key, value in for_quota(requests).items() if key != PODS or key in flavors}
         more = {"flavors": flavors, "resourceUsage": quantities(times(usage, count))} if count else {}
         assignments.append({"name": name, "count": count, **more})
     return {**({"clusterQueue": queue} if queue else {}), "podSetAssignments": assignments}

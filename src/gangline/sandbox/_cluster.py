@@ -47,7 +47,9 @@ async def main(plan: Plan) -> None:
 
 
 async def _keep_companion(plan: Plan) -> NoReturn:
-    environment = os.environ | {"KUBECONFIG": str(plan.layout.inner_kubeconfig)}
+    environment = os.environ | {"KUBECONFIG": str(plan.layout.companions_kubeconfig)}
+    while not plan.layout.companions_kubeconfig.exists():
+        await asyncio.sleep(0.05)
     with plan.layout.log("companion").open("wb") as log:
         while True:
             process = await asyncio.create_subprocess_exec(

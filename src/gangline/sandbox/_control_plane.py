@@ -99,6 +99,9 @@ def api_server(plan: Plan) -> Program:
         # Without the node lifecycle controller, nothing would lift a new node's not-ready taint.
         "disable-admission-plugins": "TaintNodesByCondition",
         "profiling": "false",
+        # They are on by default only from 1.36.
+        "feature-gates": "MutatingAdmissionPolicy=true",
+        "runtime-config": "admissionregistration.k8s.io/v1beta1=true",
     }
     return Program(plan, "kube-apiserver", flags)
 

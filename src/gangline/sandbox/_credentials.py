@@ -1,6 +1,7 @@
 """A sandbox's own certificate authority, and the kubeconfigs that it vouches for."""
 
 import base64
+from pathlib import Path
 
 import trustme
 import yaml
@@ -35,6 +36,25 @@ def issue_credentials(layout: Layout, host_port: int) -> None:
         path.parent.mkdir(exist_ok=True)
         path.touch(mode=0o600)
         path.write_bytes(content)
+
+
+def issue_for_token(layout: Layout, token: str, namespace: str) -> Path:
+    """Writes a kubeconfig for the companion, and returns one for the host."""
+    on_host = layout.credential("account.kubeconfig")
+    for source, target in (
+        (layout.kubeconfig, on_host),
+        (layout.inner_kubeconfig, layout.companions_kubeconfig),
+    ):
+        config = yaml.safe_load(source.read_bytes())
+        config["users"][0]["user"], config["contexts"][0]["context"]["namespace"] = (
+            {"token": token},
+            namespace,
+        )
+        draft = layout.credential("draft")
+        draft.touch(mode=0o600)
+        draft.write_text(yaml.safe_dump(config))
+        draft.replace(target)
+    return on_host
 
 
 def _kubeconfig(authority: trustme.CA, user: trustme.LeafCert, port: int) -> bytes:

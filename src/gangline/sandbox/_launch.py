@@ -48,6 +48,12 @@ class Sandbox(Struct, frozen=True):
     def kubectl(self) -> Path:
         return Layout(self.directory).kubectl
 
+    def kubeconfig_with(self, token: str, namespace: str) -> Path:
+        """A kubeconfig of that account. The companion starts now, under the same."""
+        from gangline.sandbox._credentials import issue_for_token  # Needs the extra.
+
+        return issue_for_token(Layout(self.directory), token, namespace)
+
     def forward(
         self, namespace: str, service: str, port: int, local_port: int = 0
     ) -> AbstractAsyncContextManager[int]:

@@ -65,6 +65,10 @@ class Layout(Struct, frozen=True):
     def inner_kubeconfig(self) -> Path:
         return self.credential("kubeconfig")
 
+    @property
+    def companions_kubeconfig(self) -> Path:
+        return self.credential("companion.kubeconfig")
+
     def credential(self, name: str) -> Path:
         return self.root / "credentials" / name
 

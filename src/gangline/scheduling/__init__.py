@@ -5,8 +5,8 @@ ask with an `Offer`, a `Nomination` or a `Refusal`; `_pass.py` tells how. It kno
 kind and no wire format. It does no I/O, and is told the time.
 """
 
-from gangline.scheduling._budget import choice_of
-from gangline.scheduling._charges import ActivePod, Charge, Grant
+from gangline.scheduling._budget import choice_of, flavors_by_request
+from gangline.scheduling._charges import ActivePod, Charge, Grant, Standing
 from gangline.scheduling._demand import (
     ALL_NODES,
     NODE_NAME,
@@ -23,10 +23,11 @@ from gangline.scheduling._demand import (
     Spread,
     TopologyRequest,
 )
+from gangline.scheduling._disruptions import DisruptionBudget
 from gangline.scheduling._nodes import GPU_MODEL, Column, Node
 from gangline.scheduling._order import NO_SELECTOR
 from gangline.scheduling._packing import Ranking, Snapshot
-from gangline.scheduling._quota import Cohort, Flavor, Policy, Queue, Queues, Quota, ResourceGroup
+from gangline.scheduling._quota import Cohort, Flavor, Policy, Queue, Queues, Quota, ResourceGroup, UserRules
 from gangline.scheduling._rules import Rules
 from gangline.scheduling._scheduler import Scheduler
 from gangline.scheduling._verdicts import Cause, Nomination, Offer, Placement, Refusal, Verdict, Victim
@@ -34,8 +35,9 @@ from gangline.scheduling._view import SchedulerView
 
 __all__ = [
     "ALL_NODES", "GPU_MODEL", "NODE_NAME", "NO_SELECTOR", "OTHER_NODES", "ActivePod", "Ask", "Cause",
-    "Charge", "Choice", "Cohort", "Column", "Constraints", "Flavor", "Grant", "HostPort", "Node",
-    "Nomination", "Offer", "Placement", "PodInfo", "PodSet", "PodTerm", "Policy", "Purpose", "Queue",
+    "Charge", "Choice", "Cohort", "Column", "Constraints", "DisruptionBudget", "Flavor", "Grant", "HostPort",
+    "Node", "Nomination", "Offer", "Placement", "PodInfo", "PodSet", "PodTerm", "Policy", "Purpose", "Queue",
     "Queues", "Quota", "Ranking", "Refusal", "ResourceGroup", "Rules", "Scheduler", "SchedulerView", "Shape",
-    "Snapshot", "Spread", "TopologyRequest", "Verdict", "Victim", "choice_of",
+    "Snapshot", "Spread", "Standing", "TopologyRequest", "UserRules", "Verdict", "Victim", "choice_of",
+    "flavors_by_request",
 ]  # fmt: skip

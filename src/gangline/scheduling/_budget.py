@@ -1,16 +1,17 @@
 """What a job may spend in one turn: its queue's quota, in which flavors, and the scheduler's work."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import product
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from gangline.model.quantities import PODS
+from gangline.model.quantities import PODS, Amounts, for_quota, quota_name, total
 from gangline.model.selectors import untolerated
 from gangline.scheduling._charges import Item
-from gangline.scheduling._demand import Choice, PodSet
+from gangline.scheduling._demand import Ask, Choice, PodSet
+from gangline.scheduling._ledger import Ledger
 from gangline.scheduling._packing import Effort
 from gangline.scheduling._quota import Account, Accounts, Flavor
 from gangline.scheduling._verdicts import Placement
@@ -28,16 +29,37 @@ class Budget(Struct, frozen=True):
     flavors: int | None = None
     """How many of each group's flavors may be used."""
     effort: Effort = field(default_factory=Effort)
+    left_to_user: Amounts = {}
 
     @property
     def account(self) -> Account | None:
         return self.accounts.queues.get(self.queue)
 
+    def available(self, item: Item, idle: bool) -> int:
+        account = self.accounts.queues[self.queue]
+        own = account.total[item] if idle else account.unborrowed(item)
+        return (
+            min(account.available(item, idle), own)
+            if self.within is account
+            else account.available(item, idle)
+        )
+
     def allows(self, needs: Mapping[Item, int]) -> bool:
         account, within = self.account, self.within
+        if self.left_to_user:
+            taken = total({resource: value} for (_, resource), value in needs.items())
+            if any(taken.get(resource, 0) > left for resource, left in self.left_to_user.items()):
+                return False
         return not account or all(
             value <= account.available(item, self.idle)
-            and (not within or account.drawn_from(within, item, value) <= within.unborrowed(item))
+            and (
+                not within
+                or (
+                    value <= within.total[item]
+                    if self.idle
+                    else account.drawn_from(within, item, value) <= within.unborrowed(item)
+                )
+            )
             for item, value in needs.items()
             if value
         )
@@ -46,7 +68,7 @@ class Budget(Struct, frozen=True):
         if not self.queue:
             return []
         covered = {name for group in self.accounts.terms[self.queue].groups for name in group.resources}
-        return sorted(pod_set.shape.requests.keys() - covered - {PODS})
+        return sorted(for_quota(pod_set.shape.requests).keys() - covered - {PODS})
 
     def choices(self, pod_set: PodSet) -> Sequence[Choice]:
         """Each way to give the set a flavor in every resource group that it draws on, best first."""
@@ -66,10 +88,12 @@ class Budget(Struct, frozen=True):
         requests, constraints = pod_set.shape.requests, pod_set.shape.constraints
         defined = self.accounts.flavors
         groups = self.accounts.terms[self.queue].groups if self.queue else ()
-        groups = tuple(group for group in groups if not requests.keys().isdisjoint(group.resources))
+        groups = tuple(
+            group for group in groups if not for_quota(requests).keys().isdisjoint(group.resources)
+        )
         for names in product(*(list(group.flavors)[: self.flavors] for group in groups)):
             pairs = zip(groups, names, strict=True)
-            chosen = {each: name for group, name in pairs for each in group.resources if each in requests}
+            chosen = flavors_by_request(requests, ((group.resources, name) for group, name in pairs))
             choice, flavors = choice_of(chosen, defined), [defined[name] for name in names]
             labels, taints = choice.labels, (t for f in flavors for t in f.taints if t.forbids)
             if (
@@ -80,6 +104,19 @@ class Budget(Struct, frozen=True):
                 yield choice
 
 
+def flavors_by_request(
+    requests: Collection[str], flavors: Iterable[tuple[Sequence[str], str]]
+) -> dict[str, str]:
+    """From the flavor that is chosen for each group of a quota's resources."""
+    return {
+        each: flavor
+        for group, flavor in flavors
+        for name in group
+        for each in requests
+        if quota_name(each) == name
+    }
+
+
 def choice_of(chosen: Mapping[str, str], defined: Mapping[str, Flavor]) -> Choice:
     """A flavor for each resource, with what those flavors add to a pod."""
     flavors = [defined[name] for name in dict.fromkeys(chosen.values())]
@@ -87,9 +124,16 @@ def choice_of(chosen: Mapping[str, str], defined: Mapping[str, Flavor]) -> Choic
     return Choice(chosen, labels, tuple(each for flavor in flavors for each in flavor.tolerations))
 
 
-def budget_of(accounts: Accounts, queue: str) -> Budget:
-    # A running job whose queue has been deleted or broken may still replace its pods.
-    return Budget(accounts, queue if queue and not accounts.fault(queue) else "")
+def budget_of(ledger: Ledger, ask: Ask) -> Budget:
+    accounts = ledger.accounts
+    if not ask.queue or accounts.fault(ask.queue):
+        return Budget(
+            accounts
+        )  # A running job whose queue has been deleted or broken may still replace its pods.
+    left = ledger.holdings.left_to(accounts.terms[ask.queue].users, ask)
+    return Budget(
+        accounts, ask.queue, None if ask.may_borrow else accounts.queues[ask.queue], left_to_user=left
+    )
 
 
 def flavor_attempts(budget: Budget) -> Iterator[tuple[Budget, bool]]:
@@ -112,18 +156,20 @@ def borrows(budget: Budget, pod_sets: Sequence[PodSet]) -> bool:
 
 def needs(pod_set: PodSet, choice: Choice, count: int | None = None) -> Counter[Item]:
     count = pod_set.count if count is None else count
-    requests = pod_set.shape.requests
-    return Counter({(flavor, name): requests.get(name, 0) * count for name, flavor in choice.flavors.items()})
+    needed: Counter[Item] = Counter()
+    for name, flavor in choice.flavors.items():
+        needed[flavor, quota_name(name)] += pod_set.shape.requests.get(name, 0) * count
+    return needed
 
 
 def likely_needs(budget: Budget, pod_sets: Sequence[PodSet]) -> Counter[Item]:
     """The quota that the sets would take if nodes were no object: in the first flavors that can pay."""
-    total: Counter[Item] = Counter()
+    likely: Counter[Item] = Counter()
     for pod_set in pod_sets:
         least = min(pod_set.sizes, default=0)
-        costs = [total + needs(pod_set, choice, least) for choice in budget.choices(pod_set)]
-        total = next(filter(budget.allows, costs), costs[0] if costs else total)
-    return total
+        costs = [likely + needs(pod_set, choice, least) for choice in budget.choices(pod_set)]
+        likely = next(filter(budget.allows, costs), costs[0] if costs else likely)
+    return likely
 
 
 def placed_needs(pod_sets: Sequence[PodSet], placements: Sequence[Placement]) -> Counter[Item]:

@@ -1,18 +1,29 @@
 """Room as it is held: by a pod, by a slot of a grant, and by many of them taken together."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from enum import Enum, auto
 
 from msgspec import Struct
 
-from gangline.model.quantities import Amounts
+from gangline.model.quantities import Amounts, quota_name
 from gangline.scheduling._demand import PodInfo
 
 Item = tuple[str, str]
 """A flavor and a resource."""
 SlotKey = tuple[str, int]
 """A job, and the serial of one of its slots."""
-Tier = tuple[str, int] | None
-"""A queue and a priority, which decide who may preempt a job. None for a finished job, which anyone may."""
+
+
+class Standing(Enum):
+    ADMITTED = auto()
+    PROTECTED = auto()
+    """It is never preempted."""
+    UNQUEUED = auto()
+    """It ran without asking. Past its queue's own quota, any job that is within its own may displace it."""
+
+
+Tier = tuple[str, int, Standing] | None
+"""A queue, a priority and a standing decide who may preempt a job. None if it has finished."""
 
 
 class Charge(Struct, frozen=True, gc=False):
@@ -32,7 +43,7 @@ class Charge(Struct, frozen=True, gc=False):
 
     def items(self) -> Iterator[tuple[Item, int]]:
         for resource, flavor in self.flavors.items():
-            yield (flavor, resource), self.requests.get(resource, 0) * self.count
+            yield (flavor, quota_name(resource)), self.requests.get(resource, 0) * self.count
 
 
 class ActivePod(Struct, frozen=True, gc=False):
@@ -68,10 +79,14 @@ class Grant(Struct, frozen=True):
     """The job is over, and its pods keep their room only until another job needs it."""
     cohort: str = ""
     """Its queue's, against which it goes on counting if the queue is deleted."""
+    user: str = ""
+    standing: Standing = Standing.ADMITTED
+    replica: bool = False
+    """It is one of several that can do without each other, and so goes as early as a spare one."""
 
     @property
     def tier(self) -> Tier:
-        return None if self.finished else (self.queue, self.priority)
+        return None if self.finished else (self.queue, self.priority, self.standing)
 
 
 PodBatch = tuple[Charge, tuple[str, ...]]

@@ -178,6 +178,8 @@ class Ask(Struct, frozen=True, omit_defaults=True):
     """False if nobody may be evicted for it."""
     avoid: tuple[str, ...] = ()
     """Nodes that it gets only if it does not fit without them, the worst first."""
+    user: str = ""
+    may_borrow: bool = True
 
     @property
     def order(self) -> SortKey:
@@ -212,4 +214,12 @@ class Ask(Struct, frozen=True, omit_defaults=True):
             pod_rules = labels, pod_info.ports, pod_info.affinity, pod_info.anti_affinity, pod_info.spread
             needs = frozenset(shape.requests.items()), shape.constraints, shape.priority, shape.placed
             sets.append((each.name, each.count, each.topology, each.group, needs, pod_rules))
-        return self.queue, self.namespace, self.priority, self.preempts, tuple(sets)
+        return (
+            self.queue,
+            self.namespace,
+            self.priority,
+            self.preempts,
+            self.user,
+            self.may_borrow,
+            tuple(sets),
+        )

@@ -91,7 +91,6 @@ def _quota_lines(budget: Budget, pod_sets: Sequence[PodSet]) -> _Lines:
     """For each flavor that the job could use: what is short there, or else its main resource."""
     if not budget.queue:
         return ()
-    account = budget.accounts.queues[budget.queue]
     needed: Counter[Item] = Counter()
     for pod_set in pod_sets:
         costs = (needs(pod_set, choice) for choice in budget.choices(pod_set))
@@ -99,9 +98,9 @@ def _quota_lines(budget: Budget, pod_sets: Sequence[PodSet]) -> _Lines:
     lines = []
     for flavor in dict.fromkeys(flavor for flavor, _ in needed):
         own = {resource: value for (name, resource), value in needed.items() if name == flavor}
-        short = [name for name in own if own[name] > account.available((flavor, name), budget.idle)]
+        short = [name for name in own if own[name] > budget.available((flavor, name), budget.idle)]
         for name in sorted(short, key=lambda each: not is_gpu(each)) or [_main(own)]:
-            free, most = (max(0, account.available((flavor, name), idle)) for idle in (False, True))
+            free, most = (max(0, budget.available((flavor, name), idle)) for idle in (False, True))
             figures = quantity(name, own[name]), quantity(name, free), quantity(name, most)
             lines.append(QuotaLine(flavor, name, *figures, short=bool(short)))
     return tuple(lines)
@@ -117,6 +116,7 @@ def _short_of_quota(budget: Budget, lines: _Lines) -> Refusal:
     )
     cause, has = (Cause.OVER_QUOTA, "has") if budget.idle else (Cause.QUOTA, "has free")
     message = f"Needs more quota than ClusterQueue {budget.queue} {has}: {clauses}."
+    message += " A job of a protected priority class may not borrow." * bool(budget.within)
     return Refusal(cause, message, subject, budget.idle, quota=lines)
 
 

@@ -30,7 +30,7 @@ def is_starving(turn: Turn, refusal: Refusal) -> bool:
 def hold_for(turn: Turn, before: KeptRoom | None) -> KeptRoom | None:
     ask, gives_way = turn.ask, yields_to(turn)
     # A hold is planned only around those that are ahead of it, so that no two chase each other.
-    with turn.kept.ignoring(lambda e: not e.nomination and (ask.order < e.ask.order or gives_way(e))):
+    with turn.kept.ignoring(lambda e: not e.nomination and (turn.is_ahead_of(e.ask) or gives_way(e))):
         placements = _plan(turn, before.placements if before else ())
         return KeptRoom(ask, placements, borrows=borrows(turn.budget, ask.pod_sets)) if placements else None
 
@@ -49,7 +49,7 @@ def yields_to(turn: Turn) -> Callable[[KeptRoom], bool]:
         rivals = mine and theirs and mine is not theirs and mine.root is theirs.root
         if rivals and Purpose.REPAIR not in (ask.purpose, hold.ask.purpose) and hold.borrows != borrowing():
             return hold.borrows
-        return ask.order < hold.ask.order
+        return turn.is_ahead_of(hold.ask)
 
     return gives_way
 

@@ -40,9 +40,13 @@ class KeptRooms:
         """Returns the one that it replaces."""
         old, charges = self._kept.pop(job, (None, []))
         self._ledger.count(charges, -1, Book.KEPT)
+        if old and old.nomination:
+            self._ledger.holdings.put(old.ask.queue, old.ask.user, (job, Nomination), ())
         if room:
             self._kept[job] = room, (charges := charges_of(room.ask, room.placements))
             self._ledger.count(charges, 1, Book.KEPT)
+            if room.nomination:
+                self._ledger.holdings.put(room.ask.queue, room.ask.user, (job, Nomination), charges)
         return old
 
     def held_for(self, job: str) -> list[Charge]:

@@ -14,12 +14,14 @@ from msgspec.structs import replace
 from gangline.model.quantities import Amounts
 from gangline.model.selectors import Labels
 from gangline.scheduling._charges import ActivePod, Charge, Grant, Item, PodBatch, SlotKey, Tier, runs
-from gangline.scheduling._demand import PodInfo, PodSet
+from gangline.scheduling._demand import Ask, PodInfo, PodSet
+from gangline.scheduling._disruptions import DisruptionBudgets
 from gangline.scheduling._inter_pod import InterPod, PodIndex
 from gangline.scheduling._nodes import Column, Node, NodeTable
 from gangline.scheduling._packing import Ranking, Snapshot
-from gangline.scheduling._quota import Account, Accounts, Queues
+from gangline.scheduling._quota import Account, Accounts, Queues, UserRules
 from gangline.scheduling._staleness import Change, Granted, PodChanged, Shared
+from gangline.scheduling._users import Holdings, TurnKey
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -52,6 +54,8 @@ class Ledger:
         self.placeholders: dict[str, ActivePod] = {}
         self.departing: dict[str, float | None] = {}
         """Pods that are on their way out, with the time at which the scheduler first saw that."""
+        self.holdings = Holdings()
+        self.disruption_budgets = DisruptionBudgets()
         self._always_fair, self._ranking, self._on_change = always_fair, ranking, on_change
         self._queues = Queues()
         self._cohorts: dict[str, str] = {}
@@ -114,6 +118,7 @@ class Ledger:
         before, after = old.slots if old else {}, grant.slots if grant else {}
         changed = {(job, serial) for serial in {*before, *after} if before.get(serial) != after.get(serial)}
         if old:
+            self.holdings.put(old.queue, old.user, job, ())
             self.tiers[old.tier].remove(job)
             if not self.tiers[old.tier]:
                 del self.tiers[old.tier]
@@ -122,6 +127,7 @@ class Ledger:
         self._recount(changed)
         if grant:
             self.batches(job, None)  # Now, or one preemption would have to do it for thousands of jobs.
+            self.holdings.put(grant.queue, grant.user, job, grant.slots.values())
             self.tiers.setdefault(grant.tier, set()).add(job)
             self._on_change(Granted(grant.tier))
             if self._cohorts.get(grant.queue, "") != grant.cohort:
@@ -143,6 +149,13 @@ class Ledger:
             self._table = NodeTable(self.nodes.values())
             self._free = self._less(self._table.allocatable, self._on_nodes[None].items())
         return self._table
+
+    def user_rules(self, queue: str) -> UserRules | None:
+        return terms.users if (terms := self.accounts.terms.get(queue)) else None
+
+    def turn_key(self, ask: Ask) -> TurnKey:
+        """Its place among the asks of its own queue."""
+        return self.holdings.turn_key(self.user_rules(ask.queue), ask)
 
     def snapshot(self, pod_sets: Iterable[PodSet]) -> Snapshot:
         """The room on each node as it is now, for these pods."""
@@ -297,6 +310,11 @@ class Ledger:
         pods = [self.pods[uid].charge for uid in self._pods_in.get(slot, ())]
         if granted is None:
             return pods
+        if granted.queue:  # Its job may have begun before its namespace had a queue.
+            pods = [
+                each if each.queue else replace(each, queue=granted.queue, flavors=granted.flavors)
+                for each in pods
+            ]
         # A pod counts as it really is. Until it has a node, its slot keeps one for it.
         if pods and all(pod.pod_info.namespace == granted.pod_info.namespace for pod in pods):
             return pods if any(pod.node for pod in pods) else [*pods, replace(granted, queue="")]

@@ -2,14 +2,16 @@
 
 import heapq
 from bisect import bisect_left, bisect_right, insort
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from operator import attrgetter
 
 from gangline.model.selectors import matches
 from gangline.scheduling._budget import Budget, borrows, likely_needs
-from gangline.scheduling._demand import Ask, PodTerm, Purpose, SortKey
+from gangline.scheduling._demand import Ask, PodTerm, Purpose
 from gangline.scheduling._ledger import Ledger
-from gangline.scheduling._verdicts import Cause, Refusal
+from gangline.scheduling._quota import UserRules
+from gangline.scheduling._users import TurnKey, past_max_waiting
+from gangline.scheduling._verdicts import Cause, Refusal, Verdict, is_hopeless
 
 Rank = tuple[object, ...]
 """The lowest goes first."""
@@ -88,6 +90,8 @@ class Lines:
         self.asks: dict[str, Ask] = {}
         self.class_of: dict[str, EquivalenceClass] = {}
         """By job, for the asks that have had no offer."""
+        self.aside: set[str] = set()
+        """The jobs that are past their user's `maxWaiting`."""
         self._lines: dict[str, list[Ask]] = {}
         self._classes: dict[Hashable, EquivalenceClass] = {}
         self._anti_affinity: set[PodTerm] = set()
@@ -105,6 +109,7 @@ class Lines:
 
     def remove(self, ask: Ask) -> None:
         self.answered(ask)
+        self.aside.discard(ask.job)
         line = self._lines[ask.queue]
         del self.asks[ask.job], line[bisect_left(line, ask.order, key=_ORDER)]
         if not line:
@@ -127,8 +132,21 @@ class Lines:
             self._join(ask)
         return bool(selected)
 
+    def set_aside(self, rules_of: Callable[[str], UserRules | None], told: Mapping[str, Verdict]) -> None:
+        """A job that could never start takes none of its user's places."""
+        before, self.aside = self.aside, set()
+        for queue, line in self._lines.items():
+            if (rules := rules_of(queue)) and rules.max_waiting is not None:
+                unanswered = (
+                    ask for ask in line if ask.job in self.class_of and not is_hopeless(told.get(ask.job))
+                )
+                self.aside.update(ask.job for ask in past_max_waiting(rules, unanswered))
+        for job in sorted((before ^ self.aside) & self.class_of.keys()):
+            self.answered(self.asks[job])
+            self._join(self.asks[job])
+
     def _join(self, ask: Ask) -> None:
-        if (key := ask.equivalence_key(self._anti_affinity)) not in self._classes:
+        if (key := (ask.job in self.aside, ask.equivalence_key(self._anti_affinity))) not in self._classes:
             self._classes[key] = EquivalenceClass(key)
         peers = self.class_of[ask.job] = self._classes[key]
         peers.add(ask)
@@ -137,9 +155,11 @@ class Lines:
 class Order:
     """Turns: each queue's jobs in their order, and between queues whichever head has the better rank."""
 
-    def __init__(self, asks: Iterable[Ask], rank: Callable[[Ask], Rank]) -> None:
-        self._rank = rank
-        self._lines: dict[str, list[tuple[SortKey, Ask]]] = {}
+    def __init__(
+        self, asks: Iterable[Ask], rank: Callable[[Ask], Rank], key: Callable[[Ask], TurnKey]
+    ) -> None:
+        self._rank, self._key = rank, key
+        self._lines: dict[str, list[tuple[TurnKey, Ask]]] = {}
         for ask in asks:
             self.add(ask)
         self._heads = sorted(map(self._head, self._lines))
@@ -153,7 +173,11 @@ class Order:
 
     def add(self, ask: Ask) -> None:
         """Once turns are being taken, the ask must be of the queue whose turn it is."""
-        heapq.heappush(self._lines.setdefault(ask.queue, []), (ask.order, ask))
+        heapq.heappush(self._lines.setdefault(ask.queue, []), (self._key(ask), ask))
+
+    def sort_again(self, queue: str) -> None:
+        """The line of the queue whose turn it is."""
+        self._lines[queue] = sorted((self._key(ask), ask) for _, ask in self._lines[queue])
 
     def rank_again(self) -> None:
         self._heads = sorted(self._head(queue) for _, queue in self._heads)

@@ -18,6 +18,7 @@ from gangline.scheduling._preemption import VictimSearch
 from gangline.scheduling._rules import Rules
 from gangline.scheduling._staleness import Change, Dependencies, Shared
 from gangline.scheduling._turn import Turn
+from gangline.scheduling._users import aside
 from gangline.scheduling._verdicts import Cause, Nomination, Offer, Refusal, Verdict
 
 _BEHIND = Refusal(Cause.BEHIND, "An earlier job waits in this StrictFIFO queue.")
@@ -69,7 +70,7 @@ class Pass:
             return next((each for each in asks if each.job not in singly), None)
 
         firsts = (first_of(peers.asks) for peers in self._lines.classes()) if stale else ()
-        order = Order([*singly.values(), *filter(None, firsts)], self._rank)
+        order = Order([*singly.values(), *filter(None, firsts)], self._rank, self._ledger.turn_key)
         for ask in order:
             peers = self._lines.class_of[ask.job]
             peers.answer_singly(ask)
@@ -77,6 +78,8 @@ class Pass:
             yield from self._news([ask], verdict, peers)
             if ask.has_pod_rules and self._regroup():
                 return
+            if not isinstance(verdict, Refusal) and self._ledger.user_rules(ask.queue):
+                order.sort_again(ask.queue)
             if isinstance(verdict, Offer) and (account := self._budget(ask).account) and account.fair:
                 order.rank_again()
             if ask.job in singly or not (follower := first_of(peers.behind(ask))):
@@ -90,6 +93,7 @@ class Pass:
     def _start_over(self) -> None:
         if self.dependencies.changed & {Shared.NODES, Shared.QUEUES}:
             self._never.clear()
+        self._lines.set_aside(self._ledger.user_rules, self._told)
         self.dependencies = Dependencies()
         self._refused, self._explained, self._holding_queues = {}, {}, set()
 
@@ -154,6 +158,11 @@ class Pass:
             return refusal
         if ask.purpose is not Purpose.START and self._kept.is_victim(ask.job):
             return _VICTIM
+        if rules := self._ledger.user_rules(ask.queue):
+            if ask.job in self._lines.aside and not nomination:
+                return aside(rules, ask)
+            if refusal := self._ledger.holdings.refusal(rules, ask):
+                return refusal
         behind = ask.queue in self.dependencies.blocked_queues and ask.purpose is not Purpose.REPAIR
         return _BEHIND if behind and not nomination else None
 
@@ -196,7 +205,7 @@ class Pass:
             with self._kept.ignoring(holds.tolerates(turn)):
                 refusal = self._diagnose(turn)
         if search.had_candidates and not refusal.never:
-            refusal = replace(refusal, notes=(note,))
+            refusal = replace(refusal, notes=(search.forbidden or note,))
         self._refused[self._lines.class_of[ask.job]] = ask, refusal
         return refusal
 
@@ -270,4 +279,4 @@ class Pass:
         return time <= self._now
 
     def _budget(self, ask: Ask) -> Budget:
-        return budget_of(self._ledger.accounts, ask.queue)
+        return budget_of(self._ledger, ask)

@@ -5,13 +5,14 @@ is reprieved, last first, unless the job would no longer fit.
 """
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import groupby, islice
 
 from msgspec.structs import replace
 
 from gangline.scheduling._budget import Budget, likely_needs, placed_needs
-from gangline.scheduling._charges import Grant, Item, Tier
+from gangline.scheduling._charges import Grant, Item, Standing, Tier
 from gangline.scheduling._placement import place, still_fits
 from gangline.scheduling._quota import Account, Policy, may_preempt, outranks
 from gangline.scheduling._removal import Candidate, Removal
@@ -45,6 +46,15 @@ class VictimSearch:
         self._removal = Removal(ledger, turn.kept, ask.has_pod_rules)
         self.has_rights = bool(self._tiers)
         self.had_candidates = False
+        self.forbidden = ""
+        """Says that a PodDisruptionBudget stood in the way, if one did."""
+        self._disrupts: dict[Candidate, Counter[tuple[str, str]]] = {}
+        self._disrupted: Counter[tuple[str, str]] = Counter()
+        if ledger.disruption_budgets and self._tiers:
+            # A budget's status may not know of these yet.
+            going = [each for slot in self._taken for each in ledger.charges(slot)]
+            going += [ledger.pods[uid].charge for uid in ledger.departing]
+            self._disrupted = ledger.disruption_budgets.spent_on(going)
 
     def nomination(self, budget: Budget) -> Nomination | None:
         """Prefer reclaiming what was lent, at the lowest level that has lent it; else go on borrowing."""
@@ -71,9 +81,14 @@ class VictimSearch:
         likely = likely_needs(budget, self._pod_sets)
         # A queue may lose jobs only while it borrows. Checking that from the start finds the usual answer;
         # checking it last also finds the one where only a better-ranked job stands on a useful node.
-        filters: list[Callable[[Candidate], bool]] = [lambda each: self._still_fair(each, likely)]
-        if any(each.reason not in (_FINISHED, _IN_QUEUE) for each in candidates):
-            filters.append(lambda _: True)
+        # So it is with disruption budgets.
+        filters: list[Callable[[Candidate], bool]] = [
+            lambda each: self._still_fair(each, likely) and self._may_disrupt(each)
+        ]
+        if self._ledger.disruption_budgets or any(
+            each.reason not in (_FINISHED, _IN_QUEUE) for each in candidates
+        ):
+            filters.append(lambda each: self._may_disrupt(each, alone=True))
         for allowed in filters:
             try:
                 if placements := self._remove_until_fit(filter(allowed, candidates), budget):
@@ -169,9 +184,32 @@ class VictimSearch:
         fair = True
         for victim in victims:
             with_its_job = not victim.whole and any(e.whole and e.grant is victim.grant for e in victims)
-            fair &= with_its_job or self._still_fair(victim, needed)
+            fair &= (with_its_job or self._still_fair(victim, needed)) and self._may_disrupt(victim)
             self._removal.remove(victim)
         return fair
+
+    def _may_disrupt(self, candidate: Candidate, alone: bool = False) -> bool:
+        """Whether its disruption budgets let it go after the candidates that have been removed."""
+        if not (budgets := self._ledger.disruption_budgets):
+            return True
+        if candidate not in self._disrupts:
+            self._disrupts[candidate] = budgets.spent_on(self._removal.charges(candidate))
+        if not (spent := self._disrupts[candidate]):
+            return True
+        if candidate.grant.standing is Standing.UNQUEUED:
+            self._removal.flush()
+            with self._ledger.without_kept_quota():
+                if self._ledger.excess(candidate.grant):
+                    return True  # No budget protects what its queue could not even have borrowed.
+        before = sum((self._disrupts[each] for each in self._removal.removed if not alone), self._disrupted)
+        for namespace, name in budgets.exceeded(spent, before):
+            # Another tenant's names are not this one's to read.
+            which = (
+                f"PodDisruptionBudget {name}" if namespace == self._ask.namespace else "a PodDisruptionBudget"
+            )
+            self.forbidden = f"It cannot preempt enough, since {which} forbids that."
+            return False
+        return True
 
     def _candidates(self, lender: Account | None) -> Iterator[Candidate]:
         grants, taken = self._ledger.grants, {job for job, _ in self._taken}
@@ -210,6 +248,10 @@ class VictimSearch:
             return _IN_QUEUE, by(queue.within_queue)
         if all(theirs.unborrowed(item) >= 0 for item in theirs.used):
             return None
+        if tier[2] is Standing.UNQUEUED and (lender is mine or not mine.parent):
+            return _RECLAIM, lambda _: True
+        if theirs.root is not mine.root:
+            return None
         reclaims = by(queue.reclaim)
         if lender:
             return None if lender in theirs.lineage() else (_RECLAIM, reclaims)
@@ -233,6 +275,9 @@ class VictimSearch:
         their_side = [each for each in theirs.lineage() if each not in self._account.lineage()]
         wanted = {resource for _, resource in needed}
         held = {item for kind, _ in self._removal.batches(candidate) for item, value in kind.items() if value}
+        if candidate.grant.standing is Standing.UNQUEUED and candidate.reason == _RECLAIM:
+            with self._ledger.without_kept_quota():
+                return any(theirs.unborrowed(item) < 0 for item in held if item[1] in wanted)
         contested = (item for item in held if item[1] in wanted and item in self._account.quotas)
         my_side = [each for each in self._account.lineage() if each not in theirs.lineage()]
         # A queue has not borrowed what is only kept for one of its jobs.
@@ -244,11 +289,13 @@ class VictimSearch:
             return their_share is None or my_side[-1].share() < their_share
 
     def _in_rank(self, candidates: Iterable[Candidate]) -> list[Candidate]:
-        """The finished; spare replicas before whole jobs; borrowers; the lowest priority; the latest."""
+        """The finished; spare replicas and what ran unasked; borrowers; the lowest priority; the latest."""
         bands: dict[tuple[bool, bool, bool, int], list[tuple[float, str, int, Candidate]]] = {}
         for each in candidates:
             grant = each.grant
-            band = not grant.finished, each.whole, grant.queue == self._ask.queue, grant.priority
+            own = grant.queue == self._ask.queue
+            spare = not each.whole or grant.replica or (grant.standing is Standing.UNQUEUED and not own)
+            band = not grant.finished, not spare, own, grant.priority
             place_in_job = 0 if each.whole else grant.spare.index(each.serials)
             bands.setdefault(band, []).append((-grant.granted, grant.job, place_in_job, each))
         return [entry[-1] for band in sorted(bands) for entry in sorted(bands[band])]

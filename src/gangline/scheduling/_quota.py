@@ -12,8 +12,9 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from gangline.model.quantities import Amounts
 from gangline.model.selectors import Labels, Selector, Taint, Toleration
-from gangline.scheduling._charges import Item, Tier
+from gangline.scheduling._charges import Item, Standing, Tier
 from gangline.scheduling._demand import Ask, Choice
 
 
@@ -59,6 +60,13 @@ class Cohort(Struct, frozen=True):
         return {(flavor, name): quota for flavor, quotas in flavors for name, quota in quotas.items()}
 
 
+class UserRules(Struct, frozen=True):
+    fair: bool = False
+    """Whether, within a priority, the user who holds least goes first."""
+    max_resources: Amounts = {}
+    max_waiting: int | None = None
+
+
 class Queue(Cohort, frozen=True):
     namespaces: Selector | None = ()
     strict: bool = False
@@ -72,6 +80,7 @@ class Queue(Cohort, frozen=True):
     preempt_early: bool = False
     """Preempt in an earlier flavor before trying later ones."""
     preempt_before_borrowing: bool = False
+    users: UserRules | None = None
 
 
 class Queues(Struct, frozen=True):
@@ -222,8 +231,10 @@ def may_preempt(accounts: Accounts, ask: Ask, tier: Tier) -> bool:
     if tier is None or not ask.preempts:
         return ask.preempts
     mine, theirs = accounts.queues.get(ask.queue), accounts.queues.get(tier[0])
-    if not mine or not theirs or ask.queue not in accounts.terms:
+    if not mine or not theirs or ask.queue not in accounts.terms or tier[2] is Standing.PROTECTED:
         return False
+    if tier[2] is Standing.UNQUEUED and theirs is not mine:
+        return True
     terms = accounts.terms[ask.queue]
     policy = terms.within_queue if theirs is mine else terms.reclaim
     return outranks(ask, policy, tier[1], math.inf) and mine.root is theirs.root

@@ -42,7 +42,7 @@ class Removal:
             moved = [each for each, direction in pending.items() if direction == sign]
             self._ledger.suppose([batch for each in moved for batch in self.batches(each)], sign)
             for candidate in filter(self._meets_pod_rules, moved) if self._minds_pod_rules else ():
-                self._ledger.suppose_inter_pod(self._charges(candidate), sign)
+                self._ledger.suppose_inter_pod(self.charges(candidate), sign)
             for candidate in moved if self._kept_rooms else ():
                 self._ledger.count(self._held(candidate), sign, Book.KEPT)
 
@@ -59,7 +59,7 @@ class Removal:
         batches = self.batches(candidate) if self._minds_pod_rules else ()
         return self._has_pod_rules or any(kind.pod_info.anti_affinity for kind, _ in batches)
 
-    def _charges(self, candidate: Candidate) -> list[Charge]:
+    def charges(self, candidate: Candidate) -> list[Charge]:
         job, serials = candidate.grant.job, candidate.serials or candidate.grant.slots
         return [charge for serial in serials for charge in self._ledger.charges((job, serial))]
 

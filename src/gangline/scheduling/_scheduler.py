@@ -5,14 +5,15 @@ from collections import Counter
 from collections.abc import Callable
 
 from gangline.model.selectors import Labels
-from gangline.scheduling._charges import ActivePod, Grant
+from gangline.scheduling._charges import ActivePod, Charge, Grant
 from gangline.scheduling._demand import Ask
+from gangline.scheduling._disruptions import DisruptionBudget
 from gangline.scheduling._kept import KeptRoom, charges_of
 from gangline.scheduling._nodes import Node
 from gangline.scheduling._quota import Queues
 from gangline.scheduling._rules import Rules
 from gangline.scheduling._staleness import LeftLine, Shared
-from gangline.scheduling._verdicts import Nomination, Offer, Verdict
+from gangline.scheduling._verdicts import Nomination, Offer, Verdict, is_hopeless
 from gangline.scheduling._view import SchedulerView
 
 
@@ -39,13 +40,16 @@ class Scheduler(SchedulerView):
     def set_pod(self, uid: str, pod: ActivePod | None) -> None:
         self._ledger.set_pod(uid, pod)
 
+    def set_disruption_budget(self, namespace: str, name: str, budget: DisruptionBudget | None) -> None:
+        if self._ledger.disruption_budgets.put(namespace, name, budget):
+            self._pass.notice(Shared.ROOM)
+
     def set_grant(self, job: str, grant: Grant | None) -> None:
         old = self.grants.get(job)
         self._ledger.set_grant(job, grant)
         if grant and self._offered.get(job) and grant.serial > self._lines.asks[job].serial:
             # The job's serial has moved on, so its slots count in place of the offer, taken or not.
-            offered, self._offered[job] = self._offered[job], []
-            self._ledger.count(offered, -1)
+            offered = self._put_offer(self._lines.asks[job], [])
             taken = Counter(slot.node for at, slot in grant.slots.items() if not old or at not in old.slots)
             if taken != Counter(each.node for each in offered for _ in range(each.count)):
                 self._pass.notice(Shared.ROOM)
@@ -83,6 +87,8 @@ class Scheduler(SchedulerView):
 
     def _tell(self, ask: Ask, verdict: Verdict) -> None:
         old, self._verdicts[ask.job] = self._verdicts.get(ask.job), verdict
+        if is_hopeless(old) != is_hopeless(verdict) and self._ledger.user_rules(ask.queue):
+            self._pass.notice(Shared.ORDER)
         match verdict:
             case Nomination() if verdict == old:
                 return
@@ -90,21 +96,29 @@ class Scheduler(SchedulerView):
                 self._to_tell.update(victim.job for victim in verdict.victims)
             case Offer():
                 self._lines.answered(ask)
-                self._offered[ask.job] = charges_of(ask, verdict.placements)
-                self._ledger.count(self._offered[ask.job], 1)
+                self._put_offer(ask, charges_of(ask, verdict.placements))
         self._to_tell.add(ask.job)
+
+    def _put_offer(self, ask: Ask, charges: list[Charge]) -> list[Charge]:
+        """Returns what it replaces."""
+        old, self._offered[ask.job] = self._offered.get(ask.job, []), charges
+        self._ledger.count(old, -1)
+        self._ledger.count(charges, 1)
+        self._ledger.holdings.put(ask.queue, ask.user, (ask.job, Offer), charges)
+        return old
 
     def _join_line(self, ask: Ask) -> None:
         self._lines.add(ask)
         self._newcomers[ask.job] = ask
-        if self._lines.of(ask.queue)[-1] is not ask:
+        if self._lines.of(ask.queue)[-1] is not ask or self._ledger.user_rules(ask.queue):
             self._pass.notice(Shared.ORDER)
 
     def _leave_line(self, ask: Ask) -> None:
         self._lines.remove(ask)
-        offered = self._offered.pop(ask.job, [])
-        self._ledger.count(offered, -1)
+        offered = self._put_offer(ask, [])
+        if self._ledger.user_rules(ask.queue):
+            self._pass.notice(Shared.ORDER)
         kept = self._kept.put(ask.job, None)
         self._pass.notice(Shared.ROOM if offered or kept else LeftLine(ask))
-        for known in (self._verdicts, self._newcomers, self._stored_nominations):
+        for known in (self._verdicts, self._newcomers, self._stored_nominations, self._offered):
             known.pop(ask.job, None)

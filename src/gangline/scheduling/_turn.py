@@ -36,6 +36,11 @@ class Turn(Struct, frozen=True):
                 return Offer(ask, placements)
         return None
 
+    def is_ahead_of(self, other: Ask) -> bool:
+        if other.queue == self.ask.queue:
+            return self.ledger.turn_key(self.ask) < self.ledger.turn_key(other)
+        return self.ask.order < other.order
+
     def leaving_pods(self) -> set[str]:
         """The departing pods that are not yet taken to be stuck."""
         timeout, departing = self.rules.eviction_timeout, self.ledger.departing.items()

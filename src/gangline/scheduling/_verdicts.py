@@ -55,6 +55,7 @@ class Cause(StrEnum):
     TOPOLOGY = "TopologyPlacementFailed"
     NODES = "WaitingForNodes"
     BEHIND = "WaitingInLine"
+    USER_LIMIT = "UserLimit"
     VICTIMS = "WaitingForPreemptedWorkloads"
     ERROR = "InternalError"
 
@@ -114,3 +115,7 @@ class Refusal(Struct, frozen=True, omit_defaults=True):
 
 
 Verdict = Offer | Nomination | Refusal
+
+
+def is_hopeless(verdict: Verdict | None) -> bool:
+    return isinstance(verdict, Refusal) and verdict.never

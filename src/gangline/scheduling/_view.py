@@ -16,7 +16,15 @@ from gangline.scheduling._pass import Pass
 from gangline.scheduling._placement import place, still_fits, unplaced
 from gangline.scheduling._quota import Flavor, Queue
 from gangline.scheduling._rules import Rules
-from gangline.scheduling._verdicts import Nomination, Placement, Placements, Refusal, Verdict, Victim
+from gangline.scheduling._verdicts import (
+    Nomination,
+    Placement,
+    Placements,
+    Refusal,
+    Verdict,
+    Victim,
+    is_hopeless,
+)
 
 
 class SchedulerView:
@@ -59,7 +67,7 @@ class SchedulerView:
         """The flavors in which its quota would let it start now, if nodes were no object."""
         ledger = self._ledger
         with ledger.without_kept_quota():
-            return place(ledger.snapshot(()), budget_of(ledger.accounts, ask.queue), unplaced(ask.pod_sets))
+            return place(ledger.snapshot(()), budget_of(ledger, ask), unplaced(ask.pod_sets))
 
     def overdrawn(self, job: str, serials: Collection[int] | None = None) -> bool:
         """Whether these of the job's slots draw on a quota that is exceeded.
@@ -88,7 +96,22 @@ class SchedulerView:
         return self._ledger.accounts.flavors
 
     def line(self, queue: str) -> Sequence[Ask]:
-        return [ask for ask in self._lines.of(queue) if ask.job not in self._offered]
+        """Without the jobs that wait aside."""
+        lines, rules = self._lines, self._ledger.user_rules(queue)
+        line = [ask for ask in lines.of(queue) if ask.job not in self._offered and ask.job not in lines.aside]
+        return list(self._ledger.holdings.in_fair_order(line)) if rules and rules.fair else line
+
+    def places(self, queue: str) -> dict[str, int]:
+        """Each job's in the line, from 1. One that can never start has none, unless it holds up the rest."""
+        strict = queue in self.queues and self.queues[queue].strict
+        contenders = (
+            ask.job for ask in self.line(queue) if strict or not is_hopeless(self._verdicts.get(ask.job))
+        )
+        return {job: place for place, job in enumerate(contenders, 1)}
+
+    def limit(self, queue: str, item: Item) -> int:
+        """The most that it could use, if no other queue used any."""
+        return self._ledger.accounts.queues[queue].available(item, idle=True)
 
     def used(self, queue: str) -> Mapping[Item, int]:
         """The quota that a queue's jobs hold, without what is only kept for them."""

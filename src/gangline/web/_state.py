@@ -26,6 +26,8 @@ class Job(Struct, frozen=True, rename="camel"):
     reason: str
     message: str
     held: bool
+    user: str
+    owner: str
 
 
 class Meter(Struct, frozen=True):
@@ -80,6 +82,8 @@ def _job(row: JobRow) -> Job:
         row.reason,
         message if len(message) <= _LONGEST_MESSAGE else message[:_LONGEST_MESSAGE] + "…",
         bool(row.refusal and row.refusal.held),
+        row.user,
+        row.owner,
     )
 
 

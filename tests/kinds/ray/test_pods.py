@@ -8,6 +8,7 @@ from gangline.labels import ANNOTATION
 from gangline.model.resources import JOB, POD, ROLE, ROLE_BINDING, SECRET, SERVICE_ACCOUNT
 from tests.builders import group, manifest, ray_cluster, table, template
 from tests.kinds.ray.driving import launch, until
+from tests.stories.devices import DRA, claim_spec
 
 HOST = "ray-head-svc.ns.svc.cluster.local"
 AUTOSCALED = {"enableInTreeAutoscaling": True}
@@ -235,6 +236,7 @@ DEVICES = [{"name": "gpu", "resourceClaimName": "gpu"}]
     },
 )
 async def test_ray_is_told_of_its_node(space, worker, told):
+    await space.apply(manifest(DRA, "ResourceClaim", "gpu", claim_spec(of="example.com")))
     pod = (await launch(space, ray_cluster("ray", worker))).pod("worker")
     source = variables(ray_of(pod))["RAY_OVERRIDE_LABELS"]["fieldRef"]["fieldPath"]
     assert json.loads(pod["metadata"]["annotations"][source.split("'")[1]]) == told

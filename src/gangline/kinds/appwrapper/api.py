@@ -15,6 +15,8 @@ from gangline.model.selectors import Labels
 CODEFLARE = Resource("workload.codeflare.dev", "v1beta2", "AppWrapper", "appwrappers")
 MCAD = Resource("mcad.ibm.com", "v1beta1", "AppWrapper", "appwrappers")
 GROUPS = (CODEFLARE.group, MCAD.group)
+OLDER_LABEL, LABEL = "appwrapper.mcad.ibm.com", "workload.codeflare.dev/appwrapper"
+"""Each names the wrapper of what has it."""
 OPERATOR = "workload.codeflare.dev/appwrapper-controller"
 
 

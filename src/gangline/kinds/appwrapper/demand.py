@@ -18,6 +18,7 @@ from gangline.lifecycle.job import Job
 from gangline.lifecycle.kind import JobKind
 from gangline.lifecycle.pod_sets import PodSetSpec, gated
 from gangline.lifecycle.podgroups import in_pod_group
+from gangline.model.devices import CLAIM_TEMPLATE, DEVICE_CLAIM, DeviceClaimSpec
 from gangline.model.errors import Invalid
 from gangline.model.objects import Manifest, Object, at, read
 from gangline.model.pod_specs import ClaimSpec
@@ -26,6 +27,8 @@ from gangline.model.resources import SERVICE_ACCOUNT, VOLUME_CLAIM, Resource
 from gangline.model.templates import check_template, editable, without_account
 
 _UNKNOWN = Row(None)
+
+_DEVICE_CLAIMS = {DEVICE_CLAIM: ("spec",), CLAIM_TEMPLATE: ("spec", "spec")}
 
 
 class Part(Struct, frozen=True):
@@ -75,6 +78,11 @@ class Part(Struct, frozen=True):
             each.name: read(each.manifest.get("spec") or {}, ClaimSpec, f"{each.path}.spec")
             for each in wrapped
         }
+        device_claims = {
+            (each.resource, each.name): read(at(each.manifest, steps) or {}, DeviceClaimSpec, each.path)
+            for each in self.wrapper.items
+            if (steps := _DEVICE_CLAIMS.get(each.resource))
+        }
         try:
             _ = self.ttl  # It is checked now, although it is needed only at the end.
             specs = self._inner_pod_sets(self.kind) if self.kind else self._external_pod_sets()
@@ -85,6 +93,7 @@ class Part(Struct, frozen=True):
                     path=f"{item.path}.{each.path}".rstrip("."),
                     dry_run=self._dry_run(each),
                     own_claims=claims,
+                    own_device_claims=device_claims,
                 )
                 for each in specs
             ]

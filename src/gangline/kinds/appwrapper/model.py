@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from gangline.kinds.appwrapper.api import DeclaredPods, DeclaredSet, Requeuing, Spec
+from gangline.kinds.appwrapper.api import LABEL, OLDER_LABEL, DeclaredPods, DeclaredSet, Requeuing, Spec
 from gangline.lifecycle.job import Job
 from gangline.model.errors import Invalid
 from gangline.model.names import suffix
@@ -189,7 +189,7 @@ def _identified(
 
 
 def _labels(job: Job, spec: Spec) -> dict[str, str]:
-    return {"appwrapper.mcad.ibm.com" if is_older(spec) else "workload.codeflare.dev/appwrapper": job.name}
+    return {OLDER_LABEL if is_older(spec) else LABEL: job.name}
 
 
 def _policy(spec: Spec, annotations: Labels) -> Policy:

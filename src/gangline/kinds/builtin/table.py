@@ -8,7 +8,7 @@ from msgspec import Struct
 from gangline.model.objects import Manifest, Object, Wire, read
 from gangline.model.pod_statuses import PodCondition
 from gangline.model.pods import Named
-from gangline.model.resources import DEPLOYMENT, JOB, POD, STATEFUL_SET, Resource
+from gangline.model.resources import CRON_JOB, DEPLOYMENT, JOB, POD, REPLICA_SET, STATEFUL_SET, Resource
 
 JOB_SET = Resource("jobset.x-k8s.io", "v1alpha2", "JobSet", "jobsets")
 LEADER_WORKER_SET = Resource("leaderworkerset.x-k8s.io", "v1", "LeaderWorkerSet", "leaderworkersets")
@@ -140,3 +140,12 @@ TABLE = {
     JOB_SET: Row(_of_job_set, _SUSPEND, ("Completed", "Failed"), _TTL),
     LEADER_WORKER_SET: Row(None),
 }
+
+TEMPLATE_PLACES: dict[Resource, tuple[tuple[str, ...], ...]] = {
+    **dict.fromkeys((JOB, DEPLOYMENT, REPLICA_SET, STATEFUL_SET), (USUAL_PLACE,)),
+    CRON_JOB: (("spec", "jobTemplate"), ("spec", "jobTemplate", *USUAL_PLACE)),
+    LEADER_WORKER_SET: tuple(
+        ("spec", "leaderWorkerTemplate", f"{each}Template") for each in ("leader", "worker")
+    ),
+}
+"""Where a kind has the templates of things that may queue by themselves."""

@@ -15,8 +15,9 @@ export function fillJob(row, job) {
   const about = dotted(
     job.queue && `Queue ${job.queue}`,
     job.priority && `priority ${job.priority}`,
-    job.kind,
+    job.owner || job.kind,
     job.namespace,
+    job.user,
   );
   const name = element(
     "span",

@@ -11,8 +11,8 @@ import { count, dotted, number } from "./words.js";
 
 const MOST_NAMED_NODES = 60;
 const LIMITS =
-  "You may not read the whole cluster, so this shows one namespace, without nodes, quota limits or places " +
-  "in line. Reasons are as the controller last stored them. The role gangline-administrator shows the rest.";
+  "You may not read the whole cluster, so this shows one namespace, without nodes. " +
+  "Reasons and places are as the controller last stored them. The role gangline-administrator shows the rest.";
 
 const opener = (kind) => (key) => (location.hash = `${kind}/${key}`);
 const jobList = (id, size) => new List(byId(id), { size, fill: fillJob, open: opener("job") });
@@ -57,8 +57,8 @@ export function draw(state, filter, chosen) {
   for (const part of [drawHeader, drawQueues, drawJobs, drawNodes, drawPanel]) part(scene);
 }
 
-function textOf({ namespace, name, kind, queue, state, reason }) {
-  return `${namespace}/${name} ${kind} ${queue} ${state} ${reason}`;
+function textOf({ namespace, name, kind, queue, state, reason, user, owner }) {
+  return `${namespace}/${name} ${kind} ${queue} ${state} ${reason} ${user} ${owner}`;
 }
 
 function drawHeader({ state: { namespace, jobs, nodes } }) {

@@ -1,0 +1,36 @@
+"""Saying who submits a job, for clusters whose admission does not."""
+
+import copy
+
+import msgspec
+
+from gangline.install import user_places
+from gangline.kinds import kind_of
+from gangline.kinds.builtin.table import TEMPLATE_PLACES
+from gangline.kube import Api
+from gangline.model.objects import Manifest, at
+from gangline.model.resources import Resource
+from gangline.queues.policy import USER
+
+_REVIEW = Resource("authentication.k8s.io", "v1", "SelfSubjectReview", "selfsubjectreviews", namespaced=False)
+
+
+async def who_am_i(api: Api) -> str:
+    return str(
+        msgspec.json.decode(await api.create(_REVIEW, {"metadata": {}}))["status"]["userInfo"]["username"]
+    )
+
+
+def with_user(manifest: Manifest, resource: Resource, user: str | None) -> Manifest:
+    """With None it says nothing of the user, so that a patch leaves the first one."""
+    if resource not in TEMPLATE_PLACES and not kind_of(resource.api_version, resource.kind):
+        return manifest
+    stamped = copy.deepcopy(manifest)
+    for part in (each for place in user_places(resource) if isinstance(each := at(stamped, place), dict)):
+        metadata = part.get("metadata") or {}
+        if isinstance(metadata, dict) and isinstance(given := metadata.get("annotations") or {}, dict):
+            annotations = {key: value for key, value in given.items() if key != USER} | (
+                {USER: user} if user else {}
+            )
+            part["metadata"] = {**metadata, "annotations": annotations}
+    return stamped
