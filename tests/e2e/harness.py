@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from gangline.client.installing import install_crds
+from gangline.client.installing import install_crds, mutating_policies_in_force
 from gangline.install import NAMESPACE as SYSTEM
 from gangline.kinds import KINDS
 from gangline.kube import connect
@@ -138,6 +138,8 @@ async def installed(nodes=None, crds=(), policies=(), **options):
         await install_crds(api, crds)
         for each in installation(**dict(policies)):
             await cluster.create(each)
+        if "mutating" in policies:
+            await mutating_policies_in_force(api)
         cluster.controller = ControllerProcess(
             await cluster.kubeconfig_of(SYSTEM, "gangline"), box.directory / "controller.log"
         )

@@ -3,6 +3,7 @@
 import json
 
 from tests.builders import GPU, flavor, priorities, queue
+from tests.space import eventually
 from tests.stories.sharing import job_of, start
 
 
@@ -39,7 +40,11 @@ async def test_why_queue_and_nodes_tell_an_administrator_all_and_a_user_what_is_
     _, told, _ = await space.gangline("why", "raycluster/later", kubeconfig=user)
     assert "needs 1 pod of 2 nvidia.com/gpu" in told
     assert "These figures are from 20" in told
-    assert "2nd" not in told
+
+    async def is_told_its_place():
+        return "2nd in queue team" in (await space.gangline("why", "later", kubeconfig=user))[1]
+
+    await eventually(is_told_its_place)
     assert "raycluster/sooner" in (await space.gangline("queue", kubeconfig=user))[1]
     for words, problem in [
         (["nodes"], "needs rights to read the whole cluster"),

@@ -10,8 +10,10 @@ import aiohttp
 import pytest
 import yaml
 
-from tests.builders import group, ray_cluster, ray_job, template
+from tests.builders import default_queue, flavor, group, ray_cluster, ray_job, template
 from tests.e2e.harness import PLAIN, command, gangline
+from tests.kinds.appwrapper.wrapping import job as batch_job
+from tests.kinds.pods.owners import lone_pod
 
 pytestmark = pytest.mark.load_sensitive
 
@@ -61,6 +63,16 @@ async def test_without_the_extra_it_says_only_what_to_install():
     code, out, err = await command(PLAIN, "run", ROOT / "examples/first-job.yaml")
     assert (code, out) == (1, "")
     assert err == "error: The sandbox is not installed: run `pip install 'gangline[sandbox]'`.\n"
+
+
+async def test_an_unlabelled_job_and_a_pod_beside_a_default_queue_are_followed_and_print(tmp_path):
+    (tmp_path / "nodes.yaml").write_text("- {name: gpu, gpus: 2}")
+    says = {"gpus": 1, "container": {"command": ["echo", "hello"]}}
+    manifests = [batch_job("job", **says), lone_pod("pod", **says), flavor(), *default_queue("team", 1)]
+    code, out, err = await gangline(
+        "run", "-", "--nodes", tmp_path / "nodes.yaml", stdin=yaml.safe_dump_all(manifests)
+    )
+    assert (code, sorted(out.splitlines())) == (0, ["job | hello", "pod | hello"]), err
 
 
 async def test_the_python_example_runs_from_another_folder(tmp_path):

@@ -5,14 +5,12 @@ import re
 
 import pytest
 
+from gangline.client.installing import default_queue_in_force
 from gangline.kube import connect
-from gangline.lifecycle.pod_sets import GATE
-from gangline.model.resources import POD
 from tests.builders import default_queue, flavor
 from tests.e2e.harness import command, gangline
 from tests.e2e.test_run import own_state  # noqa: F401
 from tests.kinds.appwrapper.wrapping import job
-from tests.kinds.pods.owners import lone_pod
 from tests.space import eventually
 
 pytestmark = pytest.mark.load_sensitive
@@ -36,12 +34,7 @@ async def test_an_unlabelled_job_queues_and_says_whose_it_is_even_after_the_mani
         json.dumps({"apiVersion": "v1", "kind": "List", "items": [flavor(), *default_queue("team", 1)]})
     )
     async with connect(kubeconfig) as api:
-        trial = lone_pod() | {"metadata": {"name": "trial", "namespace": "default"}}
-
-        async def policy_has_found_the_queue():
-            return GATE.encode() in await api.create(POD, trial, {"dryRun": "All"})
-
-        await eventually(policy_has_found_the_queue)
+        await default_queue_in_force(api, "default")
     for name in ("first", "second"):
         await apply(json.dumps(job(name, gpus=1)))
 

@@ -186,7 +186,7 @@ class Oracle:
                 held == ("b", (node_of(pod), gpus_of(pod))),
                 f"uncounted: pod {name_of(pod)} is charged {held}",
             )
-        for pod in self._server.all(POD, "default"):
+        for pod in (each for each in self._server.all(POD) if namespace_of(each) != UNQUEUED):
             if job_of(pod) and not has_ended(pod) and not is_gated(pod):
                 running = pod["status"]["phase"] == "Running" and not is_terminating(pod)
                 require(running, f"partial: pod {name_of(pod)} does not run")

@@ -95,12 +95,15 @@ async def test_every_job_goes_on_with_no_pod_disturbed_and_no_grant_changed(samp
     await fill(api, SERVICE, survey.caches[SERVICE])
     grants = survey.feed.scheduler.grants
     jobs = list(survey.jobs())
-    assert len(jobs) == len(survey.workloads)
+    with_records = 0
     for kind, job in jobs:
         decision, held = survey.decide(kind, job), grants.get(job.metadata.uid)
         assert [each for each in decision.effects if isinstance(each, Create | Update | Delete)] == []
         assert decision.store is None
-        assert decision.record.for_scheduler(job.metadata.uid) == held
+        # A pod under its owner's grant has no record.
+        assert (decision.record and decision.record.for_scheduler(job.metadata.uid)) == held
+        with_records += decision.record is not None
+    assert with_records == len(survey.workloads)
 
 
 def test_a_record_of_a_newer_format_is_refused_and_not_overwritten():

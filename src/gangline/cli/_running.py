@@ -47,7 +47,7 @@ def run(files: Files, nodes: _Nodes = None, volumes: _Volumes = None) -> None:
         narrator.say(NOTICE)
         async with sandbox(**plan) as box, connect(box.kubeconfig) as api, asyncio.TaskGroup() as tasks:
             account = box.kubeconfig_with(await install(api), NAMESPACE)
-            applied = await apply(api, documents, "default", make_namespaces=True)
+            applied = await apply(api, documents, "default", in_sandbox=True)
             narrator.say(f"The sandbox is up. To look into it: export KUBECONFIG={box.kubeconfig}")
             await narrator.remark_on(api, applied)
             # Started last, so that it sees all the jobs at once and their priorities decide.

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from gangline.client.files import Document
+from gangline.client.installing import default_queue_in_force
 from gangline.client.spelling import check_spelling
 from gangline.client.users import who_am_i, with_user
 from gangline.kinds import KINDS, definitions, kind_of
@@ -18,7 +19,7 @@ from gangline.lifecycle.record import Record
 from gangline.model.errors import Invalid, suggestion
 from gangline.model.objects import Manifest, Object, Stored, at, read
 from gangline.model.resources import NAMESPACE, SERVICE_ACCOUNT, Resource
-from gangline.queues.api import QUEUE_LABEL, WORKLOAD
+from gangline.queues.api import DEFAULT_QUEUE, LOCAL_QUEUE, QUEUE_LABEL, WORKLOAD
 from gangline.queues.config import check_queue_object
 from gangline.queues.workloads import workload_name
 
@@ -61,10 +62,13 @@ async def apply(
     api: Api,
     documents: Sequence[Document],
     namespace: str,
-    make_namespaces: bool = False,
+    in_sandbox: bool = False,
     replace: bool = True,
 ) -> list[Applied]:
-    """Namespaces go first and jobs last, so that a job never starts before what it needs is there."""
+    """Namespaces go first and jobs last, so that a job never starts before what it needs is there.
+
+    `in_sandbox`, missing namespaces are made, and a default queue binds from the very next object.
+    """
     served = {
         version: await api.served(version) for version in {each.manifest["apiVersion"] for each in documents}
     }
@@ -85,9 +89,9 @@ async def apply(
             raise document.error(error) from None
     ordered = sorted(
         zip(documents, resources, strict=True),
-        key=lambda pair: (pair[1] != NAMESPACE, pair[0].is_job),
+        key=lambda pair: (pair[1] != NAMESPACE, pair[0].is_job or pair[1] in TABLE),
     )
-    if make_namespaces:
+    if in_sandbox:
         for name in {each.manifest["metadata"]["namespace"] for each in documents} - {""}:
             await _make_namespace(api, name)
     user = await who_am_i(api)
@@ -98,7 +102,12 @@ async def apply(
             trial = await _put(api, document, resource, user, {"dryRun": "All"})
             if document.is_job and not trial.new and (obstacle := await _obstacle(api, trial, replace)):
                 raise document.error(obstacle)
-    return [await _put(api, document, resource, user, {}) for document, resource in ordered]
+    applied = []
+    for document, resource in ordered:
+        applied.append(await _put(api, document, resource, user, {}))
+        if in_sandbox and (resource.kind, document.name) == (LOCAL_QUEUE.kind, DEFAULT_QUEUE):
+            await default_queue_in_force(api, document.manifest["metadata"]["namespace"])
+    return applied
 
 
 async def _obstacle(api: Api, job: Applied, replace: bool) -> str:

@@ -11,11 +11,14 @@ from gangline.kinds import KINDS
 from gangline.kinds.appwrapper import WRAPPABLE
 from gangline.kube import Api, ApiError
 from gangline.model.objects import Manifest
-from gangline.model.resources import CRD, JOB, SERVICE_ACCOUNT
+from gangline.model.resources import CRD, JOB, SERVICE_ACCOUNT, Resource
 from gangline.queues.api import QUEUE_LABEL
 
 _TEN_YEARS = 10 * 365 * 24 * 3600
 _POLL_SECONDS = 0.05
+_TO_FIND_A_QUEUE = 35
+_TRIAL = {"generateName": "trial-", "namespace": "default"}
+_DRY_RUN = {"dryRun": "All"}
 
 
 async def install(api: Api) -> str:
@@ -24,9 +27,7 @@ async def install(api: Api) -> str:
     for each in (*foundations(), *rights(KINDS), runs_outside(), *policies(WRAPPABLE, mutating="v1beta1")):
         resource = next(one for one in await api.served(each["apiVersion"]) if one.kind == each["kind"])
         await api.create(resource, each)
-    async with asyncio.timeout(60):
-        while not await _mutates(api):
-            await asyncio.sleep(_POLL_SECONDS)
+    await mutating_policies_in_force(api)
     asked = {"spec": {"expirationSeconds": _TEN_YEARS}}
     token = await api.request("POST", SERVICE_ACCOUNT.path(NAMESPACE, ACCOUNT, "token"), asked)
     return str(msgspec.json.decode(token)["status"]["token"])
@@ -46,12 +47,37 @@ async def install_crds(api: Api, given: Sequence[Manifest] = ()) -> None:
         await asyncio.gather(*map(install, given or crds(KINDS)))
 
 
-async def _mutates(api: Api) -> bool:
-    pod = {"restartPolicy": "Never", "containers": [{"name": "main", "image": "none"}]}
-    metadata = {"name": "trial", "namespace": "default", "labels": {QUEUE_LABEL: "trial"}}
+async def mutating_policies_in_force(api: Api) -> None:
+    """The server compiles them, and every 5 s looks for new API groups, which it refuses until then."""
+    one_of_each_group = {kind.resource.api_version: kind.resource for kind in KINDS if kind.definition}
+    async with asyncio.timeout(60):
+        while not await _suspends_a_job(api, {**_TRIAL, "labels": {QUEUE_LABEL: "trial"}}):
+            await asyncio.sleep(_POLL_SECONDS)
+        for resource in one_of_each_group.values():
+            while await _is_unavailable(api, resource):
+                await asyncio.sleep(_POLL_SECONDS)
+
+
+async def default_queue_in_force(api: Api, namespace: str) -> None:
+    """The policy hears of it through a watch. Should it not, pods are charged, so this gives up quietly."""
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(_TO_FIND_A_QUEUE):
+            while not await _suspends_a_job(api, {**_TRIAL, "namespace": namespace}):
+                await asyncio.sleep(_POLL_SECONDS)
+
+
+async def _suspends_a_job(api: Api, metadata: Manifest) -> bool:
+    container = {"name": "main", "image": "none", "resources": {"limits": {"nvidia.com/gpu": 1}}}
+    pod = {"restartPolicy": "Never", "containers": [container]}
+    job = {"metadata": metadata, "spec": {"template": {"spec": pod}}}
     with contextlib.suppress(ApiError):
-        tried = await api.create(
-            JOB, {"metadata": metadata, "spec": {"template": {"spec": pod}}}, {"dryRun": "All"}
-        )
-        return bool(msgspec.json.decode(tried)["spec"].get("suspend"))
+        return bool(msgspec.json.decode(await api.create(JOB, job, _DRY_RUN))["spec"].get("suspend"))
+    return False
+
+
+async def _is_unavailable(api: Api, resource: Resource) -> bool:
+    try:
+        await api.create(resource, {"metadata": _TRIAL}, _DRY_RUN)
+    except ApiError as error:
+        return error.code == 503
     return False

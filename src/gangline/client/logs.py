@@ -9,6 +9,7 @@ import aiohttp
 import msgspec
 from msgspec import Struct
 
+from gangline.kinds.pods.roles import ENROLLED
 from gangline.kube import Api, ApiError, pods
 from gangline.lifecycle.pod_sets import LOGS_ANNOTATION
 from gangline.lifecycle.slots import SlotRef
@@ -28,12 +29,18 @@ class _Log(Struct):
 def printing(job_pods: Iterable[Pod], or_first: bool) -> list[tuple[Pod, str]]:
     """The containers whose output is the job's own. A job that has none may have its first pod's stand in."""
     ordered = sorted(job_pods, key=lambda each: (each.metadata.created, each.name))
-    marked = [(pod, name) for pod in ordered if (name := pod.metadata.annotations.get(LOGS_ANNOTATION))]
+    marked = [(pod, name) for pod in ordered if (name := _printing_container(pod))]
     ours = [(ref.pod_set != "head", ref.serial, pod) for pod in ordered if (ref := SlotRef.of(pod.metadata))]
     if marked or not or_first or not ours:
         return marked
     first = min(ours, key=lambda each: each[:2])[2]
     return [(first, first.spec.containers[0].name)]
+
+
+def _printing_container(pod: Pod) -> str:
+    """A plain pod that runs to an end is marked by nobody, and speaks for itself."""
+    plain = ENROLLED in pod.metadata.labels and pod.spec.restart_policy != "Always"
+    return pod.metadata.annotations.get(LOGS_ANNOTATION, pod.spec.containers[0].name if plain else "")
 
 
 class Logs:

@@ -92,7 +92,7 @@ def labelling(gang: Gang, pod: Pod, pod_set: str, serial: int) -> Update:
         queue, flavors = record.grant.queue, assignment.choice.flavors
         ref = replace(ref, node=pod.spec.node_name, queue=queue, flavors=flavors)
     if resolved := gang.pod_sets.get(pod_set):
-        ref = replace(ref, ours=not resolved.spec.external, devices=resolved.devices)
+        ref = replace(ref, ours=not resolved.spec.external, devices=dict(resolved.devices))
         labels = resolved.spec.pods.all_labels
     labels = {**labels, JOB_LABEL: gang.job.root}
     metadata = {"labels": labels, "annotations": {SLOT_ANNOTATION: ref.encode()}}
