@@ -15,8 +15,8 @@ test: lint $(CLIENTS)/installed
 
 # Ray gives up on a node that starts slowly, so two such tests must not share two cores.
 test-full: .venv/test.installed $(CLIENTS)/installed
-	$(PYTEST) -m 'full and not frameworks and not load_sensitive'
-	$(BIN)/pytest -m 'full and not frameworks and load_sensitive'
+	$(PYTEST) -m 'full and not frameworks and (no_ray or not load_sensitive)'
+	$(BIN)/pytest -m 'full and not frameworks and load_sensitive and not no_ray'
 
 test-frameworks: .venv/frameworks.installed
 	$(BIN)/pytest -m frameworks

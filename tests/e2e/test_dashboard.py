@@ -18,7 +18,7 @@ from tests.faults.proxy import proxy_for
 from tests.kinds.training.jobs import training
 from tests.web.browser import chromium, needs_browser, visiting
 
-pytestmark = pytest.mark.load_sensitive
+pytestmark = [pytest.mark.load_sensitive, pytest.mark.no_ray]
 
 HOSTILE = '<img src=x onerror="document.title=1"><script>document.title=1</script>'
 

@@ -22,7 +22,7 @@ from tests.virtual.objects import name_of
 
 FIRST, LATER = ("ray", "torch", "wrapped-torch"), ("job", "wrapped-job", "torch", "ray")
 
-pytestmark = [pytest.mark.timeout(900), pytest.mark.load_sensitive]
+pytestmark = [pytest.mark.timeout(900), pytest.mark.load_sensitive, pytest.mark.no_ray]
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,7 @@ from tests.e2e.test_run import own_state  # noqa: F401
 from tests.kinds.appwrapper.wrapping import job
 from tests.space import eventually
 
-pytestmark = pytest.mark.load_sensitive
+pytestmark = [pytest.mark.load_sensitive, pytest.mark.no_ray]
 
 
 @pytest.mark.usefixtures("own_state")
