@@ -33,6 +33,8 @@ class Grant:
         record = json.loads(workload["metadata"]["annotations"][RECORD_ANNOTATION])
         self.workload, self.charged = uid_of(workload), namespace_of(workload) == UNQUEUED
         grant = record.get("grant", {})
+        self.after_the_fact = grant.get("unqueued", False)
+        """Whether it only charges for a pod that had its room already, and so gives out nothing."""
         self.queue, self.wait = grant.get("queue", ""), record.get("wait")
         self.seen, self.serial = record.get("attempt", {}).get("seen_below", 0), record.get("serial", 1)
         self.slots = {
@@ -46,6 +48,10 @@ class Grant:
 
 def job_of(pod):
     return pod["metadata"].get("labels", {}).get(JOB_LABEL)
+
+
+def slot_of(pod):
+    return json.loads(pod["metadata"].get("annotations", {}).get(SLOT_ANNOTATION, "{}"))
 
 
 def is_head(pod):
@@ -103,16 +109,19 @@ class Oracle:
                 uid for uid in self.unheard if self._live.get(uid, [0])[0] == owner_of(old)
             )
         elif plural == "pods" and job_of(new or old):
-            if not new or has_ended(new):
+            # The server binds no pod that is being deleted.
+            if not new or has_ended(new) or (is_terminating(new) and not new["spec"].get("nodeName")):
                 self._live.pop(uid_of(old), None)
             elif not is_gated(new) and uid_of(new) not in self._live:
                 self._let_in(new)
+            elif uid_of(new) in self._live and job_of(new) == uid_of(new):  # It may have been charged anew.
+                self._live[uid_of(new)] = job_of(new), slot_of(new), node_of(new), gpus_of(new)
         elif new and plural != "pods" and is_over(new):
             self._over.setdefault(uid_of(new), set(map(uid_of, self._server.all(RAY_CLUSTER))))
 
     def _let_in(self, pod):
         job = job_of(pod)
-        ref = json.loads(pod["metadata"].get("annotations", {}).get(SLOT_ANNOTATION, "{}"))
+        ref = slot_of(pod)
         if namespace_of(pod) == UNQUEUED:
             return
         if ref.get("serial") == 0:
@@ -147,7 +156,7 @@ class Oracle:
         slots = {
             (job, serial, node): (grant.queue, gpus)
             for job, grant in self._grants.items()
-            if job in self._server.uids and not grant.charged
+            if job in self._server.uids and not grant.after_the_fact
             for serial, (node, gpus) in grant.slots.items()
         }
         for uid, (job, ref, node, gpus) in self._live.items():
@@ -180,14 +189,19 @@ class Oracle:
         self._check_room()
         pods = defaultdict(list)
         for pod in self._charged():
+            if is_terminating(pod):  # As for any job that is deleted, only the pod says whose quota it holds.
+                ref = slot_of(pod)
+                require(ref.get("queue", "b") == "b", f"uncounted: pod {name_of(pod)} says {ref}")
+                continue
             grant = self._grants.get(uid_of(pod))
             held = grant and (grant.queue, *grant.slots.values())
             require(
                 held == ("b", (node_of(pod), gpus_of(pod))),
                 f"uncounted: pod {name_of(pod)} is charged {held}",
             )
+        stuck = set(map(uid_of, filter(self._is_left_on_a_dead_node, self._server.all(POD))))
         for pod in (each for each in self._server.all(POD) if namespace_of(each) != UNQUEUED):
-            if job_of(pod) and not has_ended(pod) and not is_gated(pod):
+            if job_of(pod) and not has_ended(pod) and not is_gated(pod) and uid_of(pod) not in stuck:
                 running = pod["status"]["phase"] == "Running" and not is_terminating(pod)
                 require(running, f"partial: pod {name_of(pod)} does not run")
                 pods[job_of(pod)].append(pod)
@@ -207,11 +221,17 @@ class Oracle:
                 (keeps and seated) or seated == grant.slots.keys(),
                 f"leak: {job} holds room with no pod in it",
             )
-        for job in self._story.jobs.values():
+        for job in (each for each in self._story.jobs.values() if not stuck & each.holders(self._server)):
             if (stored := self._server.find(*job.address)) or job.kind != "pod":  # A pod may go, as any does.
                 self._check_job(
                     job, stored, [pod for uid in job.holders(self._server) for pod in pods[uid]], free
                 )
+
+    def _is_left_on_a_dead_node(self, pod):
+        """One that is only charged is never deleted by force."""
+        is_charged = job_of(pod) == uid_of(pod) and "ungated" not in slot_of(pod)
+        node = self._server.find(NODE, "", node_of(pod))
+        return is_charged and is_terminating(pod) and node and not holds(node, "Ready")
 
     def _charged(self):
         return [pod for pod in self._server.all(POD, UNQUEUED) if node_of(pod) and not has_ended(pod)]

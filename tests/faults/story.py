@@ -6,7 +6,7 @@ import contextlib
 from msgspec import Struct
 
 from gangline.kinds.builtin.table import LEADER_WORKER_SET
-from gangline.kinds.pods.gang import POD_GANG
+from gangline.kinds.pods.api import POD_GANG
 from gangline.kinds.pods.roles import LWS_NAME
 from gangline.kube import ApiError
 from gangline.model.association import JOB_LABEL
@@ -96,11 +96,9 @@ class Job(Struct):
 
     def holders(self, server):
         """The UIDs of the objects that hold its grants."""
-        if self.kind == "pod-group":
-            return [uid_of(each) for each in server.all(POD_GANG) if name_of(each) == self.name]
-        if self.kind in ("deployment", "leader"):
-            return [uid_of(each) for each in server.all(POD) if labels_of(each).get("app") == self.name]
-        return [self.uid]
+        pods = [uid_of(each) for each in server.all(POD) if labels_of(each).get("app") == self.name]
+        gangs = [uid_of(each) for each in server.all(POD_GANG) if name_of(each) == self.name]
+        return {self.uid, *pods, *gangs} if self.kind in OF_PODS else {self.uid}
 
     def manifest(self, priority=None):
         made = self._of_pods(priority) if self.kind in OF_PODS else self._of_jobs(priority)
@@ -249,7 +247,9 @@ class Story:
         choose = self._random.choice
         kind = choose(self._kinds)
         size = 1 if kind == "pod" else 2 if "torch" in kind else choose((1, 2))
-        name = next(each for number in range(99) if (each := f"{kind}{number}") not in self.jobs)
+        # A name may come back, unless an earlier job's StatefulSet, which the story made, still has it.
+        taken = {*self.jobs, *map(name_of, self._server.all(STATEFUL_SET))}
+        name = next(each for number in range(99) if (each := f"{kind}{number}") not in taken)
         line = choose(("a", "a", "b", "a" if kind == "job" else ""))
         zone = choose(("", "", "", *_ZONES))
         least = 1 if kind in ("scaling", "elastic", "deployment") else size

@@ -152,6 +152,16 @@ async def test_a_pod_group_waits_until_it_is_complete_and_ends_with_its_last_pod
     await space.gone(gang)
 
 
+async def test_deleting_a_groups_workload_ends_its_pods(space):
+    cluster_queue = await team(space, 2)
+    await space.apply(member("a", 2), member("b", 2))
+    await space.running(gang := await gang_of(space), 2)
+    await space.delete(await space.workload(gang))
+    await space.gone(gang)
+    await split(space, 0, 0)
+    await uses(space, cluster_queue, 0)
+
+
 async def test_a_group_that_does_not_fit_starts_no_pod_and_one_that_has_none_left_holds_nothing(space):
     cluster_queue = await team(space, 2)
     filler = await start(space, "filler", 1, queue=None)

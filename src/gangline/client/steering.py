@@ -5,7 +5,7 @@ import contextlib
 from gangline.client.applying import Applied
 from gangline.client.locating import OF_MANY_JOBS, jobs_of
 from gangline.health.api import NODE_HEALTH, NodeHealth
-from gangline.kinds.pods.gang import POD_GANG
+from gangline.kinds.pods.api import POD_GANG
 from gangline.kube import Api, ApiError
 from gangline.lifecycle.record import Record
 from gangline.lifecycle.terms import GIVEN_PRIORITY, SUSPEND

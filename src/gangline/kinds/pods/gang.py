@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from gangline.kinds.pods.api import POD_GANG, gang_name
 from gangline.kinds.pods.members import ExistingPods, enroll, evict, pod_set, template_of
 from gangline.kinds.pods.roles import may_queue
 from gangline.lifecycle.commands import Finish, Release, Step
@@ -18,10 +19,8 @@ from gangline.model.errors import Invalid
 from gangline.model.names import digest
 from gangline.model.objects import Manifest, Object, Wire, to_manifest
 from gangline.model.pods import Pod
-from gangline.model.resources import POD, Resource
+from gangline.model.resources import POD
 from gangline.queues.api import GROUP, QUEUE_LABEL
-
-POD_GANG = Resource("gangline.dev", "v1", "PodGang", "podgangs")
 
 _COUNT = f"{GROUP}/pod-group-total-count"
 _FAST = f"{GROUP}/pod-group-fast-admission"
@@ -47,12 +46,6 @@ class _PodSet(Wire, frozen=True):
 class _Status(Wire, frozen=True):
     pod_sets: tuple[_PodSet, ...] = ()
     """Set once the group is complete, so that a pod which goes leaves its place to a replacement."""
-
-
-def gang_name(group: str) -> str:
-    """A label's value may have capitals and underscores, and a name may not."""
-    plain = re.sub("[^a-z0-9]+", "-", group.lower()).strip("-")
-    return group if plain == group and group else f"{plain}-{digest(group)}".lstrip("-")
 
 
 def gang_for(job: Job, pod: Pod) -> Iterator[Create]:
@@ -108,7 +101,7 @@ class PodGang(ExistingPods):
             live = [pod for pod in live if pod not in own[: each.count]]
         if gang.specs():
             yield from _remove_surplus(spec, live)
-        yield from evict(gang)
+        yield from evict(gang, forgotten_too=True)  # As with Kueue, deleting the Workload ends the group.
         if ending := gang.record.outcome is None and _ending(spec, sets, pods):
             yield ending
         if gang.record.outcome:

@@ -99,8 +99,12 @@ def enroll(job: Job, spec: PodSetSpec, pods: Iterable[Pod]) -> Step:
                 )
 
 
-def evict(gang: Gang) -> Iterator[Delete]:
+def evict(gang: Gang, forgotten_too: bool = False) -> Iterator[Delete]:
     """A pod cannot go back behind its gate, so it is deleted. If its grant is only forgotten, it stays."""
     for pod, ref in gang.without_slots():
-        if gang.record.knows(ref.attempt) and not pod.ended and not pod.metadata.terminating:
+        if (
+            (forgotten_too or gang.record.knows(ref.attempt))
+            and not pod.ended
+            and not pod.metadata.terminating
+        ):
             yield Delete(POD, pod.metadata)

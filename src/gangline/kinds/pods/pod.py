@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from gangline.kinds.builtin.table import LEADER_WORKER_SET, Template
 from gangline.kinds.pods import members
-from gangline.kinds.pods.gang import POD_GANG, gang_for
+from gangline.kinds.pods.api import POD_GANG
+from gangline.kinds.pods.gang import gang_for
 from gangline.kinds.pods.roles import (
     ENROLLED,
     LWS_NAME,

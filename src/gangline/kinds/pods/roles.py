@@ -6,6 +6,7 @@ from itertools import product
 from msgspec.structs import replace
 
 from gangline.kinds.appwrapper.api import CODEFLARE, LABEL, MCAD, OLDER_LABEL
+from gangline.kinds.pods.api import POD_GANG, gang_name
 from gangline.lifecycle.placeholders import stands_in
 from gangline.lifecycle.pod_sets import POD_SET_LABEL, is_gated
 from gangline.lifecycle.record import RECORD_ANNOTATION, Record
@@ -67,7 +68,7 @@ def role_of(pod: Pod, world: World) -> Role:
     if JOB_LABEL in meta.labels and (ref := SlotRef.of(meta)):
         if _has_granted(meta.labels[JOB_LABEL], ref.attempt, world):
             return Role.ALONE if is_own else Role.NOT_OURS
-        return Role.NOT_OURS if meta.terminating else Role.UNQUEUED
+        return Role.NOT_OURS if meta.terminating or _is_in_a_gang(meta, world) else Role.UNQUEUED
     if role := _by_its_owners_grant(meta, world):
         return role
     if not is_gated(pod):
@@ -81,6 +82,12 @@ def _has_granted(job: str, attempt: int, world: World) -> bool:
     workloads = (each.metadata for each in world.under(WORKLOAD, job, Object))
     records = (Record.of(each) for each in workloads if each.controlled_by(job))
     return any(each and each.knows(attempt) for each in records)
+
+
+def _is_in_a_gang(meta: Meta, world: World) -> bool:
+    group = meta.labels.get(POD_GROUP_LABEL)
+    gang = world.get(POD_GANG, meta.namespace, gang_name(group), Object) if group else None
+    return gang is not None and gang.metadata.uid == meta.labels[JOB_LABEL]
 
 
 def leads_a_group(pod: Pod) -> bool:
