@@ -83,6 +83,8 @@ class Oracle:
         """Until the controller hears of a pod only its slot stands for it. These pods' slots were deleted."""
         self._live = {}
         """The job, slot, node and GPUs of each of Gangline's pods that is let in and has not ended."""
+        self._disowned = set()
+        """Plain pods whose Workload was deleted, and that have no queue to be charged to."""
         self._ran = set()
         self._first_slots = {}
         """How many slots each job had in its first record."""
@@ -108,6 +110,9 @@ class Oracle:
             self._unforeseen.update(
                 uid for uid in self.unheard if self._live.get(uid, [0])[0] == owner_of(old)
             )
+        elif plural == "pods" and old and new and job_of(old) and not job_of(new):
+            self._live.pop(uid_of(new), None)
+            self._disowned.add(uid_of(new))
         elif plural == "pods" and job_of(new or old):
             # The server binds no pod that is being deleted.
             if not new or has_ended(new) or (is_terminating(new) and not new["spec"].get("nodeName")):
@@ -199,9 +204,9 @@ class Oracle:
                 held == ("b", (node_of(pod), gpus_of(pod))),
                 f"uncounted: pod {name_of(pod)} is charged {held}",
             )
-        stuck = set(map(uid_of, filter(self._is_left_on_a_dead_node, self._server.all(POD))))
+        left = self._disowned | set(map(uid_of, filter(self._is_left_on_a_dead_node, self._server.all(POD))))
         for pod in (each for each in self._server.all(POD) if namespace_of(each) != UNQUEUED):
-            if job_of(pod) and not has_ended(pod) and not is_gated(pod) and uid_of(pod) not in stuck:
+            if job_of(pod) and not has_ended(pod) and not is_gated(pod) and uid_of(pod) not in left:
                 running = pod["status"]["phase"] == "Running" and not is_terminating(pod)
                 require(running, f"partial: pod {name_of(pod)} does not run")
                 pods[job_of(pod)].append(pod)
@@ -221,7 +226,7 @@ class Oracle:
                 (keeps and seated) or seated == grant.slots.keys(),
                 f"leak: {job} holds room with no pod in it",
             )
-        for job in (each for each in self._story.jobs.values() if not stuck & each.holders(self._server)):
+        for job in (each for each in self._story.jobs.values() if not left & each.holders(self._server)):
             if (stored := self._server.find(*job.address)) or job.kind != "pod":  # A pod may go, as any does.
                 self._check_job(
                     job, stored, [pod for uid in job.holders(self._server) for pod in pods[uid]], free

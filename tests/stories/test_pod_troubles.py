@@ -3,6 +3,7 @@
 import asyncio
 
 from gangline.client.overview import overview
+from gangline.kinds.pods.roles import LWS_NAME
 from tests.builders import GPU, UNREADY, flavor, queue, template
 from tests.kinds.appwrapper.wrapping import deployment
 from tests.kinds.pods.owners import GATED, gang_of, lone_pod, member, split, stateful_set
@@ -136,3 +137,19 @@ async def test_a_waiting_pod_that_is_made_again_from_its_own_yaml_queues(space):
     again = await space.apply(lone_pod(gpus=1, labels=labels, **GATED))
     await asyncio.sleep(600)
     assert is_ready(await space.get(again)), (labels, await space.events(again))
+
+
+async def test_a_stateful_set_still_grows_once_its_workload_is_deleted_with_nothing_to_charge(space):
+    await space.nodes()
+    db = await space.apply(stateful_set(**GATED))
+    first = await space.running(db, 2)
+    await space.delete(await space.workload(db))
+    await space.patch(db, {"spec": {"replicas": 3}})
+    assert uids(first) < uids((await split(space, 3, 0))[0])
+
+
+async def test_a_leader_does_not_start_before_the_size_of_its_group_is_known(space):
+    await team(space, 3)
+    labels = {LWS_NAME: "llm", "leaderworkerset.sigs.k8s.io/worker-index": "0"}
+    await space.waits(await space.apply(lone_pod("llm-0", labels=labels, **GATED)), "Its LeaderWorkerSet")
+    await split(space, 0, 1)

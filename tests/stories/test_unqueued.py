@@ -264,3 +264,16 @@ async def test_a_charged_pod_on_a_dead_node_is_not_deleted_by_force(space):
     afflict(space, node_of(pod), DEAD)
     await asyncio.sleep(3600)
     assert uids(await space.pods(terminating=True)) == uids([pod])
+
+
+async def test_nobody_is_preempted_in_the_hope_that_such_a_pod_will_go(space):
+    await team(space, 2, gpus=2, nodes=2)
+    await space.apply(lone_pod())
+    [pod], _ = await split(space, 1, 0)
+    afflict(space, node_of(pod), DEAD)
+    await asyncio.sleep(60)
+    low = await start(space, "low", 1, queue=None)
+    await space.delete(pod)
+    await space.waits(await space.apply(job_of("urgent", 2, queue=None, priority="high")), "Needs more quota")
+    await asyncio.sleep(60)
+    assert not (await space.record(low)).history

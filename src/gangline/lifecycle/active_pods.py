@@ -39,7 +39,9 @@ def active_pod_of(pod: Pod, allocated: Amounts = {}) -> ActivePod | None:
         priority = NEVER_PREEMPTS - 1 if stands_in(pod) else spec.priority
         return ActivePod(Charge(node, pod.requests, pod_info), None, priority, meta.terminating)
     charge = Charge(node, requests, pod_info, shared(ref.queue), shared_mapping(ref.flavors))
-    return ActivePod(charge, (meta.labels[JOB_LABEL], ref.serial), spec.priority, meta.terminating)
+    return ActivePod(
+        charge, (meta.labels[JOB_LABEL], ref.serial), spec.priority, meta.terminating, ref.charged
+    )
 
 
 def pod_info_of(namespace: str, pod_labels: Labels, spec: PodSpec) -> PodInfo:

@@ -53,6 +53,8 @@ class ActivePod(Struct, frozen=True, gc=False):
     slot: SlotKey | None = None
     priority: int = 0
     terminating: bool = False
+    outlasts_its_node: bool = False
+    """Whether nobody would delete it by force."""
 
     @property
     def placeholder(self) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from gangline.scheduling._budget import Budget
+from gangline.scheduling._charges import ActivePod
 from gangline.scheduling._demand import Ask, Purpose
 from gangline.scheduling._kept import KeptRooms
 from gangline.scheduling._ledger import Ledger
@@ -44,4 +45,9 @@ class Turn(Struct, frozen=True):
     def leaving_pods(self) -> set[str]:
         """The departing pods that are not yet taken to be stuck."""
         timeout, departing = self.rules.eviction_timeout, self.ledger.departing.items()
-        return {uid for uid, since in departing if since is None or not self.has_come(since + timeout)}
+        in_time = (uid for uid, since in departing if since is None or not self.has_come(since + timeout))
+        return {uid for uid in in_time if not self._stays_for_good(self.ledger.pods[uid])}
+
+    def _stays_for_good(self, pod: ActivePod) -> bool:
+        node = self.ledger.nodes.get(pod.charge.node)
+        return pod.outlasts_its_node and node is not None and not node.ready

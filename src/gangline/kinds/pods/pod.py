@@ -22,9 +22,9 @@ from gangline.lifecycle.commands import Finish, Release, Remember, Step
 from gangline.lifecycle.devices import demand_of
 from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.job import Job
-from gangline.lifecycle.pod_sets import PodSetSpec, is_gated, other_gates
+from gangline.lifecycle.pod_sets import POD_SET_LABEL, PodSetSpec, is_gated, other_gates
 from gangline.lifecycle.record import Wait
-from gangline.lifecycle.slots import SlotRef
+from gangline.lifecycle.slots import SLOT_ANNOTATION, SlotRef
 from gangline.model.actions import Delete, RequeueAt, Update
 from gangline.model.association import JOB_LABEL
 from gangline.model.objects import Object, Stored, at, read, timestamp
@@ -47,6 +47,9 @@ _LONGEST_GRACE = 3600
 _TO_BE_ENFORCED = 1
 _NOT_BOUND = Wait(
     "Unqueued", "It was made without a gate, and is charged once kube-scheduler gives it a node."
+)
+_GROUP_UNKNOWN = Wait(
+    "WaitingForPods", "Its LeaderWorkerSet, which says how large its group is, is not there."
 )
 _SIZE_OF_A_POD = (
     "containers",
@@ -129,6 +132,8 @@ class QueuedPod(members.ExistingPods):
             if replaceable and not job.meta.terminating and _closed_until(job):
                 yield Delete(POD, pod.metadata)
             return
+        elif leads_a_group(pod) and not workers and not gang.granted:
+            yield Release(_GROUP_UNKNOWN)
         yield from members.enroll(job, own, [pod])
         if workers and (stateful_set := job.child(STATEFUL_SET, pod.name)):
             yield from members.enroll(job, workers[0], members.pods_of(job, stateful_set))
@@ -178,6 +183,12 @@ def _not_its_own_job(job: Job, pod: Pod) -> Step:
             yield from gang_for(job, pod)
         case Role.PASSES if is_gated(pod):
             yield Update(POD, pod.metadata, {"spec": {"schedulingGates": other_gates(pod)}})
+        case Role.UNQUEUED if SlotRef.of(pod.metadata):
+            # Its grant is forgotten and it cannot be charged. Its owner would wait for it to go.
+            labels = dict.fromkeys((JOB_LABEL, POD_SET_LABEL, ENROLLED))
+            yield Update(
+                POD, pod.metadata, {"metadata": {"labels": labels, "annotations": {SLOT_ANNOTATION: None}}}
+            )
 
 
 def _evict(job: Job, pod: Pod, gang: Gang) -> Step:
