@@ -33,6 +33,7 @@ class Grant:
         record = json.loads(workload["metadata"]["annotations"][RECORD_ANNOTATION])
         self.workload, self.charged = uid_of(workload), namespace_of(workload) == UNQUEUED
         grant = record.get("grant", {})
+        self.recovering = record.get("phase") == "Recovering"
         self.after_the_fact = grant.get("unqueued", False)
         """Whether it only charges for a pod that had its room already, and so gives out nothing."""
         self.queue, self.wait = grant.get("queue", ""), record.get("wait")
@@ -271,8 +272,10 @@ class Oracle:
         )
         if job.succeeded and (pods or done):
             return  # How many it still needs is its kind's business.
+        # A StatefulSet that has started keeps the replicas that it has, however long one waits.
+        serves_on = job.kind == "stateful" and job.uid in self._grants and self._grants[job.uid].recovering
         require(
-            not pods or workers >= job.least or adopted_in_part,
+            not pods or workers >= job.least or adopted_in_part or serves_on,
             f"partial: {job.name} has {workers} pods of {job.least}",
         )
         if workers >= job.size:

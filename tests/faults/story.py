@@ -247,8 +247,8 @@ class Story:
         choose = self._random.choice
         kind = choose(self._kinds)
         size = 1 if kind == "pod" else 2 if "torch" in kind else choose((1, 2))
-        # A name may come back, unless an earlier job's StatefulSet, which the story made, still has it.
-        taken = {*self.jobs, *map(name_of, self._server.all(STATEFUL_SET))}
+        # A name may come back, unless an earlier job's StatefulSet or pod still has it.
+        taken = {*self.jobs, *map(name_of, (*self._server.all(STATEFUL_SET), *self._server.all(POD)))}
         name = next(each for number in range(99) if (each := f"{kind}{number}") not in taken)
         line = choose(("a", "a", "b", "a" if kind == "job" else ""))
         zone = choose(("", "", "", *_ZONES))

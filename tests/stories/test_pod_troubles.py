@@ -4,6 +4,7 @@ import asyncio
 
 from gangline.client.overview import overview
 from gangline.kinds.pods.roles import LWS_NAME
+from gangline.model.resources import NODE
 from tests.builders import GPU, UNREADY, flavor, queue, template
 from tests.kinds.appwrapper.wrapping import deployment
 from tests.kinds.pods.owners import GATED, gang_of, lone_pod, member, split, stateful_set
@@ -153,3 +154,13 @@ async def test_a_leader_does_not_start_before_the_size_of_its_group_is_known(spa
     labels = {LWS_NAME: "llm", "leaderworkerset.sigs.k8s.io/worker-index": "0"}
     await space.waits(await space.apply(lone_pod("llm-0", labels=labels, **GATED)), "Its LeaderWorkerSet")
     await split(space, 0, 1)
+
+
+async def test_a_pod_pinned_where_it_cannot_run_goes_although_its_workload_is_deleted(space):
+    await team(space, 1)
+    [node] = await space.list(NODE)
+    afflict(space, node["metadata"]["name"], node_faults.UNSCHEDULABLE)
+    pod = await space.apply(lone_pod(**GATED))
+    await space.status(pod, lambda status: status["said"]["PodScheduled"]["reason"] == "Unschedulable")
+    await space.delete(await space.workload(pod))
+    await space.gone(pod)

@@ -117,6 +117,9 @@ class QueuedPod(members.ExistingPods):
 
     def step(self, job: Job, gang: Gang) -> Step:
         pod = _pod(job)
+        if _is_stranded(job, pod):
+            yield Delete(POD, pod.metadata)
+            return
         if not gang.specs():
             yield from _not_its_own_job(job, pod)
             return
@@ -144,6 +147,14 @@ def _pod(job: Job) -> Pod:
     pod = job.world.get(POD, job.meta.namespace, job.name, Pod)
     assert pod
     return pod
+
+
+def _is_stranded(job: Job, pod: Pod) -> bool:
+    """Whether it is pinned where it does not fit, under a grant that is forgotten. A pin cannot change."""
+    if pod.unschedulable_since is None or pod.metadata.terminating or is_gated(pod):
+        return False
+    ref = SlotRef.of(pod.metadata)
+    return bool(ref and ref.node) and role_of(pod, job.world) is Role.UNQUEUED
 
 
 def _finish(pod: Pod) -> Finish:
