@@ -2,10 +2,12 @@
 
 import asyncio
 
+import pytest
+
 from gangline.client.overview import overview
 from gangline.kinds.pods.roles import LWS_NAME
 from gangline.model.resources import NODE
-from tests.builders import GPU, UNREADY, flavor, queue, template
+from tests.builders import GPU, LINGER, UNREADY, flavor, queue, template
 from tests.kinds.appwrapper.wrapping import deployment
 from tests.kinds.pods.owners import GATED, gang_of, lone_pod, member, split, stateful_set
 from tests.space import is_ready, uids
@@ -164,3 +166,14 @@ async def test_a_pod_pinned_where_it_cannot_run_goes_although_its_workload_is_de
     await space.status(pod, lambda status: status["said"]["PodScheduled"]["reason"] == "Unschedulable")
     await space.delete(await space.workload(pod))
     await space.gone(pod)
+
+
+@pytest.mark.parametrize(("size", "gpus"), [(3, 1), (2, 2)])
+async def test_a_changed_group_may_take_the_name_of_one_whose_pods_are_still_going(space, size, gpus):
+    await team(space, 8, gpus=8)
+    old = [await space.apply(member(name, 2, annotations=LINGER)) for name in "ab"]
+    await split(space, 2, 0)
+    for each in old:
+        await space.delete(each)
+    await space.apply(*(member(f"new-{number}", size, gpus) for number in range(size)))
+    await split(space, size, 0)

@@ -277,3 +277,20 @@ async def test_nobody_is_preempted_in_the_hope_that_such_a_pod_will_go(space):
     await space.waits(await space.apply(job_of("urgent", 2, queue=None, priority="high")), "Needs more quota")
     await asyncio.sleep(60)
     assert not (await space.record(low)).history
+
+
+async def test_a_charge_that_lands_after_its_pod_has_ended_is_given_back(space):
+    cluster_queue = await team(space, 1)
+    pod = await space.apply(lone_pod())
+    await uses(space, cluster_queue, 1)
+    late = await space.workload(pod)
+    await space.cluster.controller.kill()
+    await space.delete(late)
+    await space.patch(pod, {"metadata": {"labels": None, "annotations": None}})
+    await space.end_pod(pod, 1)
+    await space.cluster.controller.start()
+    await uses(space, cluster_queue, 0)
+    kept = {key: late["metadata"][key] for key in ("name", "labels", "annotations", "ownerReferences")}
+    await space.apply(late | {"metadata": kept})
+    await space.cluster.settle()
+    assert not (await space.record(pod)).held()

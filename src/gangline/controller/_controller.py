@@ -146,6 +146,9 @@ class Controller:
         self._tracker.changed(*topics, within=allowed_delay(old, new, backlog=len(self._paces)))
         if resource == LOCAL_QUEUE and self._started and not old:
             self._find_pods(meta.namespace)
+        elif resource == WORKLOAD and self._started and not old and (owner := meta.controller):
+            if POD.names(owner) and owner.uid not in self._keys:  # A former leader's write has landed late.
+                self._find_pods(meta.namespace)
         if resource not in self._kinds or (
             resource == POD and meta.uid not in self._keys and not self._is_job(new)
         ):

@@ -89,7 +89,7 @@ class PodGang(ExistingPods):
 
     def step(self, job: Job, gang: Gang) -> Step:
         spec, sets = job.object.spec(_Spec), job.object.status(_Status).pod_sets
-        if not (pods := _members(job)):
+        if not (pods := _members(job)) or _is_superseded(spec, sets, pods):
             yield from (Release(), Delete(POD_GANG, job.meta))
             return
         live = [each for each in pods if not each.ended and not each.metadata.terminating]
@@ -122,6 +122,17 @@ def _members(job: Job) -> list[Pod]:
         if pod.metadata.labels.get(JOB_LABEL) == job.root or (is_gated(pod) and may_queue(pod))
     )
     return sorted(own, key=lambda pod: (is_gated(pod), pod.metadata.created, pod.name))
+
+
+def _is_superseded(spec: _Spec, sets: Sequence[_PodSet], pods: Sequence[Pod]) -> bool:
+    """Whether its own pods have all been deleted, and a group of another size or shape has taken its name."""
+
+    def differs(pod: Pod) -> bool:
+        other_size = pod.metadata.annotations.get(_COUNT, "").strip() != str(spec.count)
+        return other_size or (bool(sets) and all(each.name != _role_of(pod) for each in sets))
+
+    staying = [each for each in pods if not each.metadata.terminating]
+    return bool(staying) and all(is_gated(each) and differs(each) for each in staying)
 
 
 def _role_of(pod: Pod) -> str:
