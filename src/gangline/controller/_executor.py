@@ -28,7 +28,7 @@ from gangline.model.actions import (
 )
 from gangline.model.association import JOB_LABEL
 from gangline.model.names import digest
-from gangline.model.objects import Manifest, Meta, Stored, timestamp, without_nulls
+from gangline.model.objects import Manifest, Meta, Stored, timestamp
 from gangline.model.resources import EVENT, POD, ROLE_BINDING, Resource
 
 log = logging.getLogger(__name__)
@@ -161,7 +161,7 @@ class Executor:
         try:
             # A grant is sent once: a repeat could bring it back after its room has been given away.
             once = RECORD_ANNOTATION in manifest["metadata"]["annotations"]
-            stored = await self._api.create(resource, without_nulls(manifest), _STRICT, once)
+            stored = await self._api.create(resource, manifest, _STRICT, once)
         except ApiError as error:
             if error.reason != "AlreadyExists":
                 raise
@@ -170,7 +170,7 @@ class Executor:
 
     async def _dry_run(self, resource: Resource, manifest: Manifest) -> None:
         try:
-            await self._api.create(resource, without_nulls(manifest), {**_STRICT, "dryRun": "All"})
+            await self._api.create(resource, manifest, {**_STRICT, "dryRun": "All"})
         except ApiError as error:
             if error.reason == "AlreadyExists" and manifest["metadata"]["ownerReferences"]:
                 with contextlib.suppress(Stale):

@@ -16,7 +16,7 @@ from yarl import URL
 from gangline.kube._credentials import Credentials
 from gangline.kube._json import decode
 from gangline.model.errors import GanglineError
-from gangline.model.objects import Manifest, Wire
+from gangline.model.objects import Manifest, Wire, encoded
 from gangline.model.resources import Resource, api_path
 
 T = TypeVar("T")
@@ -111,7 +111,7 @@ class Api:
     ) -> bytes:
         path = resource.path(manifest["metadata"].get("namespace", ""))
         typed = {"apiVersion": resource.api_version, "kind": resource.kind, **manifest}
-        return await self.request("POST", path, typed, query=query, once=once)
+        return await self.request("POST", path, encoded(typed), query=query, once=once)
 
     async def patch(
         self,

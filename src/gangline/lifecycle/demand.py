@@ -17,7 +17,7 @@ from gangline.lifecycle.world import S
 from gangline.model import resources
 from gangline.model.errors import Invalid
 from gangline.model.names import digest
-from gangline.model.objects import Object, read
+from gangline.model.objects import Object, encoded, read
 from gangline.model.pod_specs import PriorityClass, RuntimeClass, SchedulingSpec, TemplateMeta
 from gangline.model.pods import PodSpec
 from gangline.model.quantities import LARGEST, PODS, Amounts, largest, total
@@ -78,10 +78,11 @@ def _limit(count: int, limit: int, what: str) -> None:
 def _resolved(spec: PodSetSpec, job: Job, mutation: Mutation | None, strict: bool) -> ResolvedPodSet:
     world, namespace = job.world, spec.pods.namespace
     meta = read(spec.template.get("metadata") or {}, TemplateMeta, "metadata")
-    pod = read(spec.template.get("spec") or {}, PodSpec, "spec")
+    written = encoded(spec.template.get("spec") or {})
+    pod = read(written, PodSpec, "spec")
     if not pod.containers:
         raise Invalid("spec.containers", "a pod needs at least one container")
-    asked = read(spec.template["spec"], SchedulingSpec, "spec")
+    asked = read(written, SchedulingSpec, "spec")
 
     def named_class(resource: resources.Resource, name: str, view: type[S]) -> S | None:
         found = world.get(resource, "", name, view) if name else None

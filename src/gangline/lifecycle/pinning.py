@@ -9,7 +9,7 @@ from gangline.lifecycle.gang import Gang, Slot
 from gangline.lifecycle.pod_sets import GATE, other_gates
 from gangline.lifecycle.podgroups import in_pod_group
 from gangline.lifecycle.slots import SLOT_ANNOTATION, SlotRef
-from gangline.model.objects import Manifest, to_manifest, without_nulls
+from gangline.model.objects import Manifest, to_manifest
 from gangline.model.pod_specs import PREFERRED, REQUIRED, NodeTerm
 from gangline.model.pods import Pod
 from gangline.model.selectors import Labels, Operator, Requirement, Toleration, tolerations_for
@@ -24,12 +24,12 @@ _DO_NOT_DISRUPT = {
 
 def new_pod(gang: Gang, slot: Slot, annotations: Labels) -> Manifest:
     assert slot.spec.maker
-    template = without_nulls(in_pod_group(slot.spec.maker.template(slot.identity), gang.job, slot.spec.key))
+    template = in_pod_group(slot.spec.maker.template(slot.identity), gang.job, slot.spec.key)
     metadata, spec = slot.spec.pods.metadata(slot.name, template.get("metadata", {})), template["spec"]
     metadata["annotations"] |= _annotations(gang, slot, annotations)
     if not slot.has_room:
-        spec["schedulingGates"] = [*spec.get("schedulingGates", ()), {"name": GATE}]
-        return {"metadata": metadata, "spec": spec}
+        gates = [*spec.get("schedulingGates", ()), {"name": GATE}]
+        return {"metadata": metadata, "spec": {**spec, "schedulingGates": gates}}
     selector, affinity = spec.get("nodeSelector", {}), spec.get("affinity", {})
     pin = _pin(gang, slot, selector, spec.get("tolerations"), affinity.get("nodeAffinity"))
     return {"metadata": metadata, "spec": {**spec, **pin, "affinity": {**affinity, **pin["affinity"]}}}

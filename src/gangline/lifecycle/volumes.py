@@ -13,7 +13,7 @@ from gangline.lifecycle.world import World
 from gangline.model import resources
 from gangline.model.errors import Invalid, suggestion
 from gangline.model.objects import read
-from gangline.model.pod_specs import ClaimSpec, SchedulingSpec
+from gangline.model.pod_specs import ClaimSpec, Volume
 from gangline.model.selectors import Operator, Requirement, Selector
 from gangline.model.volumes import Claim, PersistentVolume, StorageClass
 from gangline.scheduling import ALL_NODES, NODE_NAME, OTHER_NODES, TopologyRequest
@@ -128,9 +128,7 @@ def _unpinned(pod_sets: _PodSets, keys: list[str]) -> _PodSets:
 def _mounts(spec: PodSetSpec, world: World) -> Iterator[_Mount]:
     if spec.claim_per_pod:
         yield _Mount(nodes=None)
-    if not spec.template["spec"].get("volumes"):
-        return
-    volumes = read(spec.template["spec"], SchedulingSpec).volumes
+    volumes = read(spec.template["spec"].get("volumes") or (), tuple[Volume, ...])
     if (
         claims := sum(bool(each.persistent_volume_claim or each.ephemeral) for each in volumes)
     ) > _MOST_CLAIMS:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import msgspec
@@ -123,8 +124,13 @@ class Object(Stored, frozen=True):
 
 def read(value: object, view: type[T], path: str = "") -> T:
     """Give free-form JSON a type, or raise `Invalid` with the path of what does not fit."""
+    return _decode(value if isinstance(value, Raw) else encoded(value), view, path)
+
+
+def encoded(value: object) -> Raw:
+    """As JSON without null fields, which Kubernetes reads as absent."""
     text = msgspec.json.encode(value)
-    return _decode(msgspec.json.encode(without_nulls(value)) if _NULL in text else text, view, path)
+    return Raw(msgspec.json.encode(_pruned(msgspec.json.decode(text))) if _NULL in text else text)
 
 
 def to_manifest(view: Struct) -> Manifest:
@@ -133,10 +139,8 @@ def to_manifest(view: Struct) -> Manifest:
 
 
 def without_nulls(value: Any) -> Any:
-    """A deep copy without null fields, which Kubernetes reads as absent."""
-    text = msgspec.json.encode(value)
-    copy = msgspec.json.decode(text)
-    return _pruned(copy) if _NULL in text else copy
+    """A deep copy without null fields."""
+    return msgspec.json.decode(encoded(value))
 
 
 def _pruned(value: Any) -> Any:
@@ -159,7 +163,12 @@ def at(value: Any, steps: Iterable[str | int]) -> Any:
 
 
 def timestamp(seconds: float) -> str:
-    return datetime.fromtimestamp(int(seconds), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return _timestamp(int(seconds))
+
+
+@lru_cache(maxsize=16)
+def _timestamp(second: int) -> str:
+    return datetime.fromtimestamp(second, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def seconds_of(stamp: str) -> float:

@@ -61,13 +61,17 @@ def check_template(template: Manifest, path: str) -> None:
 
 def editable(template: Manifest, labels: Labels = {}, annotations: Labels = {}) -> Manifest:
     """A copy of a checked template, with these labels and annotations over its own."""
-    copy: Manifest = without_nulls(template)
-    metadata = copy.get("metadata", {})
-    copy["metadata"] = {
-        "labels": {**metadata.get("labels", {}), **labels},
-        "annotations": {**metadata.get("annotations", {}), **annotations},
+    return labelled(without_nulls(template), labels, annotations)
+
+
+def labelled(template: Manifest, labels: Labels = {}, annotations: Labels = {}) -> Manifest:
+    """As `editable`, for a template without nulls. The spec is shared, and must not be changed."""
+    given = template.get("metadata", {})
+    metadata = {
+        "labels": {**given.get("labels", {}), **labels},
+        "annotations": {**given.get("annotations", {}), **annotations},
     }
-    return copy
+    return {**template, "metadata": metadata}
 
 
 def without_account(spec: Manifest, name: str) -> Manifest:

@@ -20,6 +20,7 @@ from gangline.model.templates import (
     default_variables,
     editable,
     from_field,
+    labelled,
     mount_scratch,
     set_variables,
     sized,
@@ -111,13 +112,13 @@ def _maker(cluster: Layout, group: Group, template: Manifest) -> PodMaker:
 
     def for_pod(pod: PodIdentity) -> Manifest:
         if not isinstance(group, WorkerGroup):
-            return editable(template, annotations={SPEC_HASH: spec_hash(cluster), **HASHED_BY})
+            return labelled(template, annotations={SPEC_HASH: spec_hash(cluster), **HASHED_BY})
         replica, host = divmod(pod.index, group.num_of_hosts)
         labels = {"ray.io/worker-group-replica-index": str(replica)}
         if group.num_of_hosts > 1:
             labels[_REPLICA_LABEL] = f"{group.group_name[:57]}-{suffix(uid, pod.replica_serial)}"
             labels["ray.io/replica-host-index"] = str(host)
-        return editable(template, labels)
+        return labelled(template, labels)
 
     def told(node: Labels) -> Labels:
         given = variables_of(group.template["spec"]["containers"][0])
