@@ -21,6 +21,7 @@ class PolicyName(StrEnum):
     GANGLINE = "gangline"
     STRICT = "strict"
     BEST_EFFORT = "best-effort"
+    EASY = "easy"
     BEST_FIT = "best-fit"
     SPREADING = "spreading"
 

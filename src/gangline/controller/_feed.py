@@ -165,7 +165,11 @@ class Feed:
         if not (record := _record(new)) and text:
             return
         before, ours = _record(old) if old else None, self._on_storing.get(owner.uid)
-        grant = record.for_scheduler(owner.uid) if record else kueues_grant(new, owner.uid)
+        grant = (
+            record.for_scheduler(owner.uid, new.metadata.namespace)
+            if record
+            else kueues_grant(new, owner.uid)
+        )
         if (
             grant
             and self._deciding

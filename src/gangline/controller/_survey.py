@@ -32,7 +32,7 @@ class Survey:
     """Needs rights to read the whole cluster."""
 
     def __init__(self, api: Api, kinds: dict[Resource, Kind], on_change: Callable[[], None]) -> None:
-        self.feed = Feed(Scheduler(Rules(_PATIENCE)), lambda: self.caches, Settings())
+        self.feed = Feed(Scheduler(Rules(hold_delay=_PATIENCE)), lambda: self.caches, Settings())
         self.caches = Caches(api, kinds.values(), (), self._take, lambda resource: None)
         self.kinds = kinds
         self._on_change = on_change

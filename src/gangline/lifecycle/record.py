@@ -296,7 +296,7 @@ class Record(Struct, frozen=True, omit_defaults=True):
             reason, message = "Succeeded" if outcome.succeeded else "Failed", outcome.message
         return PastAttempt(self.attempt.number, self.grant.at, now, reason, message[:300], self.user)
 
-    def for_scheduler(self, job: str) -> Grant | None:
+    def for_scheduler(self, job: str, namespace: str = "") -> Grant | None:
         if not (grant := self.grant):
             return None
         assignments = grant.assignments.values()
@@ -310,6 +310,7 @@ class Record(Struct, frozen=True, omit_defaults=True):
             user=self.user,
             standing=grant.standing,
             replica=grant.replica,
+            namespace=namespace,
         )
 
 

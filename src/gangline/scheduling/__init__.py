@@ -6,7 +6,7 @@ kind and no wire format. It does no I/O, and is told the time.
 """
 
 from gangline.scheduling._budget import choice_of, flavors_by_request
-from gangline.scheduling._charges import ActivePod, Charge, Grant, Standing
+from gangline.scheduling._charges import ActivePod, Charge, Grant, Reservation, Standing
 from gangline.scheduling._demand import (
     ALL_NODES,
     NODE_NAME,
@@ -24,10 +24,23 @@ from gangline.scheduling._demand import (
     TopologyRequest,
 )
 from gangline.scheduling._disruptions import DisruptionBudget
+from gangline.scheduling._durations import Durations, Likeness
+from gangline.scheduling._forecast import Estimate, Forecast
 from gangline.scheduling._nodes import GPU_MODEL, Column, Node
 from gangline.scheduling._order import NO_SELECTOR
 from gangline.scheduling._packing import Ranking, Snapshot
-from gangline.scheduling._quota import Cohort, Flavor, Policy, Queue, Queues, Quota, ResourceGroup, UserRules
+from gangline.scheduling._playback import Ended, Evicted, Playback, Refused, Started
+from gangline.scheduling._quota import (
+    Cohort,
+    Flavor,
+    PastUse,
+    Policy,
+    Queue,
+    Queues,
+    Quota,
+    ResourceGroup,
+    UserRules,
+)
 from gangline.scheduling._rules import Rules
 from gangline.scheduling._scheduler import Scheduler
 from gangline.scheduling._verdicts import Cause, Nomination, Offer, Placement, Refusal, Verdict, Victim
@@ -35,9 +48,10 @@ from gangline.scheduling._view import SchedulerView
 
 __all__ = [
     "ALL_NODES", "GPU_MODEL", "NODE_NAME", "NO_SELECTOR", "OTHER_NODES", "ActivePod", "Ask", "Cause",
-    "Charge", "Choice", "Cohort", "Column", "Constraints", "DisruptionBudget", "Flavor", "Grant", "HostPort",
-    "Node", "Nomination", "Offer", "Placement", "PodInfo", "PodSet", "PodTerm", "Policy", "Purpose", "Queue",
-    "Queues", "Quota", "Ranking", "Refusal", "ResourceGroup", "Rules", "Scheduler", "SchedulerView", "Shape",
-    "Snapshot", "Spread", "Standing", "TopologyRequest", "UserRules", "Verdict", "Victim", "choice_of",
-    "flavors_by_request",
+    "Charge", "Choice", "Cohort", "Column", "Constraints", "DisruptionBudget", "Durations", "Ended",
+    "Estimate", "Evicted", "Flavor", "Forecast", "Grant", "HostPort", "Likeness", "Node", "Nomination",
+    "Offer", "PastUse", "Placement", "Playback", "PodInfo", "PodSet", "PodTerm", "Policy", "Purpose", "Queue",
+    "Queues", "Quota", "Ranking", "Refusal", "Refused", "Reservation", "ResourceGroup", "Rules", "Scheduler",
+    "SchedulerView", "Shape", "Snapshot", "Spread", "Standing", "Started", "TopologyRequest", "UserRules",
+    "Verdict", "Victim", "choice_of", "flavors_by_request",
 ]  # fmt: skip

@@ -78,17 +78,43 @@ class Grant(Struct, frozen=True):
     spare: tuple[tuple[int, ...], ...] = ()
     """Replicas that the job can lose and still run, each as its serials, the most expendable first."""
     finished: bool = False
-    """The job is over, and its pods keep their room only until another job needs it."""
+    """The job is over, or idle, and its pods keep their room only until another job needs it."""
     cohort: str = ""
     """Its queue's, against which it goes on counting if the queue is deleted."""
     user: str = ""
     standing: Standing = Standing.ADMITTED
     replica: bool = False
     """It is one of several that can do without each other, and so goes as early as a spare one."""
+    limit: float | None = None
+    """As in the ask that was granted."""
+    namespace: str = ""
+
+    @property
+    def ends_by(self) -> float | None:
+        return None if self.limit is None else self.granted + self.limit
 
     @property
     def tier(self) -> Tier:
         return None if self.finished else (self.queue, self.priority, self.standing)
+
+
+class Offered(Struct, frozen=True):
+    """An offer that its job has not stored yet."""
+
+    charges: list[Charge]
+    ends_by: float | None = None
+
+
+class Reservation(Struct, frozen=True, eq=False):
+    """Room that an administrator has set aside for a time."""
+
+    name: str
+    start: float
+    end: float
+    nodes: Mapping[str, Amounts | None]
+    """What it takes of each node. None is all."""
+    queues: frozenset[str] = frozenset()
+    """Whose room it is. With none, it is nobody's."""
 
 
 PodBatch = tuple[Charge, tuple[str, ...]]

@@ -146,10 +146,16 @@ class PodSet(Struct, frozen=True):
         return range(self.count % step or step, self.count + 1, step)
 
     def without(self, nodes: tuple[str, ...]) -> "PodSet":
+        return self._narrowed(Operator.NOT_IN, nodes)
+
+    def only_on(self, nodes: tuple[str, ...]) -> "PodSet":
+        return self._narrowed(Operator.IN, nodes)
+
+    def _narrowed(self, operator: Operator, nodes: tuple[str, ...]) -> "PodSet":
         if not nodes:
             return self
         own = self.shape.constraints
-        constraints = replace(own, selector=(*own.selector, Requirement(NODE_NAME, Operator.NOT_IN, nodes)))
+        constraints = replace(own, selector=(*own.selector, Requirement(NODE_NAME, operator, nodes)))
         return replace(self, shape=replace(self.shape, constraints=constraints))
 
 
@@ -180,9 +186,12 @@ class Ask(Struct, frozen=True, omit_defaults=True):
     """Nodes that it gets only if it does not fit without them, the worst first."""
     user: str = ""
     may_borrow: bool = True
+    limit: float | None = None
+    """For a start: the most seconds that it can hold room, with its pods' grace period."""
 
     @property
     def order(self) -> SortKey:
+        """By priority and age. Within a queue, `Lines.key` also favours short jobs."""
         return self.purpose is not Purpose.REPAIR, -self.priority, self.since, self.name, self.job
 
     @property
@@ -202,7 +211,7 @@ class Ask(Struct, frozen=True, omit_defaults=True):
         return any(matches(term.selector, each.shape.pod_info.labels) for each in self.pod_sets)
 
     def equivalence_key(self, anti_affinity: Iterable[PodTerm]) -> Hashable:
-        """Equal for asks that the same state refuses for the same reason, given these anti-affinity terms."""
+        """Equal for asks that need the same, given these terms, whoever asks and for how long."""
         if self.purpose is not Purpose.START:
             return self.job
         # A set's labels decide whether the other sets of the gang must be near it or apart from it.
@@ -210,16 +219,8 @@ class Ask(Struct, frozen=True, omit_defaults=True):
         sets = []
         for each in self.pod_sets:
             shape, pod_info = each.shape, each.shape.pod_info
-            labels = frozenset(pod_info.labels.items()) if with_labels else None
+            labels = (self.namespace, frozenset(pod_info.labels.items())) if with_labels else None
             pod_rules = labels, pod_info.ports, pod_info.affinity, pod_info.anti_affinity, pod_info.spread
             needs = frozenset(shape.requests.items()), shape.constraints, shape.priority, shape.placed
             sets.append((each.name, each.count, each.topology, each.group, needs, pod_rules))
-        return (
-            self.queue,
-            self.namespace,
-            self.priority,
-            self.preempts,
-            self.user,
-            self.may_borrow,
-            tuple(sets),
-        )
+        return self.queue, self.priority, self.preempts, self.may_borrow, tuple(sets)

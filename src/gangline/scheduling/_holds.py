@@ -1,12 +1,14 @@
 """Where to hold room for a job that has waited too long, and who may pass such a hold."""
 
+import math
 from collections.abc import Callable
 from functools import cache
 
 import numpy as np
 from msgspec.structs import replace
 
-from gangline.model.quantities import PODS, is_gpu, times, total
+from gangline.model.quantities import PODS, times, total
+from gangline.scheduling import _promises as promises
 from gangline.scheduling._budget import borrows
 from gangline.scheduling._demand import Ask, Purpose
 from gangline.scheduling._kept import KeptRoom, charges_of
@@ -14,6 +16,7 @@ from gangline.scheduling._ledger import Book
 from gangline.scheduling._nodes import Column, NodeTable
 from gangline.scheduling._packing import Snapshot
 from gangline.scheduling._placement import place, still_fits, unplaced
+from gangline.scheduling._rules import Rules
 from gangline.scheduling._turn import Turn
 from gangline.scheduling._verdicts import Placements, Refusal
 
@@ -24,15 +27,18 @@ def is_starving(turn: Turn, refusal: Refusal) -> bool:
     ask = turn.ask
     if ask.purpose is not Purpose.START:
         return ask.purpose is Purpose.REPAIR
-    return not refusal.never and turn.has_come(ask.since + turn.rules.hold_after)
+    return not refusal.never and turn.has_come(turn.rules.overdue_at(ask) + turn.rules.hold_delay)
 
 
 def hold_for(turn: Turn, before: KeptRoom | None) -> KeptRoom | None:
     ask, gives_way = turn.ask, yields_to(turn)
     # A hold is planned only around those that are ahead of it, so that no two chase each other.
     with turn.kept.ignoring(lambda e: not e.nomination and (turn.is_ahead_of(e.ask) or gives_way(e))):
-        placements = _plan(turn, before.placements if before else ())
-        return KeptRoom(ask, placements, borrows=borrows(turn.budget, ask.pod_sets)) if placements else None
+        plan = cache(lambda: _plan(turn, before.placements if before else ()))
+        placements, opens = promises.earliest(turn, before, plan) or (plan(), None)
+        return (
+            KeptRoom(ask, placements, None, borrows(turn.budget, ask.pod_sets), opens) if placements else None
+        )
 
 
 def yields_to(turn: Turn) -> Callable[[KeptRoom], bool]:
@@ -54,6 +60,25 @@ def yields_to(turn: Turn) -> Callable[[KeptRoom], bool]:
     return gives_way
 
 
+def backfills(turn: Turn) -> Callable[[KeptRoom], bool]:
+    """Which holds a job may use because it will have ended before they are needed."""
+    ends_by = turn.ends_by
+    return lambda hold: ends_by is not None and hold.opens is not None and ends_by <= hold.opens
+
+
+def longest_backfill(turn: Turn) -> float:
+    """The longest limit with which the job could use a hold that it now cannot."""
+    if turn.ask.limit is None:
+        return -math.inf
+    windows = (each.opens - turn.now for each in turn.kept if each.opens is not None)
+    return max((each for each in windows if each < turn.ask.limit), default=-math.inf)
+
+
+def is_firm(hold: KeptRoom, rules: Rules, now: float) -> bool:
+    promised = hold.opens is not None and hold.ask.limit is not None
+    return promised or hold.ask.since <= now - rules.firm_after
+
+
 def tolerates(turn: Turn) -> Callable[[KeptRoom], bool]:
     """Which holds a job may use as a last resort: those of far larger jobs, until they become firm.
 
@@ -61,8 +86,7 @@ def tolerates(turn: Turn) -> Callable[[KeptRoom], bool]:
     """
 
     def not_firm(hold: KeptRoom) -> bool:
-        firm = hold.ask.since <= turn.now - turn.rules.firm_after
-        if hold.nomination or hold.ask.purpose is not Purpose.START or firm:
+        if hold.nomination or hold.ask.purpose is not Purpose.START or is_firm(hold, turn.rules, turn.now):
             return False
         return _size(turn.ledger.table, turn.ask) * _FAR_LARGER <= _size(turn.ledger.table, hold.ask)
 
@@ -108,7 +132,7 @@ def _plan(turn: Turn, before: Placements) -> Placements | None:
 def _busy(ask: Ask, cleared: Snapshot, now: Snapshot) -> Column:
     """How much of what the job needs is taken on each node, by jobs that will end."""
     busy = np.zeros(len(now.table.nodes))
-    for name, weight in (each for each in _weights(ask, now) if each[0] != PODS):
+    for name, weight in (each for each in promises.weights(ask, now) if each[0] != PODS):
         busy += (cleared.free[name] - now.free[name]) / np.maximum(cleared.free[name], 1) * weight
     return (busy * 10_000).astype(np.int64)
 
@@ -117,15 +141,10 @@ def _lacking(ask: Ask, placements: Placements, now: Snapshot) -> float:
     """How much must still be freed on the planned nodes."""
     table, lacking = now.table, 0.0
     charges = [each for each in charges_of(ask, placements) if each.node]
-    for name, weight in _weights(ask, now):
+    for name, weight in promises.weights(ask, now):
         needed = table.zeros()
         for charge in charges:
             needed[table.rows[charge.node]] += charge.requests.get(name, 0) * charge.count
         short = np.maximum(needed - now.free[name], 0) / np.maximum(table.allocatable[name], 1)
         lacking += float(short[needed > 0].sum()) * weight
     return lacking
-
-
-def _weights(ask: Ask, snapshot: Snapshot) -> list[tuple[str, int]]:
-    names = {name for each in ask.pod_sets for name in each.shape.requests} & snapshot.free.keys()
-    return [(name, 100 if is_gpu(name) else 1) for name in sorted(names)]

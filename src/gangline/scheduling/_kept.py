@@ -18,6 +18,8 @@ class KeptRoom(Struct, frozen=True):
     nomination: Nomination | None = None
     """None for a hold, which gives way to jobs ahead of its own. A nomination gives way to nobody."""
     borrows: bool = False
+    opens: float | None = None
+    """For a hold: when it is free at the latest, if all that stand in its way have limits."""
 
 
 class KeptRooms:
@@ -30,6 +32,9 @@ class KeptRooms:
     def __bool__(self) -> bool:
         return bool(self._kept)
 
+    def __iter__(self) -> Iterator[KeptRoom]:
+        return (room for room, _ in self._kept.values())
+
     def asks(self) -> list[Ask]:
         return [room.ask for room, _ in self._kept.values()]
 
@@ -41,12 +46,12 @@ class KeptRooms:
         old, charges = self._kept.pop(job, (None, []))
         self._ledger.count(charges, -1, Book.KEPT)
         if old and old.nomination:
-            self._ledger.holdings.put(old.ask.queue, old.ask.user, (job, Nomination), ())
+            self._ledger.holdings.put(old.ask, (job, Nomination), ())
         if room:
             self._kept[job] = room, (charges := charges_of(room.ask, room.placements))
             self._ledger.count(charges, 1, Book.KEPT)
             if room.nomination:
-                self._ledger.holdings.put(room.ask.queue, room.ask.user, (job, Nomination), charges)
+                self._ledger.holdings.put(room.ask, (job, Nomination), charges)
         return old
 
     def held_for(self, job: str) -> list[Charge]:

@@ -13,15 +13,26 @@ from msgspec.structs import replace
 
 from gangline.model.quantities import Amounts
 from gangline.model.selectors import Labels
-from gangline.scheduling._charges import ActivePod, Charge, Grant, Item, PodBatch, SlotKey, Tier, runs
+from gangline.scheduling._charges import (
+    ActivePod,
+    Charge,
+    Grant,
+    Item,
+    Offered,
+    PodBatch,
+    Reservation,
+    SlotKey,
+    Tier,
+    runs,
+)
 from gangline.scheduling._demand import Ask, PodInfo, PodSet
 from gangline.scheduling._disruptions import DisruptionBudgets
 from gangline.scheduling._inter_pod import InterPod, PodIndex
 from gangline.scheduling._nodes import Column, Node, NodeTable
 from gangline.scheduling._packing import Ranking, Snapshot
-from gangline.scheduling._quota import Account, Accounts, Queues, UserRules
+from gangline.scheduling._quota import Account, Accounts, PastUse, Queues, UserRules
 from gangline.scheduling._staleness import Change, Granted, PodChanged, Shared
-from gangline.scheduling._users import Holdings, TurnKey
+from gangline.scheduling._users import Holdings
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -54,10 +65,16 @@ class Ledger:
         self.placeholders: dict[str, ActivePod] = {}
         self.departing: dict[str, float | None] = {}
         """Pods that are on their way out, with the time at which the scheduler first saw that."""
+        self.limited: set[str] = set()
+        """The jobs whose grants have a time limit."""
+        self.offers: dict[str, Offered] = {}
+        self.reservations: Sequence[Reservation] = ()
+        self.withheld: Mapping[str, Column] = {}
+        """What reservations keep from the job whose turn it is."""
         self.holdings = Holdings()
         self.disruption_budgets = DisruptionBudgets()
         self._always_fair, self._ranking, self._on_change = always_fair, ranking, on_change
-        self._queues = Queues()
+        self.queues = Queues()
         self._cohorts: dict[str, str] = {}
         """Each queue's cohort, as its jobs' grants have it."""
         self._pods_in: dict[SlotKey, tuple[str, ...]] = {}
@@ -92,13 +109,34 @@ class Ledger:
             self._on_change(Shared.NAMESPACES)
 
     def set_queues(self, config: Queues) -> None:
-        self._queues = config
+        self.queues = config
         self._cohorts = {queue: cohort for queue, cohort in self._cohorts.items() if self.in_queue(queue)}
         self.accounts = Accounts(config, self._always_fair, self._cohorts)
+        self.accounts.remember(self.holdings.past)
         for name, account in self.accounts.queues.items():
             for item, used in self.in_queue(name).items():
                 account.use(item, used)
         self._on_change(Shared.QUEUES)
+
+    def set_past_use(self, past: PastUse) -> None:
+        if past != self.holdings.past:
+            self.holdings.past = past
+            self.accounts.remember(past)
+            self._on_change(Shared.ORDER)
+
+    def set_reservations(self, reservations: Sequence[Reservation]) -> None:
+        if reservations != self.reservations:
+            self.reservations = reservations
+            self._on_change(Shared.ROOM)
+
+    def set_offer(self, ask: Ask, offered: Offered | None) -> list[Charge]:
+        """Returns the charges that it replaces."""
+        old, charges = self.offers.get(ask.job, Offered([])).charges, offered.charges if offered else []
+        _put(self.offers, ask.job, offered)
+        self.count(old, -1)
+        self.count(charges, 1)
+        self.holdings.put(ask, (ask.job, Offered), charges)
+        return old
 
     def set_pod(self, uid: str, pod: ActivePod | None) -> None:
         if (old := self.pods.get(uid)) == pod:
@@ -118,22 +156,25 @@ class Ledger:
         before, after = old.slots if old else {}, grant.slots if grant else {}
         changed = {(job, serial) for serial in {*before, *after} if before.get(serial) != after.get(serial)}
         if old:
-            self.holdings.put(old.queue, old.user, job, ())
+            self.holdings.put(old, job, ())
             self.tiers[old.tier].remove(job)
             if not self.tiers[old.tier]:
                 del self.tiers[old.tier]
         _put(self.grants, job, grant)
+        (self.limited.add if grant and grant.limit is not None else self.limited.discard)(job)
         self._batches.pop(job, None)
         self._recount(changed)
+        if old and grant and old.ends_by != grant.ends_by:
+            self._on_change(Shared.ROOM)
         if grant:
             self.batches(job, None)  # Now, or one preemption would have to do it for thousands of jobs.
-            self.holdings.put(grant.queue, grant.user, job, grant.slots.values())
+            self.holdings.put(grant, job, grant.slots.values())
             self.tiers.setdefault(grant.tier, set()).add(job)
             self._on_change(Granted(grant.tier))
             if self._cohorts.get(grant.queue, "") != grant.cohort:
                 self._cohorts[grant.queue] = grant.cohort
                 if grant.queue not in self.accounts.terms:
-                    self.set_queues(self._queues)
+                    self.set_queues(self.queues)
         for slot in changed:
             for uid in self._pods_in.get(slot, ()):
                 self._note_departure(uid)
@@ -153,14 +194,16 @@ class Ledger:
     def user_rules(self, queue: str) -> UserRules | None:
         return terms.users if (terms := self.accounts.terms.get(queue)) else None
 
-    def turn_key(self, ask: Ask) -> TurnKey:
-        """Its place among the asks of its own queue."""
-        return self.holdings.turn_key(self.user_rules(ask.queue), ask)
+    def ends_by(self, ask: Ask, now: float) -> float | None:
+        """When the job would have given back what it got now."""
+        if grant := self.grants.get(ask.job):
+            return grant.ends_by
+        return None if ask.limit is None else now + ask.limit
 
     def snapshot(self, pod_sets: Iterable[PodSet]) -> Snapshot:
         """The room on each node as it is now, for these pods."""
         table, staying = self.table, self.staying_placeholders(pod_sets)
-        return Snapshot(table, self._less(self._free, map(_on_node, staying)), self.inter_pod, self._ranking)
+        return Snapshot(table, self._open(self._free, map(_on_node, staying)), self.inter_pod, self._ranking)
 
     def staying_placeholders(self, pod_sets: Iterable[PodSet]) -> list[Charge]:
         """The placeholders that kube-scheduler would not remove for all of these pods."""
@@ -176,8 +219,16 @@ class Ledger:
         for charge in staying:
             stayers.count(charge.pod_info, (charge.node,), charge.count)
         inter_pod = replace(self.inter_pod, in_the_way=[stayers, *(self._indexes[each] for each in books)])
-        free = self._less(self.table.allocatable, [*counted, *map(_on_node, staying)])
+        free = self._open(self.table.allocatable, [*counted, *map(_on_node, staying)])
         return Snapshot(self.table, free, inter_pod, self._ranking)
+
+    def unused(self, resource: str) -> int:
+        """On all nodes together, with the room that is kept."""
+        free = self._free[resource].copy() if resource in self.table.allocatable else self.table.zeros()
+        for node, kept in self._on_nodes[Book.KEPT].items():
+            if node in self.table.rows:
+                free[self.table.rows[node]] += kept[resource]
+        return int(np.maximum(free, 0).sum(dtype=float))
 
     def on_node(self, node: str, book: Book | None = None) -> Counter[str]:
         return self._on_nodes[book].get(node, Counter())
@@ -274,6 +325,14 @@ class Ledger:
             yield
 
     @contextmanager
+    def withholding(self, room: Mapping[str, Column]) -> Iterator[None]:
+        before, self.withheld = self.withheld, room
+        try:
+            yield
+        finally:
+            self.withheld = before
+
+    @contextmanager
     def without_kept_quota(self) -> Iterator[None]:
         with ExitStack() as stack:
             for queue, reserved in self._in_queues[Book.KEPT].items():
@@ -340,6 +399,12 @@ class Ledger:
         elif uid not in self.departing:
             self.departing[uid] = None
             self._on_change(Shared.ROOM)  # It may spare a victim.
+
+    def _open(self, room: Mapping[str, Column], used: Iterable[tuple[str, Amounts]]) -> dict[str, Column]:
+        left = self._less(room, used)
+        for resource, column in self.withheld.items():
+            left[resource] -= column
+        return left
 
     def _less(self, room: Mapping[str, Column], used: Iterable[tuple[str, Amounts]]) -> dict[str, Column]:
         rows = self.table.rows

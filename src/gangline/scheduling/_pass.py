@@ -8,14 +8,18 @@ from msgspec.structs import replace
 
 from gangline.scheduling import _holds as holds
 from gangline.scheduling import _nominations as nominations
+from gangline.scheduling import _reservations as reservations
 from gangline.scheduling._budget import Budget, budget_of, flavor_attempts
 from gangline.scheduling._demand import Ask, Purpose
 from gangline.scheduling._explain import GAVE_UP, diagnose, explain, in_brief
+from gangline.scheduling._explain_time import for_min_run_time, for_reservation
 from gangline.scheduling._kept import KeptRoom, KeptRooms
 from gangline.scheduling._ledger import Ledger
-from gangline.scheduling._order import EquivalenceClass, Lines, Order, Rank, queue_refusal, rank_of
+from gangline.scheduling._lines import EquivalenceClass, Lines
+from gangline.scheduling._order import Order, Rank, queue_refusal, rank_of
 from gangline.scheduling._preemption import VictimSearch
 from gangline.scheduling._rules import Rules
+from gangline.scheduling._shortcuts import Shortcuts
 from gangline.scheduling._staleness import Change, Dependencies, Shared
 from gangline.scheduling._turn import Turn
 from gangline.scheduling._users import aside
@@ -23,6 +27,7 @@ from gangline.scheduling._verdicts import Cause, Nomination, Offer, Refusal, Ver
 
 _BEHIND = Refusal(Cause.BEHIND, "An earlier job waits in this StrictFIFO queue.")
 _VICTIM = Refusal(Cause.BEHIND, "The job is about to be preempted.", "preempted")
+_WAITS = Refusal(Cause.NODES, "It found no room that it could use.")
 _IN_VAIN = "Preempting all that it may displace would not make room."
 _OUTRANKED = "It preempts nobody, since a job that is ahead in its queue would at once displace it."
 
@@ -44,13 +49,16 @@ class Pass:
     ) -> None:
         self._ledger, self._lines, self._kept, self._rules = ledger, lines, kept, rules
         self._told, self._on_error = told, on_error
-        self._now = 0.0
+        self.now = 0.0
         self._refused: dict[EquivalenceClass, tuple[Ask, Refusal]] = {}
         """The ask that was tried for each class, and the cause."""
+        self._too_long: dict[EquivalenceClass, tuple[Ask, float]] = {}
+        """The last that was, and the longest limit that could still do better."""
         self._explained: dict[EquivalenceClass, Refusal] = {}
         self._never: WeakKeyDictionary[EquivalenceClass, Refusal | None] = WeakKeyDictionary()
         """Why a class would not fit an empty cluster, or None if it would."""
         self._holding_queues: set[str] = set()
+        self._shortcuts = None if rules.explains else Shortcuts(ledger, self._fits)
         self.dependencies = Dependencies()
         self.notice(Shared.NODES)
 
@@ -59,60 +67,87 @@ class Pass:
 
     def answers(self, now: float, newcomers: Iterable[Ask]) -> Iterator[tuple[Ask, Verdict]]:
         """All that is news. The caller must count each offer in the ledger before it takes the next."""
-        self._now = now
-        self._regroup()
+        self.now = now
+        self._lines.advance(now)
+        self._regroup(in_full=True)
         if stale := now >= self.dependencies.until:
             self._start_over()
         # Every job that has room kept takes a turn. Of the others, a class takes turns until one is refused.
         singly = {ask.job: ask for ask in (self._kept.asks() if stale else newcomers)}
-
-        def first_of(asks: Iterable[Ask]) -> Ask | None:
-            return next((each for each in asks if each.job not in singly), None)
-
-        firsts = (first_of(peers.asks) for peers in self._lines.classes()) if stale else ()
-        order = Order([*singly.values(), *filter(None, firsts)], self._rank, self._ledger.turn_key)
+        classes = self._lines.classes() if stale else ()
+        firsts = (next((ask for ask in peers.asks if ask.job not in singly), None) for peers in classes)
+        order = Order([*singly.values(), *filter(None, firsts)], self._rank, self._lines.turn_key)
+        shared: set[EquivalenceClass] = set()
         for ask in order:
             peers = self._lines.class_of[ask.job]
-            peers.answer_singly(ask)
+            if ask.job not in singly and (longest := self._longest_hopeful(ask, peers)) < (
+                ask.limit or math.inf
+            ):
+                shared.add(peers)
+                if longest > 0 and (hopeful := peers.next_after(ask, singly, longest)):
+                    order.add(hopeful)
+                continue
             verdict = self._take_turn(ask)
-            yield from self._news([ask], verdict, peers)
+            # A short job that has tried in vain to backfill keeps the answer of its class.
+            if ask.job in singly or peers not in shared or not isinstance(verdict, Refusal) or verdict.held:
+                peers.answer_singly(ask)
+                yield from self._news([ask], verdict, peers)
             if ask.has_pod_rules and self._regroup():
                 return
             if not isinstance(verdict, Refusal) and self._ledger.user_rules(ask.queue):
                 order.sort_again(ask.queue)
             if isinstance(verdict, Offer) and (account := self._budget(ask).account) and account.fair:
                 order.rank_again()
-            if ask.job in singly or not (follower := first_of(peers.behind(ask))):
+            if ask.job in singly or not (follower := peers.next_after(ask, singly)):
                 continue
-            if refusal := self._barred(follower, None) or self._refusal_of_peer(follower):
+            barred = self._barred(follower, None)
+            if peers not in shared and (refusal := barred or self._refusal_ahead(follower)):
+                shared.add(peers)
                 self.dependencies.add(follower)
                 yield from self._news(peers.share(refusal, follower, singly), refusal, peers)
-            else:
-                order.add(follower)
+            longest = self._too_long[peers][1] if self._refusal_ahead(follower) else math.inf
+            if not barred and (hopeful := peers.next_after(ask, singly, longest)):
+                order.add(hopeful)
+        self._has_come(self._lines.next_overdue)
+
+    def _longest_hopeful(self, ask: Ask, peers: EquivalenceClass) -> float:
+        """The longest limit with which a job of the class, from this one on, needs a turn."""
+        if not self._shortcuts or (longest := self._shortcuts.longest_limit(peers)) == math.inf:
+            return math.inf
+        may_hold = ask.queue not in self._holding_queues and self._has_come(self._rules.overdue_at(ask))
+        return math.inf if may_hold or self._never.get(peers, True) else longest
 
     def _start_over(self) -> None:
         if self.dependencies.changed & {Shared.NODES, Shared.QUEUES}:
             self._never.clear()
-        self._lines.set_aside(self._ledger.user_rules, self._told)
+        self._lines.set_aside(self._told)
+        if self._shortcuts:
+            self._shortcuts.start_over()
         self.dependencies = Dependencies()
-        self._refused, self._explained, self._holding_queues = {}, {}, set()
+        self._refused, self._too_long, self._explained, self._holding_queues = {}, {}, {}, set()
 
-    def _regroup(self) -> bool:
-        if regrouped := self._lines.regroup(self._ledger.inter_pod.anti_affinity_terms):
+    def _regroup(self, in_full: bool = False) -> bool:
+        if regrouped := self._lines.regroup(in_full):
             self.notice(Shared.ORDER)
         return regrouped
 
     def _take_turn(self, ask: Ask) -> Verdict:
-        before = self._kept.put(ask.job, None)
+        before, is_first = self._kept.put(ask.job, None), not self.dependencies.any_waits
         try:
-            verdict, room = self._consider(self._turn(ask), before)
+            turn = self._turn(ask)
+            with self._ledger.withholding(
+                reservations.withheld(self._ledger, turn.reservations_in_the_way())
+            ):
+                verdict, room = self._consider(turn, before)
         except Exception as error:
             verdict, room = self._failed(ask, error), None
         if not isinstance(verdict, Offer):
             self.dependencies.add(ask)
             self.dependencies.keeps_room |= room is not None
+        elif self._shortcuts:
+            self._shortcuts.room_taken()
         # Jobs whose turn came earlier may fit in what was kept, and other holds may have to move.
-        if before != room and (before or self._kept):
+        if before != room and (self._kept or (before and not is_first)):
             self.notice(Shared.ROOM)
         self._kept.put(ask.job, room)
         return verdict
@@ -182,13 +217,41 @@ class Pass:
                     break  # The queue would rather preempt than take what later attempts allow.
         return nomination
 
-    def _refusal_of_peer(self, ask: Ask) -> Refusal | None:
-        """A job has no better chance than one of its class that is ahead of it."""
+    def _refusal_ahead(self, ask: Ask) -> Refusal | None:
+        """That of a job of its class that is ahead of it."""
         peer, refusal = self._refused.get(self._lines.class_of[ask.job], (ask, None))
-        return refusal if peer.order < ask.order else None
+        return refusal if self._is_behind(ask, peer) else None
+
+    def _refusal_of_peer(self, ask: Ask) -> Refusal | None:
+        """A job has no better chance than one of its class that is ahead of it, unless it can backfill."""
+        if refusal := self._refusal_ahead(ask):
+            peer, longest = self._too_long[self._lines.class_of[ask.job]]
+            if ask.limit is None or (ask.limit > longest and self._is_behind(ask, peer)):
+                return refusal
+        return None
+
+    def _is_behind(self, ask: Ask, peer: Ask) -> bool:
+        return self._lines.key(peer) < self._lines.key(ask)
 
     def _find_room(self, turn: Turn) -> Verdict:
-        ask, search, note = turn.ask, VictimSearch(turn), _IN_VAIN
+        ask, search, peers = turn.ask, VictimSearch(turn), self._lines.class_of[turn.ask.job]
+        # Shortcuts are for a class that is known to fit an empty cluster.
+        shortcuts = None if self._never.get(peers, True) else self._shortcuts
+        if shortcuts and not search.has_rights and shortcuts.lacks_gpus(ask):
+            verdict, longest = _WAITS, -math.inf
+        elif not isinstance(found := self._search(turn, search, explains=not shortcuts), Refusal):
+            return found
+        else:
+            verdict, longest = found, holds.longest_backfill(turn)
+        if shortcuts:
+            shortcuts.refused(turn, peers)
+        self._too_long[peers] = ask, longest
+        if not self._refusal_ahead(ask):
+            self._refused[peers] = ask, verdict
+        return self._refused[peers][1]
+
+    def _search(self, turn: Turn, search: VictimSearch, explains: bool) -> Verdict:
+        note = _IN_VAIN
         with self._kept.ignoring(holds.yields_to(turn)):
             for budget, preempts in flavor_attempts(turn.budget):
                 if offer := self._offer(turn, budget):
@@ -202,21 +265,30 @@ class Pass:
                     note = _OUTRANKED
                 elif nomination:
                     return nominations.offer_if_free(turn, nomination) or nomination
+            if not explains:
+                return _WAITS
             with self._kept.ignoring(holds.tolerates(turn)):
                 refusal = self._diagnose(turn)
-        if search.had_candidates and not refusal.never:
-            refusal = replace(refusal, notes=(search.forbidden or note,))
-        self._refused[self._lines.class_of[ask.job]] = ask, refusal
-        return refusal
+            if refusal.never or not self._rules.explains:
+                return refusal if refusal.never else _WAITS
+            if search.had_candidates:
+                refusal = replace(refusal, notes=(search.forbidden or note,))
+            return for_min_run_time(turn, search) or for_reservation(turn) or refusal
+
+    def _fits(self, turn: Turn) -> bool:
+        passes, not_firm, in_time = holds.yields_to(turn), holds.tolerates(turn), holds.backfills(turn)
+        with self._kept.ignoring(lambda room: passes(room) or not_firm(room) or in_time(room)):
+            return turn.offer(turn.budget) is not None
 
     def _offer(self, turn: Turn, budget: Budget) -> Offer | None:
-        """Free room or, failing that, room that is held, but not yet against a job so small."""
-        if (offer := turn.offer(budget)) or not self._kept.include(not_firm := holds.tolerates(turn)):
-            return offer
-        with self._kept.ignoring(not_firm):
-            if offer := turn.offer(budget):
-                self.notice(Shared.ROOM)  # The hold may now do better elsewhere.
-            return offer
+        """Room that is free for as long as it needs it or, failing that, not held against so small a job."""
+        with self._kept.ignoring(holds.backfills(turn)):
+            if (offer := turn.offer(budget)) or not self._kept.include(not_firm := holds.tolerates(turn)):
+                return offer
+            with self._kept.ignoring(not_firm):
+                if offer := turn.offer(budget):
+                    self.notice(Shared.ROOM)  # The hold may now do better elsewhere.
+                return offer
 
     def _refused_turns(self) -> Iterator[Turn]:
         hopeful = (peers for peers, (_, refusal) in self._refused.items() if peers.asks and not refusal.never)
@@ -237,10 +309,12 @@ class Pass:
         if (peers := self._lines.class_of[turn.ask.job]) not in self._never:
             return in_brief(self._explain(turn, peers))
         self._explained.pop(peers, None)
-        return self._never[peers] or diagnose(self._ledger, turn.budget, turn.ask.least)
+        with self._ledger.withholding({}):
+            return self._never[peers] or diagnose(self._ledger, turn.budget, turn.ask.least)
 
     def _explain(self, turn: Turn, peers: EquivalenceClass) -> Refusal:
-        refusal = self._explained[peers] = explain(self._ledger, turn.budget, turn.ask.least)
+        with self._ledger.withholding({}):
+            refusal = self._explained[peers] = explain(self._ledger, turn.budget, turn.ask.least)
         # What fits an empty cluster depends on nodes and queues alone, unless a pod has affinity to others.
         if GAVE_UP not in refusal.notes and not any(e.shape.pod_info.affinity for e in turn.ask.pod_sets):
             self._never[peers] = in_brief(refusal) if refusal.never else None
@@ -271,12 +345,13 @@ class Pass:
         return Refusal(Cause.ERROR, f"Gangline failed while placing this job: {error!r:.300}.", never=True)
 
     def _turn(self, ask: Ask) -> Turn:
-        return Turn(ask, self._budget(ask), self._ledger, self._kept, self._rules, self._now, self._has_come)
+        state = self._ledger, self._lines, self._kept, self._rules
+        return Turn(ask, self._budget(ask), *state, self.now, self._has_come)
 
     def _has_come(self, time: float) -> bool:
-        if time > self._now:
+        if time > self.now:
             self.dependencies.until = min(self.dependencies.until, time)
-        return time <= self._now
+        return time <= self.now
 
     def _budget(self, ask: Ask) -> Budget:
         return budget_of(self._ledger, ask)

@@ -5,6 +5,7 @@ is reprieved, last first, unless the job would no longer fit.
 """
 
 import math
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import groupby, islice
@@ -48,6 +49,9 @@ class VictimSearch:
         self.had_candidates = False
         self.forbidden = ""
         """Says that a PodDisruptionBudget stood in the way, if one did."""
+        self._shielded_until: set[float] = set()
+        """When the jobs that were passed over will have had their queue's `minRunTime`."""
+        self._has_come = turn.has_come
         self._disrupts: dict[Candidate, Counter[tuple[str, str]]] = {}
         self._disrupted: Counter[tuple[str, str]] = Counter()
         if ledger.disruption_budgets and self._tiers:
@@ -67,6 +71,30 @@ class VictimSearch:
                 if budget.within or not reasons or _RECLAIM in reasons:
                     return nomination
         return None if budget.within else self._search(budget)
+
+    @property
+    def met_shields(self) -> bool:
+        return bool(self._shielded_until)
+
+    def possible_at(self, budget: Budget) -> float | None:
+        """After a search in vain: when enough jobs will have had their `minRunTime`, if that would help."""
+
+        def succeeds_at(then: float) -> bool:
+            self._has_come = lambda time: time <= then
+            return self.nomination(budget) is not None
+
+        times = sorted(self._shielded_until)
+        if not succeeds_at(times[-1]):
+            return None
+        return times[bisect_left(times, True, hi=len(times) - 1, key=succeeds_at)]
+
+    def _is_shielded(self, grant: Grant) -> bool:
+        queue = self._ledger.accounts.terms.get(grant.queue)
+        if not (queue and queue.min_run_time) or grant.finished or grant.standing is Standing.UNQUEUED:
+            return False
+        if shielded := not self._has_come(until := grant.granted + queue.min_run_time):
+            self._shielded_until.add(until)
+        return shielded
 
     def _has_lent(self, lender: Account) -> bool:
         rights = (self._right_to(tier, lender) for tier in self._tiers)
@@ -221,7 +249,7 @@ class VictimSearch:
                 if job == self._ask.job or not permits(grant := grants[job]):
                     continue
                 if not grant.spare and job not in taken:
-                    if grant.slots:
+                    if grant.slots and not self._is_shielded(grant):
                         yield Candidate(grant, None, True, reason)
                     continue
                 left = {serial for serial in grant.slots if (job, serial) not in self._taken}
@@ -229,7 +257,7 @@ class VictimSearch:
                     if left.issuperset(replica):
                         left.difference_update(replica)
                         yield Candidate(grant, replica, False, reason)
-                if left:
+                if left and not self._is_shielded(grant):
                     yield Candidate(grant, tuple(left), True, reason)
 
     def _right_to(self, tier: Tier, lender: Account | None) -> tuple[str, Callable[[Grant], bool]] | None:

@@ -65,6 +65,8 @@ class UserRules(Struct, frozen=True):
     """Whether, within a priority, the user who holds least goes first."""
     max_resources: Amounts = {}
     max_waiting: int | None = None
+    fair_between_namespaces: bool = False
+    """Whether, before that, the namespace that holds least does."""
 
 
 class Queue(Cohort, frozen=True):
@@ -81,6 +83,24 @@ class Queue(Cohort, frozen=True):
     """Preempt in an earlier flavor before trying later ones."""
     preempt_before_borrowing: bool = False
     users: UserRules | None = None
+    min_run_time: float = 0
+    """Seconds for which none of its jobs is preempted whole."""
+    usage_half_life: float | None = None
+
+    @property
+    def by_age(self) -> bool:
+        """Whether its settings put older jobs first, so that short ones must not pass them."""
+        return self.strict or self.within_queue is Policy.LOWER_OR_NEWER
+
+
+class PastUse(Struct, frozen=True):
+    """Means over the past, in which an hour counts half as much with each half-life."""
+
+    borrowed: Mapping[str, Mapping[str, float]] = {}
+    """By queue and resource: what was held beyond the queue's own quota."""
+    of_users: Mapping[tuple[str, str], Mapping[str, float]] = {}
+    """By queue and user."""
+    of_namespaces: Mapping[tuple[str, str], Mapping[str, float]] = {}
 
 
 class Queues(Struct, frozen=True):
@@ -100,6 +120,7 @@ class Account:
         self.total: Counter[Item] = Counter({item: quota.nominal for item, quota in self.quotas.items()})
         """Its own quota, and what its children pool."""
         self.used: Counter[Item] = Counter()
+        self.borrowed_before: Counter[str] = Counter()
 
     def lineage(self) -> Iterator["Account"]:
         account: Account | None = self
@@ -161,10 +182,10 @@ class Account:
                 self.use(item, -value)
 
     def share(self) -> float:
-        """The largest part of any resource in its tree that it has borrowed, divided by its weight."""
+        """The largest part of any resource in its tree that it borrows and has borrowed, by its weight."""
         if not self.parent:
             return 0.0
-        borrowed: Counter[str] = Counter()
+        borrowed = self.borrowed_before.copy()
         lendable: Counter[str] = Counter()
         for item in self.used:
             borrowed[item[1]] += max(0, -self.unborrowed(item))
@@ -201,6 +222,13 @@ class Accounts:
                 pooled = {item: value - account.kept(item) for item, value in account.total.items()}
                 account.parent.total.update(pooled)
         self._faults = {name: self._find_fault(name) for name in self.terms}
+
+    def remember(self, past: PastUse) -> None:
+        for account in (*self.queues.values(), *self.cohorts.values()):
+            account.borrowed_before.clear()
+        for name in past.borrowed.keys() & self.queues.keys():
+            for account in self.queues[name].lineage():
+                account.borrowed_before.update(past.borrowed[name])
 
     def fault(self, name: str) -> tuple[str, str] | None:
         """Why the queue admits nothing until an administrator corrects it."""

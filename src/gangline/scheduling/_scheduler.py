@@ -2,15 +2,15 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from gangline.model.selectors import Labels
-from gangline.scheduling._charges import ActivePod, Charge, Grant
+from gangline.scheduling._charges import ActivePod, Grant, Offered, Reservation
 from gangline.scheduling._demand import Ask
 from gangline.scheduling._disruptions import DisruptionBudget
 from gangline.scheduling._kept import KeptRoom, charges_of
 from gangline.scheduling._nodes import Node
-from gangline.scheduling._quota import Queues
+from gangline.scheduling._quota import PastUse, Queues
 from gangline.scheduling._rules import Rules
 from gangline.scheduling._staleness import LeftLine, Shared
 from gangline.scheduling._verdicts import Nomination, Offer, Verdict, is_hopeless
@@ -37,6 +37,12 @@ class Scheduler(SchedulerView):
     def set_queues(self, config: Queues) -> None:
         self._ledger.set_queues(config)
 
+    def set_past_use(self, past: PastUse) -> None:
+        self._ledger.set_past_use(past)
+
+    def set_reservations(self, reservations: Sequence[Reservation]) -> None:
+        self._ledger.set_reservations(reservations)
+
     def set_pod(self, uid: str, pod: ActivePod | None) -> None:
         self._ledger.set_pod(uid, pod)
 
@@ -47,9 +53,10 @@ class Scheduler(SchedulerView):
     def set_grant(self, job: str, grant: Grant | None) -> None:
         old = self.grants.get(job)
         self._ledger.set_grant(job, grant)
-        if grant and self._offered.get(job) and grant.serial > self._lines.asks[job].serial:
+        pending = self._ledger.offers.get(job)
+        if grant and pending and pending.charges and grant.serial > self._lines.asks[job].serial:
             # The job's serial has moved on, so its slots count in place of the offer, taken or not.
-            offered = self._put_offer(self._lines.asks[job], [])
+            offered = self._ledger.set_offer(self._lines.asks[job], None)
             taken = Counter(slot.node for at, slot in grant.slots.items() if not old or at not in old.slots)
             if taken != Counter(each.node for each in offered for _ in range(each.count)):
                 self._pass.notice(Shared.ROOM)
@@ -81,11 +88,11 @@ class Scheduler(SchedulerView):
         self._ledger.date_departures(now)
         newcomers, self._newcomers = self._newcomers, {}
         for ask, verdict in self._pass.answers(now, newcomers.values()):
-            self._tell(ask, verdict)
+            self._tell(ask, verdict, now)
         to_tell, self._to_tell = self._to_tell, set()
         return to_tell
 
-    def _tell(self, ask: Ask, verdict: Verdict) -> None:
+    def _tell(self, ask: Ask, verdict: Verdict, now: float) -> None:
         old, self._verdicts[ask.job] = self._verdicts.get(ask.job), verdict
         if is_hopeless(old) != is_hopeless(verdict) and self._ledger.user_rules(ask.queue):
             self._pass.notice(Shared.ORDER)
@@ -96,29 +103,22 @@ class Scheduler(SchedulerView):
                 self._to_tell.update(victim.job for victim in verdict.victims)
             case Offer():
                 self._lines.answered(ask)
-                self._put_offer(ask, charges_of(ask, verdict.placements))
+                offered = Offered(charges_of(ask, verdict.placements), self._ledger.ends_by(ask, now))
+                self._ledger.set_offer(ask, offered)
         self._to_tell.add(ask.job)
-
-    def _put_offer(self, ask: Ask, charges: list[Charge]) -> list[Charge]:
-        """Returns what it replaces."""
-        old, self._offered[ask.job] = self._offered.get(ask.job, []), charges
-        self._ledger.count(old, -1)
-        self._ledger.count(charges, 1)
-        self._ledger.holdings.put(ask.queue, ask.user, (ask.job, Offer), charges)
-        return old
 
     def _join_line(self, ask: Ask) -> None:
         self._lines.add(ask)
         self._newcomers[ask.job] = ask
-        if self._lines.of(ask.queue)[-1] is not ask or self._ledger.user_rules(ask.queue):
+        if self._lines.by_seniority(ask.queue)[-1] is not ask or self._ledger.user_rules(ask.queue):
             self._pass.notice(Shared.ORDER)
 
     def _leave_line(self, ask: Ask) -> None:
         self._lines.remove(ask)
-        offered = self._put_offer(ask, [])
+        offered = self._ledger.set_offer(ask, None)
         if self._ledger.user_rules(ask.queue):
             self._pass.notice(Shared.ORDER)
         kept = self._kept.put(ask.job, None)
         self._pass.notice(Shared.ROOM if offered or kept else LeftLine(ask))
-        for known in (self._verdicts, self._newcomers, self._stored_nominations, self._offered):
+        for known in (self._verdicts, self._newcomers, self._stored_nominations):
             known.pop(ask.job, None)

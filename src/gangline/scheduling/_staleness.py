@@ -60,6 +60,10 @@ class Dependencies:
         """One ask for each mix of the things that decide whom an ask may preempt."""
         self._pod_terms: set[PodTerm] = set()
 
+    @property
+    def any_waits(self) -> bool:
+        return bool(self._waiting)
+
     def add(self, ask: Ask) -> None:
         """The ask has been told to wait."""
         self._waiting[ask.queue, ask.priority, ask.preempts] = ask

@@ -1,15 +1,18 @@
 """One job's turn in a pass: what order, holds, preemption and explanation each have to go by."""
 
 from collections.abc import Callable
+from itertools import product
 
 from msgspec import Struct
 
 from gangline.scheduling._budget import Budget
-from gangline.scheduling._charges import ActivePod
+from gangline.scheduling._charges import ActivePod, Reservation
 from gangline.scheduling._demand import Ask, Purpose
 from gangline.scheduling._kept import KeptRooms
 from gangline.scheduling._ledger import Ledger
+from gangline.scheduling._lines import Lines
 from gangline.scheduling._placement import grow, place
+from gangline.scheduling._reservations import in_the_way, own_nodes
 from gangline.scheduling._rules import Rules
 from gangline.scheduling._verdicts import Offer
 
@@ -18,17 +21,32 @@ class Turn(Struct, frozen=True):
     ask: Ask
     budget: Budget
     ledger: Ledger
+    lines: Lines
     kept: KeptRooms
     rules: Rules
     now: float
     has_come: Callable[[float], bool]
     """Whether a time has come. If it has not, the answer goes stale when it does."""
 
+    @property
+    def ends_by(self) -> float | None:
+        return self.ledger.ends_by(self.ask, self.now)
+
+    def reservations_in_the_way(self, begins: float | None = None) -> list[Reservation]:
+        """If it got room now, or at that time."""
+        if not self.ledger.reservations:
+            return []
+        for each in self.ledger.reservations if self.ask.limit is not None else ():
+            self.has_come(each.start - (self.ask.limit or 0))  # From then on, it has another reason to wait.
+        return in_the_way(
+            self.ledger, self.ask, self.ledger.ends_by(self.ask, begins or self.now), self.has_come
+        )
+
     def offer(self, budget: Budget) -> Offer | None:
-        """Room that is free as the ledger now stands, if it can be on none of the nodes to avoid."""
-        ask = self.ask
-        for avoided in dict.fromkeys((ask.avoid, ask.avoid[:1], ())):
-            pod_sets = [each.without(avoided) for each in ask.pod_sets]
+        """Room that is free now: if it can be, what is reserved for its queue, and on no node to avoid."""
+        ask, reserved = self.ask, own_nodes(self.ledger, self.ask, self.now)
+        for avoided, only in dict.fromkeys(product((ask.avoid, ask.avoid[:1], ()), (reserved, ()))):
+            pod_sets = [each.without(avoided).only_on(only) for each in ask.pod_sets]
             if ask.purpose is Purpose.GROW:
                 placements = grow(self.ledger.snapshot, budget, pod_sets)
             else:
@@ -39,7 +57,7 @@ class Turn(Struct, frozen=True):
 
     def is_ahead_of(self, other: Ask) -> bool:
         if other.queue == self.ask.queue:
-            return self.ledger.turn_key(self.ask) < self.ledger.turn_key(other)
+            return self.lines.turn_key(self.ask) < self.lines.turn_key(other)
         return self.ask.order < other.order
 
     def leaving_pods(self) -> set[str]:

@@ -1,56 +1,72 @@
 """What each user holds of a queue, and what follows from that where the queue has rules for its users."""
 
-import heapq
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 
-from gangline.model.quantities import CPU, Amounts, for_quota, gpu_count, quantity, times, total
-from gangline.scheduling._charges import Charge
+from gangline.model.quantities import CPU, Amounts, for_quota, gpu_count, is_gpu, quantity, times, total
+from gangline.scheduling._charges import Charge, Grant
 from gangline.scheduling._demand import Ask, PodSet, Purpose
-from gangline.scheduling._quota import UserRules
+from gangline.scheduling._quota import PastUse, UserRules
 from gangline.scheduling._verdicts import Cause, Refusal
 
 TurnKey = tuple[object, ...]
 """The lowest goes first."""
+_Party = tuple[str, str, bool]
+"""A queue, a name, and whether that is a namespace's and not a user's."""
 
 
 class Holdings:
     """Grants, offers and nominations. They are summed only for the users of queues that have rules."""
 
     def __init__(self) -> None:
-        self._charges: dict[tuple[str, str], dict[Hashable, Collection[Charge]]] = {}
-        self._sums: dict[tuple[str, str], Amounts] = {}
+        self.past = PastUse()
+        self._charges: dict[_Party, dict[Hashable, Collection[Charge]]] = {}
+        self._sums: dict[_Party, Amounts] = {}
 
-    def put(self, queue: str, user: str, holder: Hashable, charges: Collection[Charge]) -> None:
-        held = self._charges.setdefault(key := (queue, user), {})
-        if held.pop(holder, None) or charges:
-            self._sums.pop(key, None)
-        if charges:
-            held[holder] = charges
-        elif not held:
-            del self._charges[key]
+    def put(self, job: Ask | Grant, holder: Hashable, charges: Collection[Charge]) -> None:
+        for party in (job.queue, job.user, False), (job.queue, job.namespace, True):
+            held = self._charges.setdefault(party, {})
+            if held.pop(holder, None) or charges:
+                self._sums.pop(party, None)
+            if charges:
+                held[holder] = charges
+            elif not held:
+                del self._charges[party]
 
     def of(self, ask: Ask) -> Amounts:
         """What its user holds in its queue."""
-        if (key := (ask.queue, ask.user)) not in self._charges:
+        return self._held((ask.queue, ask.user, False))
+
+    def _held(self, party: _Party) -> Amounts:
+        if party not in self._charges:
             return {}
-        if key not in self._sums:
-            charges = (each for some in self._charges[key].values() for each in some)
-            self._sums[key] = for_quota(total(times(each.requests, each.count) for each in charges))
-        return self._sums[key]
+        if party not in self._sums:
+            charges = (each for some in self._charges[party].values() for each in some)
+            self._sums[party] = for_quota(total(times(each.requests, each.count) for each in charges))
+        return self._sums[party]
 
-    def turn_key(self, rules: UserRules | None, ask: Ask) -> TurnKey:
-        return _fair_key(ask, self.of(ask)) if rules and rules.fair else ask.order
+    def turn_key(self, rules: UserRules | None, ask: Ask, key: TurnKey) -> TurnKey:
+        """Its key in line, with its user's share after the priority."""
+        parties = _parties(rules, ask)
+        return self._with_shares(key, {each: self._held(each) for each in parties}) if parties else key
 
-    def in_fair_order(self, line: Iterable[Ask]) -> Iterator[Ask]:
+    def in_fair_order(self, rules: UserRules, line: Iterable[tuple[TurnKey, Ask]]) -> list[Ask]:
         """The order in which they would start if none ended."""
-        held: dict[str, Amounts] = {}
-        by_user: dict[str, list[tuple[TurnKey, Ask]]] = {}
-        for ask in line:
-            before = held[ask.user] if ask.user in held else self.of(ask)
-            by_user.setdefault(ask.user, []).append((_fair_key(ask, before), ask))
-            held[ask.user] = total((before, _size(ask.pod_sets)))
-        return (ask for _, ask in heapq.merge(*by_user.values()))
+        held: dict[_Party, Amounts] = {}
+        keyed = []
+        for key, ask in line:
+            before = {each: held[each] if each in held else self._held(each) for each in _parties(rules, ask)}
+            keyed.append((self._with_shares(key, before), ask))
+            held |= {party: total((each, _size(ask.pod_sets))) for party, each in before.items()}
+        return [ask for _, ask in sorted(keyed)]
+
+    def _with_shares(self, key: TurnKey, held: Mapping[_Party, Amounts]) -> TurnKey:
+        shares: list[float] = []
+        for (queue, name, is_namespace), now in held.items():
+            past = (self.past.of_namespaces if is_namespace else self.past.of_users).get((queue, name), {})
+            gpus = sum(value for resource, value in past.items() if is_gpu(resource))
+            shares += gpu_count(now) + gpus, now.get(CPU, 0) + past.get(CPU, 0)
+        return *key[:2], *shares, *key[2:]
 
     def left_to(self, rules: UserRules | None, ask: Ask) -> Amounts:
         """How much more its user may take, of the resources that are limited. A repair takes nothing more."""
@@ -89,8 +105,12 @@ def aside(rules: UserRules, ask: Ask) -> Refusal:
     )
 
 
-def _fair_key(ask: Ask, held: Amounts) -> TurnKey:
-    return *ask.order[:2], gpu_count(held), held.get(CPU, 0), *ask.order[2:]
+def _parties(rules: UserRules | None, ask: Ask) -> list[_Party]:
+    """Those whose share orders the job."""
+    if not rules:
+        return []
+    namespace, user = (ask.queue, ask.namespace, True), (ask.queue, ask.user, False)
+    return [namespace] * rules.fair_between_namespaces + [user] * rules.fair
 
 
 def _size(pod_sets: Iterable[PodSet]) -> Amounts:

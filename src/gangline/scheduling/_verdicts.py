@@ -57,6 +57,8 @@ class Cause(StrEnum):
     BEHIND = "WaitingInLine"
     USER_LIMIT = "UserLimit"
     VICTIMS = "WaitingForPreemptedWorkloads"
+    RESERVED = "Reserved"
+    MIN_RUN_TIME = "WaitingForMinRunTime"
     ERROR = "InternalError"
 
 

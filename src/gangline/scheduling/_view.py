@@ -3,18 +3,22 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 
+from msgspec import Struct
 from msgspec.structs import replace
 
+from gangline.model.selectors import Labels
 from gangline.scheduling._budget import Budget, budget_of
-from gangline.scheduling._charges import Charge, Grant, Item, SlotKey
+from gangline.scheduling._charges import ActivePod, Grant, Item, Reservation, SlotKey
 from gangline.scheduling._demand import Ask, PodSet
-from gangline.scheduling._kept import KeptRooms
+from gangline.scheduling._holds import is_firm
+from gangline.scheduling._kept import KeptRoom, KeptRooms
 from gangline.scheduling._ledger import Book, Ledger
+from gangline.scheduling._lines import Lines
 from gangline.scheduling._nodes import Node
-from gangline.scheduling._order import Lines
 from gangline.scheduling._pass import Pass
 from gangline.scheduling._placement import place, still_fits, unplaced
-from gangline.scheduling._quota import Flavor, Queue
+from gangline.scheduling._quota import Flavor, PastUse, Queue, Queues
+from gangline.scheduling._reservations import intruding_slots
 from gangline.scheduling._rules import Rules
 from gangline.scheduling._verdicts import (
     Nomination,
@@ -27,27 +31,65 @@ from gangline.scheduling._verdicts import (
 )
 
 
+class State(Struct, frozen=True):
+    """All that a second scheduler must be told to decide as this one does."""
+
+    rules: Rules
+    queues: Queues
+    past_use: PastUse
+    reservations: Sequence[Reservation]
+    namespaces: Mapping[str, Labels]
+    nodes: Mapping[str, Node]
+    pods: Mapping[str, ActivePod]
+    grants: Mapping[str, Grant]
+    asks: Sequence[Ask]
+    promises: Mapping[str, float]
+
+
 class SchedulerView:
     def __init__(self, rules: Rules, on_error: Callable[[Ask, Exception], None] = lambda *_: None) -> None:
         self._ledger = Ledger(rules.fair_sharing, rules.ranking, lambda change: self._pass.notice(change))
-        self._lines = Lines()
+        self._lines = Lines(self._ledger, rules)
         self._kept = KeptRooms(self._ledger)
         self._verdicts: dict[str, Verdict] = {}
-        self._offered: dict[str, list[Charge]] = {}
+        self._rules = rules
         self._stored_nominations: dict[str, Nomination] = {}
         self._pass: Pass = Pass(self._ledger, self._lines, self._kept, rules, self._verdicts, on_error)
         self.nodes: Mapping[str, Node] = self._ledger.nodes.items().mapping
         self.grants: Mapping[str, Grant] = self._ledger.grants.items().mapping
 
+    def state(self) -> State:
+        ledger, rules = self._ledger, self._rules
+        there = dict(ledger.namespaces), dict(ledger.nodes), dict(ledger.pods), dict(ledger.grants)
+        asks = list(self._lines.asks.values())
+        return State(
+            rules, ledger.queues, ledger.holdings.past, ledger.reservations, *there, asks, self.promises()
+        )
+
     # Jobs.
+
+    def promises(self) -> dict[str, float]:
+        """The latest start of each job whose hold only a higher priority can pass or delay."""
+        holds = (each for each in self._kept if self._is_promise(each))
+        return {each.ask.job: max(each.opens, self._pass.now) for each in holds if each.opens is not None}
+
+    def _is_promise(self, hold: KeptRoom) -> bool:
+        if hold.opens is None or hold.borrows or not is_firm(hold, self._rules, self._pass.now):
+            return False
+        if (users := self._ledger.user_rules(hold.ask.queue)) and (
+            users.fair or users.fair_between_namespaces
+        ):
+            return False  # Another user's turn may come first.
+        older = (each.job for each in self._lines.senior_to(hold.ask) if each.job in self._lines.class_of)
+        return all(is_hopeless(self._verdicts.get(job)) for job in older)  # Or they may take its room.
 
     def asked(self, job: str) -> Ask | None:
         return self._lines.asks.get(job)
 
-    def verdict(self, job: str) -> Verdict | None:
+    def verdict(self, job: str, restated: bool = True) -> Verdict | None:
         verdict = self._verdicts.get(job)
         # A refusal's figures are brought up to date only for those who look at them.
-        if isinstance(verdict, Refusal):
+        if restated and isinstance(verdict, Refusal):
             verdict = self._verdicts[job] = self._pass.restated(job, verdict)
         return verdict
 
@@ -85,6 +127,15 @@ class SchedulerView:
             later = (each for each in others if (each.granted, each.job) > (grant.granted, job))
             return bool(ledger.excess(grant).difference(*map(ledger.excess, later)))
 
+    @property
+    def reservations(self) -> Sequence[Reservation]:
+        return self._ledger.reservations
+
+    def intruding(self, job: str, reservation: Reservation) -> set[int]:
+        """The serials of the job's slots that must make way for a reservation that has begun."""
+        grant = self._ledger.grants.get(job)
+        return set(intruding_slots(self._ledger, reservation, grant)) if grant else set()
+
     # Queues.
 
     @property
@@ -98,8 +149,9 @@ class SchedulerView:
     def line(self, queue: str) -> Sequence[Ask]:
         """Without the jobs that wait aside."""
         lines, rules = self._lines, self._ledger.user_rules(queue)
-        line = [ask for ask in lines.of(queue) if ask.job not in self._offered and ask.job not in lines.aside]
-        return list(self._ledger.holdings.in_fair_order(line)) if rules and rules.fair else line
+        waiting = (ask for ask in lines.by_seniority(queue) if ask.job in lines.class_of)
+        line = sorted((lines.key(ask), ask) for ask in waiting if ask.job not in lines.aside)
+        return self._ledger.holdings.in_fair_order(rules, line) if rules else [ask for _, ask in line]
 
     def places(self, queue: str) -> dict[str, int]:
         """Each job's in the line, from 1. One that can never start has none, unless it holds up the rest."""

@@ -22,6 +22,7 @@ class Job(Struct, frozen=True):
     namespace: str = "default"
     priority: int = 0
     time_limit: float | None = None
+    user: str = ""
 
     @property
     def gpus(self) -> int:

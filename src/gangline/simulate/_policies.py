@@ -14,6 +14,10 @@ class Policy(Struct, frozen=True):
     rules: Rules
     strict: bool | None = None
     """Whether every line is in strict order, or None for what each queue says."""
+    reads_limits: bool = False
+    """Whether the scheduler is told jobs' time limits."""
+    estimates: bool = False
+    """Whether starts are estimated along the way, to see how good the estimates are."""
 
 
 def best_fit(snapshot: Snapshot, shape: Shape) -> Column:
@@ -31,9 +35,11 @@ def spreading(snapshot: Snapshot, shape: Shape) -> Column:
 POLICIES = {
     each.name: each
     for each in (
-        Policy("gangline", Rules()),
+        Policy("gangline", Rules(), reads_limits=True, estimates=True),
         Policy("strict", Rules(math.inf), strict=True),
         Policy("best-effort", Rules(math.inf), strict=False),
+        # EASY backfill is what comes of having no patience: the first in line has its promise at once.
+        Policy("easy", Rules(0), strict=False, reads_limits=True),
         Policy("best-fit", Rules(math.inf, ranking=best_fit), strict=False),
         Policy("spreading", Rules(math.inf, ranking=spreading), strict=False),
     )

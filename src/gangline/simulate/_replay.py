@@ -1,12 +1,8 @@
-"""The controller's part, in simulated time: it asks, stores what it is offered, and evicts when told to.
+"""A trace played through the scheduler, and what became of each job."""
 
-Pods start and stop at once, and a job that is preempted starts again from the beginning.
-"""
-
-import heapq
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -14,20 +10,22 @@ from msgspec.structs import replace
 from gangline.model.quantities import gpu_count
 from gangline.scheduling import (
     Ask,
-    Charge,
+    Ended,
+    Evicted,
     Flavor,
     Grant,
-    Nomination,
-    Offer,
+    Playback,
     Queue,
     Queues,
     Quota,
-    Refusal,
+    Refused,
     ResourceGroup,
     Scheduler,
+    Started,
 )
 from gangline.simulate._jobs import Job
 from gangline.simulate._policies import Policy
+from gangline.simulate._predictions import Prediction, Predictor
 from gangline.simulate._site import Site
 
 _NO_QUEUE = "(none)"
@@ -68,6 +66,7 @@ class History(Struct, frozen=True):
     policy: str
     fates: list[Fate]
     moments: list[Moment]
+    predictions: Sequence[Prediction] = ()
 
 
 def replay(
@@ -87,12 +86,11 @@ class _Replay:
             f"{number:09}": Fate(job, site.queue_of(job), job.gpus, job.submitted)
             for number, job in enumerate(sorted(jobs, key=lambda each: each.submitted))
         }
-        self._endings: list[tuple[float, str]] = []
-        self._waiting: set[str] = set()
         self._wanted = 0
         self._gpus = _Gpus(site)
         self._now = -math.inf
-        self._scheduler = scheduler = Scheduler(policy.rules)
+        self._playback = Playback(scheduler := Scheduler(replace(policy.rules, explains=False)))
+        self._predictor = Predictor(scheduler) if policy.estimates else None
         scheduler.set_queues(_queues(site.queues, policy, jobs))
         for node in site.nodes:
             scheduler.set_node(node.name, node)
@@ -103,99 +101,61 @@ class _Replay:
 
     def run(self) -> History:
         arrivals = [(fate.job.submitted, key) for key, fate in reversed(self._fates.items())]
-        endings, scheduler, moments = self._endings, self._scheduler, []
-        while True:
-            events = arrivals[-1][0] if arrivals else math.inf, endings[0][0] if endings else math.inf
-            self._now = now = min(*events, scheduler.due if self._waiting else math.inf)
-            if now == math.inf:
-                break
-            while endings and endings[0][0] <= now:
-                self._end(heapq.heappop(endings)[1])
+        playback, moments = self._playback, []
+        while (now := min(arrivals[-1][0] if arrivals else math.inf, playback.due)) < math.inf:
+            self._now, arrived = now, []
+            self._hear(playback.pass_to(now))
             while arrivals and arrivals[-1][0] <= now:
-                self._ask(arrivals.pop()[1])
-            while self._waiting and scheduler.due <= now:
-                for key in sorted(scheduler.run_pass(now)):
-                    self._hear(key)
+                arrived.append(key := arrivals.pop()[1])
+                self._submit(key)
+            self._hear(playback.settle())
+            if self._predictor:
+                self._predictor.look(now, arrived)
             idle, stranded = (self._gpus.free, self._gpus.stranded) if self._wanted else (0, 0)
-            moments.append(Moment(now, self._gpus.used, len(self._waiting), idle, stranded))
-        for key, verdict in {key: scheduler.verdict(key) for key in self._waiting}.items():
+            moments.append(Moment(now, self._gpus.used, len(playback.waiting), idle, stranded))
+        for key, verdict in {key: playback.scheduler.verdict(key) for key in playback.waiting}.items():
             self._give_up(key, str(verdict))
-        return History(self._policy.name, list(self._fates.values()), moments)
+        predictions = self._predictor.predictions if self._predictor else ()
+        return History(self._policy.name, list(self._fates.values()), moments, predictions)
 
-    def _ask(self, key: str) -> None:
-        fate = self._fates[key]
-        job, fate.asked = fate.job, self._now
-        queue = (fate.queue if self._site.queues.queues else "") or (_NO_QUEUE if self._policy.strict else "")
-        ask = Ask(
-            key, job.namespace, job.pod_sets, queue, job.priority, job.submitted, serial=fate.preemptions
+    def _submit(self, key: str) -> None:
+        fate, has_queues = self._fates[key], bool(self._site.queues.queues)
+        job, limit = fate.job, self._site.limit_of(fate.job)
+        queue = (fate.queue if has_queues else "") or (_NO_QUEUE if self._policy.strict else "")
+        ask = Ask(key, job.namespace, job.pod_sets, queue, job.priority, job.submitted, user=job.user)
+        self._playback.submit(
+            replace(ask, limit=limit) if self._policy.reads_limits else ask,
+            min(job.duration, limit or math.inf),
         )
-        self._scheduler.set_ask(key, ask)
-        self._waiting.add(key)
         self._wanted += fate.gpus
 
-    def _leave_line(self, key: str) -> None:
-        self._scheduler.set_ask(key, None)
-        self._waiting.remove(key)
-        self._wanted -= self._fates[key].gpus
-
-    def _hear(self, key: str) -> None:
-        scheduler = self._scheduler
-        if key in scheduler.grants:
-            if scheduler.preemptions(key):
-                self._preempt(key)
-            return
-        match scheduler.verdict(key):
-            case Offer() as offer:
-                self._start(key, offer)
-            case Nomination() as nomination:
-                scheduler.set_ask(key, scheduler.asked(key), nomination)
-            case Refusal(never=True) as refusal:
-                # Its owner would delete it, and in strict order it would stop all behind it.
-                self._give_up(key, str(refusal))
-            case Refusal():
-                scheduler.set_ask(key, scheduler.asked(key))
-
-    def _start(self, key: str, offer: Offer) -> None:
-        fate, ask = self._fates[key], offer.ask
-        shapes = {each.name: each.shape for each in ask.pod_sets}
-        slots = [
-            Charge(node, shape.requests, shape.pod_info, ask.queue, each.choice.flavors)
-            for each in offer.placements
-            for shape in [shapes[each.pod_set]]
-            for node in each.nodes
-        ]
-        attempt = fate.preemptions + 1
-        grant = Grant(
-            key, dict(enumerate(slots)), attempt, attempt, ask.queue, ask.priority, ask.since, self._now
-        )
-        self._scheduler.set_grant(key, grant)
-        self._leave_line(key)
-        self._gpus.count(grant, 1)
-        fate.waited, fate.started = fate.waited + self._now - fate.asked, self._now
-        duration = min(fate.job.duration, fate.job.time_limit or math.inf)
-        heapq.heappush(self._endings, (self._now + duration, key))
-
-    def _release(self, key: str) -> Grant:
-        grant = self._scheduler.grants[key]
-        self._scheduler.set_grant(key, None)
-        self._gpus.count(grant, -1)
-        return grant
-
-    def _end(self, key: str) -> None:
-        self._release(key)
-        self._advance()
-
-    def _preempt(self, key: str) -> None:
-        fate = self._fates[key]
-        fate.lost += self._now - self._release(key).granted
-        fate.preemptions += 1
-        self._endings[:] = sorted(each for each in self._endings if each[1] != key)
-        self._ask(key)
-        if fate.preemptions >= _MOST_PREEMPTIONS:
-            self._give_up(key, f"It was preempted {fate.preemptions} times.")
+    def _hear(self, events: Iterable[Started | Ended | Evicted | Refused]) -> None:
+        now = self._now
+        for event in events:
+            if isinstance(event, Refused):
+                if event.refusal.never:  # Its owner would delete it, and in strict order it would stop all.
+                    self._give_up(event.job, str(event.refusal))
+                continue
+            fate = self._fates[key := event.grant.job]
+            self._gpus.count(event.grant, 1 if isinstance(event, Started) else -1)
+            if self._predictor:
+                self._predictor.hear(event, now)
+            match event:
+                case Started():
+                    fate.waited, fate.started = fate.waited + now - fate.asked, now
+                    self._wanted -= fate.gpus
+                case Ended():
+                    self._advance()
+                case Evicted(grant):
+                    fate.lost, fate.asked = fate.lost + now - grant.granted, now
+                    fate.preemptions += 1
+                    self._wanted += fate.gpus
+                    if fate.preemptions >= _MOST_PREEMPTIONS:
+                        self._give_up(key, f"It was preempted {fate.preemptions} times.")
 
     def _give_up(self, key: str, reason: str) -> None:
-        self._leave_line(key)
+        self._playback.withdraw(key)
+        self._wanted -= self._fates[key].gpus
         self._fates[key].failure = reason
         self._advance()
 

@@ -7,6 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from gangline.simulate._jobs import Trace
+from gangline.simulate._predictions import Prediction
 from gangline.simulate._replay import Fate, History, Moment
 from gangline.simulate._site import Site
 
@@ -46,6 +47,18 @@ class Timeline(_Data, frozen=True):
     jobs_waiting: list[float]
 
 
+class Estimates(_Data, frozen=True):
+    """How good the first estimates were, for the jobs that had to wait."""
+
+    jobs_that_waited: int
+    with_expected_start: int
+    median_error: float | None
+    median_error_by_limits: float | None
+    """If every job had been taken to run to its limit."""
+    with_latest_start: int
+    started_by_latest: int
+
+
 class Summary(_Data, frozen=True):
     policy: str
     span: float
@@ -63,6 +76,7 @@ class Summary(_Data, frozen=True):
     unfinished: int
     first_unfinished: list[Unfinished]
     timeline: Timeline
+    estimates: Estimates | None = None
 
 
 class Report(_Data, frozen=True):
@@ -110,7 +124,19 @@ def summarize(history: History, site: Site) -> Summary:
         len(unfinished),
         [Unfinished(each.job.name, each.failure) for each in unfinished[:_MOST_NAMED]],
         Timeline(round(span / _STEPS, 6), *lines),
+        _estimates(history.predictions) if history.predictions else None,
     )
+
+
+def _estimates(predictions: Sequence[Prediction]) -> Estimates:
+    def errors(field: str) -> list[float]:
+        times = ((getattr(each, field), each.started) for each in predictions)
+        return [said - started for said, started in times if said is not None]
+
+    expected, by_limits, latest = map(errors, ("expected", "by_limits", "latest"))
+    medians = [round(float(np.median(np.abs(each))), 3) if each else None for each in (expected, by_limits)]
+    kept = sum(each >= 0 for each in latest)
+    return Estimates(len(predictions), len(expected), medians[0], medians[1], len(latest), kept)
 
 
 def _grouped(fates: Sequence[Fate], key: Callable[[Fate], K]) -> dict[K, Waits]:

@@ -43,6 +43,9 @@ class Site(Struct, frozen=True):
             return local
         return job.queue or (known[0] if len(known) == 1 else "")
 
+    def limit_of(self, job: Job) -> float | None:
+        return job.time_limit or None
+
 
 def read_site(nodes: Path, queues: Path | None = None) -> Site:
     found: dict[str, Node] = {}
