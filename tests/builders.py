@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from gangline.model.objects import timestamp
+
 REFERENCE = Path(os.environ.get("GANGLINE_REFERENCE", Path(__file__).parents[2] / "shared")) / "upstream"
 needs_reference = pytest.mark.skipif(
     not REFERENCE.is_dir(), reason=f"upstream's files are not in {REFERENCE}; set GANGLINE_REFERENCE"
@@ -100,6 +102,11 @@ def queue(name, gpus, cpus=1000, **spec):
 
 def queue_policy(name, **spec):
     return manifest("gangline.dev/v1", "QueuePolicy", name, spec)
+
+
+def reservation(name, start, seconds, labels=(), **spec):
+    window = {"start": timestamp(start), "duration": f"{seconds}s", "nodeSelector": dict(labels)}
+    return manifest("gangline.dev/v1", "Reservation", name, window | spec)
 
 
 def default_queue(name, gpus, **spec):

@@ -14,6 +14,8 @@ import pytest
 import yaml
 
 from gangline.client.installing import install_crds, mutating_policies_in_force
+from gangline.health.api import NODE_HEALTH
+from gangline.history.api import JOB_RECORD
 from gangline.install import NAMESPACE as SYSTEM
 from gangline.kinds import KINDS
 from gangline.kube import connect
@@ -151,7 +153,9 @@ async def installed(nodes=None, crds=(), policies=(), **options):
 
 def _counter_of_writes(namespace):
     """A FlowSchema counts by user and namespace, and so leaves out what remains of earlier tests."""
-    groups = {kind.resource.group for kind in KINDS} | {WORKLOAD.group}
+    groups = {kind.resource.group for kind in KINDS} - {JOB_RECORD.group} | {WORKLOAD.group}
+    counted = (JOB_RECORD, *(kind.resource for kind in KINDS if kind.resource.group == JOB_RECORD.group))
+    ours = {f"{each.plural}{part}" for each in (*counted, NODE_HEALTH) for part in ("", "/status")}
     where = {
         "verbs": ["create", "update", "patch", "delete"],
         "namespaces": [namespace],
@@ -161,6 +165,8 @@ def _counter_of_writes(namespace):
         "subjects": [{"kind": "ServiceAccount", "serviceAccount": {"namespace": SYSTEM, "name": "gangline"}}],
         "resourceRules": [
             {"apiGroups": sorted(groups), "resources": ["*"], **where},
+            # Time alone changes a Usage or a Forecast.
+            {"apiGroups": [JOB_RECORD.group], "resources": sorted(ours), **where},
             {"apiGroups": [""], "resources": ["pods", "pods/status", "services", "secrets"], **where},
         ],
     }

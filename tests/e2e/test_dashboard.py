@@ -140,6 +140,10 @@ async def test_the_log_is_the_end_of_what_a_real_process_prints(space, page):
             HOSTILE,
         ]
         await space.delete(talker)
+        await expect(page.locator("#facts")).to_contain_text("This is from its history.")
+        await page.reload()
+        await expect(page.locator("#subtitle")).to_contain_text("Cancelled")
+        await page.goto(f"{page.url.partition('#')[0]}#job/0000")
         await expect(page.locator("#title")).to_have_text("No such job")
     finally:
         await space.api.request("DELETE", NODE.path(name="real"))

@@ -16,6 +16,7 @@ from gangline.model.errors import first_cause
 from gangline.model.resources import LEASE
 from tests.faults.oracle import Oracle, require
 from tests.faults.story import KINDS, MOVES, Story
+from tests.faults.usage import UsageOracle
 from tests.faults.wire import Weather, Wire
 from tests.space import Space
 from tests.virtual.clock import EPOCH, Broken
@@ -27,6 +28,8 @@ from tests.virtual.objects import is_gated, name_of, uid_of
 _QUIET = 4000
 """Seconds without a write that count as settled: more than the longest back-off."""
 _MOST_WRITES = 1000
+_NEVER_AT_REST = ("usages", "forecasts")
+"""Time alone changes these."""
 _WORST = Weather(crash=0.05, late=0.1, refusal=0.1, lost_reply=0.15, outage=0.5, slow=0.2, lag=0.3, drop=0.05)
 _TIMING = Timing(reaction=0.3, collection=3, start=(0.3, 0.3, 4), stop=(0.3, 0.3, 25), killed=0.3)
 _FLAGS = (
@@ -72,7 +75,7 @@ class History:
         self.seed, self.cut, self._verbose = seed, cut, verbose
         self.random, self.weather = random.Random(seed), Weather()
         self.counts = Counter()
-        self.writes, self._last_write, self._writing = 0, "", False
+        self.writes, self._changes, self._last_write, self._writing = 0, 0, "", False
 
     def run(self):
         """Raises `Broken`."""
@@ -98,7 +101,7 @@ class History:
         dice = random.Random(self.random.random())
         story = Story(self.server, dice, self.note, self._focus.kinds, self._focus.moves)
         self._cluster.dashboard.respond = story.ray.respond
-        self._oracle = Oracle(self.server, story)
+        self._oracle, self._usage = Oracle(self.server, story), UsageOracle(self.server)
         self.server.listeners.append(self._changed)
         self._flags = (*_FLAGS, f"--patience={dice.choice((10, 1e9, 1e9))}")
         weather = Weather(*(getattr(_WORST, f) * dice.choice((0, 0.3, 1)) for f in FAULTS))
@@ -130,6 +133,7 @@ class History:
             self._start(self._cluster.controller)
         await self._settle()
         self._oracle.at_rest(story.free())
+        self._usage.at_rest(self.counts["restart"] + self.counts["election"])
         if dice.random() < 0.3:
             # Nothing may depend on what a controller remembers, or on its having been woken.
             self.cut, writes, before = None, self.writes, self._oracle.standing()
@@ -142,7 +146,7 @@ class History:
 
     async def _settle(self):
         before = None
-        while before != (before := (self.writes, self.server.version)):
+        while before != (before := (self.writes, self._changes)):
             await asyncio.sleep(_QUIET)
 
     # The controller's life.
@@ -177,6 +181,9 @@ class History:
 
     @contextlib.contextmanager
     def writing(self, *what):
+        if self.is_calm and what[1] in _NEVER_AT_REST:
+            yield
+            return
         self.writes, self._last_write = self.writes + 1, " ".join(what)
         if self.writes > _MOST_WRITES:
             self._fail(Broken(f"never settles: it still writes {self._last_write}"))
@@ -194,6 +201,8 @@ class History:
 
     def _changed(self, resource, old, new):
         plural = resource.plural
+        self._changes += plural not in _NEVER_AT_REST
+        self._usage.changed(plural, old, new)
         if self._verbose and resource != LEASE:
             self._say(f"    {plural} {name_of(new or old)} {_summary(plural, new)}")
         if plural == "pods" and new and self._writing and (not old or is_gated(old)):

@@ -33,6 +33,7 @@ class Grant:
         record = json.loads(workload["metadata"]["annotations"][RECORD_ANNOTATION])
         self.workload, self.charged = uid_of(workload), namespace_of(workload) == UNQUEUED
         grant = record.get("grant", {})
+        self.adopted = record.get("attempt", {}).get("adopted", False)
         self.recovering = record.get("phase") == "Recovering"
         self.after_the_fact = grant.get("unqueued", False)
         """Whether it only charges for a pod that had its room already, and so gives out nothing."""
@@ -95,11 +96,14 @@ class Oracle:
     # After every change.
 
     def changed(self, plural, old, new):
-        if plural == "workloads" and new:
+        if plural == "workloads" and old and is_terminating(old):
+            return  # It was as good as gone when its deletion began.
+        if plural == "workloads" and new and not is_terminating(new):
             if not old or old["metadata"]["annotations"] != new["metadata"]["annotations"]:
                 before = self._grants.get(owner_of(new))
                 self._grants[owner_of(new)] = self._last[owner_of(new)] = grant = Grant(new)
-                self._first_slots.setdefault(owner_of(new), len(grant.slots))
+                if not old and (grant.adopted or owner_of(new) not in self._first_slots):
+                    self._first_slots[owner_of(new)] = len(grant.slots)
                 forgets = before and grant.serial < before.serial
                 require(
                     not forgets, f"runs twice: {name_of(new)} forgets pods, and would use their names again"
@@ -123,6 +127,7 @@ class Oracle:
             elif uid_of(new) in self._live and job_of(new) == uid_of(new):  # It may have been charged anew.
                 self._live[uid_of(new)] = job_of(new), slot_of(new), node_of(new), gpus_of(new)
         elif new and plural != "pods" and is_over(new):
+            self._story.ended.add(name_of(new))
             self._over.setdefault(uid_of(new), set(map(uid_of, self._server.all(RAY_CLUSTER))))
 
     def _let_in(self, pod):
@@ -134,6 +139,7 @@ class Oracle:
             return  # Another operator's, which is labelled only to be deleted.
         if self.fenced:
             self._check_pod(pod, ref)
+            self._check_order(pod)
         self._live[uid_of(pod)] = job, ref, node_of(pod), gpus_of(pod)
         if job not in self._grants:
             self._unforeseen.add(uid_of(pod))
@@ -156,6 +162,16 @@ class Oracle:
             require((other, its["serial"]) != (job, serial), f"runs twice: pod {name} shares its slot")
             earlier = other == job and its["attempt"] != ref["attempt"]
             require(not earlier, f"runs twice: pod {name} meets a pod of another attempt")
+
+    def _check_order(self, pod):
+        job = next((each for each in self._story.jobs.values() if each.uid == job_of(pod)), None)
+        if job and job.after:
+            ended = job.after in self._story.ended or not any(
+                name_of(each) == job.after and not is_over(each) and not is_terminating(each)
+                for resource in self._story.resources
+                for each in self._server.all(resource)
+            )
+            require(ended, f"too early: {job.name} runs, and {job.after} has not ended")
 
     def _held(self):
         """The GPUs on each node and in each queue: the union of the slots and the pods."""
@@ -210,6 +226,10 @@ class Oracle:
             if job_of(pod) and not has_ended(pod) and not is_gated(pod) and uid_of(pod) not in left:
                 running = pod["status"]["phase"] == "Running" and not is_terminating(pod)
                 require(running, f"partial: pod {name_of(pod)} does not run")
+                queue, owners = slot_of(pod).get("queue", ""), self._story.reserved().get(node_of(pod))
+                require(
+                    owners is None or queue in owners, f"intrudes: pod {name_of(pod)} is on a reserved node"
+                )
                 pods[job_of(pod)].append(pod)
         for job, grant in self._grants.items():
             if grant.charged:
@@ -286,11 +306,19 @@ class Oracle:
         require(grant, f"partial: {job.name} lacks pods and does not say why")
         if grant.wait["reason"] == "UserLimit":
             return
+        if grant.wait["reason"] == "WaitingForPredecessors":
+            before = self._story.jobs.get(job.after)
+            stored = before and self._server.find(*before.address)
+            # With no controller there to see it, a job that never ran may go without a trace.
+            unknown = not stored and "no such job" in grant.wait["message"]
+            require(unknown or (stored and not is_over(stored)), f"leak: {job.name} waits for {job.after}")
+            return
         if any(each.wait and each.wait.get("refusal", {}).get("held") for each in self._grants.values()):
             return  # Room that is held for one job is rightly kept from others.
         lacking, pool = job.size - workers, self._story.pool(job.queue)
         held, nodes = self._held()[0], {name_of(each): each for each in self._server.all(NODE)}
-        usable = (name for name in free if job.zone in ("", labels_of(nodes[name])[ZONE]))
+        open_to_it = (name for name in free if job.queue in self._story.reserved().get(name, [job.queue]))
+        usable = (name for name in open_to_it if job.zone in ("", labels_of(nodes[name])[ZONE]))
         room = (min(free[name], capacity_of(nodes[name]) - held[name]) for name in usable)
         fits = sum(gpus // job.gpus for gpus in room) >= lacking
         charged = sum(map(gpus_of, self._charged())) * (pool == self._story.pool("b"))

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 
 from msgspec import Struct
 
@@ -10,6 +11,7 @@ from gangline.kinds.pods.api import POD_GANG
 from gangline.kinds.pods.roles import LWS_NAME
 from gangline.kube import ApiError
 from gangline.model.association import JOB_LABEL
+from gangline.model.keys import AFTER
 from gangline.model.resources import NODE, POD, SERVICE_ACCOUNT, STATEFUL_SET, VOLUME_CLAIM, Resource
 from gangline.queues.api import WORKLOAD
 from gangline.queues.policy import USER
@@ -25,6 +27,7 @@ from tests.builders import (
     queue_policy,
     ray_cluster,
     ray_job,
+    reservation,
     template,
 )
 from tests.faults.gpus import free_gpus
@@ -63,6 +66,8 @@ MOVES = {
     "escape": 1,
     "kill_node": 1,
     "spoil_node": 1,
+    "reserve": 1,
+    "submit_after": 1,
 }
 """Each with its weight."""
 
@@ -89,6 +94,8 @@ class Job(Struct):
     """That of the volume which its pods with GPUs mount."""
 
     user: str = ""
+    after: str = ""
+    """The job whose end it waits for."""
 
     @property
     def address(self):
@@ -102,7 +109,8 @@ class Job(Struct):
 
     def manifest(self, priority=None):
         made = self._of_pods(priority) if self.kind in OF_PODS else self._of_jobs(priority)
-        return merged(made, {"metadata": {"annotations": {USER: self.user}}})
+        after = f"{self.after}:ended" if self.after else None
+        return merged(made, {"metadata": {"annotations": {USER: self.user, AFTER: after}}})
 
     def _of_pods(self, priority):
         name, size = self.name, self.size
@@ -169,6 +177,9 @@ class Story:
         self.ray = Ray(server)
         self.jobs = {}
         self.quotas = {}
+        self.resources, self.ended = set(), set()
+        """The types of the jobs so far, and the names of those that have been seen to end."""
+        self._windows = []
 
     def pool(self, queue):
         """The name of the quota that a queue draws on."""
@@ -243,17 +254,25 @@ class Story:
 
     # Jobs.
 
-    def submit(self):
+    def submit_after(self):
+        kinds = [each for each in self._kinds if each not in OF_PODS]
+        for before in self._one(each for each in self.jobs.values() if each.kind in kinds):
+            self.submit(kinds, before.name)
+
+    def submit(self, kinds=(), after=""):
         choose = self._random.choice
-        kind = choose(self._kinds)
+        kind = choose(kinds or self._kinds)
         size = 1 if kind == "pod" else 2 if "torch" in kind else choose((1, 2))
         # A name may come back, unless an earlier job's StatefulSet or pod still has it.
         taken = {*self.jobs, *map(name_of, (*self._server.all(STATEFUL_SET), *self._server.all(POD)))}
+        taken.update(each.after for each in self.jobs.values())
         name = next(each for number in range(99) if (each := f"{kind}{number}") not in taken)
         line = choose(("a", "a", "b", "a" if kind == "job" else ""))
         zone = choose(("", "", "", *_ZONES))
         least = 1 if kind in ("scaling", "elastic", "deployment") else size
-        job = Job(name, kind, size, choose((1, 1, 2)), line, least, zone=zone, user=choose(_USERS))
+        job = Job(
+            name, kind, size, choose((1, 1, 2)), line, least, zone=zone, user=choose(_USERS), after=after
+        )
         stored = self._add(job, choose(("low", "high")))
         if kind == "leader":
             self._apply(owners.of_group(stored, "leader", 1))
@@ -261,6 +280,7 @@ class Story:
     def _add(self, job, priority):
         stored = self._apply(job.manifest(priority))
         job.resource, job.uid, self.jobs[job.name] = self._resource(stored), uid_of(stored), job
+        self.resources.add(job.resource)
         return stored
 
     def scale(self):
@@ -372,6 +392,23 @@ class Story:
     def spoil_node(self):
         for node in self._one(each for each in self._server.all(NODE) if not node_faults.fault_of(each)):
             node_faults.set_fault(self._server, name_of(node), node_faults.REJECTS)
+
+    def reserve(self):
+        """One zone, soon. It ends during the faults, soon after them, or not within the history."""
+        if len(self._windows) < len(_ZONES):
+            zone, queues = _ZONES[len(self._windows)], self._random.choice(([], ["a"]))
+            start, seconds = (
+                time.time() + self._random.choice((0, 5, 60)),
+                self._random.choice((10, 600, 10**7)),
+            )
+            self._apply(reservation(zone, start, seconds, {storage.ZONE: zone}, clusterQueues=queues))
+            self._windows.append((zone, start + seconds, queues))
+
+    def reserved(self):
+        """The queues that may use each node that is reserved, once the history is at rest."""
+        zones = {zone: queues for zone, end, queues in self._windows if end > time.time()}
+        nodes = ((name_of(each), labels_of(each)[storage.ZONE]) for each in self._server.all(NODE))
+        return {name: zones[zone] for name, zone in nodes if zone in zones}
 
     def mend_device_plug_ins(self):
         """Or a job that fits nowhere else would try for ever. Dead nodes stay dead."""

@@ -15,6 +15,7 @@ from gangline.lifecycle.record import Asking, Record
 from gangline.lifecycle.supervision import preempted
 from gangline.lifecycle.sync import sync_slots
 from gangline.lifecycle.terms import Terms
+from gangline.lifecycle.time_limits import Limits
 from gangline.lifecycle.world import Settings
 from gangline.model.actions import DryRun
 from gangline.model.resources import POD
@@ -37,6 +38,7 @@ from gangline.scheduling import (
     Queues,
     Quota,
     Refusal,
+    Reservation,
     ResourceGroup,
     Rules,
     Scheduler,
@@ -124,7 +126,7 @@ class Job:
         self.record = replace(self.record, asking=Asking(stored))
 
     def grant(self):
-        return self.record.for_scheduler(self.start.job)
+        return self.record.for_scheduler(self.start.job, self.start.namespace)
 
     def gang(self, scheduler, now):
         """As a decision sees it, in a world of nothing but the scheduler. It sees no pods to lose."""
@@ -160,6 +162,7 @@ class Cluster:
         self.flavors = flavors or {"any": Flavor()}
         self.members = members
         self.namespaces = {}
+        self.reservations = []
         self.jobs = {}
         self.pods = {}
         self.errors = []
@@ -171,10 +174,13 @@ class Cluster:
 
     # What happens.
 
-    def submit(self, name, *pod_sets, queue="", priority=0, namespace=NAMESPACE, settle=True, preempts=True):
+    def submit(self, name, *pod_sets, queue="", priority=0, namespace=NAMESPACE, settle=True, **more):
+        """`more` takes an ask's `preempts`, `limit` and `user`."""
         self.now += 0.001
-        start = Ask(name, namespace, pod_sets, queue, priority, self.now, preempts=preempts)
-        self.jobs[name] = Job(start, {each.name: each.count for each in pod_sets})
+        start = Ask(name, namespace, pod_sets, queue, priority, self.now, **more)
+        self.jobs[name] = Job(
+            start, {each.name: each.count for each in pod_sets}, phases.first((), start.user)
+        )
         self.hear(name)
         if settle:
             self.settle()
@@ -232,6 +238,17 @@ class Cluster:
         self.namespaces[name] = labels
         self.scheduler.set_namespace(name, labels)
 
+    def reserve(self, name, starts_in, lasts, nodes, queues=()):
+        """`nodes` are whole, unless it maps each to the GPUs that are reserved of it."""
+        room = {n: {GPU: nodes[n]} if isinstance(nodes, dict) else None for n in nodes}
+        start = self.now + starts_in
+        self.reservations = [
+            *self.reservations,
+            Reservation(name, start, start + lasts, room, frozenset(queues)),
+        ]
+        self.scheduler.set_reservations(self.reservations)
+        self.settle()
+
     def set_queues(self, *members):
         self.members = members
         queues = tuple(each for each in members if isinstance(each, Queue))
@@ -242,6 +259,7 @@ class Cluster:
         """A new scheduler, told only what is stored."""
         self.scheduler = Scheduler(self.rules, lambda ask, error: self.errors.append((ask.job, error)))
         self.set_queues(*self.members)
+        self.scheduler.set_reservations(self.reservations)
         for name, each in self.nodes.items():
             self.scheduler.set_node(name, each)
         for name, labels in self.namespaces.items():
@@ -311,7 +329,10 @@ class Cluster:
 
     def decide(self, job):
         name, start = job.start.job, job.start
-        gang, terms = job.gang(self.scheduler, self.now), Terms(0, queue=start.queue, priority=start.priority)
+        gang, terms = (
+            job.gang(self.scheduler, self.now),
+            Terms(0, queue=start.queue, priority=start.priority, limits=Limits(start.limit, grace=0)),
+        )
         if commands := [
             each for each in preempted(gang, terms) if job.record.grant and isinstance(each, Command)
         ]:

@@ -101,7 +101,8 @@ async def test_every_job_goes_on_with_no_pod_disturbed_and_no_grant_changed(samp
         assert [each for each in decision.effects if isinstance(each, Create | Update | Delete)] == []
         assert decision.store is None
         # A pod under its owner's grant has no record.
-        assert (decision.record and decision.record.for_scheduler(job.metadata.uid)) == held
+        identity = job.metadata.uid, job.metadata.namespace
+        assert (decision.record and decision.record.for_scheduler(*identity)) == held
         with_records += decision.record is not None
     assert with_records == len(survey.workloads)
 

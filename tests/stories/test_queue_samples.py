@@ -43,5 +43,5 @@ async def test_each_queue_applies_with_no_field_lost_and_is_active_or_says_why_n
                 each,
                 lambda status, also=explained + alone: status["said"]["Active"]["reason"] in ("Ready", *also),
             )
-            unsupported = {"admissionScope", "concurrentAdmissionPolicy"} & each["spec"].keys()
+            unsupported = {"concurrentAdmissionPolicy"} & each["spec"].keys()
             assert all(field in status["said"]["Supported"]["message"] for field in unsupported)

@@ -6,6 +6,7 @@ import time
 from datetime import datetime
 from unittest import mock
 
+from gangline.controller import _forecasts
 from gangline.kube import _lease, _store
 
 EPOCH = 1_800_000_000.0
@@ -60,6 +61,7 @@ def virtual_time():
     loop = VirtualLoop()
     with (
         mock.patch.multiple(time, time=lambda: EPOCH + loop.time(), monotonic=loop.time),
+        mock.patch.object(_forecasts, "_REST", 0),  # Or real CPU time would make no two runs alike.
         mock.patch.object(_store, "datetime", _Datetime),
         mock.patch.object(_lease, "datetime", _Datetime),
         asyncio.Runner(loop_factory=lambda: loop) as runner,

@@ -13,9 +13,11 @@ import random
 import traceback
 from functools import cache
 
+from gangline.history.api import USAGE
 from gangline.install import crds
 from gangline.kinds import KINDS
 from gangline.model.resources import EVENT, LEASE, NAMESPACE
+from gangline.queues.forecasts import FORECAST
 from tests.space import BaseCluster, installation
 from tests.virtual.clock import virtual_time
 from tests.virtual.controller import ControllerTask, observed
@@ -60,8 +62,8 @@ class VirtualCluster(BaseCluster):
             self.server.create(self.server.catalog.resource(each["apiVersion"], each["kind"]), each)
 
     async def writes(self):
-        """How many the controller has sent, Events and its Lease aside."""
-        aside = EVENT.plural, LEASE.plural
+        """How many the controller has sent, but for Events and what time alone changes."""
+        aside = EVENT.plural, LEASE.plural, USAGE.plural, FORECAST.plural
         return sum(each.writes and each.target.plural not in aside for each in self.controller.requests)
 
     async def settle(self):

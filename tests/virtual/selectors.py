@@ -5,7 +5,7 @@ from functools import cache
 
 from tests.virtual.objects import labels_of, name_of
 
-_OPERATORS = {"=": "In", "==": "In", "in": "In", "!=": "NotIn", "notin": "NotIn"}
+_OPERATORS = {"=": "In", "==": "In", "in": "In", "!=": "NotIn", "notin": "NotIn", ">": "Gt", "<": "Lt"}
 
 
 @cache
@@ -14,7 +14,7 @@ def parsed(text):
     expressions = []
     for part in re.findall(r"(?:[^,(]|\([^)]*\))+", text):
         negated, key, operator, values = re.fullmatch(
-            r"\s*(!?)([\w./-]+)\s*(?:(==?|!=|in|notin)\s*\(?([^)]*)\)?)?\s*", part
+            r"\s*(!?)([\w./-]+)\s*(?:(==?|!=|in|notin|[<>])\s*\(?([^)]*)\)?)?\s*", part
         ).groups("")
         operator = _OPERATORS.get(operator, "DoesNotExist" if negated else "Exists")
         expressions.append({"key": key, "operator": operator, "values": re.split(r"\s*,\s*", values)})

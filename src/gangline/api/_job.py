@@ -5,7 +5,7 @@ import contextlib
 import logging
 import queue
 import subprocess
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -14,9 +14,10 @@ from msgspec.structs import replace
 from gangline.api._bridge import Bridge
 from gangline.client import steering
 from gangline.client.applying import Applied
-from gangline.client.details import answered, page, with_live_figures
+from gangline.client.details import Details, answered, page, with_live_figures
 from gangline.client.entering import forwarded, running_rank, usual_port
 from gangline.client.following import Listener, follow
+from gangline.client.history import as_details, with_uid
 from gangline.client.output import Output, Wanted
 from gangline.client.wording import explanation
 from gangline.kube import Api
@@ -58,15 +59,28 @@ class Job:
 
     def why(self) -> str:
         """Why it waits, or how it runs or ended, as `gangline why` tells it."""
-        row = self._bridge.call(answered(self._api, self._applied))
-        return printable("\n".join(explanation(self._bridge.call(with_live_figures(self._api, row)))))
+        return printable("\n".join(explanation(self._bridge.call(self._recalling(self._standing())).job)))
 
     def status(self) -> dict[str, Any]:
         """As `gangline status -o json` gives it."""
-        found: dict[str, Any] = msgspec.json.decode(
-            msgspec.json.encode(self._bridge.call(page(self._api, self._applied)))
-        )
+        details = self._bridge.call(self._recalling(page(self._api, self._applied)))
+        found: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(details))
         return found
+
+    async def _standing(self) -> Details:
+        """Unlike the whole page, it needs no right to read pods."""
+        return Details(
+            await with_live_figures(self._api, await answered(self._api, self._applied)), (), (), ""
+        )
+
+    async def _recalling(self, present: Awaitable[Details]) -> Details:
+        try:
+            return await present
+        except GanglineError:
+            with contextlib.suppress(GanglineError):
+                if past := await with_uid(self._api, self.namespace, self._meta.uid):
+                    return as_details(past)
+            raise
 
     def logs(
         self,

@@ -39,7 +39,7 @@ def controller(
     require_queue: RequireQueue = False,
     patience: Annotated[
         float | None,
-        Option(min=0, metavar="SECONDS", help="Hold room firmly for a job that has waited so long."),
+        Option(min=0, metavar="SECONDS", help="Let no job delay one that has waited so long."),
     ] = None,
     ready_timeout: Annotated[
         float, Option(min=1, metavar="SECONDS", help="Take back a gang that is not whole after so long.")
@@ -67,6 +67,12 @@ def controller(
         list[str] | None,
         Option(metavar="CLASS=RESOURCE", help="Charge claims of this DeviceClass as that. May be repeated."),
     ] = None,
+    history_days: Annotated[
+        int, Option(min=1, max=3650, metavar="DAYS", help="How long the record of an ended job is kept.")
+    ] = 30,
+    prometheus: Annotated[
+        str, Option(metavar="URL", help="Where DCGM's metrics tell which GPUs are idle.")
+    ] = "",
     allow: _Allow = None,
     forbid: _Forbid = None,
     leader_elect: Annotated[bool, Option("--leader-elect", help="Work only while holding a Lease.")] = False,
@@ -98,7 +104,11 @@ def controller(
     )
     rules = Rules(patience, fair_sharing=fair_sharing)
     inside = "KUBERNETES_SERVICE_HOST" in os.environ and not (kubeconfig or os.environ.get("KUBECONFIG"))
-    options = Options(settings, rules, _served(kinds, allow, forbid), inside, dry_run)
+    options = Options(
+        settings, rules, _served(kinds, allow, forbid), inside, dry_run, history_days, prometheus
+    )
+    if prometheus and not prometheus.lower().startswith(("http://", "https://")):
+        raise GanglineError("--prometheus takes a URL, as in http://prometheus.monitoring:9090")
     host, _, port = listen.rpartition(":")
     if listen and not (port.isdecimal() and int(port) < 2**16):
         raise GanglineError(f"--listen {listen}: write [HOST]:PORT, as in 127.0.0.1:8080")

@@ -1,7 +1,8 @@
 """Commands that tell of one job, of any kind."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 from typer import Option
@@ -11,7 +12,11 @@ from gangline.model.terminal import printable
 
 if TYPE_CHECKING:
     from gangline.client.applying import Applied
+    from gangline.client.details import Details
+    from gangline.client.rows import JobRow
     from gangline.kube import Api
+
+T = TypeVar("T")
 
 app = typer.Typer()
 
@@ -24,11 +29,11 @@ def why(name: Name, *, output: Output = Format.TEXT, place: Place) -> None:
     from gangline.client.details import answered, with_live_figures
     from gangline.client.wording import explanation
 
-    async def tell(api: "Api", job: "Applied") -> None:
-        row = await with_live_figures(api, await answered(api, job))
-        show(row, output, lambda: explanation(row))
+    async def look(api: "Api", job: "Applied") -> "JobRow":
+        return await with_live_figures(api, await answered(api, job))
 
-    place.about(name, tell)
+    row = _now_or_in_history(place, name, look, lambda past: past.job)
+    show(row, output, lambda: explanation(row))
 
 
 @app.command()
@@ -38,8 +43,28 @@ def status(name: Name, *, output: Output = Format.TEXT, place: Place) -> None:
     from gangline.cli._reports import job_page, show
     from gangline.client.details import page
 
-    found = place.about(name, page)
+    found = _now_or_in_history(place, name, page, lambda past: past)
     show(found, output, lambda: job_page(found))
+
+
+def _now_or_in_history(
+    place: Place,
+    name: str,
+    look: Callable[["Api", "Applied"], Awaitable[T]],
+    recall: Callable[["Details"], T],
+) -> T:
+    from gangline.client.history import as_details, last_called
+    from gangline.client.locating import NoSuchJob, locate
+
+    async def find(api: "Api", namespace: str) -> T:
+        try:
+            return await look(api, await locate(api, namespace, name, to_read=True))
+        except NoSuchJob:
+            if past := await last_called(api, namespace, name):
+                return recall(as_details(past))
+            raise
+
+    return place.run(find)
 
 
 @app.command()

@@ -67,7 +67,7 @@ class PodOptions:
         given = _given(self)
         for name, flag in (("labels", "--label"), ("env", "--env")):
             if name in given:
-                given[name] = dict(_pair(flag, each) for each in given[name])
+                given[name] = dict(pair(flag, each) for each in given[name])
         if self.volumes:
             given["volumes"] = dict(map(_mount, self.volumes))
             if len(given["volumes"]) < len(set(self.volumes)):
@@ -97,6 +97,9 @@ class ProgramOptions:
     head_memory: Annotated[_Text, Option(metavar="SIZE", help="For Ray's head. By default 4Gi.")] = None
     array: Annotated[
         _Text, Option(metavar="INDEXES", help="A task for each, as 0-19%3: three at a time.")
+    ] = None
+    after: Annotated[
+        _Texts, Option(metavar="NAME[:HOW]", help="Wait until this job has succeeded, failed or ended.")
     ] = None
     retries: Annotated[int | None, Option(metavar="N", help="How often to start again after a failure.")] = (
         None
@@ -144,7 +147,7 @@ def _flag(name: str) -> str:
     return "--" + singular.get(name, name).replace("_", "-")
 
 
-def _pair(flag: str, text: str) -> tuple[str, str]:
+def pair(flag: str, text: str) -> tuple[str, str]:
     key, equals, value = text.partition("=")
     if not (key and equals):
         raise GanglineError(f"{flag} {text}: write KEY=VALUE")
@@ -166,7 +169,7 @@ def _rule(text: str) -> object:
             return NodeLabels.parse(text)
         # A comma inside in(a,b) parts no pairs.
         return NodeLabels(
-            dict(_pair("--node-labels", each.strip()) for each in re.split(r",(?![^()]*\))", text))
+            dict(pair("--node-labels", each.strip()) for each in re.split(r",(?![^()]*\))", text))
         )
     except ValueError as error:
         raise GanglineError(f"--node-labels: {error}") from None

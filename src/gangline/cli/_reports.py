@@ -16,6 +16,7 @@ from gangline.model.quantities import CPU, MEMORY, amounts, gpu_count, is_gpu
 from gangline.model.terminal import printable
 
 _LONGEST_CELL = 100
+_MOST_NAMES = 4
 
 
 def show(data: object, output: Format, as_text: Callable[[], Iterable[str]]) -> None:
@@ -39,24 +40,24 @@ def job_page(found: Details) -> Iterator[str]:
             "ATTEMPT": each.attempt,
             "STARTED": timestamp(each.granted),
             "LASTED": duration(each.ended - each.granted),
-            "NODES": ",".join(each.nodes),
+            "NODES": some_of(each.nodes),
             "ENDED-AS": each.outcome,
-            "WITH": _gist(each.message),
+            "WITH": gist(each.message),
         }
         for each in (*found.attempts, *filter(None, [found.present_attempt]))
     )
     faults = (
         {"NODE": each.node, "FAULT": each.fault, "AT": timestamp(each.at)} for each in found.node_faults
     )
-    for table in filter(None, (_table(pods), _table(attempts), _table(faults))):
-        yield from ("", table)
+    for text in filter(None, (table(pods), table(attempts), table(faults))):
+        yield from ("", text)
 
 
 def queue_tables(
     jobs: Sequence[JobRow], quotas: Sequence[QuotaRow], inactive: Mapping[str, str]
 ) -> Iterator[str]:
     users, owners = any(job.user for job in jobs), any(job.owner for job in jobs)
-    arrays = any(job.tasks for job in jobs)
+    arrays, starts = any(job.tasks for job in jobs), any(job.start and job.start.expected for job in jobs)
 
     def cells(job: JobRow) -> dict[str, object]:
         return {
@@ -71,14 +72,16 @@ def queue_tables(
             "GPUS": gpu_count(amounts(job.resources)),
             "CPUS": job.resources.get(CPU),
             "REASON": job.reason or ("Unqueued" if job.unqueued else ""),
+            **({"STARTS-IN": _left(job.start.expected) if job.start else ""} if starts else {}),
+            **({"AT-LATEST": _left(job.start.latest) if job.start else ""} if starts else {}),
             **({"TASKS": _counts(job.tasks or {})} if arrays else {}),
             **({"USER": job.user} if users else {}),
             **({"OWNER": job.owner} if owners else {}),
         }
 
-    yield _table(map(cells, jobs)) or "No job runs or waits."
+    yield table(map(cells, jobs)) or "No job runs or waits."
     if quotas:
-        yield from ("", _table(map(msgspec.structs.asdict, quotas)))
+        yield from ("", table(map(msgspec.structs.asdict, quotas)))
     if inactive:
         yield from ("", *(f"Queue {name} admits nothing: {why}" for name, why in inactive.items()))
 
@@ -101,7 +104,7 @@ def node_table(nodes: Sequence[NodeRow]) -> Iterator[str]:
             "JOBS": ",".join(node.jobs),
         }
 
-    yield _table(map(cells, nodes)) or "The cluster has no nodes."
+    yield table(map(cells, nodes)) or "The cluster has no nodes."
     for node in (each for each in nodes if each.quarantined_until):
         yield f"\n{node.name} is quarantined until {node.quarantined_until}, for these jobs in a row:"
         for each in node.evidence:
@@ -109,7 +112,19 @@ def node_table(nodes: Sequence[NodeRow]) -> Iterator[str]:
         yield f"`gangline nodes --release {node.name}` ends that."
 
 
-def _gist(message: str) -> str:
+def some_of(names: Sequence[str]) -> str:
+    """A list that was already cut ends in +N."""
+    cut = int(names[-1]) - 1 if names and names[-1].startswith("+") else 0
+    return ",".join(
+        names if len(names) <= _MOST_NAMES else [*names[:_MOST_NAMES], f"+{len(names) + cut - _MOST_NAMES}"]
+    )
+
+
+def _left(moment: float | None) -> str:
+    return duration(moment - time.time()) if moment else ""
+
+
+def gist(message: str) -> str:
     """The last line, without the pod and the node, which have columns of their own."""
     return message.rstrip().rpartition("\n")[2].split(" failed with ", 1)[-1].strip()[:_LONGEST_CELL]
 
@@ -118,7 +133,7 @@ def _counts(tasks: Mapping[str, int]) -> str:
     return ",".join(f"{state}={count}" for state, count in tasks.items() if count)
 
 
-def _table(rows: Iterable[Mapping[str, object]]) -> str:
+def table(rows: Iterable[Mapping[str, object]]) -> str:
     """Plain columns with no empty cell, as `awk` likes them. Without rows there is no header either."""
     rows = list(rows)
     lines = [[name.upper() for name in row] for row in rows[:1]]

@@ -1,7 +1,7 @@
 """Commands that start jobs, from manifests or from a command."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -109,6 +109,7 @@ def submit(
     files: _Files = None,
     detach: Annotated[bool, typer.Option("--detach", "-d", help="Do not wait for the jobs.")] = False,
     again: Annotated[bool, typer.Option("--replace", help="First delete a job of the same name.")] = False,
+    test_only: Annotated[bool, typer.Option("--test-only", help="Only say when it would start.")] = False,
     output: _Output = None,
     program: ProgramOptions,
     pod: PodOptions,
@@ -120,13 +121,16 @@ def submit(
     from gangline.cli._narration import Narrator
     from gangline.kube import connect
 
-    work, narrator = _work(invocation, files, pod, program, output), Narrator(temporary=False)
+    work = _work(invocation, files, pod, program, None if test_only else output)
+    narrator = Narrator(temporary=False)
     for each in work if isinstance(work, list) else ():
         if namespace and (own := each.namespace or namespace) != namespace:
             raise each.error(f"is in namespace {own}, and -n says {namespace}")
 
     async def on_cluster() -> bool:
         async with connect(kubeconfig, context) as api:
+            if test_only:
+                return await _try_out(api, work, namespace or api.namespace, output or Format.TEXT)
             if isinstance(work, list):
                 applied = await _apply(api, work, namespace or api.namespace, again, narrator)
             else:
@@ -157,6 +161,32 @@ async def _apply(
         if (done := len(application.applied)) and application.unsent:
             whole = done + application.unsent
             narrator.say(f"Stopped after {done} of {whole}. Those named above stay; the rest were not sent.")
+
+
+async def _try_out(api: "Api", work: "list[Document] | Builder", namespace: str, output: Format) -> bool:
+    """Whether all would start in the end."""
+    from gangline.cli._reports import show
+    from gangline.client.applying import Application, IfThere
+    from gangline.client.files import documents_of
+    from gangline.client.starts import try_out
+    from gangline.client.users import who_am_i
+    from gangline.client.wording import prospects
+
+    documents = work if isinstance(work, list) else documents_of("the job", work.manifests_with(work.cargo()))
+    await Application(api, documents).check(namespace, IfThere.REPLACE)
+    trials = await try_out(api, documents, await who_am_i(api))
+
+    def lines() -> Iterator[str]:
+        for each in trials:
+            said = (
+                prospects(each.start, each.namespace, would=True)
+                if each.start
+                else ["It would not start.", each.obstacle]
+            )
+            yield f"{each.kind.lower()}/{each.name}: {' '.join(said)}"
+
+    show({"jobs": trials}, output, lines)
+    return not any(each.obstacle for each in trials)
 
 
 def _work(

@@ -1,6 +1,7 @@
 """The command that replays a trace."""
 
 import math
+import time
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gangline.cli._options import Format, Output
+from gangline.cli._options import Context, Format, Kubeconfig, Output, Place
 from gangline.model.errors import GanglineError
 
 if TYPE_CHECKING:
@@ -32,11 +33,15 @@ _COMPARED = (PolicyName.GANGLINE, PolicyName.STRICT, PolicyName.BEST_EFFORT)
 @app.command()
 def simulate(
     trace: Annotated[
-        Path, typer.Argument(metavar="TRACE", help="A CSV of jobs, or the controller's JSON log.")
-    ],
+        Path | None, typer.Argument(metavar="[TRACE]", help="A CSV of jobs, or the controller's JSON log.")
+    ] = None,
+    history: Annotated[
+        str, typer.Option(metavar="SINCE", help="In place of a trace, the cluster's own past, as 30d.")
+    ] = "",
     nodes: Annotated[
-        Path, typer.Option(metavar="FILE", help="Nodes as the sandbox takes them, Node objects, or a CSV.")
-    ],
+        Path | None,
+        typer.Option(metavar="FILE", help="Nodes as the sandbox takes them, Node objects, or a CSV."),
+    ] = None,
     queues: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Kueue's objects, in a file or a folder.")
     ] = None,
@@ -51,12 +56,15 @@ def simulate(
     ] = None,
     output: Output = Format.TEXT,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a page with plots.")] = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
 ) -> None:
-    """Replay a trace of jobs on given nodes and queues, and compare policies. It needs no cluster."""
+    """Replay a trace of jobs on given nodes and queues, and compare policies."""
     from msgspec.structs import replace
 
     from gangline.cli import _reports
-    from gangline.simulate import POLICIES, page, read_site, read_trace, report
+    from gangline.model.durations import moment
+    from gangline.simulate import POLICIES, changed, own_past, page, read_site, read_trace, report
 
     names = list(dict.fromkeys(policy or _COMPARED))
     if patience is not None and math.isnan(patience):
@@ -64,14 +72,23 @@ def simulate(
     if patience is not None and PolicyName.GANGLINE not in names:
         raise GanglineError("--patience applies to the policy gangline; add --policy gangline.")
     if html:
-        _check_target(html, [trace, nodes, *([queues] if queues else [])])
-    jobs, site = read_trace(trace), read_site(nodes, queues)
+        _check_target(html, [each for each in (trace, nodes, queues) if each])
+    if history and not trace:
+        since = moment("--history", history, time.time(), ahead=False)
+        jobs, site = Place(kubeconfig=kubeconfig, context=context).run(lambda api, _: own_past(api, since))
+        site = changed(site, nodes, queues)
+    elif trace and nodes and not history:
+        jobs, site = read_trace(trace), read_site(nodes, queues)
+    else:
+        raise typer.BadParameter("Give a trace and --nodes, or else --history.")
     policies = []
     for name in names:
         rules = replace(POLICIES[name].rules, fair_sharing=fair_sharing)
         rules = replace(rules, patience=patience) if name is PolicyName.GANGLINE else rules
         policies.append(replace(POLICIES[name], rules=rules))
-    result = report(trace.name, jobs, site, _replay(jobs, site, policies))
+    result = report(
+        trace.name if trace else f"the history of {history}", jobs, site, _replay(jobs, site, policies)
+    )
     if output is Format.TEXT:
         _print(result)
     else:

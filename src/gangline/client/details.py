@@ -52,11 +52,8 @@ async def details(api: Api, namespace: str, uid: str) -> Details | None:
         return None
     failed = record.outcome.message if record.outcome and not record.outcome.succeeded else ""
     rows = sorted(map(_pod_row, pods), key=lambda each: each.name)
-    # An earlier release noted only whole attempts.
-    older = (each for each in record.history if not record.tries or each.ended < record.tries[0].granted)
-    tries = [*(each for each in older if not record.restarts), *record.tries]
     present = record.present_try(time.time(), pods) if record.grant and not record.outcome else None
-    return Details(row, rows, tries, record.failure or failed, record.node_faults, present)
+    return Details(row, rows, record.past_tries, record.failure or failed, record.node_faults, present)
 
 
 async def answered(api: Api, job: Applied) -> JobRow:

@@ -23,6 +23,10 @@ OF_MANY_JOBS = (DEPLOYMENT, LEADER_WORKER_SET)
 """Each pod, or each group, is a job."""
 
 
+class NoSuchJob(GanglineError):
+    pass
+
+
 async def locate(api: Api, namespace: str, name: str, to_read: bool = False) -> Applied:
     """By [NAMESPACE/][KIND/]NAME. With no namespace from either, it is looked for in all.
 
@@ -35,9 +39,9 @@ async def locate(api: Api, namespace: str, name: str, to_read: bool = False) -> 
         places = await _namespaces_with(api, asked, name)
         if len(places) != 1:
             choice = f"Say which: {', '.join(f'{each}/{name}' for each in places)}."
-            raise GanglineError(
-                choice if places else f"Gangline knows no job {name} in any namespace that you may see."
-            )
+            if places:
+                raise GanglineError(choice)
+            raise NoSuchJob(f"Gangline knows no job {name} in any namespace that you may see.")
         [namespace] = places
     refusals: list[ApiError] = []
 
@@ -72,7 +76,7 @@ async def locate(api: Api, namespace: str, name: str, to_read: bool = False) -> 
     remedy = "`gangline queue` lists the jobs."
     if elsewhere := await _namespaces_with(api, asked, name):
         remedy = f"Try -n {' or -n '.join(elsewhere[:3])}."
-    raise GanglineError(f"Gangline knows no job {name} in namespace {namespace}. {remedy}")
+    raise NoSuchJob(f"Gangline knows no job {name} in namespace {namespace}. {remedy}")
 
 
 def split_name(text: str) -> tuple[str, str, str]:

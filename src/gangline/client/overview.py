@@ -8,13 +8,17 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
+from gangline.client.locating import listed
 from gangline.client.rows import JobRow, State, readable_row
+from gangline.client.starts import with_starts
 from gangline.controller import Survey
 from gangline.health.api import NODE_HEALTH, Evidence, HealthStatus
 from gangline.kube import Api, ApiError, Store, fill, watch
 from gangline.model.objects import Object
 from gangline.model.quantities import gpu_count, quantities
+from gangline.model.resources import Resource
 from gangline.queues.api import LOCAL_QUEUE, WORKLOAD
+from gangline.queues.forecasts import FORECAST, OF_WAITING_JOBS
 from gangline.queues.lines import Line, quota_use
 from gangline.scheduling import Refusal, SchedulerView
 
@@ -70,10 +74,11 @@ async def overview(api: Api, namespace: str | None) -> Overview:
     except ApiError as error:
         if error.code != 403:
             raise
-        workloads = await api.items(WORKLOAD, Object, namespace or api.namespace)
-        local_queues = await api.items(LOCAL_QUEUE, Object, namespace or api.namespace)
-        return _of_namespace(_StoredRows().of(workloads), local_queues)
-    return _of_cluster(survey, _StoredRows(), namespace)
+        namespace = namespace or api.namespace
+        workloads = await api.items(WORKLOAD, Object, namespace)
+        local_queues = await api.items(LOCAL_QUEUE, Object, namespace)
+        return _of_namespace(_StoredRows().of(workloads), local_queues, await _forecasts(api, namespace))
+    return _of_cluster(survey, _StoredRows(), namespace, await _forecasts(api, namespace or ""))
 
 
 async def watched_overview(
@@ -81,18 +86,33 @@ async def watched_overview(
 ) -> Callable[[], Overview]:
     """A function that gives the overview as it is then, with no request, for as long as `tasks` runs."""
     rows = _StoredRows()
+
+    async def watched(resource: Resource, within: str) -> Store[Object]:
+        store = Store(Object, lambda old, new: on_change())
+        try:
+            await fill(api, resource, store, within)  # Unlike a watch, it raises if refused.
+            tasks.create_task(watch(api, resource, store, within))
+        except ApiError as error:
+            if resource != FORECAST or error.code not in (403, 404):
+                raise
+        return store
+
     try:
         survey = await Survey.watched(api, tasks, on_change)
     except ApiError as error:
         if error.code != 403:
             raise
     else:
-        return lambda: _of_cluster(survey, rows, namespace)
-    stores = {each: Store(Object, lambda old, new: on_change()) for each in (WORKLOAD, LOCAL_QUEUE)}
-    for resource, store in stores.items():
-        await fill(api, resource, store, namespace or api.namespace)  # Unlike a watch, it raises if refused.
-        tasks.create_task(watch(api, resource, store, namespace or api.namespace))
-    return lambda: _of_namespace(rows.of(stores[WORKLOAD]), list(stores[LOCAL_QUEUE]))
+        of_all = await watched(FORECAST, namespace or "")
+        return lambda: _of_cluster(survey, rows, namespace, of_all)
+    workloads, queues, forecasts = [
+        await watched(each, namespace or api.namespace) for each in (WORKLOAD, LOCAL_QUEUE, FORECAST)
+    ]
+    return lambda: _of_namespace(rows.of(workloads), list(queues), forecasts)
+
+
+async def _forecasts(api: Api, namespace: str) -> list[Object]:
+    return [each.object for each in await listed(api, FORECAST, namespace, OF_WAITING_JOBS)]
 
 
 class _StoredRows:
@@ -109,7 +129,9 @@ class _StoredRows:
         return list(filter(None, self._known.values()))
 
 
-def _of_namespace(rows: Iterable[JobRow], local_queues: Sequence[Object]) -> Overview:
+def _of_namespace(
+    rows: Sequence[JobRow], local_queues: Sequence[Object], forecasts: Iterable[Object]
+) -> Overview:
     inactive = {
         queue.metadata.name: each["message"]
         for queue in local_queues
@@ -117,8 +139,8 @@ def _of_namespace(rows: Iterable[JobRow], local_queues: Sequence[Object]) -> Ove
         if (each["type"], each["status"]) == ("Active", "False")
     }
     lines = {each.metadata.name: Line.of(each) for each in local_queues}
-    rows = (_in_line(row, lines.get(row.queue, Line())) for row in rows)
-    return Overview(in_order(rows), list(_local_quotas(local_queues)), None, inactive)
+    placed = (_in_line(row, lines.get(row.queue, Line())) for row in with_starts(rows, rows, forecasts))
+    return Overview(in_order(placed), list(_local_quotas(local_queues)), None, inactive)
 
 
 def _in_line(row: JobRow, line: Line) -> JobRow:
@@ -126,12 +148,17 @@ def _in_line(row: JobRow, line: Line) -> JobRow:
     return replace(row, place=place) if place else row
 
 
-def _of_cluster(survey: Survey, rows: _StoredRows, namespace: str | None) -> Overview:
+def _of_cluster(
+    survey: Survey, rows: _StoredRows, namespace: str | None, forecasts: Iterable[Object]
+) -> Overview:
     scheduler = survey.answers()
     places = {
         job: place for queue in ("", *scheduler.queues) for job, place in scheduler.places(queue).items()
     }
-    stored = rows.of(each for each in survey.workloads if namespace in (None, each.metadata.namespace))
+    everyone = rows.of(survey.workloads)
+    stored = with_starts(
+        (each for each in everyone if namespace in (None, each.namespace)), everyone, forecasts
+    )
     jobs = in_order(_live(row, scheduler, places.get(row.uid)) for row in stored)
     inactive = {name: why[1] for name in sorted(scheduler.queues) if (why := scheduler.inactive(name))}
     quarantines = {e.metadata.name: e.status for e in survey.caches[NODE_HEALTH] if e.quarantined}

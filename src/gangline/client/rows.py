@@ -25,6 +25,21 @@ class State(StrEnum):
     SUSPENDED = "Suspended"
     SUCCEEDED = "Succeeded"
     FAILED = "Failed"
+    CANCELLED = "Cancelled"
+    """Only in history."""
+
+
+class Start(Struct, frozen=True, rename="camel"):
+    """When a waiting job will start, by the controller's last forecast."""
+
+    expected: float | None = None
+    latest: float | None = None
+    """A promise, unless a job of higher priority arrives."""
+    waits_for: Sequence[str] = ()
+    """Jobs that must end first, as NAMESPACE/KIND/NAME, as far as the reader may see them."""
+    waits_for_others: int = 0
+    unknown: str = ""
+    """Why none is expected."""
 
 
 class JobRow(Struct, frozen=True, rename="camel"):
@@ -60,12 +75,17 @@ class JobRow(Struct, frozen=True, rename="camel"):
     remarks: Sequence[str] = ()
     tasks: Mapping[str, int] | None = None
     """For an array, how many are in each state."""
+    start: Start | None = None
+    deadline: float | None = None
+    """When its time is up, while it runs."""
+    ended: float | None = None
+    """Given if it has been deleted, and this is from its history."""
 
 
 def job_row(workload: Object) -> JobRow | None:
     """As the controller last stored it."""
     meta, spec = workload.metadata, workload.spec(dict)
-    if not (owner := meta.controller) or not (record := Record.of(meta)):
+    if meta.terminating or not (owner := meta.controller) or not (record := Record.of(meta)):
         return None
     if held := record.for_scheduler(owner.uid):
         size = for_quota(total(each.requests for each in held.slots.values()))
@@ -98,6 +118,7 @@ def job_row(workload: Object) -> JobRow | None:
         unqueued=bool(grant and grant.unqueued),
         first_failure=record.failure,
         remarks=record.remarks,
+        deadline=grant.deadline if grant and not record.outcome else None,
     )
 
 

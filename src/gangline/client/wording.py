@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 
-from gangline.client.rows import KEEPS_ROOM, JobRow, State
+from gangline.client.rows import KEEPS_ROOM, JobRow, Start, State
 from gangline.lifecycle.commands import SUSPENDED
 from gangline.model.objects import timestamp
 
@@ -22,11 +22,17 @@ def explanation(job: JobRow) -> Iterator[str]:
             yield f"{job.name} {doing} {span}, with {job.pods} pod{'s' * (job.pods != 1)}, in {queue}."
         case State.SUSPENDED:
             yield f"{job.name} is not in line."
+        case State.CANCELLED:
+            yield f"{job.name} was cancelled."
         case _:
             yield f"{job.name} has {job.state.lower()}."
     facts = [f"submitted by {job.user}"] * bool(job.user) + [f"made by {job.owner}"] * bool(job.owner)
     if facts:
         yield f"It was {' and '.join(facts)}."
+    if job.ended:
+        yield f"It ended at {timestamp(job.ended)}, and has been deleted. This is from its history."
+    if job.deadline:
+        yield f"Its time is up {_when(job.deadline)}."
     if job.unqueued:
         yield "It took its room without waiting, and is the first to go if that is past its queue's quota."
     if job.refusal:
@@ -38,6 +44,8 @@ def explanation(job: JobRow) -> Iterator[str]:
             yield f"  These figures are from {timestamp(job.as_of)}."
     elif job.message:
         yield job.message
+    if job.start:
+        yield from prospects(job.start, job.namespace)
     if job.reason == KEEPS_ROOM:
         yield f"{job.hint} `gangline cancel {job.name}` frees it."
     elif job.reason == SUSPENDED:
@@ -46,6 +54,27 @@ def explanation(job: JobRow) -> Iterator[str]:
         yield f"Before that: {job.eviction}"
     yield from job.remarks
     yield from first_failure(job.first_failure, job.message)
+
+
+def prospects(start: Start, namespace: str, would: bool = False) -> Iterator[str]:
+    if not start.expected:
+        yield f"There is no estimate of its start: {start.unknown}."
+    elif would and start.expected < time.time() + 5:
+        yield "It would start at once."
+    else:
+        yield f"It {'would be' if would else 'is'} expected to start {_when(start.expected, 'about ')}."
+    if start.latest:
+        yield f"At the latest it starts {_when(start.latest)}, unless a higher priority arrives."
+    names = [each.removeprefix(f"{namespace}/") for each in start.waits_for]
+    if others := start.waits_for_others:
+        names.append(f"{others} {'other ' * bool(names)}job{'s' * (others != 1)} that you cannot see")
+    if names:
+        yield f"It {'would wait' if would else 'waits'} for the end of {', '.join(names)}."
+
+
+def _when(moment: float, about: str = "") -> str:
+    left = moment - time.time()
+    return f"at {timestamp(moment)}, in {about}{duration(left, ' ')}" if left >= 1 else "any moment now"
 
 
 def first_failure(failure: str, told: str) -> Iterator[str]:

@@ -40,6 +40,7 @@ class Caches:
         children: Iterable[Resource],
         on_change: Callable[[Resource, Any, Any], Any],
         on_arrival: Callable[[Resource], None],
+        more: Iterable[Resource] = (),
     ) -> None:
         self._api = api
         self._on_change = on_change
@@ -47,6 +48,7 @@ class Caches:
         self._whole: dict[Resource, type[Stored]] = {
             **{each: Object for kind in kinds for each in (kind.resource, *kind.reads)},
             **CONTEXT,
+            **dict.fromkeys(more, Object),
         }
         self._wanted = {*self._whole, *children}
         self._stores: dict[Resource, Store[Any]] = {}

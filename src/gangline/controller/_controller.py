@@ -10,42 +10,53 @@ from typing import Any
 import aiohttp
 from msgspec import Struct
 
+from gangline.controller._archive import Archive
 from gangline.controller._caches import Caches
 from gangline.controller._dead_nodes import DeadNodes
 from gangline.controller._dry_run import DryRunLog
 from gangline.controller._executor import Executor, Stale
 from gangline.controller._feed import QUEUE_CONFIG, Feed
+from gangline.controller._forecasts import Forecasts
+from gangline.controller._idleness import IdleJobs
 from gangline.controller._last_words import LastWords
 from gangline.controller._metrics import Metrics
 from gangline.controller._pacing import Pace, allowed_delay
 from gangline.controller._pod_requests import PodRequests
 from gangline.controller._quarantines import Quarantines
 from gangline.controller._queue_statuses import QueueStatuses
+from gangline.controller._retention import expire
 from gangline.controller._serving import pod_groups, servable
 from gangline.controller._tracking import Key, Tracker
-from gangline.controller._world import CachedWorld
+from gangline.controller._trial import trial_ask
+from gangline.controller._usage import UsageLog
+from gangline.controller._world import CachedWorld, Lookups
 from gangline.health.api import NODE_HEALTH
+from gangline.history.api import USAGE
 from gangline.kinds import KINDS
+from gangline.kinds.array.api import JOB_ARRAY
 from gangline.kube import Api, ApiError, LeaseLost, WorkQueue
 from gangline.lifecycle.decide import Decision, decide
 from gangline.lifecycle.job import Job
-from gangline.lifecycle.kind import Kind
+from gangline.lifecycle.kind import JobKind, Kind
 from gangline.lifecycle.record import RECORD_ANNOTATION, Record
 from gangline.lifecycle.world import Settings
 from gangline.model.actions import Action, Create, Effect, EmitEvent, PodRequest, RequeueAt, SetStatus, Update
 from gangline.model.association import index_keys
 from gangline.model.errors import Invalid
-from gangline.model.objects import Meta, Stored
+from gangline.model.objects import Manifest, Meta, Stored
 from gangline.model.pods import Pod
 from gangline.model.resources import EVENT, NODE, POD, Resource
 from gangline.queues.api import LOCAL_QUEUE, WORKLOAD
+from gangline.queues.forecasts import FORECAST
+from gangline.queues.reservations import RESERVATION
 from gangline.scheduling import Ask, Rules, Scheduler
 
 log = logging.getLogger(__name__)
 
 _JOBS_AT_ONCE = 16
 _AFTER_STALE = 0.5
-_BEAR_ON_QUEUES = {*QUEUE_CONFIG, LOCAL_QUEUE, WORKLOAD, POD}
+_BEAR_ON_QUEUES = {*QUEUE_CONFIG, LOCAL_QUEUE, WORKLOAD, POD, RESERVATION, NODE}
+_BEAR_ON_STARTS = {*QUEUE_CONFIG, WORKLOAD, RESERVATION, FORECAST}
 
 
 class Options(Struct, frozen=True):
@@ -55,6 +66,9 @@ class Options(Struct, frozen=True):
     in_cluster: bool = False
     """Whether pods can be reached by their own addresses."""
     dry_run: bool = False
+    history_days: int = 30
+    prometheus: str = ""
+    """The URL of one that has DCGM's metrics."""
 
 
 class Controller:
@@ -70,7 +84,12 @@ class Controller:
         self._feed = Feed(
             Scheduler(options.rules, self._placement_failed), lambda: self._caches, options.settings
         )
-        self.metrics = Metrics(self._feed.scheduler, self._feed.jobs.values)
+        self._usage = UsageLog(api, lambda: self._caches, lambda span: self.metrics.span_ended(span))
+        self.metrics: Metrics = Metrics(self._feed.scheduler, self._feed.jobs.values, self._usage.meter)
+        self._archive = Archive(api, lambda: self._caches, self._usage, self._tracker.changed)
+        self._forecasts = Forecasts(api, self._feed, self._trial_ask)
+        self._idle_jobs = IdleJobs(options.prometheus, self._uses_gpus, self._tracker.changed)
+        self._feed.on_reservations = lambda: self._tracker.changed(RESERVATION)
         self._feed.on_record = self._record_changed
         self._dry_run = DryRunLog() if options.dry_run else None
         api.on_answer = lambda method, code: self.metrics.requests.labels(method, code).inc()
@@ -91,7 +110,9 @@ class Controller:
             log.warning("Not serving %s: their CRDs are not installed", ", ".join(sorted(missing)))
         children = [EVENT, *(each for kind in self._kinds.values() for each in kind.watches)]
         children += await pod_groups(self._api, self._options.settings.gang_scheduler)
-        self._caches = Caches(self._api, self._kinds.values(), children, self._changed, self._tracker.changed)
+        self._caches = Caches(
+            self._api, self._kinds.values(), children, self._changed, self._tracker.changed, (USAGE, FORECAST)
+        )
         self._executor = Executor(self._api, self._caches)
         direct = (
             aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar()) if self._options.in_cluster else None
@@ -99,8 +120,16 @@ class Controller:
         async with direct or contextlib.nullcontext(), asyncio.TaskGroup() as tasks:
             tasks.create_task(self._last_words.run())
             self._pod_requests = PodRequests(self._api, direct, tasks, self._tracker.changed)
+            self._lookups = Lookups(
+                self._pod_requests.response,
+                self._last_words.completed,
+                self._archive.latest,
+                lambda job: self._idle_jobs.idle.get(job),
+            )
             await self._caches.start(tasks)
             self._feed.refresh_queues()
+            self._usage.meter.catch_up(time.time())
+            self._feed.set_past_use(await self._usage.past_use(self._feed.scheduler.queues))
             self._find_pods()
             self._unseen = {key for uid, key in self._keys.items() if not self._wants_nothing(uid)}
             for key in sorted(self._keys.values(), key=lambda each: each not in self._unseen):
@@ -114,6 +143,12 @@ class Controller:
             if not self._dry_run:
                 tasks.create_task(self._queue_statuses.run(self._caches, self._feed, self._executor))
                 tasks.create_task(self._quarantines.run(self._caches, self._executor))
+                tasks.create_task(self._archive.run(list(self._kinds)))
+                tasks.create_task(self._usage.run())
+                tasks.create_task(self._usage.keep_telling(self._feed))
+                tasks.create_task(expire(self._api, self._caches, self._usage, self._options.history_days))
+                tasks.create_task(self._forecasts.run(self._caches, self._archive.durations))
+                tasks.create_task(self._idle_jobs.run(self._caches, self._feed))
             if self._options.settings.force_delete and not self._dry_run:
                 tasks.create_task(self._dead_nodes.run(self._caches, self._executor))
             await self._feed.run(self._wake, self.metrics.decisions.labels("line").observe)
@@ -131,17 +166,31 @@ class Controller:
         self.metrics.changed(workload, old, new)
         self._quarantines.record_changed(workload, old, new)
 
-    def _changed(self, resource: Resource, old: Any, new: Any) -> None:
+    def _tell_background_tasks(self, resource: Resource, old: Any, new: Any) -> None:
         if resource in _BEAR_ON_QUEUES:
             self._queue_statuses.news.set()
-        if resource == POD:
+        if resource in _BEAR_ON_STARTS:
+            self._forecasts.news.set()
+        if resource in QUEUE_CONFIG and not (old and new and old.raw_spec == new.raw_spec):
+            self._usage.queues_changed.set()
+            self._idle_jobs.queues_changed.set()
+        elif resource == POD:
             self._dead_nodes.pod_changed(old, new)
             self._last_words.pod_changed(old, new)
+            self._usage.meter.pod_changed(new or old, time.time())
+        elif resource == WORKLOAD:
+            self._archive.workload_changed(old, new, starting=not self._started)
+        elif resource == JOB_ARRAY:
+            self._archive.array_changed(old, new)
         elif resource == NODE and new and not new.ready:
             self._dead_nodes.node_failed(new.metadata.name)
         elif resource == NODE_HEALTH:
             self._quarantines.news.set()
-        if not self._feed.take(resource, old, new):
+
+    def _changed(self, resource: Resource, old: Any, new: Any) -> None:
+        noticed = self._feed.take(resource, old, new)
+        self._tell_background_tasks(resource, old, new)
+        if not noticed:
             return
         meta = (new or old).metadata
         key = resource, meta.namespace, meta.name
@@ -153,6 +202,7 @@ class Controller:
         elif resource == WORKLOAD and self._started and not old and (owner := meta.controller):
             if POD.names(owner) and owner.uid not in self._keys:  # A former leader's write has landed late.
                 self._find_pods(meta.namespace)
+            self._wake(owner.uid)
         if resource not in self._kinds or (
             resource == POD and meta.uid not in self._keys and not self._is_job(new)
         ):
@@ -227,7 +277,21 @@ class Controller:
 
     def _world(self, pace: Pace) -> CachedWorld:
         parts = self._options.settings, self._feed, self._caches, self._kinds.values()
-        return CachedWorld(*parts, pace.rejections, self._pod_requests.response, self._last_words.completed)
+        return CachedWorld(*parts, pace.rejections, self._lookups)
+
+    def _trial_ask(self, manifest: Manifest, namespace: str, uid: str) -> Ask | str:
+        return trial_ask(manifest, namespace, uid, self._kinds.values(), self._world(Pace()))
+
+    async def _uses_gpus(self, uid: str) -> bool | None:
+        """By the job's own word."""
+        if not (key := self._keys.get(uid)) or not isinstance(kind := self._kinds[key[0]], JobKind):
+            return None
+        with contextlib.suppress(Invalid):
+            job = self._caches.job(kind, *key[1:])
+            if job and (request := kind.activity_request(Job.of(key[0], job, self._world(Pace())))):
+                response = await self._pod_requests.once(request)
+                return kind.uses_gpus(response.body) if response.code == 200 else None
+        return None
 
     def _placement_failed(self, ask: Ask, error: Exception) -> None:
         self._count_error("placement", ask.namespace, ask.name, error)

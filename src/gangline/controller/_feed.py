@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from gangline.controller._caches import Caches
 from gangline.controller._devices import tell_of_claim, tell_of_pod
@@ -26,9 +26,10 @@ from gangline.model.resources import DISRUPTION_BUDGET, NAMESPACE, NODE, POD, Re
 from gangline.queues import api
 from gangline.queues.config import read_queues
 from gangline.queues.policy import QUEUE_POLICY
+from gangline.queues.reservations import RESERVATION, ReservationStatus, read_reservations
 from gangline.queues.status import QueuedJob
 from gangline.queues.workloads import admission_of, kueues_grant
-from gangline.scheduling import Ask, DisruptionBudget, Node, Nomination, Offer, Scheduler
+from gangline.scheduling import Ask, DisruptionBudget, Node, Nomination, Offer, PastUse, Scheduler
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +46,10 @@ class Feed:
         self.faults_by_owner: dict[tuple[str, str], Sequence[NodeFault]] = {}
         """A pod's record goes with the pod. What is forgotten at a restart costs its owner one more try."""
         self.on_record: Callable[[Meta, Record | None, Record | None], None] = lambda workload, old, new: None
+        self.reservation_statuses: dict[str, ReservationStatus] = {}
+        """By UID."""
+        self.on_reservations: Callable[[], None] = lambda: None
+        self._stale_reservations = False
         self._deciding = False
         self._caches = caches
         self._changed = asyncio.Event()
@@ -60,6 +65,8 @@ class Feed:
         elif resource == POD:
             scheduler.set_pod(meta.uid, new and active_pod_of(new))
         elif resource == api.WORKLOAD:
+            # One that only a finalizer keeps holds no room.
+            old, new = (None if each and each.metadata.terminating else each for each in (old, new))
             self._take_workload(old, new)
             same = (
                 old
@@ -82,6 +89,9 @@ class Feed:
             selector = new and new.protects and new.spec.selector
             budget = DisruptionBudget(selector.requirements, new.allowed) if selector else None
             scheduler.set_disruption_budget(meta.namespace, meta.name, budget)
+        elif resource == RESERVATION:
+            self._stale_reservations |= not (old and new and old.raw_spec == new.raw_spec)
+            return False  # `on_reservations` tells of what they come to.
         elif resource == NAMESPACE:
             scheduler.set_namespace(meta.name, new and meta.labels)
         elif resource in (*QUEUE_CONFIG, api.LOCAL_QUEUE):
@@ -99,6 +109,7 @@ class Feed:
         if node and (devices := self.inventory.on_node(name)):
             node = replace(node, allocatable={**node.allocatable, **devices})
         self.scheduler.set_node(name, node)
+        self._stale_reservations |= before != node and bool(self.reservation_statuses)
         return before != node
 
     def ask(self, job: str, ask: Ask | None, nomination: Nomination | None = None) -> None:
@@ -124,8 +135,24 @@ class Feed:
 
     def refresh_queues(self) -> None:
         if self._stale_queues:
-            self._stale_queues = False
+            self._stale_queues, self._stale_reservations = False, True
             self.scheduler.set_queues(read_queues(*(self._caches()[each] for each in QUEUE_CONFIG)))
+        if self._stale_reservations:
+            self._stale_reservations, scheduler = False, self.scheduler
+            found = list(
+                read_reservations(
+                    self._caches()[RESERVATION], scheduler, self.reservation_statuses, time.time()
+                )
+            )
+            self.reservation_statuses = {stored.metadata.uid: status for stored, _, status in found}
+            reservations = [each for _, each, _ in found if each]
+            if list(map(astuple, reservations)) != list(map(astuple, scheduler.reservations)):
+                scheduler.set_reservations(reservations)
+                self.on_reservations()
+
+    def set_past_use(self, past: PastUse) -> None:
+        self.scheduler.set_past_use(past)
+        self._changed.set()
 
     async def run(self, tell: Callable[[str], None], took: Callable[[float], None]) -> NoReturn:
         self._deciding = True

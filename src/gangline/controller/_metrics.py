@@ -9,9 +9,11 @@ import prometheus_client as prometheus
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from gangline.history.meter import Meter, Span
+from gangline.history.usage import in_units
 from gangline.lifecycle.record import PastAttempt, Record
 from gangline.model.objects import Meta
-from gangline.model.quantities import CPU, PODS, for_quota, quantities, quota_name
+from gangline.model.quantities import PODS, for_quota, quantities, quota_name
 from gangline.queues.status import QueuedJob
 from gangline.scheduling import SchedulerView
 
@@ -25,12 +27,14 @@ _DECISIONS = (0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10)
 
 
 class Metrics(Collector):
-    def __init__(self, scheduler: SchedulerView, jobs: Callable[[], Iterable[QueuedJob]]) -> None:
+    def __init__(
+        self, scheduler: SchedulerView, jobs: Callable[[], Iterable[QueuedJob]], meter: Meter
+    ) -> None:
         self.registry = registry = prometheus.CollectorRegistry()
         self._scheduler = scheduler
         self._jobs = jobs
         self._spent: dict[tuple[str, str, str], float] = {}
-        self._settled: dict[str, float] = {}
+        self._meter, self._began = meter, time.time()
         self._waits = prometheus.Histogram(
             "gangline_wait_seconds",
             "From joining a line to the grant.",
@@ -66,33 +70,29 @@ class Metrics(Collector):
     def changed(self, workload: Meta, old: Record | None, new: Record | None) -> None:
         """Hear of a record that has been stored or, with no `new`, deleted."""
         now = time.time()
-        if old and old.grant:
-            self._settle(workload.uid, workload.namespace, old.grant.queue, for_quota(old.held()), now)
         if old and old.grant and not (new and new.grant and new.grant.at == old.grant.at):
-            self._settled.pop(workload.uid, None)
             ended = (each for each in new.history if each.granted == old.grant.at) if new else iter(())
             past = next(ended, None) or old.ended(now, "Released" if new else "Deleted")
-            _log_attempt(workload, old, past)
+            assert workload.controller
+            _log_attempt(workload, old, past, self._meter.has_made_a_pod(workload.controller.uid))
             if new and new.eviction and past.outcome == "Preempted":
                 self._preemptions.labels(old.grant.queue, new.eviction.cause).inc()
         if new and (grant := new.grant):
-            self._settled.setdefault(workload.uid, now)
             if not (old and old.grant) and now - grant.at < 60 and not new.attempt.adopted:
                 self._waits.labels(grant.queue).observe(
                     grant.at - max(grant.queued, new.eviction.at if new.eviction else 0)
                 )
 
     def collect(self) -> Iterator[Metric]:
-        now, jobs = time.time(), list(self._jobs())
-        for job in jobs:
-            if job.workload in self._settled:
-                self._settle(job.workload, job.namespace, job.queue, job.held, now)
+        jobs, so_far = list(self._jobs()), dict(self._spent)
+        for span in self._meter.spans(time.time()):
+            self._add(so_far, span)
         spent = CounterMetricFamily(
             "gangline_resource_seconds",
             "Room held, times seconds. CPU is in cores.",
             labels=["queue", "namespace", "resource"],
         )
-        for labels, value in self._spent.items():
+        for labels, value in so_far.items():
             spent.add_metric(labels, value)
         yield spent
         waiting = GaugeMetricFamily(
@@ -118,26 +118,30 @@ class Metrics(Collector):
         for name, queue in self._scheduler.queues.items():
             held = self._scheduler.used(name)
             for item, quota in queue.quotas.items():
-                used.add_metric([name, *item], _in_units(item[1], held.get(item, 0)))
-                nominal.add_metric([name, *item], _in_units(item[1], quota.nominal))
+                used.add_metric([name, *item], in_units(item[1], held.get(item, 0)))
+                nominal.add_metric([name, *item], in_units(item[1], quota.nominal))
         yield from (used, nominal)
 
-    def _settle(self, workload: str, namespace: str, queue: str, held: dict[str, int], now: float) -> None:
-        seconds, self._settled[workload] = now - self._settled.get(workload, now), now
-        for resource, value in held.items():
-            key = queue, namespace, resource
+    def span_ended(self, span: Span) -> None:
+        self._add(self._spent, span)
+
+    def _add(self, spent: dict[tuple[str, str, str], float], span: Span) -> None:
+        seconds = max(0, span.end - max(span.start, self._began))
+        for (_, resource), value in span.held.items():
+            key = span.queue, span.namespace, resource
             if key not in self._spent and len(self._spent) >= MOST_SERIES:
                 key = "other", "other", "other"
-            self._spent[key] = self._spent.get(key, 0) + _in_units(resource, value) * seconds
+            self._spent.setdefault(key, 0)
+            spent[key] = spent.get(key, 0) + in_units(resource, value) * seconds
 
 
-def _log_attempt(workload: Meta, record: Record, past: PastAttempt) -> None:
+def _log_attempt(workload: Meta, record: Record, past: PastAttempt, made_a_pod: bool) -> None:
     owner, grant = workload.controller, record.grant
     assert owner
     assert grant
     usage: dict[str, float] = {}
     for name, value in record.usage_by(past.ended).items():
-        usage[quota_name(name)] = usage.get(quota_name(name), 0) + value
+        usage[quota_name(name)] = usage.get(quota_name(name), 0) + value * made_a_pod
     fields = {
         "event": "attempt",
         "namespace": workload.namespace,
@@ -155,7 +159,7 @@ def _log_attempt(workload: Meta, record: Record, past: PastAttempt) -> None:
         "seconds": round(past.ended - past.granted, 3),
         "outcome": past.outcome,
         "timeLimit": grant.time_limit,
-        "resourceSeconds": {name: round(_in_units(name, value), 3) for name, value in usage.items()},
+        "resourceSeconds": {name: round(in_units(name, value), 3) for name, value in usage.items()},
         "podSets": [
             {
                 "name": name,
@@ -171,7 +175,3 @@ def _log_attempt(workload: Meta, record: Record, past: PastAttempt) -> None:
     }
     title = f"{owner.kind} {workload.namespace}/{owner.name}"
     log.info("%s: attempt %d ended: %s", title, past.attempt, past.outcome, extra={"fields": fields})
-
-
-def _in_units(resource: str, value: float) -> float:
-    return value / 1000 if resource == CPU else value

@@ -42,6 +42,13 @@ class PodRequests:
         if polls:
             self._polls[job] = polls
 
+    async def once(self, request: PodRequest) -> PodResponse:
+        try:
+            headers = await pods.credentials(self._api, request)
+            return await pods.put(self._api, request, headers, _MOST_BYTES, self._direct)
+        except ApiError as error:
+            return PodResponse(0, str(error).encode())
+
     async def _poll(self, request: PodRequest) -> None:
         headers = None
         while True:

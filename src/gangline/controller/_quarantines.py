@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from gangline.controller._caches import Caches
 from gangline.controller._executor import Executor
+from gangline.controller._pacing import await_news
 from gangline.health import quarantine
 from gangline.health.api import NODE_HEALTH, HealthStatus, NodeHealth
 from gangline.lifecycle.record import NodeFault, Phase, Record
@@ -72,7 +73,6 @@ class Quarantines:
 
     async def run(self, caches: Caches, executor: Executor) -> NoReturn:
         while True:
-            self.news.clear()
             heard = len(self._succeeded)
             try:
                 writes = list(self._writes(caches, time.time())) if NODE_HEALTH in caches else []
@@ -88,11 +88,7 @@ class Quarantines:
                 log.warning("Cannot write a NodeHealth: %s", error)
                 self.news.set()
             await asyncio.sleep(_PAUSE)
-            loop = asyncio.get_running_loop()
-            timer = loop.call_later(_LOOK_AGAIN, self.news.set) if self._any_evidence else None
-            await self.news.wait()
-            if timer:
-                timer.cancel()
+            await await_news(self.news, _LOOK_AGAIN if self._any_evidence else None)
 
     def _writes(self, caches: Caches, now: float) -> Iterator[Action]:
         stored: dict[str, NodeHealth] = {each.metadata.name: each for each in caches[NODE_HEALTH]}

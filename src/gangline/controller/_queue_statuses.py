@@ -9,11 +9,12 @@ from typing import NoReturn
 from gangline.controller._caches import Caches
 from gangline.controller._executor import Executor
 from gangline.controller._feed import Feed
-from gangline.model.actions import Action, Update
+from gangline.model.actions import Action, SetStatus, Update
 from gangline.model.errors import GanglineError
-from gangline.model.objects import timestamp
+from gangline.model.objects import timestamp, to_manifest
 from gangline.queues import api
 from gangline.queues.lines import LINE, lines
+from gangline.queues.reservations import RESERVATION, ReservationStatus
 from gangline.queues.status import statuses
 
 log = logging.getLogger(__name__)
@@ -40,8 +41,9 @@ class QueueStatuses:
                 time.time(),
             )
             try:
-                if len(queues[0]) or len(queues[1]):
+                if len(queues[0]) or len(queues[1]) or len(caches[RESERVATION]):
                     writes: list[Action] = [*self._annotations(caches, feed, now)]
+                    writes += _reservation_statuses(caches, feed)
                     writes += statuses(*queues, feed.jobs.values(), feed.scheduler, now)
                     for rejection in (await executor.carry_out(writes)).rejections:
                         log.warning("Cannot write a queue's status: %s", rejection.message)
@@ -69,3 +71,10 @@ class QueueStatuses:
                     changes[api.CLOSED_UNTIL] = None
             if changes:
                 yield Update(api.LOCAL_QUEUE, meta, {"metadata": {"annotations": changes}})
+
+
+def _reservation_statuses(caches: Caches, feed: Feed) -> Iterator[SetStatus]:
+    for each in caches[RESERVATION]:
+        status = feed.reservation_statuses.get(each.metadata.uid)
+        if status and status != each.status(ReservationStatus):
+            yield SetStatus(RESERVATION, each.metadata, to_manifest(status))

@@ -81,12 +81,12 @@ class Survey:
                     yield kind, job
 
     def decide(self, kind: Kind, job: Object) -> Decision:
-        return decide(kind, job, self._world())
+        return decide(kind, job, self.world())
 
     def role_of(self, pod: Pod) -> Role:
-        return role_of(pod, self._world())
+        return role_of(pod, self.world())
 
-    def _world(self) -> CachedWorld:
+    def world(self) -> CachedWorld:
         return CachedWorld(Settings(), self.feed, self.caches, self.kinds.values())
 
     def answers(self) -> SchedulerView:

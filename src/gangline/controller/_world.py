@@ -5,21 +5,39 @@ import time
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
+from msgspec import Struct
+
 from gangline.controller._caches import Caches
 from gangline.controller._feed import Feed
 from gangline.controller._serving import shares_grant
+from gangline.history.api import JOB_RECORD, USAGE
+from gangline.lifecycle.job import Job
 from gangline.lifecycle.kind import Kind
 from gangline.lifecycle.record import NodeFault
-from gangline.lifecycle.world import S, Settings
+from gangline.lifecycle.world import Idleness, Predecessor, S, Settings
 from gangline.model.actions import DryRun, PodRequest, PodResponse, Rejection
 from gangline.model.devices import DEVICE_CLASS, SLICE
 from gangline.model.inventory import Inventory
+from gangline.model.keys import AFTER
 from gangline.model.objects import Meta, Object
 from gangline.model.resources import NODE, POD, Resource
-from gangline.scheduling import Node, SchedulerView
+from gangline.queues.reservations import RESERVATION
+from gangline.scheduling import Node, Reservation, SchedulerView
 
 _DEEPEST = 5
 """More owners than any job has above it, since a tenant can make a ring of them."""
+
+
+class Lookups(Struct, frozen=True):
+    """What a running controller has learned outside its caches."""
+
+    response: Callable[[PodRequest], PodResponse | None] = lambda request: None
+    with_last_words: Callable[[str, list[Any]], list[Any]] = lambda job, pods: pods
+    in_history: Callable[[str, str, str], Sequence[Predecessor] | None] = lambda namespace, kind, name: None
+    idleness: Callable[[str], Idleness | None] = lambda job: None
+
+
+_NO_LOOKUPS = Lookups()
 
 
 class CachedWorld:
@@ -32,8 +50,7 @@ class CachedWorld:
         caches: Caches,
         kinds: Iterable[Kind],
         rejections: Sequence[Rejection] = (),
-        responses: Callable[[PodRequest], PodResponse | None] = lambda request: None,
-        with_last_words: Callable[[str, list[Any]], list[Any]] = lambda job, pods: pods,
+        lookups: Lookups = _NO_LOOKUPS,
     ) -> None:
         self.now = time.time()
         self.settings = settings
@@ -48,8 +65,8 @@ class CachedWorld:
         self._kinds = kinds
         self.topics: set[Hashable] = set()
         self._caches = caches
-        self._responses = responses
-        self._with_last_words = with_last_words
+        self._lookups = lookups
+        self.keeps_history = USAGE in caches
 
     def get(self, resource: Resource, namespace: str, name: str, view: type[S]) -> S | None:
         self.topics.add((resource, namespace, name))
@@ -63,7 +80,7 @@ class CachedWorld:
     def under(self, resource: Resource, uid: str, view: type[S]) -> list[S]:
         self.topics.add((uid, resource))
         found = self._caches[resource].indexed(uid)
-        return self._with_last_words(uid, found) if resource == POD else found
+        return self._lookups.with_last_words(uid, found) if resource == POD else found
 
     def has(self, resource: Resource) -> bool:
         self.topics.add(resource)
@@ -88,6 +105,28 @@ class CachedWorld:
     def faults_of_siblings(self, namespace: str, owner: str) -> Sequence[NodeFault]:
         return self._feed.faults_by_owner.get((namespace, owner), ())
 
+    def reservations(self) -> Sequence[Reservation]:
+        self.topics.add(RESERVATION)
+        return self.scheduler.reservations
+
+    def idle_for(self, job: str) -> Idleness | None:
+        self.topics.add((Idleness, job))
+        return self._lookups.idleness(job)
+
+    def predecessors(self, namespace: str, kind: str, name: str) -> Sequence[Predecessor] | None:
+        found = []
+        for each in (each for each in self._kinds if kind in ("", each.resource.kind.lower())):
+            self.topics.add((each.resource, namespace, name))
+            job = self._caches.job(each, namespace, name)
+            if job and not self.shares_grant(job) and not job.metadata.terminating:
+                succeeded = each.succeeded(Job.of(each.resource, job, self))
+                after = job.metadata.annotations.get(AFTER, "") if succeeded is None else ""
+                found.append(Predecessor(each.resource.kind, succeeded, after))
+        if found:
+            return found
+        self.topics.add((JOB_RECORD, namespace, name))
+        return self._lookups.in_history(namespace, kind, name)
+
     def inventory(self) -> Inventory:
         self.topics |= {(SLICE, ""), (DEVICE_CLASS, "")}
         return self._feed.inventory
@@ -98,7 +137,7 @@ class CachedWorld:
 
     def response(self, request: PodRequest) -> PodResponse | None:
         self.topics.add(request)
-        return self._responses(request)
+        return self._lookups.response(request)
 
     def secret(self) -> str:
         return secrets.token_hex(32)

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import inspect
 
+from gangline.history import api as history
 from gangline.kinds import definitions
 from gangline.lifecycle.kind import Kind
 from gangline.model.definition import Column, Definition
@@ -15,7 +16,7 @@ _OPAQUE = {"x-kubernetes-preserve-unknown-fields": True}
 
 
 def crds(kinds: Iterable[Kind]) -> list[Manifest]:
-    return [_crd(each) for each in definitions(kinds).values()]
+    return [_crd(each) for each in (*definitions(kinds).values(), *history.DEFINITIONS)]
 
 
 def schema_of(annotation: Any) -> Manifest:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from gangline.health.api import NODE_HEALTH
+from gangline.history.api import JOB_RECORD, USAGE
 from gangline.install._deployment import ACCOUNT, LABELS, NAMESPACE
 from gangline.kinds import CONTEXT
 from gangline.kinds.builtin.table import LEADER_WORKER_SET
@@ -11,7 +12,9 @@ from gangline.lifecycle.kind import Kind
 from gangline.model.objects import Manifest
 from gangline.model.resources import DEPLOYMENT, EVENT, LEASE, POD, SECRET, Resource
 from gangline.queues import api as kueue
+from gangline.queues.forecasts import FORECAST
 from gangline.queues.podgroups import PLUGINS_GROUP, VOLCANO_GROUP
+from gangline.queues.reservations import RESERVATION
 
 _RBAC = "rbac.authorization.k8s.io"
 _READ = "get list watch"
@@ -30,10 +33,12 @@ def rights(kinds: Sequence[Kind]) -> list[Manifest]:
     viewing = [
         (each, part, verbs) for each in in_namespace for part, verbs in (("", _READ), ("status", "get"))
     ]
+    viewing += ((each, "", _READ) for each in (JOB_RECORD, USAGE, FORECAST))
     scalable = (kind.resource for kind in kinds if kind.definition and kind.definition.scale)
     editing = [
         *((each, "", _EDIT) for each in ours),
         *((each, "scale", "get update patch") for each in scalable),
+        (FORECAST, "", "create delete"),
     ]
     return [
         _role("gangline-controller", _controllers(kinds)),
@@ -65,7 +70,14 @@ def _controllers(kinds: Sequence[Kind]) -> Iterator[tuple[Resource, str, str]]:
     yield from ((each, "", "list watch") for each in CONTEXT)
     yield from (
         (each, "status", "patch")
-        for each in (kueue.CLUSTER_QUEUE, kueue.LOCAL_QUEUE, kueue.COHORT, kueue.WORKLOAD)
+        for each in (
+            kueue.CLUSTER_QUEUE,
+            kueue.LOCAL_QUEUE,
+            kueue.COHORT,
+            kueue.WORKLOAD,
+            RESERVATION,
+            FORECAST,
+        )
     )
     yield kueue.WORKLOAD, "", "get create patch"
     yield kueue.LOCAL_QUEUE, "", "get patch"
@@ -74,6 +86,9 @@ def _controllers(kinds: Sequence[Kind]) -> Iterator[tuple[Resource, str, str]]:
     yield POD, "status", "patch"  # To end a pod that has a finalizer, on a dead node.
     yield NODE_HEALTH, "", "get create"
     yield NODE_HEALTH, "status", "patch"
+    yield JOB_RECORD, "", "get list create patch deletecollection"
+    yield USAGE, "", "list watch create patch delete"
+    yield FORECAST, "", "get list watch create delete"
     yield EVENT, "", "create list watch"
     yield SECRET, "", "get"
     yield from ((each, "", f"{_READ} create patch delete") for each in (PLUGINS_GROUP, VOLCANO_GROUP))

@@ -22,6 +22,7 @@ from gangline.model.pods import Pod
 from gangline.model.volumes import Claim, PersistentVolume, StorageClass
 from gangline.queues import api as kueue
 from gangline.queues.policy import QUEUE_POLICY
+from gangline.queues.reservations import RESERVATION
 
 _RUN_BY_GANGLINE: tuple[JobKind, ...] = (RayCluster(), RayJob(), *TRAINING_JOBS)
 
@@ -63,7 +64,8 @@ def kind_of(api_version: str, name: str) -> Kind | None:
 
 def definitions(kinds: Iterable[Kind]) -> dict[str, Definition]:
     """The queues', NodeHealth and these kinds', by the name of their CRD."""
-    everything = (*kueue.DEFINITIONS, health.DEFINITION, *filter(None, (kind.definition for kind in kinds)))
+    everything = [*kueue.DEFINITIONS, health.DEFINITION]
+    everything += filter(None, (kind.definition for kind in kinds))
     return {str(each.resource): each for each in everything}
 
 
@@ -92,5 +94,6 @@ CONTEXT: Mapping[resources.Resource, type[Stored]] = {
     kueue.FLAVOR: Object,
     kueue.TOPOLOGY: Object,
     QUEUE_POLICY: Object,
+    RESERVATION: Object,
 }
 """Each with the view in which it is cached."""

@@ -3,7 +3,7 @@
 import asyncio
 import random
 import re
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from enum import StrEnum
 from pathlib import Path
@@ -92,7 +92,7 @@ class Api:
 
     async def pages(
         self, resource: Resource, namespace: str = "", query: Query = {}
-    ) -> AsyncIterator[tuple[list[Raw], str]]:
+    ) -> AsyncGenerator[tuple[list[Raw], str]]:
         """A consistent list, as pages of undecoded items, each with the list's resource version."""
         more = ""
         while True:

@@ -16,12 +16,14 @@ from gangline.labels import NodeLabels
 from gangline.launch.folder import Folder
 from gangline.launch.pods import Cargo
 from gangline.launch.project import Project
-from gangline.launch.values import Duration, claim_name, requirements_in, seconds, size, whole
+from gangline.launch.values import claim_name, requirements_in, size, whole
 from gangline.model.documents import to_yaml
+from gangline.model.durations import Duration, seconds
 from gangline.model.errors import GanglineError, Invalid
-from gangline.model.keys import LOG_DIR, NODE_LABELS
+from gangline.model.keys import AFTER, LOG_DIR, NODE_LABELS
 from gangline.model.names import random_name
 from gangline.model.objects import Manifest, without_nulls
+from gangline.model.predecessors import read_after
 from gangline.model.resources import Resource
 from gangline.model.selectors import is_label_key, is_label_value
 from gangline.model.templates import append, merged_over, verbatim
@@ -67,6 +69,8 @@ class Builder(ABC):
     """Packages, or a requirements file."""
     grace: Duration | None = None
     """How long its program has to save, once it is told to stop."""
+    after: str | Sequence[str] = ()
+    """Jobs that must end first, each as NAME[:succeeded|failed|ended]."""
     pod_template: Mapping[str, Any] = field(default_factory=dict)
     """Merged over every pod's template. Lists merge by name; a container without one is the main one."""
 
@@ -139,7 +143,9 @@ class Builder(ABC):
             **self.labels,
             **without_nulls({QUEUE_LABEL: self.queue or None, PRIORITY_LABEL: self.priority or None}),
         }
-        metadata = {"name": self.name, "labels": tags or None}
+        metadata: Manifest = {"name": self.name, "labels": tags or None}
+        if self.after:
+            metadata["annotations"] = {AFTER: self._after}
         return {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata, "spec": spec}
 
     def _check(self) -> None:
@@ -169,7 +175,16 @@ class Builder(ABC):
         if self.stage is not None:
             claim_name("stage", self.stage)
         seconds("grace", self.grace)
+        read_after(self._after, "after")
         self._requirements()
+
+    @property
+    def _after(self) -> str:
+        if isinstance(self.after, str):
+            return self.after
+        if not isinstance(self.after, Sequence) or not all(isinstance(each, str) for each in self.after):
+            raise Invalid("after", "give jobs by name, as after=[job.name]")
+        return ", ".join(self.after)
 
     def _requirements(self) -> str:
         if not isinstance(self.pip, str | os.PathLike):

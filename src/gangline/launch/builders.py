@@ -12,12 +12,14 @@ from gangline.kinds.ray.api import RAY_CLUSTER, RAY_JOB
 from gangline.kinds.training.pytorch import SHUTDOWN_TIMEOUT
 from gangline.launch.builder import Builder, Finishing, as_name
 from gangline.launch.pods import Cargo
-from gangline.launch.values import seconds, size, whole
+from gangline.launch.values import size, whole
+from gangline.lifecycle.time_limits import DEADLINE_ANNOTATION, DEADLINE_VARIABLE
+from gangline.model.durations import seconds
 from gangline.model.errors import Invalid
 from gangline.model.keys import RESTART
 from gangline.model.objects import Manifest
 from gangline.model.resources import JOB, Resource
-from gangline.model.templates import verbatim
+from gangline.model.templates import default_variables, from_field, verbatim
 from gangline.queues.api import QUEUE_LABEL
 
 PYTORCH_JOB = Resource("kubeflow.org", "v1", "PyTorchJob", "pytorchjobs")
@@ -197,13 +199,17 @@ class Command(_Ranks):
         main = self._container(cargo, "main", words, variables) | {
             "terminationMessagePolicy": "FallbackToLogsOnError"
         }
+        template = self._template(cargo, main, restartPolicy="Never")
+        # Kubernetes makes this pod, so the controller can give it only an annotation.
+        deadline = from_field(f"metadata.annotations['{DEADLINE_ANNOTATION}']")
+        default_variables(template["spec"]["containers"][0], {DEADLINE_VARIABLE: deadline})
         drained = [{"type": "DisruptionTarget", "status": "True"}]
         return JOB, {
             "suspend": True,
             "backoffLimit": self.retries,
             "activeDeadlineSeconds": seconds("time_limit", self.time_limit),
             "podFailurePolicy": {"rules": [{"action": "Ignore", "onPodConditions": drained}]},
-            "template": self._template(cargo, main, restartPolicy="Never"),
+            "template": template,
         }
 
 

@@ -8,7 +8,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gangline.lifecycle import node_faults, phases, preflight, stuck_pods
-from gangline.lifecycle.commands import DEACTIVATED, SUSPENDED, Command, Release, Stall, StopGrowing, applies
+from gangline.lifecycle.commands import (
+    DEACTIVATED,
+    PREDECESSORS,
+    SUSPENDED,
+    Command,
+    Release,
+    Stall,
+    StopGrowing,
+    applies,
+)
 from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.placeholders import lacks_nodes, placeholders_for, why_refused
 from gangline.lifecycle.pod_sets import ResolvedPodSet
@@ -46,7 +55,7 @@ def admit(gang: Gang, terms: Terms, commands: Sequence[Command]) -> Admission:
     now, scheduler, job = gang.now, gang.job.world.scheduler, gang.job.root
     stops = [each for each in commands if isinstance(each, Stall | Release) and not each.child]
     why = next((each.why for each in reversed(stops) if each.why), None if stops else terms.blocked)
-    record = phases.set_active(gang, not (why and why.reason in (SUSPENDED, DEACTIVATED)))
+    record = phases.set_active(gang, not (why and why.reason in (SUSPENDED, DEACTIVATED, PREDECESSORS)))
     gang = gang.with_record(record)
     wants_room = record.grant or not (stops or terms.blocked or record.outcome)
     paused_until = _paused_until(gang)
@@ -163,7 +172,8 @@ def _plain_ask(gang: Gang, record: Record, terms: Terms, commands: Sequence[Comm
     )
     if not grant:
         least = (replace(each.demand, count=each.spec.min_count) for each in gang.pod_sets.values())
-        return ask(tuple(each for each in least if each.count), terms.queue, terms.priority, gang.queued)
+        sets = tuple(each for each in least if each.count)
+        return ask(sets, terms.queue, terms.priority, gang.queued, limit=terms.limits.holds_for)
     growing = [each for each in gang.pod_sets.values() if not applies(commands, StopGrowing, each.spec.child)]
     for purpose in [Purpose.REPAIR] if terms.blocked else [Purpose.REPAIR, Purpose.GROW]:
         if sets := tuple(filter(None, (_lacking(gang, each, grant, purpose) for each in growing))):

@@ -6,13 +6,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gangline.lifecycle.gang import Slot
-from gangline.lifecycle.record import Fault, Wait
+from gangline.lifecycle.record import Dispensable, Fault, Wait
 from gangline.model.actions import Effect, PodRequest
 from gangline.model.pod_failures import Failure
 from gangline.model.pods import Pod
 
 SUSPENDED = "JobSuspended"
 DEACTIVATED = "Deactivated"
+PREDECESSORS = "WaitingForPredecessors"
 
 
 class Command(Struct, frozen=True, kw_only=True):
@@ -80,6 +81,12 @@ class Evict(Command, frozen=True):
     message: str
     cause: str = ""
     back_off: tuple[float, float] | None = None
+
+
+class Dispense(Command, frozen=True):
+    """Let any job that needs the room have it or, with no reason, no longer."""
+
+    why: Dispensable | None
 
 
 class Blame(Command, frozen=True):

@@ -15,6 +15,7 @@ from gangline.lifecycle.job import Job
 from gangline.lifecycle.kind import JobKind, Kind, PodlessKind
 from gangline.lifecycle.placeholders import sync_placeholders
 from gangline.lifecycle.podgroups import sync_pod_group
+from gangline.lifecycle.predecessors import await_predecessors
 from gangline.lifecycle.record import Record, UnreadableRecord, Wait
 from gangline.lifecycle.slots import SlotRef
 from gangline.lifecycle.supervision import supervise
@@ -80,12 +81,16 @@ def _decide_job(kind: JobKind, job: Job) -> Decision:
     policy = kind.pod_group(job.object) if job.world.settings.gang_scheduler else None
     job = replace(job, pod_group=policy.name) if policy else job
     stored, before, gang = _read(job)
+    if stored and stored.metadata.terminating and not job.meta.terminating:
+        return Decision()  # Either the job is about to go too, or it begins afresh once this has.
     if not before and (resume := _resume(kind, job, was_kueues=stored is not None)):
         return Decision(effects=[resume])
 
     # 1. Which pods does the job need, and on what terms does it queue?
     gang = replace(gang, pod_sets=resolve(kind.pod_sets(job), job, gang.record))
-    terms = terms_of(gang, kind.priority(job.object), stored)
+    terms = terms_of(gang, kind.priority(job.object), kind.deadline(job), stored)
+    gang, wait = await_predecessors(gang)
+    terms = replace(terms, blocked=terms.drain or wait) if wait else terms
     gang, labelling = adoption.adopt(gang, terms, before, kind.has_started(job.object))
     gang, labelling = (
         (gang, labelling) if labelling else charging.charge_pod(charging.charge_job(gang), terms)

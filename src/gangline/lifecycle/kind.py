@@ -10,12 +10,15 @@ from gangline.lifecycle.commands import Step
 from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.job import Job
 from gangline.lifecycle.pod_sets import PodSetSpec
-from gangline.model.actions import Effect
+from gangline.lifecycle.record import Record
+from gangline.model.actions import Effect, PodRequest
 from gangline.model.definition import Definition
 from gangline.model.errors import Invalid
 from gangline.model.objects import Manifest, Object, Stored
 from gangline.model.resources import Resource
+from gangline.queues.api import WORKLOAD
 from gangline.queues.podgroups import GroupPolicy
+from gangline.queues.workloads import workload_name
 
 
 class Kind(ABC):
@@ -59,6 +62,13 @@ class Kind(ABC):
     def finishes(self, job: Object) -> bool:
         """False if the job runs until it is deleted."""
         return True
+
+    def succeeded(self, job: Job) -> bool | None:
+        """None until it has ended. To run out of time is to fail."""
+        workload = job.child(WORKLOAD, workload_name(job.resource, job.meta))
+        if not (record := Record.of(workload.metadata) if workload else None):
+            return None
+        return record.outcome.succeeded if record.outcome else False if record.out_of_time else None
 
     def job_of(self, cached: Stored, has_queue: bool, has_workload: bool) -> Object | None:
         """What to decide for a cached object. `has_queue` is for a queue label or a default queue."""
@@ -105,4 +115,16 @@ class JobKind(Kind):
 
     def priority(self, job: Object) -> int | None:
         """A priority that the spec itself gives."""
+        return None
+
+    def deadline(self, job: Job) -> int | None:
+        """The seconds from its start after which, by its own spec, it fails."""
+        return None
+
+    def activity_request(self, job: Job) -> PodRequest | None:
+        """How to ask the job itself whether it uses its GPUs."""
+        return None
+
+    def uses_gpus(self, answer: bytes) -> bool | None:
+        """None if the answer to that request does not say."""
         return None

@@ -15,6 +15,7 @@ from gangline.lifecycle import commands
 from gangline.lifecycle.gang import Gang, Slot
 from gangline.lifecycle.pod_sets import Mutation
 from gangline.lifecycle.record import (
+    OUT_OF_TIME,
     VERSION,
     Asking,
     Attempt,
@@ -32,7 +33,6 @@ from gangline.lifecycle.slots import Assignment, SlotRef, StoredSlot
 from gangline.model.quantities import gpu_count
 from gangline.scheduling import Ask, Purpose
 
-OUT_OF_TIME = "MaximumExecutionTimeExceeded"
 _ATTEMPTS_REMEMBERED = 8
 _TRIES_REMEMBERED = 20
 FAULTS_REMEMBERED = 16
@@ -116,6 +116,10 @@ def waits(record: Record, wait: Wait | None, now: float) -> Record:
     return record if unchanged else replace(record, wait=wait and replace(wait, at=now))
 
 
+def predecessors_ended(record: Record, after: str) -> Record:
+    return replace(record, after=after)
+
+
 def invalid(gang: Gang, wait: Wait) -> Record:
     record = asked(set_active(gang, False), Asking(), None)
     told = record.outcome or (record.wait and record.wait.message == wait.message)
@@ -154,13 +158,16 @@ def amended(record: Record, grant: StoredGrant) -> Record:
 
 
 def _grant_ended(gang: Gang, record: Record, reason: str, message: str = "", failure: str = "") -> Record:
-    if not record.grant:
+    if not (grant := record.grant):
         return record
     now = gang.now
     history = (*record.history, record.ended(now, reason, message))[-_ATTEMPTS_REMEMBERED:]
-    ran, attempt = record.ran + now - record.grant.at, Attempt(record.attempt.number)
+    ran, attempt = record.ran + now - grant.at, Attempt(record.attempt.number)
     if not record.outcome:
         record = _try_ended(gang, record, now, "Failed" if failure else reason, failure or message)
+    sizes = {key: Assignment(most=each.most) for key, each in grant.assignments.items()}
+    former = StoredGrant(grant.at, queue=grant.queue, limit=grant.limit, assignments=sizes)
+    record = replace(record, former_grant=former)
     return _on(Trigger.GRANT_ENDED, record, grant=None, attempt=attempt, history=history, ran=ran, wait=None)
 
 
@@ -248,6 +255,8 @@ def _obeyed(gang: Gang, record: Record, command: commands.Command) -> Record:
             record = _grant_ended(gang, record, reason, message)
             ran = 0 if cause == OUT_OF_TIME else record.ran  # Activated again, it has its whole limit.
             return replace(record, eviction=eviction, wait=Wait(reason, message, now), ran=ran)
+        case commands.Dispense(why) if record.grant:
+            return amended(record, replace(record.grant, dispensable=why))
         case commands.Blame():
             return _blamed(gang, record, command)
         case commands.Excuse(since):

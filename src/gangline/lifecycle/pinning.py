@@ -9,10 +9,12 @@ from gangline.lifecycle.gang import Gang, Slot
 from gangline.lifecycle.pod_sets import GATE, other_gates
 from gangline.lifecycle.podgroups import in_pod_group
 from gangline.lifecycle.slots import SLOT_ANNOTATION, SlotRef
+from gangline.lifecycle.time_limits import DEADLINE_ANNOTATION, DEADLINE_VARIABLE
 from gangline.model.objects import Manifest, to_manifest
 from gangline.model.pod_specs import PREFERRED, REQUIRED, NodeTerm
 from gangline.model.pods import Pod
 from gangline.model.selectors import Labels, Operator, Requirement, Toleration, tolerations_for
+from gangline.model.templates import set_variables
 from gangline.scheduling import NODE_NAME
 
 _WELL_KNOWN = ("topology.kubernetes.io/zone", "topology.kubernetes.io/region")
@@ -27,6 +29,10 @@ def new_pod(gang: Gang, slot: Slot, annotations: Labels) -> Manifest:
     template = in_pod_group(slot.spec.maker.template(slot.identity), gang.job, slot.spec.key)
     metadata, spec = slot.spec.pods.metadata(slot.name, template.get("metadata", {})), template["spec"]
     metadata["annotations"] |= _annotations(gang, slot, annotations)
+    if deadline := metadata["annotations"].get(DEADLINE_ANNOTATION):
+        spec = {**spec, "containers": [dict(each) for each in spec["containers"]]}
+        for container in spec["containers"]:
+            set_variables(container, {DEADLINE_VARIABLE: deadline})
     if not slot.has_room:
         gates = [*spec.get("schedulingGates", ()), {"name": GATE}]
         return {"metadata": metadata, "spec": {**spec, "schedulingGates": gates}}
@@ -57,7 +63,8 @@ def _annotations(gang: Gang, slot: Slot, more: Labels, ungated: int = 0) -> dict
     the_kinds = (
         spec.maker.annotations(_certain_labels(gang, slot) if slot.has_room else {}) if spec.maker else {}
     )
-    return {**the_kinds, **_protection(gang, slot), **more, SLOT_ANNOTATION: ref.encode()}
+    deadline = {DEADLINE_ANNOTATION: str(int(grant.deadline))} if grant.deadline else {}
+    return {**the_kinds, **_protection(gang, slot), **more, **deadline, SLOT_ANNOTATION: ref.encode()}
 
 
 def _protection(gang: Gang, slot: Slot) -> Labels:

@@ -26,7 +26,10 @@ from gangline.scheduling import Grant, Nomination, Refusal, Standing, Victim
 
 RECORD_ANNOTATION = "gangline.dev/grant"
 VERSION = 2
-_NODES_NAMED = 4
+OUT_OF_TIME = "MaximumExecutionTimeExceeded"
+IDLE = "IdleTimeout"
+"""The causes of an eviction that park the job."""
+_NODES_NAMED = 32
 _PLAIN_UP_TO = 32 * 1024
 _ENCODER = msgspec.json.Encoder(order="deterministic")
 
@@ -42,6 +45,12 @@ class Phase(StrEnum):
     RUNNING = "Running"
     RECOVERING = "Recovering"
     FINISHED = "Finished"
+
+
+class Dispensable(StrEnum):
+    IDLE = "Idle"
+    PAST_LIMIT = "PastLimit"
+    INTRUDES = "OnReservedNodes"
 
 
 class StoredGrant(Struct, frozen=True, omit_defaults=True):
@@ -62,6 +71,16 @@ class StoredGrant(Struct, frozen=True, omit_defaults=True):
     unqueued: bool = False
     """Whether it was charged to its queue for room that it had already."""
     replica: bool = False
+    limit: float | None = None
+    """The most seconds that it holds its room, whichever limit ends it, with its pods' grace period."""
+    deadline: float | None = None
+    """The end that its pods are told of."""
+    run_time: float | None = None
+    """What its queue allows it."""
+    stop_at: float | None = None
+    """When its pods must be told to stop, to be gone within that."""
+    dispensable: Dispensable | None = None
+    """Why it keeps its room only until another job needs it."""
 
     @property
     def standing(self) -> Standing:
@@ -219,6 +238,10 @@ class Record(Struct, frozen=True, omit_defaults=True):
     """What has made the job, as KIND/NAME."""
     remarks: tuple[str, ...] = ()
     """What is amiss with its labels and annotations."""
+    after: str = ""
+    """The predecessors that it has seen end as it wished, which it never asks about again."""
+    former_grant: StoredGrant | None = None
+    """The terms of its last, without the room, for its history."""
 
     @staticmethod
     def of(workload: Meta) -> "Record | None":
@@ -247,6 +270,19 @@ class Record(Struct, frozen=True, omit_defaults=True):
     def owner(self) -> str:
         """For a pod, what has made it, as KIND/NAME."""
         return str((self.own.state or {}).get("owner", ""))
+
+    @property
+    def out_of_time(self) -> bool:
+        """Whether it was parked at its time limit, and has not been resumed."""
+        return (
+            self.phase is Phase.INACTIVE and self.eviction is not None and self.eviction.cause == OUT_OF_TIME
+        )
+
+    @property
+    def past_tries(self) -> list[PastAttempt]:
+        # An earlier release noted only whole attempts.
+        older = (each for each in self.history if not self.tries or each.ended < self.tries[0].granted)
+        return [*(each for each in older if not self.restarts), *self.tries]
 
     @property
     def try_number(self) -> int:
@@ -305,11 +341,13 @@ class Record(Struct, frozen=True, omit_defaults=True):
             {serial: charge for each in assignments for serial, charge in each.charges(grant.queue)},
             *(self.serial, self.attempt.number, grant.queue, grant.priority, grant.queued, grant.at),
             spare=tuple(replica for each in assignments for replica in each.spare()),
-            finished=self.phase is Phase.FINISHED and all(slot.done for slot in self.slots()),
+            finished=bool(grant.dispensable)
+            or (self.phase is Phase.FINISHED and all(slot.done for slot in self.slots())),
             cohort=grant.cohort,
             user=self.user,
             standing=grant.standing,
             replica=grant.replica,
+            limit=grant.limit,
             namespace=namespace,
         )
 

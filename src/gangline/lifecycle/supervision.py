@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator
 
-from gangline.lifecycle import node_faults, phases, stuck_pods
+from gangline.lifecycle import node_faults, phases, stuck_pods, time_limits
 from gangline.lifecycle.commands import DEACTIVATED, Blame, Evict, NoteFailure, Replace, Shrink, Step, split
 from gangline.lifecycle.gang import Gang, Slot
 from gangline.lifecycle.placeholders import makes_placeholder
 from gangline.lifecycle.pod_sets import Mutation, is_gated
-from gangline.lifecycle.record import Fault, Phase, Record
+from gangline.lifecycle.record import IDLE, Dispensable, Fault, Phase, Record
 from gangline.lifecycle.terms import Terms
 from gangline.model.actions import Create, Effect, EmitEvent, RequeueAt, Update
 from gangline.model.pod_failures import any_failure
@@ -89,7 +89,10 @@ def preempted(gang: Gang, terms: Terms) -> Step:
         by = f"for a job of priority {priority}" + (f" in ClusterQueue {queue}" if queue else "")
         if victim.attempt != gang.record.attempt.number:
             continue
-        if not victim.serials:
+        idle = gang.record.grant and gang.record.grant.dispensable is Dispensable.IDLE
+        if not victim.serials and idle and not gang.record.outcome:
+            yield Evict(DEACTIVATED, "Its GPUs were idle, and another job needed the room.", IDLE)
+        elif not victim.serials:
             yield Evict("Preempted", f"Preempted {by}.", victim.reason)
         elif taken := [slot for slot in gang.record.slots() if slot.serial in victim.serials]:
             yield Shrink(victim.serials)
@@ -98,13 +101,14 @@ def preempted(gang: Gang, terms: Terms) -> Step:
 
 
 def _stopped(gang: Gang, terms: Terms) -> Step:
-    record, grant = gang.record, gang.record.grant
     if terms.drain:
         yield Evict(terms.drain.reason, terms.drain.message)
-    elif grant and grant.time_limit is not None and not record.outcome:
-        over = grant.at + grant.time_limit - record.ran
-        message = f"It ran for its maximum execution time of {grant.time_limit:g} s."
-        yield RequeueAt(over) if over > gang.now else Evict(DEACTIVATED, message, phases.OUT_OF_TIME)
+    else:
+        yield from (
+            *time_limits.out_of_time(gang),
+            *time_limits.reserved(gang),
+            *time_limits.dispensable(gang),
+        )
 
 
 def _rejected(gang: Gang, terms: Terms) -> Step:

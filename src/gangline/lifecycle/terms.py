@@ -10,6 +10,7 @@ from gangline.lifecycle.commands import DEACTIVATED, SUSPENDED
 from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.job import Job
 from gangline.lifecycle.record import RECORD_ANNOTATION, Record, StoredGrant, Wait
+from gangline.lifecycle.time_limits import Limits, limits_of
 from gangline.lifecycle.volumes import why_unusable
 from gangline.model.errors import Invalid, suggestion
 from gangline.model.keys import READY_TIMEOUT, SUSPEND
@@ -17,7 +18,8 @@ from gangline.model.names import digest
 from gangline.model.objects import Object, Wire, at
 from gangline.model.selectors import Labels
 from gangline.queues import api
-from gangline.queues.policy import QUEUE_POLICY, PolicySpec
+from gangline.queues.policy import QUEUE_POLICY, PolicySpec, time_rules
+from gangline.scheduling import TimeRules
 
 GIVEN_PRIORITY = "gangline.dev/priority"
 """On a Workload: the `spec.priority` that Gangline last wrote. Any other is an administrator's."""
@@ -38,10 +40,11 @@ class Terms(Struct, frozen=True):
     protected: bool = False
     edited: bool = False
     """Whether its priority is one that an administrator has put on its Workload."""
+    limits: Limits = Limits()
 
     def grant(self, gang: Gang) -> StoredGrant:
         containers = [at(spec.template, ("spec", "containers")) for spec in gang.specs()]
-        return StoredGrant(
+        grant = StoredGrant(
             *(gang.now, gang.queued, self.queue, self.local_queue),
             priority=self.priority,
             time_limit=self.time_limit,
@@ -50,6 +53,7 @@ class Terms(Struct, frozen=True):
             protected=self.protected,
             replica=any(spec.replica for spec in gang.specs()),
         )
+        return self.limits.on(grant)
 
 
 class _Switches(Wire, frozen=True):
@@ -59,7 +63,7 @@ class _Switches(Wire, frozen=True):
     priority_class_ref: Labels | None = None
 
 
-def terms_of(gang: Gang, own_priority: int | None, workload: Object | None) -> Terms:
+def terms_of(gang: Gang, own_priority: int | None, deadline: int | None, workload: Object | None) -> Terms:
     """Raises `Invalid` for a label or annotation that cannot be read."""
     job, world, labels = gang.job, gang.job.world, gang.job.meta.labels
     name = labels.get(api.QUEUE_LABEL) or api.DEFAULT_QUEUE
@@ -88,6 +92,8 @@ def terms_of(gang: Gang, own_priority: int | None, workload: Object | None) -> T
     limit = _seconds(labels, api.TIME_LIMIT_LABEL, "labels")
     if workload and api.TIME_LIMIT_LABEL not in workload.metadata.labels:  # Or it is only the label's copy.
         limit = limit or workload.spec(_Switches).maximum_execution_time_seconds
+    limits, too_long = limits_of(gang, limit, deadline, _time_rules(policy), spec.cluster_queue)
+    blocked = blocked or (None if gang.record.grant else too_long)
     name = name if local or labels.get(api.QUEUE_LABEL) else ""
     return Terms(
         *(timeout, name, spec.cluster_queue, priority if edited is None else edited, priority_class, limit),
@@ -95,7 +101,15 @@ def terms_of(gang: Gang, own_priority: int | None, workload: Object | None) -> T
         drain=drain,
         protected=class_name in policy.protected_priority_classes,
         edited=edited is not None,
+        limits=limits,
     )
+
+
+def _time_rules(policy: PolicySpec) -> TimeRules:
+    try:
+        return time_rules(policy)
+    except Invalid:  # That is the queue's fault, for which the scheduler refuses the job.
+        return TimeRules()
 
 
 def priority_kept(terms: Terms, gang: Gang, workload: Object | None) -> Terms:

@@ -7,15 +7,16 @@ from msgspec.structs import replace
 
 from gangline.lifecycle.commands import DEACTIVATED
 from gangline.lifecycle.gang import Gang
-from gangline.lifecycle.phases import OUT_OF_TIME
-from gangline.lifecycle.record import RECORD_ANNOTATION, Phase, Record
+from gangline.lifecycle.record import IDLE, OUT_OF_TIME, RECORD_ANNOTATION, Phase, Record
 from gangline.lifecycle.terms import GIVEN_PRIORITY, Terms
 from gangline.model.actions import Create, Effect, EmitEvent, SetStatus, Update
 from gangline.model.objects import Manifest, Object, condition, timestamp, without_nulls
-from gangline.model.quantities import for_quota
 from gangline.queues import api, workloads
 from gangline.queues.status import QueuedJob
 from gangline.scheduling import Grant
+
+FINALIZER = "gangline.dev/history"
+"""Keeps the Workload of a job that has run, with the time of its deletion, until that is in history."""
 
 
 def store(gang: Gang, terms: Terms, workload: Object | None, before: Record | None) -> Create | Update | None:
@@ -29,18 +30,23 @@ def store(gang: Gang, terms: Terms, workload: Object | None, before: Record | No
         "maximumExecutionTimeSeconds": terms.time_limit,
     }
     limit = {api.TIME_LIMIT_LABEL: job.meta.labels.get(api.TIME_LIMIT_LABEL)}
+    ours = [FINALIZER] if grant and not record.outcome and job.world.keeps_history else []
     if workload is None:
-        body = {"metadata": _holding(record, spec["priority"]), "spec": without_nulls(spec)}
+        body = {
+            "metadata": {**_holding(record, spec["priority"]), "finalizers": ours},
+            "spec": without_nulls(spec),
+        }
         name = workloads.workload_name(job.resource, job.meta)
         return job.create(api.WORKLOAD, name, body, {api.JOB_UID_LABEL: job.root, **without_nulls(limit)})
     known = gang.pod_sets or "admission" in workload.status(dict)
     changed = workloads.spec_changes(workload, spec) if known else {}
-    if record.eviction and (record.eviction.cause, record.eviction.at) == (OUT_OF_TIME, gang.now):
+    if record.eviction and record.eviction.cause in (OUT_OF_TIME, IDLE) and record.eviction.at == gang.now:
         changed["active"] = False
     if record == before and not changed:
         return None
     # Kueue is no longer there to remove its finalizer.
     finalizers = [each for each in workload.metadata.finalizers if not each.startswith(api.GROUP)]
+    finalizers += (each for each in ours if each not in finalizers and not workload.metadata.terminating)
     labels = {**job.children.all_labels, **(limit if "maximumExecutionTimeSeconds" in changed else {})}
     given = changed.get("priority", workload.spec(dict).get("priority"))
     if terms.edited:  # Whatever an earlier release had given, it was not this.
@@ -123,5 +129,4 @@ def queued_job(workload: Object, job: str, record: Record | None, grant: Grant |
         asks=bool(record and (record.asking.nominated or (wait and wait.refusal))),
         is_held_for=bool(wait and wait.refusal and wait.refusal.held),
         used=used,
-        held=for_quota(record.held()) if record else {},
     )

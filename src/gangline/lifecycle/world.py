@@ -11,7 +11,7 @@ from gangline.model.devices import USUAL_CLASSES
 from gangline.model.inventory import Inventory
 from gangline.model.objects import Meta, Object, Stored
 from gangline.model.resources import Resource
-from gangline.scheduling import Node, SchedulerView
+from gangline.scheduling import Node, Reservation, SchedulerView
 
 S = TypeVar("S", bound=Stored)
 
@@ -35,12 +35,27 @@ class Settings(Struct, frozen=True):
     """The DeviceClasses that count, each with the resource as which it does."""
 
 
+class Predecessor(Struct, frozen=True):
+    kind: str
+    succeeded: bool | None
+    """None until it has ended."""
+    after: str = ""
+    """Whom it waits for in turn."""
+    cancelled: bool = False
+
+
+class Idleness(Struct, frozen=True):
+    noticed: float
+    timeout: int
+
+
 class World(Protocol):
     """The cluster at one moment. A job is decided again whenever something that it looked at changes."""
 
     now: float
     settings: Settings
     scheduler: SchedulerView
+    keeps_history: bool
     rejections: Sequence[Rejection]
     """What the API server refused of this job's last decision."""
     refused_dry_runs: Sequence[tuple[DryRun, str]]
@@ -63,6 +78,14 @@ class World(Protocol):
 
     def faults_of_siblings(self, namespace: str, owner: str) -> Sequence[NodeFault]:
         """What has lately befallen the pods of this owner, each of which was a job. The latest is last."""
+
+    def reservations(self) -> Sequence[Reservation]: ...
+
+    def idle_for(self, job: str) -> Idleness | None:
+        """Given once the job's GPUs have been idle for its queue's `idleTimeout`."""
+
+    def predecessors(self, namespace: str, kind: str, name: str) -> Sequence[Predecessor] | None:
+        """The jobs so called or, if there is none, the latest in history. None while that is being read."""
 
     def inventory(self) -> Inventory: ...
 

@@ -17,6 +17,7 @@ SUSPEND = "gangline.dev/suspend"
 RESTART = "gangline.dev/restart"
 LOG_DIR = "gangline.dev/log-dir"
 """As CLAIM:/PATH, where the job's pods keep their output."""
+AFTER = "gangline.dev/after"
 
 _MOST_REMARKS = 8
 _DEEPEST = 16
@@ -31,7 +32,7 @@ class _Place(Enum):
 _PLACES = {
     NODE_LABELS: _Place.POD,
     MANY_NODES: _Place.CLAIM,
-    **dict.fromkeys((READY_TIMEOUT, HOLD_LIMIT, SUSPEND, RESTART, LOG_DIR), _Place.JOB),
+    **dict.fromkeys((READY_TIMEOUT, HOLD_LIMIT, SUSPEND, RESTART, LOG_DIR, AFTER), _Place.JOB),
 }
 _VALUES = {SUSPEND: ("true", "false"), MANY_NODES: ("true", "false"), RESTART: ("new-pods", "in-place")}
 _ONLY_ON = {
@@ -46,15 +47,16 @@ _WRITTEN_BY_GANGLINE = {
         *(
             "attempt",
             "closed-until",
+            "day",
+            "deadline",
             "enrolled",
             "grant",
+            "history",
+            "job-name",
             "job-uid",
-            "line",
-            "logs",
-            "placeholder",
-            "pod-set",
         ),
-        *("priority", "rank", "ray-labels", "replicas", "slot", "spec-digest", "user"),
+        *("line", "logs", "placeholder", "pod-set", "priority", "queue", "rank", "ray-labels", "replicas"),
+        *("slot", "spec-digest", "user"),
     )
 }
 

@@ -266,6 +266,12 @@ class Pod(Stored, frozen=True, gc=False):
                 spans.append(now - running.started_at.timestamp())
         return max(spans)
 
+    @property
+    def ended_at(self) -> float:
+        """When its last container did, or 0 if that is not known."""
+        ends = (each.state.terminated for each in self.status.container_statuses)
+        return max((each.finished_at.timestamp() for each in ends if each and each.finished_at), default=0)
+
     def starts_after(self, time: float) -> Iterator[float]:
         """When those runs of its containers began that had not ended by then."""
         for container in self.status.container_statuses:

@@ -10,7 +10,7 @@ from gangline.model.objects import Manifest, Stored, Wire
 from gangline.model.quantities import Quantity
 from gangline.model.resources import Resource
 from gangline.model.selectors import Labels, LabelSelector, Taint, Toleration
-from gangline.queues import policy
+from gangline.queues import forecasts, policy, reservations
 
 GROUP = "kueue.x-k8s.io"
 QUEUE_LABEL = f"{GROUP}/queue-name"
@@ -230,4 +230,6 @@ DEFINITIONS = (
         selectable=(".status.admission.clusterQueue",),
     ),
     policy.DEFINITION,
+    reservations.DEFINITION,
+    forecasts.DEFINITION,
 )

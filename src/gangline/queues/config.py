@@ -9,8 +9,22 @@ from gangline.model.objects import Object
 from gangline.model.quantities import CPU, Quantity, amount, amounts
 from gangline.model.selectors import Taint
 from gangline.queues import api
-from gangline.queues.policy import QUEUE_POLICY, PolicySpec
-from gangline.scheduling import Cohort, Flavor, Policy, Queue, Queues, Quota, ResourceGroup, UserRules
+from gangline.queues.policy import QUEUE_POLICY, PolicySpec, time_rules
+from gangline.queues.reservations import RESERVATION, wish_of
+from gangline.scheduling import (
+    Cohort,
+    Flavor,
+    Policy,
+    Queue,
+    Queues,
+    Quota,
+    ResourceGroup,
+    TimeRules,
+    UserRules,
+)
+
+_USUAL_HALF_LIFE = 7 * 86400
+"""Kueue has this in its own configuration. Slurm's default is taken."""
 
 
 def read_queues(
@@ -54,25 +68,31 @@ def check_queue_object(kind: str, stored: Object) -> None:
         _groups(spec.resource_groups)
         _weight(spec.fair_sharing)
     elif kind == QUEUE_POLICY.kind:
-        _user_rules(stored)
+        _user_rules(stored.spec(PolicySpec))
+        time_rules(stored.spec(PolicySpec))
+    elif kind == RESERVATION.kind:
+        wish_of(stored)
 
 
 def _with_policy(queue: Queue, policy: Object | None) -> Queue:
+    if not policy:
+        return queue
     try:
-        return replace(queue, users=_user_rules(policy)) if policy else queue
+        users, times = _user_rules(spec := policy.spec(PolicySpec)), time_rules(spec)
     except Invalid as error:
         return replace(queue, fault=(INVALID, f"QueuePolicy {queue.name}: {error}."))
+    users = replace(users, fair_between_namespaces=bool(queue.users))
+    times = replace(times, usage_half_life=times.usage_half_life or queue.times.usage_half_life)
+    return replace(queue, users=None if users == UserRules() else users, times=times)
 
 
-def _user_rules(policy: Object) -> UserRules | None:
-    spec = policy.spec(PolicySpec)
+def _user_rules(spec: PolicySpec) -> UserRules:
     try:
-        rules = UserRules(
+        return UserRules(
             spec.fair_between_users, amounts(spec.per_user.max_resources), spec.per_user.max_waiting
         )
     except Invalid as error:
         raise error.under("spec.perUser.maxResources") from None
-    return None if rules == UserRules() else rules
 
 
 def _cohort(cohort: Object) -> Cohort:
@@ -97,6 +117,8 @@ def _queue(queue: Object, lacking_topology: Mapping[str, str]) -> Queue:
         fault = "TopologyNotFound", message
     preemption, fungibility = spec.preemption, spec.flavor_fungibility
     preempt_first = fungibility.preference == "PreemptionOverBorrowing"
+    scope = spec.admission_scope
+    by_usage = scope is not None and scope.admission_mode == "UsageBasedAdmissionFairSharing"
     return Queue(
         name,
         groups,
@@ -113,6 +135,8 @@ def _queue(queue: Object, lacking_topology: Mapping[str, str]) -> Queue:
         borrow_last=fungibility.when_can_borrow == "TryNextFlavor",
         preempt_early=fungibility.when_can_preempt != "TryNextFlavor",
         preempt_before_borrowing=preempt_first,
+        users=UserRules(fair_between_namespaces=True) if by_usage else None,
+        times=TimeRules(usage_half_life=_USUAL_HALF_LIFE if by_usage else None),
     )
 
 
@@ -125,14 +149,8 @@ def _unsupported(name: str, spec: api.ClusterQueueSpec) -> tuple[str, str] | Non
 
 def ignored_fields(spec: api.ClusterQueueSpec) -> list[str]:
     """What a queue asks for that Gangline does not do, although the queue works."""
-    by_usage = (
-        spec.admission_scope and spec.admission_scope.admission_mode == "UsageBasedAdmissionFairSharing"
-    )
-    return [
-        *["spec.admissionScope: jobs are ordered by priority and age, not by past usage"] * bool(by_usage),
-        *["spec.concurrentAdmissionPolicy: a running job never moves to a better flavor"]
-        * (spec.concurrent_admission_policy is not None),
-    ]
+    moves = "spec.concurrentAdmissionPolicy: a running job never moves to a better flavor"
+    return [moves] * (spec.concurrent_admission_policy is not None)
 
 
 def _weight(sharing: api.FairSharing | None) -> float | None:

@@ -12,12 +12,12 @@ from msgspec import Struct
 from gangline.model.objects import Object
 from gangline.model.quantities import quantity
 from gangline.queues.api import LocalQueueSpec
+from gangline.queues.forecasts import short
 from gangline.queues.status import QueuedJob
 from gangline.scheduling import SchedulerView
 
 LINE = "gangline.dev/line"
 MOST_PLACES = 5000
-_ENOUGH_OF_A_UID = 8
 
 
 class QuotaUse(Struct, frozen=True):
@@ -43,7 +43,7 @@ class Line(Struct, frozen=True, rename="camel"):
         return cls()
 
     def place_of(self, job: str) -> int | None:
-        return self.places.get(job[-_ENOUGH_OF_A_UID:])
+        return self.places.get(short(job))
 
     def encode(self) -> str:
         return msgspec.json.encode(self).decode()
@@ -66,7 +66,7 @@ def lines(
             if known := jobs.get(job):
                 own = places.setdefault((known.namespace, known.local_queue), {})
                 if len(own) < MOST_PLACES:
-                    own[job[-_ENOUGH_OF_A_UID:]] = place
+                    own[short(job)] = place
     for each in local_queues:
         queue = each.spec(LocalQueueSpec).cluster_queue
         quotas = list(quota_use(scheduler, queue)) if queue in scheduler.queues else []

@@ -32,7 +32,6 @@ class QueuedJob(Struct, frozen=True):
     """Whether it, or a part of it, waits for room."""
     is_held_for: bool = False
     used: Mapping[tuple[str, str], int] = {}
-    held: dict[str, int] = {}
 
 
 class Tally(Struct):

@@ -8,7 +8,7 @@ from gangline.model.names import digest
 from gangline.model.objects import Condition, Manifest, Meta, Object, Wire
 from gangline.model.quantities import PODS, Amounts, amounts, for_quota, quantities, quota_name, times
 from gangline.model.resources import Resource
-from gangline.model.selectors import Labels
+from gangline.model.selectors import Labels, Operator
 from gangline.scheduling import Charge, Grant, PodSet
 
 _MOST_POD_SETS = 18
@@ -62,10 +62,13 @@ def workload_name(resource: Resource, job: Meta) -> str:
 def pod_sets(given: Sequence[PodSet]) -> list[Manifest]:
     def shown(pod_set: PodSet) -> Manifest:
         requests = {key: value for key, value in for_quota(pod_set.shape.requests).items() if key != PODS}
-        template = {
+        template: Manifest = {
             "spec": {"containers": [{"name": "main", "resources": {"requests": quantities(requests)}}]}
         }
-        return {"name": _pod_set_name(pod_set.name), "count": pod_set.count, "template": template}
+        selector = pod_set.shape.constraints.selector
+        if labels := {e.key: e.values[0] for e in selector if e.operator is Operator.IN and not e.values[1:]}:
+            template["spec"]["nodeSelector"] = labels
+        return {"name": pod_set_name(pod_set.name), "count": pod_set.count, "template": template}
 
     return [*map(shown, given[:_MOST_POD_SETS])] or [{"name": "main", "count": 0, "template": {}}]
 
@@ -83,7 +86,7 @@ def spec_changes(workload: Object, spec: Manifest) -> Manifest:
 
 def admission(workload: Object, queue: str, held: Mapping[str, tuple[int, Amounts, Labels]]) -> Manifest:
     """`held` has each pod set's count, the requests of one pod, and their flavors."""
-    by_name, assignments = {_pod_set_name(name): each for name, each in held.items()}, []
+    by_name, assignments = {pod_set_name(name): each for name, each in held.items()}, []
     for name in (each["name"] for each in workload.spec(dict).get("podSets", ())):
         count, requests, flavors = by_name.get(name, (0, {}, {}))
         flavors = {quota_name(key): value for key, value in flavors.items() if value}
@@ -93,7 +96,7 @@ def admission(workload: Object, queue: str, held: Mapping[str, tuple[int, Amount
     return {**({"clusterQueue": queue} if queue else {}), "podSetAssignments": assignments}
 
 
-def _pod_set_name(name: str) -> str:
+def pod_set_name(name: str) -> str:
     if _PLAIN_NAME.fullmatch(name):
         return name
     return f"{re.sub('[^a-z0-9]+', '-', name.lower())[:56].strip('-')}-{digest(name, length=5)}".lstrip("-")

@@ -2,23 +2,30 @@
 
 import math
 from collections.abc import Collection, Generator, Sequence
+from enum import StrEnum
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from gangline.scheduling._charges import Grant
-from gangline.scheduling._demand import Ask, Purpose
+from gangline.scheduling._demand import Ask
 from gangline.scheduling._durations import Durations, Likeness
 from gangline.scheduling._playback import Ended, Playback, Refused, Started
 from gangline.scheduling._scheduler import Scheduler
-from gangline.scheduling._view import SchedulerView, State
+from gangline.scheduling._verdicts import Refusal
+from gangline.scheduling._view import SchedulerView
 
 MOST_STARTS = 1000
 """So many are played through. Further back in line, an estimate would say little and cost much."""
 _MOST_NAMED = 5
 
-_NO_GROUND = "Jobs in its way have no time limit, and too few like them have ended to guess from."
-_TOO_FAR = f"At least {MOST_STARTS:,} other jobs start before it."
+_MOST_ASKS = 3 * MOST_STARTS
+
+
+class Unknown(StrEnum):
+    NO_GROUND = "NoGround"
+    """Jobs in its way have no limit, and too few like them have ended."""
+    TOO_FAR = "TooFarBack"
 
 
 class Estimate(Struct, frozen=True, omit_defaults=True, rename="camel"):
@@ -27,45 +34,45 @@ class Estimate(Struct, frozen=True, omit_defaults=True, rename="camel"):
     """A promise, unless a job of higher priority arrives."""
     waits_for: tuple[str, ...] = ()
     """The last few jobs that must end first."""
-    unknown: str = ""
-    """Why no start is expected."""
-    never: bool = False
 
 
 class Forecast:
     """Takes what it needs at once, so that the scheduler may change while `run` goes on."""
 
     def __init__(self, scheduler: SchedulerView, now: float, more: Sequence[Ask] = ()) -> None:
-        self._state: State = scheduler.state()
-        self._now = now
-        self._asks = [each for each in (*self._state.asks, *more) if each.purpose is Purpose.START]
-        self.estimates: dict[str, Estimate] = {}
+        self._state, self._now = scheduler.state(), now
+        self._asks = [*self._state.asks[:_MOST_ASKS], *more]
+        self.estimates = {job: Estimate(None, latest) for job, latest in self._state.promises.items()}
+        self.unknown = Unknown.TOO_FAR if self._state.asks[_MOST_ASKS:] else Unknown.NO_GROUND
+        """Why the others have no expected start."""
+        self.hopeless: dict[str, Refusal] = {}
+        self.work = 0
+        """In moments played through, each of which costs as much as to copy a few jobs."""
 
     def run(self, durations: Durations, only: Collection[str] | None = None) -> Generator[None]:
         """Yields after each small piece of work. With empty `durations`, limits are taken at their word."""
         playback = yield from self._copy(durations)
-        left = {each.job for each in self._asks} if only is None else set(only)
-        now, endings, starts, unknown = self._now, list[Grant](), 0, _NO_GROUND
+        left = {each.job for each in self._asks if only is None or each.job in only}
+        now, endings, starts = self._now, list[Grant](), 0
         while left and now < math.inf:
+            if starts >= MOST_STARTS:
+                self.unknown = Unknown.TOO_FAR
+                return
             endings += (each.grant for each in playback.pass_to(now) if isinstance(each, Ended))
             for event in playback.settle():
+                starts += isinstance(event, Started)
                 match event:
-                    case Started(grant) if grant.job not in self.estimates:
+                    case Started(grant) if grant.job in left:
                         latest = self._state.promises.get(grant.job)
                         expected = now if latest is None else min(now, max(latest, self._now))
                         self.estimates[grant.job] = Estimate(expected, latest, _in_its_way(grant, endings))
-                        left.discard(grant.job)
-                        starts += 1
+                        left.remove(grant.job)
                     case Refused(job, refusal) if refusal.never:
-                        self.estimates[job] = Estimate(unknown=str(refusal), never=True)
+                        self.hopeless[job] = refusal
                         left.discard(job)
                 yield
-            if starts >= MOST_STARTS:
-                unknown = _TOO_FAR
-                break
-            now = playback.due
+            now, self.work = playback.due, self.work + 1
             yield
-        self.estimates |= {job: Estimate(None, self._state.promises.get(job), (), unknown) for job in left}
 
     def _copy(self, durations: Durations) -> Generator[None, None, Playback]:
         state, now = self._state, self._now
@@ -88,6 +95,7 @@ class Forecast:
         for ask in self._asks:
             playback.submit(ask, durations.guess(Likeness.of(ask)))
             yield
+        self.work += (len(state.grants) + len(self._asks)) // 4
         return playback
 
 

@@ -125,9 +125,8 @@ class Ledger:
             self._on_change(Shared.ORDER)
 
     def set_reservations(self, reservations: Sequence[Reservation]) -> None:
-        if reservations != self.reservations:
-            self.reservations = reservations
-            self._on_change(Shared.ROOM)
+        self.reservations = reservations
+        self._on_change(Shared.ROOM)
 
     def set_offer(self, ask: Ask, offered: Offered | None) -> list[Charge]:
         """Returns the charges that it replaces."""

@@ -111,6 +111,9 @@ class Lines:
         self._not_overdue: dict[bool, list[tuple[float, str]]] = {False: [], True: []}
         """When each will be, as a heap for the jobs without a limit and one for those with."""
 
+    def queues(self) -> Collection[str]:
+        return self._lines.keys()
+
     def by_seniority(self, queue: str) -> Sequence[Ask]:
         return self._lines.get(queue, ())
 

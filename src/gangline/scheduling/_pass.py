@@ -17,6 +17,7 @@ from gangline.scheduling._kept import KeptRoom, KeptRooms
 from gangline.scheduling._ledger import Ledger
 from gangline.scheduling._lines import EquivalenceClass, Lines
 from gangline.scheduling._order import Order, Rank, queue_refusal, rank_of
+from gangline.scheduling._placement import place
 from gangline.scheduling._preemption import VictimSearch
 from gangline.scheduling._rules import Rules
 from gangline.scheduling._shortcuts import Shortcuts
@@ -306,7 +307,13 @@ class Pass:
         return told
 
     def _diagnose(self, turn: Turn) -> Refusal:
-        if (peers := self._lines.class_of[turn.ask.job]) not in self._never:
+        peers = self._lines.class_of[turn.ask.job]
+        if not self._rules.explains and _is_plain(turn.ask):
+            with self._ledger.withholding({}):
+                if place(self._ledger.cleared(), replace(turn.budget, idle=True), turn.ask.least):
+                    self._never[peers] = None
+                    return _WAITS
+        if peers not in self._never:
             return in_brief(self._explain(turn, peers))
         self._explained.pop(peers, None)
         with self._ledger.withholding({}):
@@ -315,8 +322,7 @@ class Pass:
     def _explain(self, turn: Turn, peers: EquivalenceClass) -> Refusal:
         with self._ledger.withholding({}):
             refusal = self._explained[peers] = explain(self._ledger, turn.budget, turn.ask.least)
-        # What fits an empty cluster depends on nodes and queues alone, unless a pod has affinity to others.
-        if GAVE_UP not in refusal.notes and not any(e.shape.pod_info.affinity for e in turn.ask.pod_sets):
+        if GAVE_UP not in refusal.notes and _is_plain(turn.ask):
             self._never[peers] = in_brief(refusal) if refusal.never else None
         return refusal
 
@@ -355,3 +361,8 @@ class Pass:
 
     def _budget(self, ask: Ask) -> Budget:
         return budget_of(self._ledger, ask)
+
+
+def _is_plain(ask: Ask) -> bool:
+    """Whether nodes and queues alone say if it fits an empty cluster, as they do not with pod affinity."""
+    return not any(each.shape.pod_info.affinity for each in ask.pod_sets)

@@ -74,10 +74,12 @@ class Playback:
                 self._evict, [job for job in scheduler.grants if scheduler.intruding(job, reservation)]
             )
 
-    def settle(self) -> Iterator[Started | Evicted | Refused]:
+    def settle(self) -> Iterator[Started | Evicted | Refused | None]:
+        """None only marks a step of work."""
         scheduler = self.scheduler
         while self.waiting and scheduler.due <= self._now:
-            for job in sorted(scheduler.run_pass(self._now)):
+            yield from scheduler.begin_pass(self._now)
+            for job in sorted(scheduler.end_pass()):
                 if job in scheduler.grants:
                     yield from [self._evict(job)] if scheduler.preemptions(job) else ()
                     continue

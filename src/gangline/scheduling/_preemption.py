@@ -90,9 +90,13 @@ class VictimSearch:
 
     def _is_shielded(self, grant: Grant) -> bool:
         queue = self._ledger.accounts.terms.get(grant.queue)
-        if not (queue and queue.min_run_time) or grant.finished or grant.standing is Standing.UNQUEUED:
+        if (
+            not (seconds := queue and queue.times.min_run_time)
+            or grant.finished
+            or grant.standing is Standing.UNQUEUED
+        ):
             return False
-        if shielded := not self._has_come(until := grant.granted + queue.min_run_time):
+        if shielded := not self._has_come(until := grant.granted + seconds):
             self._shielded_until.add(until)
         return shielded
 

@@ -51,7 +51,7 @@ class _Future:
         for grant in map(ledger.grants.__getitem__, ledger.limited):
             assert grant.ends_by is not None
             # One that has outlasted its limit for long may never end.
-            if grant.ends_by > turn.now or not turn.has_come(grant.ends_by + turn.rules.eviction_timeout):
+            if not turn.has_come(grant.ends_by + turn.rules.eviction_timeout):
                 self._ending.setdefault(grant.ends_by, []).append(Candidate(grant, None, True, ""))
         for offered in ledger.offers.values():
             if offered.ends_by is not None:

@@ -69,6 +69,21 @@ class UserRules(Struct, frozen=True):
     """Whether, before that, the namespace that holds least does."""
 
 
+class TimeRules(Struct, frozen=True):
+    """In seconds."""
+
+    default_run_time: int | None = None
+    max_run_time: int | None = None
+    min_run_time: int | None = None
+    """For so long, none of the queue's jobs is preempted whole."""
+    usage_half_life: int | None = None
+    idle_timeout: int | None = None
+
+    def run_time(self, own: float | None) -> int | None:
+        """What the queue allows a job that has this limit of its own."""
+        return self.default_run_time or self.max_run_time if own is None else self.max_run_time
+
+
 class Queue(Cohort, frozen=True):
     namespaces: Selector | None = ()
     strict: bool = False
@@ -83,9 +98,7 @@ class Queue(Cohort, frozen=True):
     """Preempt in an earlier flavor before trying later ones."""
     preempt_before_borrowing: bool = False
     users: UserRules | None = None
-    min_run_time: float = 0
-    """Seconds for which none of its jobs is preempted whole."""
-    usage_half_life: float | None = None
+    times: TimeRules = TimeRules()
 
     @property
     def by_age(self) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from gangline.model.selectors import Labels
 from gangline.scheduling._charges import ActivePod, Grant, Offered, Reservation
@@ -85,10 +85,19 @@ class Scheduler(SchedulerView):
 
     def run_pass(self, now: float) -> set[str]:
         """Answer every ask that could have a new answer, and return the jobs that have something to hear."""
+        for _ in self.begin_pass(now):
+            pass
+        return self.end_pass()
+
+    def begin_pass(self, now: float) -> Iterator[None]:
+        """The same in small steps, between which it must be told nothing."""
         self._ledger.date_departures(now)
         newcomers, self._newcomers = self._newcomers, {}
         for ask, verdict in self._pass.answers(now, newcomers.values()):
             self._tell(ask, verdict, now)
+            yield
+
+    def end_pass(self) -> set[str]:
         to_tell, self._to_tell = self._to_tell, set()
         return to_tell
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import zip_longest
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 from gangline.model.selectors import Labels
 from gangline.scheduling._budget import Budget, budget_of
 from gangline.scheduling._charges import ActivePod, Grant, Item, Reservation, SlotKey
-from gangline.scheduling._demand import Ask, PodSet
+from gangline.scheduling._demand import Ask, PodSet, Purpose
 from gangline.scheduling._holds import is_firm
 from gangline.scheduling._kept import KeptRoom, KeptRooms
 from gangline.scheduling._ledger import Book, Ledger
@@ -43,6 +44,7 @@ class State(Struct, frozen=True):
     pods: Mapping[str, ActivePod]
     grants: Mapping[str, Grant]
     asks: Sequence[Ask]
+    """To start: the first of each line, then the second of each, and so on."""
     promises: Mapping[str, float]
 
 
@@ -61,7 +63,12 @@ class SchedulerView:
     def state(self) -> State:
         ledger, rules = self._ledger, self._rules
         there = dict(ledger.namespaces), dict(ledger.nodes), dict(ledger.pods), dict(ledger.grants)
-        asks = list(self._lines.asks.values())
+        queues = (self.line(queue) for queue in self._lines.queues())
+        asks = [
+            ask for place in zip_longest(*queues) for ask in place if ask and ask.purpose is Purpose.START
+        ]
+        asks += (self._lines.asks[job] for job in self._lines.aside)
+        asks[:0] = (self._lines.asks[job] for job in ledger.offers if job not in ledger.grants)
         return State(
             rules, ledger.queues, ledger.holdings.past, ledger.reservations, *there, asks, self.promises()
         )

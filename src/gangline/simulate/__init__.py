@@ -6,11 +6,12 @@ It owns the trace formats, the passing of simulated time and the figures. It mak
 """
 
 from gangline.simulate._jobs import Job, Trace
+from gangline.simulate._own_past import own_past
 from gangline.simulate._page import page
 from gangline.simulate._policies import POLICIES, Policy
 from gangline.simulate._replay import History, replay
 from gangline.simulate._report import Report, Summary, report, summarize
-from gangline.simulate._site import Site, read_site
+from gangline.simulate._site import Site, changed, read_site
 from gangline.simulate._tables import Table, headline, remarks, tables
 from gangline.simulate._traces import read_trace
 
@@ -24,7 +25,9 @@ __all__ = [
     "Summary",
     "Table",
     "Trace",
+    "changed",
     "headline",
+    "own_past",
     "page",
     "read_site",
     "read_trace",

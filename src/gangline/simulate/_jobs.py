@@ -23,6 +23,8 @@ class Job(Struct, frozen=True):
     priority: int = 0
     time_limit: float | None = None
     user: str = ""
+    in_no_queue: bool = False
+    """Whether that is known, and not only that the trace names none."""
 
     @property
     def gpus(self) -> int:

@@ -6,8 +6,8 @@ from msgspec import Struct
 
 from gangline.scheduling import Durations, Ended, Evicted, Forecast, Likeness, SchedulerView, Started
 
-_WORK_FOR_EACH_JOB = 6
-"""Steps of a forecast. A long line costs more of them, and so is looked at less often."""
+_WORK_FOR_EACH_JOB = 3
+"""For forecasts. A long line costs more, and so is looked at less often."""
 
 
 class Prediction(Struct):
@@ -51,10 +51,15 @@ class Predictor:
         if self._credit <= 0 or not self._untold:
             return
         untold, self._untold = set(filter(scheduler.asked, self._untold)), set()
-        guessed, by_limits = Forecast(scheduler, now), Forecast(scheduler, now)
-        self._credit -= sum(1 for _ in guessed.run(self._durations, untold))
+        expected, by_limits = self._starts(now, self._durations, untold), dict[str, float | None]()
         if any(grant.limit is not None for grant in scheduler.grants.values()):
-            self._credit -= sum(1 for _ in by_limits.run(Durations(), untold))
+            by_limits = self._starts(now, Durations(), untold)
         for job in untold:
-            self._waiting[job].expected = guessed.estimates[job].expected
-            self._waiting[job].by_limits = by_limits.estimates[job].expected if by_limits.estimates else None
+            self._waiting[job].expected, self._waiting[job].by_limits = expected.get(job), by_limits.get(job)
+
+    def _starts(self, now: float, durations: Durations, jobs: set[str]) -> dict[str, float | None]:
+        forecast = Forecast(self._scheduler, now)
+        for _ in forecast.run(durations, jobs):
+            pass
+        self._credit -= forecast.work
+        return {job: each.expected for job, each in forecast.estimates.items()}

@@ -36,6 +36,7 @@ class _Attempt(Wire, frozen=True):
     queue: str = ""
     priority: int = 0
     outcome: str = ""
+    user: str = ""
     time_limit: _Seconds | None = None
 
 
@@ -74,7 +75,7 @@ def _job(record: _Attempt) -> Job:
         for index, each in enumerate(record.pod_sets)
         if each.count
     )
-    terms = record.queue, record.namespace, record.priority, record.time_limit
+    terms = record.queue, record.namespace, record.priority, record.time_limit, record.user
     return Job(record.name, record.created, record.seconds, pod_sets, *terms)
 
 

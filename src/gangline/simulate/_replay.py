@@ -108,7 +108,7 @@ class _Replay:
             while arrivals and arrivals[-1][0] <= now:
                 arrived.append(key := arrivals.pop()[1])
                 self._submit(key)
-            self._hear(playback.settle())
+            self._hear(filter(None, playback.settle()))
             if self._predictor:
                 self._predictor.look(now, arrived)
             idle, stranded = (self._gpus.free, self._gpus.stranded) if self._wanted else (0, 0)

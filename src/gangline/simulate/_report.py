@@ -94,6 +94,8 @@ def report(name: str, trace: Trace, site: Site, histories: Sequence[History]) ->
         notes.append(f"Jobs that are in no queue, and so use no quota: {free:,}.")
     if not site.queues.queues and any(job.queue for job in trace.jobs):
         notes.append("No queues were given, so all jobs wait in one line, with no quota and no preemption.")
+    if any(each.times.usage_half_life for each in site.queues.queues):
+        notes.append("Fair shares count only what is held at the time, and not past use.")
     summaries = [summarize(each, site) for each in histories]
     return Report(name, len(trace.jobs), len(site.nodes), site.gpus, notes, summaries)
 

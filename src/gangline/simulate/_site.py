@@ -20,7 +20,7 @@ from gangline.simulate._jobs import GPU, Job
 from gangline.simulate._sheet import parse_sheet, read_text
 
 _NODE_COLUMNS = ("sn", "cpu_milli", "memory_mib", "gpu")
-_QUEUE_KINDS = ("ClusterQueue", "Cohort", "ResourceFlavor", "Topology")
+_QUEUE_KINDS = ("ClusterQueue", "Cohort", "ResourceFlavor", "Topology", "QueuePolicy")
 
 
 class Site(Struct, frozen=True):
@@ -37,24 +37,40 @@ class Site(Struct, frozen=True):
     def queue_of(self, job: Job) -> str:
         """The ClusterQueue that the job joins. Without queues, what it names is only a heading."""
         known = [each.name for each in self.queues.queues]
-        if job.queue in known:
+        if job.queue in known or job.in_no_queue:
             return job.queue
         if local := self.local_queues.get((job.namespace, job.queue or "default")):
             return local
         return job.queue or (known[0] if len(known) == 1 else "")
 
     def limit_of(self, job: Job) -> float | None:
-        return job.time_limit or None
+        """Its own time limit, or what its queue allows if that is less."""
+        queue, own = self.queue_of(job), job.time_limit or None
+        allowed = (each.times.run_time(own) for each in self.queues.queues if each.name == queue)
+        return min(filter(None, (own, *allowed)), default=None)
 
 
 def read_site(nodes: Path, queues: Path | None = None) -> Site:
+    return changed(Site([]), nodes, queues)
+
+
+def changed(site: Site, nodes: Path | None, queues: Path | None) -> Site:
+    """With other nodes, other queues, or both."""
+    site = replace(site, nodes=_read_nodes(nodes)) if nodes else site
+    if queues:
+        new = _with_queues(site.nodes, queues)
+        return replace(new, namespaces={**site.namespaces, **new.namespaces})
+    return site
+
+
+def _read_nodes(nodes: Path) -> list[Node]:
     found: dict[str, Node] = {}
     for node in _nodes(nodes):
         if found.setdefault(node.name, node) is not node:
             raise GanglineError(f"{nodes}: two nodes are named {node.name}")
     if not found:
         raise GanglineError(f"{nodes}: holds no Node")
-    return _with_queues(list(found.values()), queues) if queues else Site(list(found.values()))
+    return list(found.values())
 
 
 class _LocalQueueSpec(Wire, frozen=True):

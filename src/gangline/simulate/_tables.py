@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from msgspec import Struct
 
-from gangline.simulate._report import Report, Summary, Waits
+from gangline.simulate._report import Estimates, Report, Summary, Waits
 
 _MOST_NAMED = 3
 
@@ -19,6 +19,14 @@ _FIGURES: dict[str, Callable[[Summary], str]] = {
     "GPUs stranded on partly used nodes": lambda each: f"{each.gpus_stranded:.1%}",
     "Preemptions": lambda each: f"{each.preemptions:,}",
     "GPU hours lost to them": lambda each: f"{each.gpu_seconds_lost / 3600:,.1f}",
+}
+_OF_ESTIMATES: dict[str, Callable[[Estimates], str]] = {
+    "Jobs that waited": lambda each: f"{each.jobs_that_waited:,}",
+    "Given an expected start": lambda each: f"{each.with_expected_start:,}",
+    "Its median error": lambda each: _if_known(each.median_error),
+    "The same, by limits alone": lambda each: _if_known(each.median_error_by_limits),
+    "Given a latest start": lambda each: f"{each.with_latest_start:,}",
+    "Started by then": lambda each: f"{each.started_by_latest:,}",
 }
 
 
@@ -41,6 +49,9 @@ def headline(report: Report) -> str:
 def tables(report: Report) -> Iterator[Table]:
     rows = [[name, *map(figure, report.policies)] for name, figure in _FIGURES.items()]
     yield Table("Overall", ["", *(each.policy for each in report.policies)], rows)
+    if judged := [(each.policy, each.estimates) for each in report.policies if each.estimates]:
+        rows = [[name, *(figure(each) for _, each in judged)] for name, figure in _OF_ESTIMATES.items()]
+        yield Table("Estimates of starts", ["", *(policy for policy, _ in judged)], rows)
     yield _waits(report, "size", lambda each: each.waits_by_size)
     if any(name for each in report.policies for name in each.waits_by_queue):
         yield _waits(report, "queue", lambda each: each.waits_by_queue)
@@ -71,3 +82,7 @@ def _waits(report: Report, by: str, groups: Callable[[Summary], Mapping[str, Wai
     return Table(
         f"Waits by {by}", [by.title(), "Policy", "Jobs", "Mean", "Median", "95%", "Longest"], rows, 2
     )
+
+
+def _if_known(seconds: float | None) -> str:
+    return "-" if seconds is None else duration(seconds)

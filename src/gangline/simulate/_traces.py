@@ -59,6 +59,7 @@ def _plain(row: Row) -> Job:
         row.text("namespace").lower() or "default",
         row.whole("priority", 0, least=-(2**31)),
         _seconds(row, "time_limit") if row.text("time_limit") else None,
+        row.text("user"),
     )
 
 
@@ -109,6 +110,7 @@ _FORMATS = (
             "namespace",
             "priority",
             "time_limit",
+            "user",
             "node_labels",
         ),
     ),

@@ -12,7 +12,8 @@ import msgspec
 from aiohttp import web
 from msgspec.structs import replace
 
-from gangline.client.details import details
+from gangline.client.details import Details, details
+from gangline.client.history import as_details, with_uid
 from gangline.client.overview import Overview, watched_overview
 from gangline.client.rows import JobRow
 from gangline.client.wording import explanation
@@ -72,6 +73,7 @@ class Site:
         app.router.add_get("/state", self._state)
         app.router.add_get("/jobs/{uid}", partial(self._about, self._details))
         app.router.add_get("/jobs/{uid}/log", partial(self._about, self._log))
+        app.router.add_get("/history/{uid:[-0-9a-f]{1,64}}", self._past)
         app.router.add_get("/{file:[^/]*}", self._file)
         return app
 
@@ -121,12 +123,26 @@ class Site:
     async def _details(self, job: JobRow) -> object:
         if not (found := await details(self._api, job.namespace, job.uid)):
             raise web.HTTPNotFound(text="This job no longer exists.")
-        return {
-            "explanation": list(explanation(replace(job, first_failure=""))),
-            "firstFailure": found.first_failure,
-            "pods": found.pods,
-            "attempts": found.attempts,
-        }
+        return _for_the_panel(replace(found, job=job))
+
+    async def _past(self, request: web.Request) -> web.Response:
+        record = None
+        with contextlib.suppress(GanglineError):
+            record = await with_uid(self._api, self._namespace or "", request.match_info["uid"])
+        if not record:
+            raise web.HTTPNotFound(text="This job no longer exists, or is not among those that you may see.")
+        found = as_details(record)
+        body = msgspec.json.encode({**_for_the_panel(found), "job": found.job})
+        return web.Response(body=body, content_type="application/json")
 
     async def _log(self, job: JobRow) -> object:
         return await tail(self._api, job.namespace, job.uid)
+
+
+def _for_the_panel(found: Details) -> dict[str, object]:
+    return {
+        "explanation": list(explanation(replace(found.job, first_failure=""))),
+        "firstFailure": found.first_failure,
+        "pods": found.pods,
+        "attempts": found.attempts,
+    }

@@ -28,6 +28,8 @@ class Job(Struct, frozen=True, rename="camel"):
     held: bool
     user: str
     owner: str
+    expected: float | None
+    latest: float | None
 
 
 class Meter(Struct, frozen=True):
@@ -84,6 +86,8 @@ def _job(row: JobRow) -> Job:
         bool(row.refusal and row.refusal.held),
         row.user,
         row.owner,
+        row.start.expected if row.start else None,
+        row.start.latest if row.start else None,
     )
 
 

@@ -6,7 +6,9 @@ import json
 import pytest
 from msgspec import Raw
 
-from gangline.kube import ApiError
+from gangline.controller import Survey
+from gangline.kube import ApiError, pods
+from gangline.lifecycle.job import Job
 from gangline.model.resources import POD, SECRET
 from gangline.web._tail import tail
 from tests.builders import ray_cluster, template
@@ -28,6 +30,7 @@ async def ray(space):
     manifest = small(ray_cluster("shared"))
     manifest["spec"]["headGroupSpec"]["rayStartParams"] |= {
         "num-cpus": "1",
+        "num-gpus": "1",
         "resources": """'{"licence": 1}'""",
     }
     ray = await space.apply(manifest)
@@ -175,3 +178,21 @@ async def test_a_dashboard_that_hangs_delays_no_other_job(space, ray, folder):
     await reaches(space, await space.apply(job_on(ray, "free", "true")), "Complete")
     status = await space.status(stuck[0], lambda status: status["jobStatusCheckFailureStartTime"], SLOW)
     assert "Cannot learn the job's state from Ray's dashboard" in status["message"]
+
+
+async def test_ray_itself_says_whether_its_gpus_are_in_use(space, ray, dashboard):
+    async def says(wanted):
+        survey = await Survey.of(space.api)
+        [(kind, job)] = [each for each in survey.jobs() if each[1].metadata.name == "shared"]
+        request = kind.activity_request(Job.of(kind.resource, job, survey.world()))
+
+        async def answered():
+            response = await pods.put(space.api, request, await pods.credentials(space.api, request), 2**20)
+            assert kind.uses_gpus(response.body) is wanted, response.body
+
+        await eventually_passes(answered, SLOW)
+
+    await says(False)
+    await dashboard("", {"submission_id": "holds-a-gpu", "entrypoint": "sleep 600", "entrypoint_num_gpus": 1})
+    await says(True)
+    await dashboard("holds-a-gpu/stop", {"now": True})

@@ -68,9 +68,13 @@ class Launched:
 
     @property
     def objects(self):
-        """The kind and name of all in the namespace but its Events and its own ServiceAccount."""
+        """The kind and name of all in the namespace but Events, history and its own ServiceAccount."""
         found = ((each["kind"], name_of(each)) for _, each in self._server.everything(self.space.name))
-        return sorted(each for each in found if each[0] != "Event" and each != ("ServiceAccount", "default"))
+        return sorted(
+            each
+            for each in found
+            if each[0] not in ("Event", "JobRecord", "Usage") and each != ("ServiceAccount", "default")
+        )
 
     @property
     def posted(self):

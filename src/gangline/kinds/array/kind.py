@@ -64,6 +64,10 @@ class JobArray(PodlessKind):
             status = status if changes else replace(status, suspended=suspended)
         yield from job.report(to_manifest(_judged(job, status, suspended)), _HEADLINES)
 
+    def succeeded(self, job: Job) -> bool | None:
+        status = job.object.status(ArrayStatus)
+        return status.state is ArrayState.SUCCEEDED if status.ended else None
+
     def reject(self, job: Job, error: Invalid) -> Iterator[Effect]:
         told = {"reason": INVALID, "message": str(error), "hopeless": True}
         yield from job.report({"state": ArrayState.WAITING.value, **job.object.status(dict), **told})

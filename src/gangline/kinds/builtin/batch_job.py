@@ -102,6 +102,9 @@ class BatchJob(JobKind):
             return False  # Part of something in a wrapper, which holds the grant.
         return spec.managed_by == JobSpec().managed_by and (QUEUE_LABEL in meta.labels or holder == meta.uid)
 
+    def deadline(self, job: Job) -> int | None:
+        return job.object.spec(JobSpec).active_deadline_seconds
+
     def pod_group(self, job: Object) -> GroupPolicy | None:
         return None  # A Job's scheduler cannot be changed.
 

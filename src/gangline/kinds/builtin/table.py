@@ -67,6 +67,7 @@ class JobSpec(Wire, frozen=True):
     parallelism: int = 1
     completions: int | None = None
     suspend: bool = False
+    active_deadline_seconds: int | None = None
     managed_by: str = "kubernetes.io/job-controller"
 
     def pods(self, succeeded: int = 0, active: int = 0) -> int:

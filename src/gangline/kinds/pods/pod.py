@@ -91,6 +91,9 @@ class QueuedPod(members.ExistingPods):
     def finishes(self, job: Object) -> bool:
         return job.spec(PodSpec).restart_policy != "Always"
 
+    def deadline(self, job: Job) -> int | None:
+        return None if leads_a_group(pod := _pod(job)) else pod.spec.active_deadline_seconds
+
     def finalize(self, job: Job) -> Iterator[Update]:
         return job.hold_deletion(members.KUEUES_FINALIZER, False)
 

@@ -1,9 +1,12 @@
 """The RayCluster kind."""
 
+import contextlib
 from collections.abc import Iterator, Sequence
 
+import msgspec
+
 from gangline.kinds.ray import api, cluster_status, fault_tolerance, pods
-from gangline.kinds.ray.auth import token_secret
+from gangline.kinds.ray.auth import TOKEN_HEADER, TOKEN_VARIABLE, token_secret
 from gangline.kinds.ray.autoscaler import autoscaler_rights
 from gangline.kinds.ray.layout import HEAD, MODE_LABEL, Layout, pod_set_name
 from gangline.kinds.ray.services import services
@@ -14,9 +17,9 @@ from gangline.lifecycle.gang import Gang, Slot
 from gangline.lifecycle.job import Job
 from gangline.lifecycle.kind import JobKind
 from gangline.lifecycle.pod_sets import PodSetSpec
-from gangline.model.actions import Effect
+from gangline.model.actions import Effect, PodRequest
 from gangline.model.errors import Invalid
-from gangline.model.objects import Object
+from gangline.model.objects import Object, at
 from gangline.model.pod_failures import any_failure
 from gangline.model.resources import INGRESS, JOB, ROLE, ROLE_BINDING, SECRET, SERVICE, SERVICE_ACCOUNT
 from gangline.queues.podgroups import GroupPolicy
@@ -65,6 +68,29 @@ class RayCluster(JobKind):
                 yield from fault_tolerance.clean_up(cluster)
             except Invalid:
                 yield from job.hold_deletion(fault_tolerance.FINALIZER, False)
+
+    def activity_request(self, job: Job) -> PodRequest | None:
+        cluster = Layout.of(job)
+        if not (head := next((each for each in job.pods(cluster.head) if each.ready), None)):
+            return None
+        address = (
+            head.metadata.namespace,
+            head.name,
+            head.metadata.uid,
+            head.status.pod_ip,
+            cluster.dashboard_port,
+        )
+        return PodRequest(
+            *address, "/api/cluster_status", token_header=TOKEN_HEADER, token_variable=TOKEN_VARIABLE
+        )
+
+    def uses_gpus(self, answer: bytes) -> bool | None:
+        """Ray's word for it is that a task, an actor or a placement group holds one."""
+        with contextlib.suppress(msgspec.DecodeError):
+            match at(msgspec.json.decode(answer), ("data", "clusterStatus", "loadMetricsReport", "usage")):
+                case {"GPU": [int() | float() as used, _]} as usage:
+                    return used > 0 or any("_group_" in name for name in usage)
+        return None
 
     def pod_group(self, job: Object) -> GroupPolicy:
         return GroupPolicy(f"ray-{job.metadata.name}-pg")

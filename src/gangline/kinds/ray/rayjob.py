@@ -96,6 +96,9 @@ class RayJob(JobKind):
     def finalize(self, job: Job) -> Iterator[Effect]:
         return stop_before_deletion(job)
 
+    def deadline(self, job: Job) -> int | None:
+        return job.object.spec(api.JobSpec).active_deadline_seconds
+
     def pod_group(self, job: Object) -> GroupPolicy:
         return GroupPolicy(f"ray-{job.metadata.name}-pg")
 

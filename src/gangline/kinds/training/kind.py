@@ -96,6 +96,9 @@ class TrainingJob(JobKind):
     def serves(self, job: Object) -> bool:
         return (job.spec(dict).get("runPolicy") or {}).get("managedBy") != MULTIKUEUE
 
+    def deadline(self, job: Job) -> int | None:
+        return job.object.spec(Spec).run_policy.active_deadline_seconds
+
     def pod_group(self, job: Object) -> GroupPolicy:
         with contextlib.suppress(Invalid):  # `pod_sets` finds the same fault, and it is reported from there.
             given = job.spec(Spec).run_policy.scheduling_policy

@@ -1,7 +1,7 @@
 // A job's row in a list.
 
 import { element, styled } from "./dom.js";
-import { age, count, dotted } from "./words.js";
+import { age, count, dotted, when } from "./words.js";
 
 export const hasEnded = (job) => job.state === "Succeeded" || job.state === "Failed";
 
@@ -35,7 +35,13 @@ export function fillJob(row, job) {
     element("span", "about quiet", about),
     clock || "",
     job.message && element("span", "why", job.message),
+    (job.expected || job.latest) && element("span", "why start", prospects(job)),
   );
+}
+
+// As times of day, which stay true while the page stands still.
+function prospects({ expected, latest }) {
+  return dotted(expected && `Expected to start ${when(expected)}`, latest && `at the latest ${when(latest)}`);
 }
 
 export function tickClocks() {

@@ -17,10 +17,11 @@ const residents = new List(byId("residents"), {
   open: (uid) => (location.hash = `job/${uid}`),
 });
 let polling = null;
+let recalled = null;
 
 export function clearPanel() {
   polling?.abort();
-  polling = null;
+  polling = recalled = null;
   for (const id of [...PARTS, "problem"]) byId(id).hidden = true;
   for (const id of ["facts", "log", "title", "subtitle"]) byId(id).replaceChildren();
   for (const list of [pods, attempts, residents]) list.rewind();
@@ -30,6 +31,25 @@ export function showGone(kind) {
   clearPanel();
   setText(byId("title"), `No such ${kind}`);
   setNotice(byId("problem"), `This ${kind} no longer exists, or is not among those that you may see.`);
+}
+
+// A job that is not listed may have been deleted, and is in history a moment after that.
+export function showPast(uid) {
+  if (recalled === uid) return;
+  showGone("job");
+  if (!/^[-0-9a-f]+$/.test(uid)) return;
+  [recalled, polling] = [uid, new AbortController()];
+  const show = (found) => {
+    polling.abort();
+    showTitle(found.job);
+    showDetails(found);
+  };
+  poll(`history/${uid}`, polling.signal, show, () => {});
+}
+
+function showTitle(job) {
+  setText(byId("title"), job.name);
+  setText(byId("subtitle"), dotted(job.kind, job.namespace, job.state));
 }
 
 export function showNode(node, jobs) {
@@ -46,8 +66,8 @@ export function showNode(node, jobs) {
 }
 
 export function showJob(job) {
-  setText(byId("title"), job.name);
-  setText(byId("subtitle"), dotted(job.kind, job.namespace, job.state));
+  if (recalled) clearPanel();
+  showTitle(job);
   if (polling) return;
   polling = new AbortController();
   poll(`jobs/${job.uid}`, polling.signal, showDetails, (text) => setNotice(byId("problem"), text));

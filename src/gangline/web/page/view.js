@@ -5,7 +5,7 @@ import { byId, setNotice, setText } from "./dom.js";
 import { fillJob } from "./jobs.js";
 import { List } from "./list.js";
 import { fillNode, freeGpus, tileOf } from "./nodes.js";
-import { showGone, showJob, showNode } from "./panel.js";
+import { showGone, showJob, showNode, showPast } from "./panel.js";
 import { fillQueue } from "./queues.js";
 import { count, dotted, number } from "./words.js";
 
@@ -118,7 +118,7 @@ const byName = (a, b) => collator.compare(a.name, b.name);
 function drawPanel({ state, jobs, chosen, row }) {
   if (chosen.job) {
     if (jobs.has(chosen.job)) showJob(jobs.get(chosen.job));
-    else showGone("job");
+    else showPast(chosen.job);
   } else if (chosen.node) {
     const node = state.nodes?.find(({ name }) => name === chosen.node);
     if (node) showNode(node, Object.keys(node.gpus.jobs).map((uid) => row(jobs.get(uid))));

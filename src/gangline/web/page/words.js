@@ -10,6 +10,8 @@ export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "
 export const resourceName = (resource) => RESOURCES.get(resource) ?? resource;
 export const dotted = (...parts) => parts.filter(Boolean).join(" · ");
 export const age = (since) => duration(Date.now() / 1000 - since);
+export const when = (time) =>
+  new Date(time * 1000).toLocaleString([], { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
 
 export function amount(resource, value) {
   if (resource === "cpu") return number(value / 1000);

@@ -1,0 +1,266 @@
+"""Writes a JobRecord for each job that has ended, and looks up the deleted jobs that others wait for."""
+
+import contextlib
+import logging
+import time
+from collections.abc import Callable, Hashable, Mapping, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gangline.controller._caches import Caches
+from gangline.controller._usage import UsageLog
+from gangline.history.api import (
+    DAY,
+    JOB_RECORD,
+    NAME_LABEL,
+    USAGE,
+    Ending,
+    JobRecord,
+    PastJob,
+    day_of,
+    label_value,
+    since,
+)
+from gangline.history.records import own_run, past_array, past_job, record_manifest
+from gangline.kinds.array.api import ArrayStatus
+from gangline.kube import Api, ApiError, Patch, WorkQueue
+from gangline.lifecycle.record import RECORD_ANNOTATION, Record
+from gangline.lifecycle.workload import FINALIZER
+from gangline.lifecycle.world import Predecessor
+from gangline.model.errors import GanglineError
+from gangline.model.objects import Meta, Object, Stored, seconds_of
+from gangline.model.resources import Resource
+from gangline.queues.api import WORKLOAD
+from gangline.scheduling import Durations
+
+log = logging.getLogger(__name__)
+
+_AT_ONCE = 4
+_TO_SETTLE = 1.5
+"""Seconds for which a job's own last writes, with which a write here would conflict, may still come."""
+_MOST_LOOKUPS = 10_000
+
+_Name = tuple[str, str]
+"""A namespace, and a job's name."""
+
+
+class _Ending(Struct, frozen=True, eq=False):
+    holder: Meta
+    job: PastJob | None
+    may_be_written: bool = False
+
+
+class Archive:
+    """`on_news` hears of a topic whose lookup has an answer."""
+
+    def __init__(
+        self, api: Api, caches: Callable[[], Caches], usage: UsageLog, on_news: Callable[[Hashable], None]
+    ) -> None:
+        self.durations = Durations()
+        self._api, self._caches, self._usage, self._on_news = api, caches, usage, on_news
+        self._queue: WorkQueue[str | _Name] = WorkQueue()
+        self._ended: dict[str, _Ending] = {}
+        """By the UID of a Workload or an array, until all is written."""
+        self._unwritten: dict[_Name, set[str]] = {}
+        """The same UIDs, of every job that history does not have yet."""
+        self._looked_up: dict[_Name, list[PastJob] | None] = {}
+        self._kinds: Mapping[str, Resource] = {}
+
+    async def run(self, kinds: Sequence[Resource]) -> None:
+        self._kinds = {each.kind: each for each in kinds}
+        with contextlib.suppress(GanglineError):  # Estimates go by limits until jobs have ended.
+            await self._recall_durations()
+        await self._queue.run(self._work, _AT_ONCE)
+
+    async def _recall_durations(self) -> None:
+        query = {"labelSelector": since(time.time() - DAY)}
+        async with contextlib.aclosing(self._api.pages(JOB_RECORD, query=query)) as pages:
+            page, _ = await anext(pages)
+        for each in sorted((self._api.read(each, JobRecord) for each in page), key=lambda e: e.spec.ended):
+            self._note_run(each.metadata.namespace, each.spec)
+
+    def _note_run(self, namespace: str, job: PastJob) -> None:
+        if run := own_run(namespace, job):
+            self.durations.note(*run)
+
+    # What has ended.
+
+    def workload_changed(self, old: Object | None, new: Object | None, starting: bool) -> None:
+        workload = new or old
+        assert workload
+        meta, owner = workload.metadata, workload.metadata.controller
+        if (old and old.metadata.terminating) or _has_same_record(old, new):
+            return
+        deleted, record, now = not new or meta.terminating, _record(workload), time.time()
+        if meta.deletion_timestamp and not old:
+            now = meta.deletion_timestamp.timestamp()
+        if former := old.metadata.controller if old else None:
+            if deleted or former != owner:
+                self._usage.meter.record_changed(former.uid, meta.namespace, None, now)
+        if owner and not (deleted and old):
+            self._usage.meter.record_changed(owner.uid, meta.namespace, record, now)
+            if deleted:
+                self._usage.meter.record_changed(owner.uid, meta.namespace, None, now)
+        is_held, was_over = FINALIZER in meta.finalizers, _is_over(_record(old) if old else record)
+        if not owner or not record:
+            if is_held and deleted:
+                self._end(_Ending(meta, None))
+        elif not _is_over(record) and not deleted:
+            self._unwritten.setdefault((meta.namespace, owner.name), set()).add(meta.uid)
+        elif is_held or not was_over or not (old or starting):
+            self._end(_Ending(meta, past_job(workload, record, now), was_over), 0 if deleted else _TO_SETTLE)
+
+    def array_changed(self, old: Object | None, new: Object | None) -> None:
+        """An array has no Workload. If its end is missed, it is written when it is deleted."""
+        array = new or old
+        assert array
+        with contextlib.suppress(GanglineError):
+            was_over = bool(old and old.status(ArrayStatus).ended)
+            if not new or (old and not was_over and new.status(ArrayStatus).ended):
+                self._end(_Ending(array.metadata, past_array(array, time.time()), was_over))
+
+    def _end(self, ending: _Ending, delay: float = 0) -> None:
+        meta = ending.holder
+        self._ended[meta.uid] = ending
+        if ending.job:
+            self._unwritten.setdefault((meta.namespace, ending.job.name), set()).add(meta.uid)
+        self._queue.add_after(meta.uid, delay)
+
+    async def _work(self, key: str | _Name) -> None:
+        """The queue tries again after an exception."""
+        if isinstance(key, tuple):
+            await self._look_up(key)
+            return
+        if not (ending := self._ended.get(key)):
+            return
+        meta, job = ending.holder, ending.job
+        if job and self._usage.can_store(meta.namespace) and not await self._lives_on(meta.namespace, job):
+            await self._write(meta.namespace, job, ending.may_be_written)
+        if FINALIZER in meta.finalizers:
+            await self._usage.store_arrears(meta.namespace)
+            if not await self._let_go(meta):
+                self._ended[key] = replace(self._ended[key], may_be_written=True)
+                self._queue.add_after(key, _TO_SETTLE)
+                return
+        if self._ended[key] is ending:
+            del self._ended[key]
+            if job:
+                self._written((meta.namespace, job.name), key)
+
+    async def _lives_on(self, namespace: str, job: PastJob) -> bool:
+        """Whether only its Workload was deleted. The job's own watch may lag."""
+        if job.outcome is not Ending.CANCELLED or not (resource := self._kinds.get(job.kind)):
+            return False
+        for live in (False, True):
+            cached = self._caches()[resource].get(namespace, job.name)
+            found = await self._api.get(resource, namespace, job.name, Stored) if live else cached
+            if not found or found.metadata.uid != job.uid or found.metadata.terminating:
+                return False
+        return True
+
+    async def _write(self, namespace: str, job: PastJob, may_be_written: bool) -> None:
+        manifest = record_manifest(namespace, job)
+        try:
+            stored = (
+                await self._api.get(JOB_RECORD, namespace, job.uid, JobRecord) if may_be_written else None
+            )
+            if not stored:
+                await self._api.create(JOB_RECORD, manifest)
+                self._usage.count_record(namespace, day_of(seconds_of(job.ended)))
+                self._note_run(namespace, job)
+            elif (
+                stored.spec.outcome is Ending.OUT_OF_TIME and stored.spec != job
+            ):  # It has been resumed since.
+                patch = [
+                    {"op": "add", "path": "/spec", "value": manifest["spec"]},
+                    {"op": "add", "path": "/metadata/labels", "value": manifest["metadata"]["labels"]},
+                ]
+                await self._api.patch(JOB_RECORD, namespace, job.uid, patch, form=Patch.JSON)
+        except ApiError as error:
+            if error.code == 409 and not may_be_written:
+                await self._write(namespace, job, may_be_written=True)
+            elif error.transient:
+                raise
+            elif error.code != 409:  # No deletion may wait for a record that will never be taken.
+                log.warning("No history of %s/%s: %s", namespace, job.name, error)
+
+    async def _let_go(self, seen: Meta) -> bool:
+        """Takes the finalizer off, unless the job still holds room. False if that must be tried again."""
+        workload = self._caches()[WORKLOAD].get(seen.namespace, seen.name)
+        if not workload or (meta := workload.metadata).uid != seen.uid or FINALIZER not in meta.finalizers:
+            return True
+        if not meta.terminating and (
+            not (record := _record(workload)) or record.grant or not _is_over(record)
+        ):
+            return True
+        others = [each for each in meta.finalizers if each != FINALIZER]
+        patch = {"metadata": {"resourceVersion": meta.resource_version, "finalizers": others or None}}
+        try:
+            await self._api.patch(WORKLOAD, meta.namespace, meta.name, patch)
+        except ApiError as error:
+            if error.code not in (404, 409):
+                raise
+            return error.code == 404
+        return True
+
+    # Predecessors that have been deleted.
+
+    def latest(self, namespace: str, kind: str, name: str) -> list[Predecessor] | None:
+        """None until it has been read. No earlier job of the name may answer for one that is unwritten."""
+        if (key := (namespace, name)) in self._unwritten:
+            return None
+        if key not in self._looked_up:
+            self._looked_up[key] = None
+            self._queue.add(key)
+        if (jobs := self._looked_up[key]) is None:
+            return None
+        return [
+            Predecessor(
+                each.kind, each.outcome is Ending.SUCCEEDED, cancelled=each.outcome is Ending.CANCELLED
+            )
+            for each in jobs
+            if kind in ("", each.kind.lower())
+        ][:1]
+
+    async def _look_up(self, key: _Name) -> None:
+        found: list[JobRecord] = []
+        self._looked_up[key] = None
+        if USAGE in self._caches():
+            query = {"labelSelector": f"{NAME_LABEL}={label_value(key[1])}"}
+            found = await self._api.items(JOB_RECORD, JobRecord, key[0], query)
+        if key in self._looked_up:  # Or history has changed meanwhile.
+            by_kind = {each.spec.kind: each.spec for each in sorted(found, key=lambda each: _age(each.spec))}
+            brief = (replace(each, tries=(), message="", first_failure="") for each in by_kind.values())
+            self._looked_up[key] = sorted(brief, key=_age, reverse=True)
+        if len(self._looked_up) > _MOST_LOOKUPS:
+            del self._looked_up[next(iter(self._looked_up))]
+        self._on_news((JOB_RECORD, *key))
+
+    def _written(self, key: _Name, uid: str) -> None:
+        self._unwritten.get(key, set()).discard(uid)
+        if not self._unwritten.get(key):
+            self._unwritten.pop(key, None)
+        self._looked_up.pop(key, None)
+        self._on_news((JOB_RECORD, *key))
+
+
+def _age(job: PastJob) -> tuple[str, str]:
+    return job.submitted, job.ended
+
+
+def _is_over(record: Record | None) -> bool:
+    return record is not None and (record.outcome is not None or record.out_of_time)
+
+
+def _has_same_record(old: Object | None, new: Object | None) -> bool:
+    if not old or not new or new.metadata.terminating or old.metadata.controller != new.metadata.controller:
+        return False
+    return old.metadata.annotations.get(RECORD_ANNOTATION) == new.metadata.annotations.get(RECORD_ANNOTATION)
+
+
+def _record(workload: Object) -> Record | None:
+    try:
+        return Record.of(workload.metadata)
+    except GanglineError:  # The feed has logged it.
+        return None

@@ -1,0 +1,57 @@
+"""What a job would ask for if it were submitted."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from gangline.lifecycle.decide import decide
+from gangline.lifecycle.kind import JobKind, Kind
+from gangline.lifecycle.world import World
+from gangline.model.actions import Create
+from gangline.model.errors import Invalid
+from gangline.model.objects import Head, Manifest, Object, Owner, at, read, timestamp
+from gangline.model.resources import POD
+from gangline.scheduling import Ask
+
+
+def trial_ask(manifest: Manifest, namespace: str, uid: str, kinds: Iterable[Kind], world: World) -> Ask | str:
+    """Or why it would not ask. For an array, that of its first task. Nothing that is decided is done."""
+    try:
+        head = read(manifest, Head)
+        like = Owner(head.api_version, head.kind, "", "")
+        if (
+            not (kind := next((each for each in kinds if each.resource.names(like)), None))
+            or kind.resource == POD
+        ):
+            return f"Gangline cannot tell when a {head.kind[:63]} would start."
+        given = head.metadata
+        metadata = {"name": given.name or f"{given.generate_name}trial", "namespace": namespace, "uid": uid}
+        more = {
+            "labels": given.labels,
+            "annotations": given.annotations,
+            "creationTimestamp": timestamp(world.now),
+        }
+        spec = _resumed(read(manifest.get("spec", {}), Manifest, "spec"), kind.suspend_field)
+        job = msgspec.json.decode(
+            msgspec.json.encode({"metadata": metadata | more, "spec": spec}), type=Object
+        )
+        if not kind.serves(job):
+            return "Gangline would not queue it."
+    except Invalid as error:
+        return f"{error}."
+    decision = decide(kind, job, world)
+    if not isinstance(kind, JobKind):
+        for task in (each for each in decision.effects if isinstance(each, Create)):
+            typed = {"apiVersion": task.resource.api_version, "kind": task.resource.kind}
+            return trial_ask({**task.manifest, **typed}, namespace, uid, kinds, world)
+    if decision.ask:
+        return decision.ask
+    wait = decision.record.wait if decision.record else None
+    return wait.message if wait else "It would ask for no room."
+
+
+def _resumed(spec: Manifest, suspend_field: tuple[str, ...]) -> Manifest:
+    """A queued job may be created suspended."""
+    if suspend_field and isinstance(holder := at(spec, suspend_field[:-1]), dict):
+        holder.pop(suspend_field[-1], None)
+    return spec
