@@ -3,15 +3,22 @@
 import asyncio
 import sys
 import time
+from random import Random
 
 from benchmarks.cluster import cpu_seconds
 from gangline.kinds.ray.api import RAY_CLUSTER
+from gangline.model.objects import Object
+from gangline.model.resources import POD
 from gangline.queues.api import WORKLOAD
-from tests.builders import flavor, group, queue, ray_cluster
+from gangline.queues.forecasts import FORECAST, OF_WAITING_JOBS, ForecastStatus
+from tests.builders import KUEUE, flavor, group, queue, ray_cluster
 from tests.e2e.harness import Space, installed
+from tests.space import eventually
 
 QUIET = 30
 """Seconds without a write that count as rest. No write is put off for so long."""
+BUSY, ARRIVALS = 300, 30
+"""Seconds, and the jobs that arrive in them, each of which outdates the estimates."""
 
 
 async def rest(cluster):
@@ -21,32 +28,45 @@ async def rest(cluster):
     return count
 
 
+def job(number):
+    manifest = ray_cluster(f"job-{number:05}", group(gpus=1), queue="team")
+    hours = Random(number).choice((2, 4, 8, 12, 24))
+    manifest["metadata"]["labels"][f"{KUEUE}/max-exec-time-seconds"] = str(hours * 3600)
+    return manifest
+
+
 async def main(size):
     async with installed() as cluster:
         space = await Space(cluster).open()
         await space.nodes(gpus=8)
         await space.apply(flavor(), *queue("team", 1))
         await cluster.controller.start()
-        jobs = [ray_cluster(f"job-{number:05}", group(gpus=1), queue="team") for number in range(1 + size)]
-        running = await space.apply(jobs[0])
-        await space.running(running, 2)
-        await space.apply(*jobs[1:])
+        await space.running(running := await space.apply(job(0)), 2)
+        await space.apply(*map(job, range(1, 1 + size)))
         pid = cluster.controller.process.pid
 
-        writes = await rest(cluster)
-        before, cpu = await space.versions(RAY_CLUSTER, WORKLOAD), cpu_seconds(pid)
+        writes, cpu = await rest(cluster), cpu_seconds(pid)
         await asyncio.sleep(2 * QUIET)
         idle, cpu = await cluster.writes() - writes, cpu_seconds(pid) - cpu
-        print(f"{size} jobs wait for {2 * QUIET} s: {idle} writes, {cpu:.2f} s of CPU")
+        print(f"{size} jobs wait for {2 * QUIET} s: {idle} writes, {cpu:.2f} s of CPU", flush=True)
 
-        began = time.perf_counter()
+        cpu = cpu_seconds(pid)
+        for number in range(ARRIVALS):
+            await space.apply(job(1 + size + number))
+            await asyncio.sleep(BUSY / ARRIVALS)
+        told = (await space.api.get(FORECAST, space.name, OF_WAITING_JOBS, Object)).status(ForecastStatus)
+        print(f"{ARRIVALS} more arrive in {BUSY} s: {(cpu_seconds(pid) - cpu) / BUSY:.1%} of a core", end="")
+        print(f", {len(told.estimates)} estimates that are {time.time() - told.as_of:.0f} s old", flush=True)
+
+        await rest(cluster)
+        before, began = await space.versions(RAY_CLUSTER, WORKLOAD), time.perf_counter()
         await space.delete(running)
-        await space.running(await space.get(jobs[1]), 2)
-        print(f"One ends, and the next runs after {time.perf_counter() - began:.1f} s")
+        await eventually(lambda: space.list(POD, f"ray.io/cluster!={running['metadata']['name']}"))
+        print(f"One ends, and the next has pods after {time.perf_counter() - began:.1f} s")
         await rest(cluster)
         rewritten = await space.versions(RAY_CLUSTER, WORKLOAD) - before
         print(f"RayClusters and Workloads rewritten for that: {len(rewritten)}")
 
 
 if __name__ == "__main__":
-    asyncio.run(main(int(sys.argv[1]) if len(sys.argv) > 1 else 2000))
+    asyncio.run(main(int(sys.argv[1]) if len(sys.argv) > 1 else 10_000))

@@ -36,13 +36,13 @@ async def test_story(story, space):
 
 async def test_a_tenant_is_told_when_and_reads_only_its_own_past_and_an_administrator_plans(space):
     async def says(*words, code=0, kubeconfig=None):
-        result = await gangline(*words, "--kubeconfig", kubeconfig or tenant)
+        result = await gangline(words[0], "--kubeconfig", kubeconfig or tenant, *words[1:])
         assert result[0] == code, result
         return result[1] + result[2]
 
     await team(space, 2)
     tenant, administrator, other = (
-        await space.user("gangline-user"),
+        await space.user("edit"),
         await space.administrator(),
         await space.neighbor(),
     )

@@ -1,12 +1,14 @@
 """When waiting jobs will start: a copy of the scheduler, run forward as if no job arrived."""
 
 import math
+from collections import Counter
 from collections.abc import Collection, Generator, Sequence
 from enum import StrEnum
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from gangline.model.quantities import CPU, gpu_count
 from gangline.scheduling._charges import Grant
 from gangline.scheduling._demand import Ask
 from gangline.scheduling._durations import Durations, Likeness
@@ -100,12 +102,20 @@ class Forecast:
 
 
 def _in_its_way(grant: Grant, endings: Sequence[Grant]) -> tuple[str, ...]:
-    """The one whose end let it start, and those that last ended on its nodes."""
-    nodes = {slot.node for slot in grant.slots.values()}
-    found: list[str] = []
+    """The one whose end let it start, and those that last held as much as it takes of its nodes."""
+    in_gpus = any(gpu_count(slot.requests) for slot in grant.slots.values())
+
+    def by_node(grant: Grant) -> Counter[str]:
+        held = Counter[str]()
+        for slot in grant.slots.values():
+            held[slot.node] += gpu_count(slot.requests) if in_gpus else slot.requests.get(CPU, 0)
+        return held
+
+    wanted, found = by_node(grant), list[str]()
     for other in reversed(endings[-100:]):
-        theirs = {slot.node for slot in other.slots.values()}
-        if not found or nodes & theirs:
+        if (theirs := by_node(other)) & wanted or not found:
             found.append(other.job)
-            nodes -= theirs
-    return tuple(found[:_MOST_NAMED])
+            wanted -= theirs
+        if not wanted or len(found) == _MOST_NAMED:
+            break
+    return tuple(found)
