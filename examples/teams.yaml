@@ -29,3 +29,4 @@ teams:
     borrow: 8
     groups: [students]
     perUser: {gpus: 4, waiting: 5}
+    maxRunTime: 12h

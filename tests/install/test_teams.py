@@ -38,6 +38,7 @@ def test_six_teams_take_40_lines_and_each_has_the_defaults_that_it_leaves_out(ob
         "perUser": {"maxWaiting": 20},
         "allowedPriorityClasses": ["low", "normal"],
     }
+    assert made["QueuePolicy", "students"]["spec"]["maxRunTime"] == "12h"
     own, borrowed = made["ClusterQueue", "students"]["spec"]["resourceGroups"][0]["flavors"]
     assert (own["name"], borrowed["resources"]) == (
         "a100",
@@ -85,6 +86,16 @@ def test_a_file_as_it_is_really_typed_means_the_same(objects, old, new):
             "perUser: {gpus: 4}",
             "resources: {memory: 4GB}",
             "line 8: teams.vision.resources.memory",
+        ),
+        "a time": (
+            "perUser: {gpus: 4}",
+            "maxRunTime: 30",
+            "line 8: teams.vision.maxRunTime: '30' could",
+        ),
+        "times that disagree": (
+            "teams:",
+            "defaults: {defaultRunTime: 2d, maxRunTime: 1d}\nteams:",
+            "line 4: defaults.defaultRunTime: is longer than the maxRunTime of 1d",
         ),
         "no teams": (SMALL[SMALL.index("teams") :], "", "`teams` must name 1 to 1,000"),
         "nothing": (SMALL, "", "expected one document"),

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
-from gangline.install._teams_file import Team, Teams
+import msgspec
+
+from gangline.install._teams_file import Team, Teams, times_of
 from gangline.model.objects import Manifest, without_nulls
 from gangline.model.quantities import CPU, MEMORY
 from gangline.model.resources import NAMESPACE, ROLE_BINDING, Resource
@@ -43,6 +45,7 @@ def _of_team(name: str, team: Team, given: Teams) -> Iterator[Manifest]:
         },
         "allowedPriorityClasses": team.priorities,
         "protectedPriorityClasses": team.protected or None,
+        **times_of(msgspec.to_builtins(team)),
     }
     yield _object(QUEUE_POLICY, name, spec=policy)
     yield _object(api.LOCAL_QUEUE, api.DEFAULT_QUEUE, name, spec={"clusterQueue": name})

@@ -13,9 +13,11 @@ from gangline.model.documents import line_of, read_documents
 from gangline.model.errors import GanglineError, Invalid, suggestion
 from gangline.model.quantities import amount
 from gangline.model.selectors import is_label_key, is_label_value
+from gangline.queues.policy import PolicySpec, time_rules
 
 MOST_TEAMS = 1000
 _MOST_POOLS = 64
+_TIMES = "defaultRunTime", "maxRunTime", "minRunTime", "usageHalfLife", "idleTimeout"
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 _TRUTH = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 
@@ -48,6 +50,11 @@ class Team(_Part, frozen=True):
     per_user: PerUser = PerUser()
     priorities: tuple[str, ...] | None = None
     protected: tuple[str, ...] = ()
+    default_run_time: str | None = None
+    max_run_time: str | None = None
+    min_run_time: str | None = None
+    usage_half_life: str | None = None
+    idle_timeout: str | None = None
 
 
 class Teams(_Part, frozen=True):
@@ -147,6 +154,17 @@ def _check(fields: dict[str, Any]) -> None:
         if name.startswith("kube-") or name == "gangline-system":
             raise _Wrong(("teams", name), "is a system namespace")
         _check_team(fields, team, ("teams", name))
+        try:
+            time_rules(msgspec.convert(times_of(fields.get("defaults", {}) | team), PolicySpec))
+        except Invalid as error:
+            field = error.path.removeprefix("spec.")
+            steps = ("teams", name) if field in team else ("defaults",)
+            raise _Wrong((*steps, field), error.problem) from None
+
+
+def times_of(team: Mapping[str, Any]) -> dict[str, str]:
+    """The fields that a QueuePolicy takes as they are."""
+    return {name: team[name] for name in _TIMES if team.get(name)}
 
 
 def _check_team(fields: dict[str, Any], team: dict[str, Any], steps: tuple[str, ...]) -> None:
