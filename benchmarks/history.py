@@ -5,6 +5,7 @@ The records are copies of what the controller stored for one failed job, spread 
 
 import asyncio
 import json
+import re
 import statistics
 import sys
 import time
@@ -63,10 +64,13 @@ async def store(api, objects):
 async def memory(cluster):
     """Of the controller that saw it all arrive, and of one that starts afterwards."""
     await asyncio.sleep(10)
+    metrics = (await cluster.api.request("GET", "/metrics")).decode()
+    heap = float(re.search(r"^go_gc_heap_live_bytes (.*)$", metrics, re.M)[1]) / 2**20
     running = mebibytes(cluster.controller.process.pid)
     await cluster.controller.start()
     await asyncio.sleep(70)  # It looks for old records after a minute.
-    return f"{running:.0f} MiB, and {mebibytes(cluster.controller.process.pid):.0f} MiB after a restart"
+    restarted = mebibytes(cluster.controller.process.pid)
+    return f"{running:.0f} MiB, {restarted:.0f} MiB after a restart; the API server's heap is {heap:,.0f} MiB"
 
 
 async def timed(kubeconfig, *words):
@@ -86,7 +90,7 @@ async def main(count):
         job = await sample(await Space(cluster).open())
         teams = [(await Space(cluster).open()).name for _ in range(TEAMS)]
         print(f"A record takes {len(json.dumps(to_manifest(job))):,} bytes")
-        print("The controller, with no history:", await memory(cluster), flush=True)
+        print("The controller's memory with no history:", await memory(cluster), flush=True)
         await store(cluster.api, records(job, teams, count))
         print(f"With {count:,} records:", await memory(cluster), flush=True)
         await store(cluster.api, sums(teams))

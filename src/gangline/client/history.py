@@ -78,11 +78,11 @@ async def _visible(
     api: Api, resource: Resource, view: type[S], namespace: str, query: dict[str, str]
 ) -> list[S]:
     try:
-        return await api.items(resource, view, namespace, query)
+        return await api.cached_items(resource, view, namespace, query)
     except ApiError as error:
         if error.code != 403 or namespace:
             raise
-        return await api.items(resource, view, api.namespace, query)
+        return await api.cached_items(resource, view, api.namespace, query)
 
 
 def as_details(record: JobRecord) -> Details:

@@ -65,6 +65,8 @@ class Archive:
         self._unwritten: dict[_Name, set[str]] = {}
         """The same UIDs, of every job that history does not have yet."""
         self._looked_up: dict[_Name, list[PastJob] | None] = {}
+        self._version = 0
+        """Of the latest record written, which a lookup must not miss."""
         self._kinds: Mapping[str, Resource] = {}
 
     async def run(self, kinds: Sequence[Resource]) -> None:
@@ -166,17 +168,18 @@ class Archive:
                 await self._api.get(JOB_RECORD, namespace, job.uid, JobRecord) if may_be_written else None
             )
             if not stored:
-                await self._api.create(JOB_RECORD, manifest)
+                self._note_written(await self._api.create(JOB_RECORD, manifest))
                 self._usage.count_record(namespace, day_of(seconds_of(job.ended)))
                 self._note_run(namespace, job)
-            elif (
-                stored.spec.outcome is Ending.OUT_OF_TIME and stored.spec != job
-            ):  # It has been resumed since.
+            elif stored.spec.outcome is Ending.OUT_OF_TIME and stored.spec != job:
+                # It has been resumed since.
                 patch = [
                     {"op": "add", "path": "/spec", "value": manifest["spec"]},
                     {"op": "add", "path": "/metadata/labels", "value": manifest["metadata"]["labels"]},
                 ]
-                await self._api.patch(JOB_RECORD, namespace, job.uid, patch, form=Patch.JSON)
+                self._note_written(
+                    await self._api.patch(JOB_RECORD, namespace, job.uid, patch, form=Patch.JSON)
+                )
         except ApiError as error:
             if error.code == 409 and not may_be_written:
                 await self._write(namespace, job, may_be_written=True)
@@ -184,6 +187,9 @@ class Archive:
                 raise
             elif error.code != 409:  # No deletion may wait for a record that will never be taken.
                 log.warning("No history of %s/%s: %s", namespace, job.name, error)
+
+    def _note_written(self, record: bytes) -> None:
+        self._version = max(self._version, int(self._api.read(record, Stored).metadata.resource_version))
 
     async def _let_go(self, seen: Meta) -> bool:
         """Takes the finalizer off, unless the job still holds room. False if that must be tried again."""
@@ -228,7 +234,7 @@ class Archive:
         self._looked_up[key] = None
         if USAGE in self._caches():
             query = {"labelSelector": f"{NAME_LABEL}={label_value(key[1])}"}
-            found = await self._api.items(JOB_RECORD, JobRecord, key[0], query)
+            found = await self._api.cached_items(JOB_RECORD, JobRecord, key[0], query, str(self._version))
         if key in self._looked_up:  # Or history has changed meanwhile.
             by_kind = {each.spec.kind: each.spec for each in sorted(found, key=lambda each: _age(each.spec))}
             brief = (replace(each, tries=(), message="", first_failure="") for each in by_kind.values())

@@ -109,6 +109,14 @@ class Api:
         pages = self.pages(resource, namespace, query)
         return [self.read(item, view) async for page, _ in pages for item in page]
 
+    async def cached_items(
+        self, resource: Resource, view: type[T], namespace: str, query: Query, not_before: str = "0"
+    ) -> list[T]:
+        """From the API server's own cache, which may lag. To select in etcd, it must decode every object."""
+        query = {**query, "resourceVersion": not_before, "resourceVersionMatch": "NotOlderThan"}
+        page = self.read(await self.request("GET", resource.path(namespace), query=query), _Page)
+        return [self.read(item, view) for item in page.items or ()]
+
     async def create(
         self, resource: Resource, manifest: Manifest, query: Query = {}, once: bool = False
     ) -> bytes:
