@@ -6,18 +6,20 @@ import time
 import pytest
 
 from gangline.client.history import past_jobs, use_since
+from gangline.client.starts import try_out
 from gangline.history.api import DAY, JOB_RECORD, USAGE
 from gangline.model.keys import AFTER
+from gangline.model.resources import JOB
 from gangline.queues.api import WORKLOAD
 from gangline.queues.policy import USER
 from gangline.simulate import POLICIES, own_past, replay
-from tests.builders import flavor, manifest, queue, table
+from tests.builders import flavor, manifest, queue, queue_policy, table
 from tests.kinds.pods.owners import lone_pod
 from tests.kinds.training.jobs import pytorch
 from tests.space import eventually
 from tests.stories.sharing import job_of, start
 from tests.stories.test_batch_jobs import queued
-from tests.stories.test_time import HOUR, LIMIT, team
+from tests.stories.test_time import HOUR, LIMIT, documents_in, team
 from tests.virtual import kubelet
 from tests.virtual.patches import merged
 
@@ -90,7 +92,8 @@ async def test_a_job_that_is_resumed_after_its_time_ran_out_has_one_record_with_
     await team(space, 1)
     job = await space.apply(merged(queued("slow"), {"metadata": {"labels": {LIMIT: "60"}}}))
     await space.waits(job, "maximum execution time", 120)
-    assert (await recorded(space, "slow")).outcome == "OutOfTime"
+    past = await recorded(space, "slow")
+    assert (past.outcome, past.seconds) == ("OutOfTime", pytest.approx(60, abs=1))
     await space.patch(await space.workload(job), {"spec": {"active": True}})
     await space.end_pod(*await space.running(job, 1))
     await asyncio.sleep(30)
@@ -123,11 +126,55 @@ async def test_a_job_that_ends_in_a_long_outage_is_billed_until_then_and_remembe
         await space.delete(job)
     await asyncio.sleep(DAY)
     await space.cluster.controller.start()
-    assert (await recorded(space, "job")).outcome == ("Succeeded" if ends else "Cancelled")
+    past = await recorded(space, "job")
+    assert (past.outcome, past.seconds) == (
+        "Succeeded" if ends else "Cancelled",
+        pytest.approx(2 * HOUR, abs=60),
+    )
     await asyncio.sleep(5)
     await space.cluster.controller.start()
     assert await gpu_hours(space) == pytest.approx({(): 2}, abs=0.01)
     assert not any(each["metadata"].get("finalizers") for each in await space.list(WORKLOAD))
+
+
+@table("code, outcome", {"well": (0, "Succeeded"), "badly": (1, "Failed")})
+async def test_a_job_that_is_deleted_as_it_ends_is_remembered_by_its_end(space, code, outcome):
+    await team(space, 1)
+    await space.running(await space.apply(queued("brief", spec=FINAL)), 1)
+    await space.cluster.settle()
+    server, ended = space.cluster.server, {"type": "Failed" if code else "Complete", "status": "True"}
+    server.set_status(JOB, space.name, "brief", {"conditions": [ended]})
+    server.delete(JOB, space.name, "brief")
+    past = await recorded(space, "brief")
+    assert (past.outcome, [each.outcome for each in past.tries]) == (outcome, [outcome])
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+async def test_a_job_that_is_deleted_without_its_pods_is_remembered_and_they_are_billed(space, restarts):
+    await team(space, 1)
+    [pod] = await space.running(job := await space.apply(queued("prep")), 1)
+    workload = await space.workload(job)
+    await asyncio.sleep(HOUR)
+    await space.api.request("DELETE", JOB.path(space.name, "prep"), {"propagationPolicy": "Orphan"})
+    assert (await recorded(space, "prep")).outcome == "Cancelled"
+    for ends in (True, False):
+        await asyncio.sleep(HOUR / 2)
+        await space.cluster.controller.start() if restarts else None
+        await asyncio.sleep(HOUR / 2)
+        await space.end_pod(pod) if ends else None
+    assert await gpu_hours(space) == pytest.approx({(): 2}, abs=0.01)
+    assert not (await space.get(workload))["metadata"].get("finalizers")
+
+
+async def test_a_pod_that_its_queues_limit_ends_is_remembered_so(space):
+    await space.nodes(gpus=1)
+    cluster_queue, local = queue("team", 1)
+    policy = queue_policy("team", defaultRunTime="1h")
+    await space.apply(flavor(), cluster_queue, policy, local | {"metadata": {"name": "default"}})
+    pod = await space.apply(lone_pod())
+    await asyncio.sleep(HOUR)
+    past = await recorded(space, pod["metadata"]["name"])
+    assert (past.outcome, past.seconds) == ("OutOfTime", pytest.approx(HOUR, abs=60))
 
 
 async def test_a_pod_that_took_its_room_without_queueing_is_billed_from_its_start(space):
@@ -244,6 +291,27 @@ async def test_an_earlier_success_of_the_same_name_does_not_stand_for_a_cancelle
     await space.waits(job := await space.apply(after("next", "prep")), "It waits for prep")
     await space.delete(prep)
     await space.waits(job, "and that was cancelled")
+
+
+async def test_a_predecessor_that_is_deleted_in_an_outage_while_it_waits_was_cancelled(space):
+    await team(space, 1)
+    await space.delete(old := await run(space, queued("prep")))
+    await space.gone(old)
+    await space.waits(prep := await space.apply(queued("prep", 2)), "quota")
+    await space.waits(job := await space.apply(after("next", "prep")), "It waits for prep")
+    await space.cluster.controller.kill()
+    await space.delete(prep)
+    await space.cluster.controller.start()
+    await space.waits(job, "and that was cancelled")
+
+
+async def test_a_successor_is_told_at_once_what_else_will_stop_it(space):
+    await team(space, 1, {"maxRunTime": "4h"})
+    await space.running(await space.apply(queued("prep")), 1)
+    job = merged(after("next", "prep"), {"spec": {"activeDeadlineSeconds": 9 * HOUR}})
+    await space.waits(await space.apply(job), "prep to succeed. Besides: Its time limit is 9h")
+    [trial] = await try_out(space.api, documents_in(space, after("trial", "prep")), "")
+    assert (trial.obstacle, "its predecessors" in trial.start.unknown) == ("", True)
 
 
 async def test_an_unknown_predecessor_is_named_and_may_still_come(space):

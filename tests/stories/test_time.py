@@ -17,6 +17,7 @@ from tests.builders import (
     KUEUE,
     flavor,
     group,
+    manifest,
     priorities,
     queue,
     queue_policy,
@@ -29,6 +30,7 @@ from tests.kinds.training.jobs import elastic, pytorch
 from tests.space import eventually, uids
 from tests.stories.sharing import job_of, start
 from tests.stories.test_batch_jobs import PREEMPTS, queued
+from tests.virtual.patches import merged
 
 HOUR = 3600
 LIMIT = f"{KUEUE}/max-exec-time-seconds"
@@ -47,6 +49,10 @@ def limited(name, seconds, pods=1, **options):
 async def row_of(space, job):
     rows = (await overview(space.api, space.name)).jobs
     return next(each for each in rows if each.uid == job["metadata"]["uid"])
+
+
+def documents_in(space, job):
+    return documents_of("the job", [merged(job, {"metadata": {"namespace": space.name}})])
 
 
 def variables(pod):
@@ -325,3 +331,26 @@ async def test_a_cluster_that_is_not_known_to_be_idle_keeps_its_room(space, chan
     await space.apply(queued("needy"))
     await asyncio.sleep(2 * HOUR)
     assert not (await space.record(job)).history
+
+
+async def test_a_question_that_makes_no_sense_is_answered_and_holds_up_no_other(space):
+    await team(space, 1)
+    odd = merged(queued("odd"), {"spec": {"template": {"metadata": {"labels": ["a"]}}}})
+    question = await space.apply(manifest(FORECAST.api_version, FORECAST.kind, "odd", {"jobs": [odd]}))
+    [trial] = await try_out(space.api, documents_in(space, queued("sound")), "")
+    assert trial.start.expected
+    assert (await space.get(question))["status"]["obstacles"]["0"]
+
+
+async def test_a_limit_past_the_year_9999_breaks_nobodys_explanation(space):
+    await team(space, 1)
+    await space.running(await space.apply(limited("endless", 10**12)), 1)
+    await space.waits(job := await space.apply(queued("next")), "quota")
+    await asyncio.sleep(30)
+    assert "expected to start at 9999-12-31" in " ".join(explanation(await row_of(space, job)))
+
+
+async def test_a_grace_period_cannot_stretch_a_queues_limit(space):
+    await team(space, 1, {"maxRunTime": "10m"})
+    slow = job_of("slow", 1, pod=template(gpus=1, terminationGracePeriodSeconds=HOUR))
+    await space.waits(await space.apply(slow), "grace period of 1h is over half")

@@ -140,8 +140,8 @@ def usage(
         return
     data = [{**each.group, "gpuHours": each.gpu_hours, "cpuHours": each.cpu_hours} for each in rows]
     cells = ({**e.group, "GPU-HOURS": f"{e.gpu_hours:.2f}", "CPU-HOURS": f"{e.cpu_hours:.2f}"} for e in rows)
-    none = f"No job has held anything since {timestamp(max(began, 0))}."
-    show({"since": timestamp(max(began, 0)), "usage": data}, Format(output), lambda: [table(cells) or none])
+    none = f"No job has held anything since {timestamp(began)}."
+    show({"since": timestamp(began), "usage": data}, Format(output), lambda: [table(cells) or none])
 
 
 def _as_text(cell: str) -> str:

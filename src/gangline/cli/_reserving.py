@@ -96,19 +96,22 @@ def _manifest(
     from gangline.model.durations import moment, seconds, spelt_out
     from gangline.model.objects import timestamp
 
-    def listed(given: list[str]) -> list[str]:
-        return [each.strip() for some in given for each in some.split(",") if each.strip()]
+    def listed(option: str, given: list[str]) -> list[str]:
+        words = [each.strip() for some in given for each in some.split(",") if each.strip()]
+        if given and not words:  # As from a variable that is not set. It would reserve more than was meant.
+            raise GanglineError(f"{option} is empty.")
+        return words
 
     now = time.time()
     begins, length = moment("--start", start, now, ahead=True), seconds("--duration", duration) or 0
     if begins + length <= now:
-        raise GanglineError(f"It would have ended already, at {timestamp(max(begins + length, 0))}.")
+        raise GanglineError(f"It would have ended already, at {timestamp(begins + length)}.")
     spec = {
         "start": timestamp(begins),
         "duration": spelt_out(length),
-        "nodeSelector": dict(pair("--node-selector", each) for each in listed(labels)),
-        "resources": dict(pair("--resource", each) for each in listed(resources)),
-        "clusterQueues": listed(queues),
+        "nodeSelector": dict(pair("--node-selector", each) for each in listed("--node-selector", labels)),
+        "resources": dict(pair("--resource", each) for each in listed("--resource", resources)),
+        "clusterQueues": listed("--queue", queues),
     }
     return {
         "metadata": {"name": name},

@@ -79,6 +79,8 @@ async def try_out(api: Api, documents: Sequence[Document], user: str) -> list[Tr
         for place, job in enumerate(jobs):
             obstacle = status.obstacles.get(str(place), "")
             start = _start(status.estimates.get(str(place), Estimate()), status.unknown, titles)
+            if str(place) in status.successors:
+                start = Start(unknown="it would join the line only once its predecessors have ended")
             trials.append(
                 Trial(namespace, job["metadata"]["name"], job["kind"], None if obstacle else start, obstacle)
             )

@@ -22,10 +22,11 @@ from gangline.history.api import (
     label_value,
     since,
 )
-from gangline.history.records import own_run, past_array, past_job, record_manifest
+from gangline.history.records import own_run, past_array, past_job, record_manifest, with_outcome
 from gangline.kinds.array.api import ArrayStatus
 from gangline.kube import Api, ApiError, Patch, WorkQueue
-from gangline.lifecycle.record import RECORD_ANNOTATION, Record
+from gangline.lifecycle.kind import Kind
+from gangline.lifecycle.record import RECORD_ANNOTATION, Outcome, Record
 from gangline.lifecycle.workload import FINALIZER
 from gangline.lifecycle.world import Predecessor
 from gangline.model.errors import GanglineError
@@ -39,6 +40,7 @@ log = logging.getLogger(__name__)
 _AT_ONCE = 4
 _TO_SETTLE = 1.5
 """Seconds for which a job's own last writes, with which a write here would conflict, may still come."""
+_TO_BE_HEARD = 0.5
 _MOST_LOOKUPS = 10_000
 
 _Name = tuple[str, str]
@@ -68,6 +70,8 @@ class Archive:
         self._version = 0
         """Of the latest record written, which a lookup must not miss."""
         self._kinds: Mapping[str, Resource] = {}
+        self._last_seen: dict[str, Outcome] = {}
+        """By the UID of a job that has ended, until history has it."""
 
     async def run(self, kinds: Sequence[Resource]) -> None:
         self._kinds = {each.kind: each for each in kinds}
@@ -97,21 +101,37 @@ class Archive:
         deleted, record, now = not new or meta.terminating, _record(workload), time.time()
         if meta.deletion_timestamp and not old:
             now = meta.deletion_timestamp.timestamp()
-        if former := old.metadata.controller if old else None:
-            if deleted or former != owner:
-                self._usage.meter.record_changed(former.uid, meta.namespace, None, now)
+        former = old.metadata.controller if old else None
+        if former and (deleted or former != owner):
+            self._usage.meter.record_changed(former.uid, meta.namespace, None, now)
         if owner and not (deleted and old):
             self._usage.meter.record_changed(owner.uid, meta.namespace, record, now)
             if deleted:
                 self._usage.meter.record_changed(owner.uid, meta.namespace, None, now)
         is_held, was_over = FINALIZER in meta.finalizers, _is_over(_record(old) if old else record)
-        if not owner or not record:
-            if is_held and deleted:
+        if old and former and record and not owner:  # Its job was deleted, and its pods are left to run.
+            self._end(_Ending(meta, past_job(old, record, now), was_over))
+        elif not owner or not record:
+            if is_held and (deleted or not owner) and meta.uid not in self._ended:
                 self._end(_Ending(meta, None))
         elif not _is_over(record) and not deleted:
             self._unwritten.setdefault((meta.namespace, owner.name), set()).add(meta.uid)
         elif is_held or not was_over or not (old or starting):
-            self._end(_Ending(meta, past_job(workload, record, now), was_over), 0 if deleted else _TO_SETTLE)
+            job = past_job(workload, record, now)
+            if not old and record.grant and job.outcome is Ending.CANCELLED:
+                job = replace(
+                    job, message="It was deleted while no controller ran, and may have ended first."
+                )
+            self._end(_Ending(meta, job, was_over), 0 if deleted else _TO_SETTLE)
+
+    def job_changed(self, kind: Kind, job: Stored) -> None:
+        meta = job.metadata
+        if (meta.namespace, meta.name) in self._unwritten and meta.uid not in self._last_seen:
+            with contextlib.suppress(GanglineError):
+                if outcome := kind.own_outcome(job):
+                    self._last_seen[meta.uid] = outcome
+            if len(self._last_seen) > _MOST_LOOKUPS:
+                del self._last_seen[next(iter(self._last_seen))]
 
     def array_changed(self, old: Object | None, new: Object | None) -> None:
         """An array has no Workload. If its end is missed, it is written when it is deleted."""
@@ -137,8 +157,15 @@ class Archive:
         if not (ending := self._ended.get(key)):
             return
         meta, job = ending.holder, ending.job
-        if job and self._usage.can_store(meta.namespace) and not await self._lives_on(meta.namespace, job):
-            await self._write(meta.namespace, job, ending.may_be_written)
+        if job and self._usage.can_store(meta.namespace):
+            if not self._is_still_cached(meta.namespace, job):
+                await self._write(
+                    meta.namespace, with_outcome(job, self._last_seen.get(job.uid)), ending.may_be_written
+                )
+                self._last_seen.pop(job.uid, None)
+            elif not _is(job, await self._api.get(self._kinds[job.kind], meta.namespace, job.name, Stored)):
+                self._queue.add_after(key, _TO_BE_HEARD)  # The job's watch lags, and may yet tell of its end.
+                return
         if FINALIZER in meta.finalizers:
             await self._usage.store_arrears(meta.namespace)
             if not await self._let_go(meta):
@@ -150,16 +177,10 @@ class Archive:
             if job:
                 self._written((meta.namespace, job.name), key)
 
-    async def _lives_on(self, namespace: str, job: PastJob) -> bool:
-        """Whether only its Workload was deleted. The job's own watch may lag."""
-        if job.outcome is not Ending.CANCELLED or not (resource := self._kinds.get(job.kind)):
-            return False
-        for live in (False, True):
-            cached = self._caches()[resource].get(namespace, job.name)
-            found = await self._api.get(resource, namespace, job.name, Stored) if live else cached
-            if not found or found.metadata.uid != job.uid or found.metadata.terminating:
-                return False
-        return True
+    def _is_still_cached(self, namespace: str, job: PastJob) -> bool:
+        """If so, it may be that only its Workload was deleted."""
+        resource = self._kinds.get(job.kind) if job.outcome is Ending.CANCELLED else None
+        return resource is not None and _is(job, self._caches()[resource].get(namespace, job.name))
 
     async def _write(self, namespace: str, job: PastJob, may_be_written: bool) -> None:
         manifest = record_manifest(namespace, job)
@@ -196,9 +217,8 @@ class Archive:
         workload = self._caches()[WORKLOAD].get(seen.namespace, seen.name)
         if not workload or (meta := workload.metadata).uid != seen.uid or FINALIZER not in meta.finalizers:
             return True
-        if not meta.terminating and (
-            not (record := _record(workload)) or record.grant or not _is_over(record)
-        ):
+        record = _record(workload)
+        if meta.controller and not meta.terminating and (not record or record.grant or not _is_over(record)):
             return True
         others = [each for each in meta.finalizers if each != FINALIZER]
         patch = {"metadata": {"resourceVersion": meta.resource_version, "finalizers": others or None}}
@@ -249,6 +269,10 @@ class Archive:
             self._unwritten.pop(key, None)
         self._looked_up.pop(key, None)
         self._on_news((JOB_RECORD, *key))
+
+
+def _is(job: PastJob, found: Stored | None) -> bool:
+    return found is not None and found.metadata.uid == job.uid and not found.metadata.terminating
 
 
 def _age(job: PastJob) -> tuple[str, str]:

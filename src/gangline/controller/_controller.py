@@ -38,7 +38,7 @@ from gangline.kube import Api, ApiError, LeaseLost, WorkQueue
 from gangline.lifecycle.decide import Decision, decide
 from gangline.lifecycle.job import Job
 from gangline.lifecycle.kind import JobKind, Kind
-from gangline.lifecycle.record import RECORD_ANNOTATION, Record
+from gangline.lifecycle.record import RECORD_ANNOTATION, Record, Wait
 from gangline.lifecycle.world import Settings
 from gangline.model.actions import Action, Create, Effect, EmitEvent, PodRequest, RequeueAt, SetStatus, Update
 from gangline.model.association import index_keys
@@ -128,7 +128,7 @@ class Controller:
             )
             await self._caches.start(tasks)
             self._feed.refresh_queues()
-            self._usage.meter.catch_up(time.time())
+            self._usage.meter.catch_up(time.time(), self._caches[POD])
             self._feed.set_past_use(await self._usage.past_use(self._feed.scheduler.queues))
             self._find_pods()
             self._unseen = {key for uid, key in self._keys.items() if not self._wants_nothing(uid)}
@@ -169,6 +169,8 @@ class Controller:
     def _tell_background_tasks(self, resource: Resource, old: Any, new: Any) -> None:
         if resource in _BEAR_ON_QUEUES:
             self._queue_statuses.news.set()
+        if new and resource in self._kinds:
+            self._archive.job_changed(self._kinds[resource], new)
         if resource in _BEAR_ON_STARTS:
             self._forecasts.news.set()
         if resource in QUEUE_CONFIG and not (old and new and old.raw_spec == new.raw_spec):
@@ -178,6 +180,8 @@ class Controller:
             self._dead_nodes.pod_changed(old, new)
             self._last_words.pod_changed(old, new)
             self._usage.meter.pod_changed(new or old, time.time())
+            if self._started:
+                self._usage.meter.note_orphan(new or old, bool(new), time.time())
         elif resource == WORKLOAD:
             self._archive.workload_changed(old, new, starting=not self._started)
         elif resource == JOB_ARRAY:
@@ -279,7 +283,7 @@ class Controller:
         parts = self._options.settings, self._feed, self._caches, self._kinds.values()
         return CachedWorld(*parts, pace.rejections, self._lookups)
 
-    def _trial_ask(self, manifest: Manifest, namespace: str, uid: str) -> Ask | str:
+    def _trial_ask(self, manifest: Manifest, namespace: str, uid: str) -> Ask | Wait:
         return trial_ask(manifest, namespace, uid, self._kinds.values(), self._world(Pace()))
 
     async def _uses_gpus(self, uid: str) -> bool | None:

@@ -12,8 +12,10 @@ from gangline.controller._caches import Caches
 from gangline.controller._feed import Feed
 from gangline.controller._pacing import await_news
 from gangline.kube import Api, ApiError, Patch
+from gangline.lifecycle.commands import PREDECESSORS
+from gangline.lifecycle.record import Wait
 from gangline.model.errors import GanglineError
-from gangline.model.objects import Manifest, Object, to_manifest
+from gangline.model.objects import Manifest, Meta, Object, to_manifest
 from gangline.queues.forecasts import FORECAST, OF_WAITING_JOBS, ForecastSpec, ForecastStatus, short
 from gangline.scheduling import Ask, Durations, Estimate, Forecast, Purpose, Refusal
 
@@ -32,7 +34,7 @@ _QUESTIONS_KEPT = 600
 class Forecasts:
     """`ask_of` gives what a manifest would ask for in a namespace and with a UID, or why it would not ask."""
 
-    def __init__(self, api: Api, feed: Feed, ask_of: Callable[[Manifest, str, str], Ask | str]) -> None:
+    def __init__(self, api: Api, feed: Feed, ask_of: Callable[[Manifest, str, str], Ask | Wait]) -> None:
         self.news = asyncio.Event()
         self._api, self._feed, self._ask_of = api, feed, ask_of
         self._spent = 0.0
@@ -111,30 +113,32 @@ class Forecasts:
                 yield ask
 
     async def _answer(self, caches: Caches, question: Object, durations: Durations) -> None:
-        meta, began = question.metadata, time.process_time()
-        asked = {
-            str(place): self._ask_of(manifest, meta.namespace, f"{meta.uid}-{place:02}")
-            for place, manifest in enumerate(question.spec(ForecastSpec).jobs)
-        }
-        self._spent += time.process_time() - began
-        asks = {place: each for place, each in asked.items() if isinstance(each, Ask)}
-        status = ForecastStatus(time.time(), obstacles={k: v for k, v in asked.items() if isinstance(v, str)})
-        if asks:
-            forecast = await self._forecast(durations, list(asks.values()))
-            status = ForecastStatus(
-                status.as_of,
-                {k: _told(forecast.estimates[v.job]) for k, v in asks.items() if v.job in forecast.estimates},
-                forecast.unknown,
-                {
-                    **status.obstacles,
-                    **{
-                        k: str(forecast.hopeless[v.job])
-                        for k, v in asks.items()
-                        if v.job in forecast.hopeless
-                    },
-                },
-            )
+        """Whatever it holds, it gets an answer, or it would stay first in turn for ever."""
+        meta, jobs = question.metadata, question.spec(ForecastSpec).jobs
+        try:
+            status = await self._try_out(meta, jobs, durations)
+        except Exception as error:
+            problem = f"Gangline cannot read it: {error!r:.300}."
+            status = ForecastStatus(time.time(), obstacles=dict.fromkeys(map(str, range(len(jobs))), problem))
         await self._store(caches, meta.namespace, meta.name, status)
+
+    async def _try_out(self, meta: Meta, jobs: Sequence[Manifest], durations: Durations) -> ForecastStatus:
+        began, asks, obstacles, successors = time.process_time(), {}, {}, []
+        for place, manifest in enumerate(jobs):
+            match self._ask_of(manifest, meta.namespace, f"{meta.uid}-{place:02}"):
+                case Ask() as ask:
+                    asks[ask.job] = str(place), ask
+                case Wait(reason, hopeless=False) if reason == PREDECESSORS:
+                    successors.append(str(place))
+                case Wait(message=message):
+                    obstacles[str(place)] = message
+        self._spent += time.process_time() - began
+        if not asks:
+            return ForecastStatus(time.time(), obstacles=obstacles, successors=tuple(successors))
+        forecast = await self._forecast(durations, [ask for _, ask in asks.values()])
+        obstacles |= {asks[job][0]: str(each) for job, each in forecast.hopeless.items() if job in asks}
+        estimates = {asks[job][0]: _told(each) for job, each in forecast.estimates.items() if job in asks}
+        return ForecastStatus(time.time(), estimates, forecast.unknown, obstacles, tuple(successors))
 
     async def _store(
         self, caches: Caches, namespace: str, name: str, status: ForecastStatus, exists: bool = True

@@ -6,15 +6,18 @@ import msgspec
 
 from gangline.lifecycle.decide import decide
 from gangline.lifecycle.kind import JobKind, Kind
+from gangline.lifecycle.record import Wait
 from gangline.lifecycle.world import World
 from gangline.model.actions import Create
-from gangline.model.errors import Invalid
+from gangline.model.errors import INVALID, Invalid
 from gangline.model.objects import Head, Manifest, Object, Owner, at, read, timestamp
 from gangline.model.resources import POD
 from gangline.scheduling import Ask
 
 
-def trial_ask(manifest: Manifest, namespace: str, uid: str, kinds: Iterable[Kind], world: World) -> Ask | str:
+def trial_ask(
+    manifest: Manifest, namespace: str, uid: str, kinds: Iterable[Kind], world: World
+) -> Ask | Wait:
     """Or why it would not ask. For an array, that of its first task. Nothing that is decided is done."""
     try:
         head = read(manifest, Head)
@@ -23,7 +26,7 @@ def trial_ask(manifest: Manifest, namespace: str, uid: str, kinds: Iterable[Kind
             not (kind := next((each for each in kinds if each.resource.names(like)), None))
             or kind.resource == POD
         ):
-            return f"Gangline cannot tell when a {head.kind[:63]} would start."
+            return _obstacle(f"Gangline cannot tell when a {head.kind[:63]} would start.")
         given = head.metadata
         metadata = {"name": given.name or f"{given.generate_name}trial", "namespace": namespace, "uid": uid}
         more = {
@@ -36,9 +39,9 @@ def trial_ask(manifest: Manifest, namespace: str, uid: str, kinds: Iterable[Kind
             msgspec.json.encode({"metadata": metadata | more, "spec": spec}), type=Object
         )
         if not kind.serves(job):
-            return "Gangline would not queue it."
+            return _obstacle("Gangline would not queue it.")
     except Invalid as error:
-        return f"{error}."
+        return _obstacle(f"{error}.")
     decision = decide(kind, job, world)
     if not isinstance(kind, JobKind):
         for task in (each for each in decision.effects if isinstance(each, Create)):
@@ -47,7 +50,11 @@ def trial_ask(manifest: Manifest, namespace: str, uid: str, kinds: Iterable[Kind
     if decision.ask:
         return decision.ask
     wait = decision.record.wait if decision.record else None
-    return wait.message if wait else "It would ask for no room."
+    return wait or _obstacle("It would ask for no room.")
+
+
+def _obstacle(message: str) -> Wait:
+    return Wait(INVALID, message, hopeless=True)
 
 
 def _resumed(spec: Manifest, suspend_field: tuple[str, ...]) -> Manifest:

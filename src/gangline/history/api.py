@@ -106,7 +106,7 @@ DEFINITIONS = (
 
 
 def day_of(time: float) -> str:
-    return timestamp(max(time, 0))[:10].replace("-", "")
+    return timestamp(time)[:10].replace("-", "")
 
 
 def start_of(day: str) -> float:

@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
+from gangline.lifecycle.active_pods import active_pod_of
 from gangline.lifecycle.pod_sets import is_gated
 from gangline.lifecycle.record import Record
 from gangline.lifecycle.slots import SlotRef
 from gangline.model.association import JOB_LABEL
 from gangline.model.pods import Pod
 from gangline.model.quantities import quota_name
+from gangline.queues.policy import USER
 
 
 class Span(Struct, frozen=True, gc=False):
@@ -37,6 +39,7 @@ class Meter:
         """`on_span` hears of each that is over."""
         self._pods_of, self._on_span = pods_of, on_span
         self._open: dict[str, _Open] = {}
+        """By the UID of a job, or of an orphan."""
 
     def has_made_a_pod(self, job: str) -> bool:
         return job in self._open and self._open[job].has_pod
@@ -79,13 +82,29 @@ class Meter:
                 counted.span = replace(counted.span, start=min(counted.span.start, began or now))
             counted.has_pod, counted.ran_before = True, False
 
-    def catch_up(self, now: float) -> None:
+    def note_orphan(self, pod: Pod, exists: bool, since: float) -> None:
+        """A pod whose job was deleted without it keeps its room, and so is counted by itself."""
+        meta, key = pod.metadata, f"orphan {pod.metadata.uid}"
+        job = meta.labels.get(JOB_LABEL, meta.uid)
+        left = (
+            exists and not (meta.controller or meta.terminating) and job != meta.uid and job not in self._open
+        )
+        if not (active := active_pod_of(pod) if left else None) or not active.slot:
+            self._close(key, since)
+        elif key not in self._open:
+            held, user = dict(active.charge.items()), meta.annotations.get(USER, "")
+            span = Span(meta.namespace, active.charge.queue, user, held, max(since, meta.created))
+            self._open[key] = _Open(span, 0, has_pod=True, ran_before=False)
+
+    def catch_up(self, now: float, all_pods: Iterable[Pod]) -> None:
         """At the controller's start: a job whose pods have all ended has used nothing since."""
         for job, counted in list(self._open.items()):
             pods = list(self._pods_of(job))
             if pods and all(each.ended for each in pods) and (ended := max(each.ended_at for each in pods)):
                 self._close(job, ended)
                 self._open[job] = replace(counted, span=replace(counted.span, start=now))
+        for pod in all_pods:
+            self.note_orphan(pod, True, 0)
 
     def _close(self, job: str, end: float) -> None:
         if (counted := self._open.pop(job, None)) and counted.has_pod and end > counted.span.start:

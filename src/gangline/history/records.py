@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+from msgspec.structs import replace
+
 from gangline.history.api import (
     DAY_LABEL,
     NAME_LABEL,
@@ -14,7 +16,8 @@ from gangline.history.api import (
     label_value,
 )
 from gangline.kinds.array.api import JOB_ARRAY, ArrayStatus
-from gangline.lifecycle.record import PastAttempt, Record
+from gangline.lifecycle.commands import DEACTIVATED
+from gangline.lifecycle.record import OUT_OF_TIME, Outcome, PastAttempt, Record
 from gangline.model.objects import Manifest, Object, at, seconds_of, timestamp, to_manifest
 from gangline.queues.policy import USER
 from gangline.queues.workloads import pod_set_name
@@ -29,7 +32,7 @@ def past_job(workload: Object, record: Record, now: float) -> PastJob:
     tries = list(record.past_tries)
     if outcome := record.outcome:
         ending, message = Ending.SUCCEEDED if outcome.succeeded else Ending.FAILED, outcome.message
-    elif record.out_of_time and record.eviction:
+    elif record.eviction and (record.out_of_time or _was_deleted_at_its_limit(record)):
         ending, message = Ending.OUT_OF_TIME, record.eviction.message
     else:
         ending, message = Ending.CANCELLED, ""
@@ -51,11 +54,35 @@ def past_job(workload: Object, record: Record, now: float) -> PastJob:
         cluster_queue=last.queue if last else "",
         priority=spec.get("priority", 0),
         eligible=timestamp(record.queued) if record.queued else "",
-        seconds=round(record.ran + (max(ended - grant.at, 0) if grant else 0), 3),
+        seconds=round(_seconds_run(record, ended), 3),
         time_limit=last.limit if last else None,
         tries=tuple(map(_try, tries)),
         pod_sets=tuple(_pods(each, sizes) for each in spec.get("podSets", ())),
     )
+
+
+def _was_deleted_at_its_limit(record: Record) -> bool:
+    """A plain pod cannot be parked."""
+    parking = record.wait is not None and record.wait.reason == DEACTIVATED
+    return parking and record.eviction is not None and record.eviction.cause == OUT_OF_TIME
+
+
+def _seconds_run(record: Record, ended: float) -> float:
+    # `ran` begins again when time runs out, and `history` has only the last few attempts.
+    before = max(record.ran, sum(each.ended - each.granted for each in record.history))
+    if record.grant:
+        return before + max(ended - record.grant.at, 0)
+    unnoticed = max(record.history[-1].ended - ended, 0) if record.history and record.tries else 0
+    return max(before - unnoticed, 0)
+
+
+def with_outcome(job: PastJob, outcome: Outcome | None) -> PastJob:
+    """For a job that was deleted so soon after its end that it seemed cancelled."""
+    if not outcome or job.outcome is not Ending.CANCELLED:
+        return job
+    ending = Ending.SUCCEEDED if outcome.succeeded else Ending.FAILED
+    tries = (replace(each, outcome=ending) if each.outcome == job.outcome else each for each in job.tries)
+    return replace(job, outcome=ending, message=outcome.message[-4000:], tries=tuple(tries))
 
 
 def past_array(array: Object, now: float) -> PastJob:

@@ -90,7 +90,9 @@ def _decide_job(kind: JobKind, job: Job) -> Decision:
     gang = replace(gang, pod_sets=resolve(kind.pod_sets(job), job, gang.record))
     terms = terms_of(gang, kind.priority(job.object), kind.deadline(job), stored)
     gang, wait = await_predecessors(gang)
-    terms = replace(terms, blocked=terms.drain or wait) if wait else terms
+    if wait and not terms.drain:
+        besides = f" Besides: {terms.blocked.message}" if terms.blocked else ""
+        terms = replace(terms, blocked=replace(wait, message=wait.message + besides))
     gang, labelling = adoption.adopt(gang, terms, before, kind.has_started(job.object))
     gang, labelling = (
         (gang, labelling) if labelling else charging.charge_pod(charging.charge_job(gang), terms)

@@ -10,7 +10,7 @@ from gangline.lifecycle.commands import Step
 from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.job import Job
 from gangline.lifecycle.pod_sets import PodSetSpec
-from gangline.lifecycle.record import Record
+from gangline.lifecycle.record import Outcome, Record
 from gangline.model.actions import Effect, PodRequest
 from gangline.model.definition import Definition
 from gangline.model.errors import Invalid
@@ -69,6 +69,10 @@ class Kind(ABC):
         if not (record := Record.of(workload.metadata) if workload else None):
             return None
         return record.outcome.succeeded if record.outcome else False if record.out_of_time else None
+
+    def own_outcome(self, cached: Stored) -> Outcome | None:
+        """If Kubernetes says that it has ended. It may then be deleted before any record says so."""
+        return None
 
     def job_of(self, cached: Stored, has_queue: bool, has_workload: bool) -> Object | None:
         """What to decide for a cached object. `has_queue` is for a queue label or a default queue."""

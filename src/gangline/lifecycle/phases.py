@@ -38,6 +38,7 @@ _TRIES_REMEMBERED = 20
 FAULTS_REMEMBERED = 16
 _ONE_INCIDENT = 120
 """Seconds within which a pod's failure is put down to an earlier fault that it was there to see."""
+_NOTICED_WITHIN = 60
 _LONGEST_PAUSE = 300
 _FORGIVEN_AFTER = 600
 """Seconds that a pod must run for its slot's earlier failures to be forgotten."""
@@ -180,8 +181,11 @@ def _finished(gang: Gang, record: Record, outcome: Outcome) -> Record:
     # Another controller gives up only after the failure that has already ended the last try.
     unbegun = record.attempt.restarted_at and not any(slot.pod for slot in gang.slots())
     if record.grant and not record.outcome and not (unbegun and not outcome.succeeded):
+        # No controller may have run when its pods ended.
+        exited = max((each.ended_at if each.ended else gang.now for each in gang.pods), default=0)
+        ended = exited if 0 < exited < gang.now - _NOTICED_WITHIN else gang.now
         record = _try_ended(
-            gang, record, gang.now, "Succeeded" if outcome.succeeded else "Failed", outcome.message
+            gang, record, ended, "Succeeded" if outcome.succeeded else "Failed", outcome.message
         )
     return _on(Trigger.FINISHED, record, outcome=outcome)
 

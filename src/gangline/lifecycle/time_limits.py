@@ -60,6 +60,11 @@ def limits_of(
     if (asked := _shortest((label, deadline))) and rules.max_run_time and asked > rules.max_run_time:
         message = f"Its time limit is {spelt_out(asked)}, and ClusterQueue {queue} allows at most"
         return limits, Wait("TimeLimitTooLong", f"{message} {spelt_out(rules.max_run_time)}.", hopeless=True)
+    if rules.max_run_time and grace > max(rules.max_run_time / 2, _USUAL_GRACE):
+        message = f"Its grace period of {spelt_out(grace)} is over half of all that ClusterQueue {queue}"
+        return limits, Wait(
+            "TimeLimitTooLong", f"{message} allows, {spelt_out(rules.max_run_time)}.", hopeless=True
+        )
     return limits, None
 
 

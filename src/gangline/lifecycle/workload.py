@@ -16,7 +16,7 @@ from gangline.queues.status import QueuedJob
 from gangline.scheduling import Grant
 
 FINALIZER = "gangline.dev/history"
-"""Keeps the Workload of a job that has run, with the time of its deletion, until that is in history."""
+"""Keeps the Workload of a job that has not ended, with the time of its deletion, until that is in history."""
 
 
 def store(gang: Gang, terms: Terms, workload: Object | None, before: Record | None) -> Create | Update | None:
@@ -30,7 +30,7 @@ def store(gang: Gang, terms: Terms, workload: Object | None, before: Record | No
         "maximumExecutionTimeSeconds": terms.time_limit,
     }
     limit = {api.TIME_LIMIT_LABEL: job.meta.labels.get(api.TIME_LIMIT_LABEL)}
-    ours = [FINALIZER] if grant and not record.outcome and job.world.keeps_history else []
+    ours = [FINALIZER] if not (record.outcome or record.out_of_time) and job.world.keeps_history else []
     if workload is None:
         body = {
             "metadata": {**_holding(record, spec["priority"]), "finalizers": ours},

@@ -162,8 +162,12 @@ def at(value: Any, steps: Iterable[str | int]) -> Any:
     return value
 
 
+_LAST_SECOND = 253_402_300_799
+
+
 def timestamp(seconds: float) -> str:
-    return _timestamp(int(seconds))
+    """Users' limits can put a time past the year 9999."""
+    return _timestamp(int(min(max(seconds, 0), _LAST_SECOND)))
 
 
 @lru_cache(maxsize=16)

@@ -34,6 +34,8 @@ class ForecastStatus(Wire, frozen=True):
     """Why the other jobs have no expected start."""
     obstacles: Mapping[str, str] = {}
     """For a question: why a job would not even join the line."""
+    successors: tuple[str, ...] = ()
+    """For a question: the jobs that would first wait for others to end."""
 
     def is_outdated_by(self, new: "ForecastStatus") -> bool:
         def moved(before: float | None, after: float | None) -> bool:

@@ -31,7 +31,7 @@ async def own_past(api: Api, since: float) -> tuple[Trace, Site]:
             GanglineError("--history needs the role gangline-administrator.") if error.code == 403 else error
         ) from None
     if not (jobs := list(filter(None, map(_job, await past_jobs(api, "", since))))):
-        raise GanglineError(f"No job has run and ended since {timestamp(max(since, 0))}.")
+        raise GanglineError(f"No job has run and ended since {timestamp(since)}.")
     # Pods that are no job's, as DaemonSets' are, are taken always to have been there.
     room = {name: Counter(node.allocatable) for name, node in state.nodes.items()}
     for pod in (

@@ -10,11 +10,11 @@ from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.job import Job
 from gangline.lifecycle.kind import JobKind
 from gangline.lifecycle.pod_sets import LOGS_ANNOTATION, PodSetSpec, gated
-from gangline.lifecycle.record import Wait
+from gangline.lifecycle.record import Outcome, Wait
 from gangline.model.actions import Effect, SetStatus, Update
 from gangline.model.association import JOB_LABEL
 from gangline.model.errors import INVALID, Invalid
-from gangline.model.objects import Manifest, Object, at, condition
+from gangline.model.objects import Manifest, Object, Stored, at, condition
 from gangline.model.pod_failures import any_failure, restarts_of
 from gangline.model.resources import JOB
 from gangline.model.templates import editable
@@ -101,6 +101,11 @@ class BatchJob(JobKind):
         if holder not in (None, meta.uid) and meta.controller:
             return False  # Part of something in a wrapper, which holds the grant.
         return spec.managed_by == JobSpec().managed_by and (QUEUE_LABEL in meta.labels or holder == meta.uid)
+
+    def own_outcome(self, cached: Stored) -> Outcome | None:
+        assert isinstance(cached, Object)
+        ending = _ROW.ending(cached)
+        return Outcome(ending.succeeded, ending.message) if ending else None
 
     def deadline(self, job: Job) -> int | None:
         return job.object.spec(JobSpec).active_deadline_seconds

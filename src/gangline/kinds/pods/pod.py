@@ -23,7 +23,7 @@ from gangline.lifecycle.devices import demand_of
 from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.job import Job
 from gangline.lifecycle.pod_sets import POD_SET_LABEL, PodSetSpec, is_gated, other_gates
-from gangline.lifecycle.record import Wait
+from gangline.lifecycle.record import Outcome, Wait
 from gangline.lifecycle.slots import SLOT_ANNOTATION, SlotRef
 from gangline.model.actions import Delete, RequeueAt, Update
 from gangline.model.association import JOB_LABEL
@@ -117,6 +117,17 @@ class QueuedPod(members.ExistingPods):
         if role is Role.UNQUEUED and not own.unqueued:
             return []
         return [own, *(_workers(job, pod) if leads and not pod.ended else ())]
+
+    def own_outcome(self, cached: Stored) -> Outcome | None:
+        # A pod that is told to stop may exit with any code, and one of a group speaks only for itself.
+        if (
+            isinstance(cached, Pod)
+            and cached.ended
+            and not (cached.metadata.terminating or leads_a_group(cached))
+        ):
+            finish = _finish(cached)
+            return Outcome(finish.succeeded, finish.message)
+        return None
 
     def step(self, job: Job, gang: Gang) -> Step:
         pod = _pod(job)
