@@ -5,7 +5,7 @@ PLAIN := .venv/plain
 # The tests of one file may share a sandbox, so they stay in one process.
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-.PHONY: demo test test-full test-frameworks test-nodes lint soak bench
+.PHONY: demo test test-full test-frameworks test-nodes lint soak bench chart
 
 demo: .venv/sandbox.installed
 	$(BIN)/gangline run examples/first-job.yaml
@@ -29,6 +29,9 @@ soak: .venv/test.installed
 
 bench: .venv/test.installed
 	$(BIN)/python -m benchmarks.cluster
+
+chart: .venv/test.installed
+	$(BIN)/python -m charts.generate
 
 lint: .venv/test.installed
 	$(BIN)/ruff check .

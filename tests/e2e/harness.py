@@ -6,6 +6,7 @@ import json
 import os
 import re
 import signal
+import socket
 import sys
 import uuid
 from pathlib import Path
@@ -46,6 +47,11 @@ async def command(*words, stdin=None, cwd=None):
         if process.returncode is None:
             os.killpg(process.pid, signal.SIGKILL)
     return process.returncode, out.decode(), err.decode()
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 def gangline(*words, **options):

@@ -2,7 +2,6 @@
 
 import json
 import signal
-import socket
 
 import aiohttp
 import pytest
@@ -15,7 +14,7 @@ from gangline.model.resources import LEASE, POD
 from gangline.queues.api import CLUSTER_QUEUE, LOCAL_QUEUE, WORKLOAD
 from gangline.simulate import read_trace
 from tests.builders import GPU, flavor, group, priorities, queue, ray_cluster, template
-from tests.e2e.harness import ControllerProcess
+from tests.e2e.harness import ControllerProcess, free_port
 from tests.space import eventually, eventually_passes, uids
 from tests.stories.test_node_autoscaler import PLACEHOLDERS
 
@@ -78,9 +77,7 @@ async def test_a_leader_that_was_paused_past_its_lease_writes_nothing_and_exits(
 
 
 async def test_metrics_and_the_log_account_for_waits_use_and_each_attempt(space):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    controller = space.cluster.controller
+    port, controller = free_port(), space.cluster.controller
     await controller.start("--listen", f"127.0.0.1:{port}")
     [node] = await space.nodes(gpus=8)
     await space.apply(

@@ -1,10 +1,8 @@
 """Time and history on the real control plane, through the command line, and with a real Prometheus."""
 
-import asyncio
 import contextlib
 import csv
 import json
-import socket
 
 import pytest
 from aiohttp import web
@@ -13,9 +11,9 @@ from gangline.history.api import JOB_RECORD, USAGE
 from gangline.kube import ApiError, connect
 from gangline.web._server import listening
 from tests.builders import queue
-from tests.conda import fetched
 from tests.e2e.harness import gangline
 from tests.e2e.replaying import quick, replayed
+from tests.programs import prometheus
 from tests.space import eventually
 from tests.stories import test_history as history
 from tests.stories import test_time as stories
@@ -93,8 +91,8 @@ async def test_a_tenant_is_told_when_and_reads_only_its_own_past_and_an_administ
 
 
 @contextlib.asynccontextmanager
-async def prometheus(folder, use):
-    """A real one, which scrapes a stand-in for dcgm-exporter. `use` has the busiest GPU of each pod."""
+async def measuring(folder, use):
+    """A real Prometheus scrapes a stand-in for dcgm-exporter. `use` has the busiest GPU of each pod."""
 
     async def metrics(request):
         lines = (
@@ -106,25 +104,16 @@ async def prometheus(folder, use):
 
     exporter = web.Application()
     exporter.router.add_get("/metrics", metrics)
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = f"127.0.0.1:{free.getsockname()[1]}"
     async with listening(exporter, 0) as url:
         # The exporter's own pod gives these labels, so that Prometheus renames those of the jobs' pods.
         target = {"targets": [url.split("/")[2]], "labels": {"namespace": "gpu-operator", "pod": "dcgm"}}
-        scraping = {"job_name": "dcgm", "scrape_interval": "500ms", "static_configs": [target]}
-        (folder / "prometheus.yml").write_text(json.dumps({"scrape_configs": [scraping]}))
-        program = await fetched("prometheus", "prometheus") / "bin" / "prometheus"
-        process = await asyncio.create_subprocess_exec(program, f"--web.listen-address={address}", cwd=folder)
-        try:
-            yield f"http://{address}"
-        finally:
-            process.kill()
-            await process.wait()
+        async with prometheus(folder, target) as address:
+            yield address
 
 
 async def test_of_a_busy_an_unmeasured_and_an_idle_job_only_the_idle_one_gives_way(space, tmp_path):
     use = {}
-    async with prometheus(tmp_path, use) as url:
+    async with measuring(tmp_path, use) as url:
         await space.cluster.controller.start(f"--prometheus={url}")
         await team(space, 3, {"idleTimeout": "2s"})
         jobs = {name: await space.apply(queued(name)) for name in ("idle", "busy", "unmeasured")}

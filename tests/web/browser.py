@@ -1,8 +1,13 @@
 """A page in real Chromium."""
 
+import asyncio
 import contextlib
 import os
+import re
 import shutil
+import signal
+import sys
+from types import SimpleNamespace
 
 import pytest
 from playwright.async_api import async_playwright, expect
@@ -40,3 +45,22 @@ async def visiting(browser, url, **options):
         await expect(page.locator("#link")).to_have_text("Live")
         yield page
     assert not faults
+
+
+@contextlib.asynccontextmanager
+async def dashboard(kubeconfig, *flags):
+    """Its `url` and `process`. It must stop quietly."""
+    words = ("-m", "gangline", "dashboard", "--port", "0", "--kubeconfig", str(kubeconfig), *flags)
+    pipe = asyncio.subprocess.PIPE
+    process = await asyncio.create_subprocess_exec(sys.executable, *words, stdout=pipe, stderr=pipe)
+    try:
+        said = (await process.stdout.readline()).decode()
+        assert said, await process.stderr.read()
+        yield SimpleNamespace(url=re.search(r"http://127\.0\.0\.1:\d+/", said)[0], process=process)
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            process.send_signal(signal.SIGCONT)
+            process.terminate()
+        complaints = (await process.communicate())[1].decode()
+        print(complaints)
+    assert (process.returncode, re.sub("Cannot watch .*\n", "", complaints)) == (143, "")

@@ -5,10 +5,13 @@ import contextlib
 import time
 from types import SimpleNamespace
 
-from gangline.client.overview import Gpus, NodeRow, Overview, QuotaRow
+from gangline.client.node_rows import Gpus, NodeRow
+from gangline.client.overview import Overview
+from gangline.client.queue_rows import QueueRow
 from gangline.client.rows import JobRow, State
-from gangline.web._broadcast import Broadcast
-from gangline.web._server import Site, listening
+from gangline.queues.lines import QuotaUse
+from gangline.web._server import listening
+from gangline.web._site import Options, Site
 from tests.builders import GPU
 
 
@@ -26,21 +29,26 @@ def crowd(nodes, jobs, first=0):
     for number in range(nodes):
         gpus = Gpus(8, {each.uid: 3 for each in rows[2 * number : 2 * number + 2]}, 0, 0)
         machines.append(NodeRow(f"node-{number}", "Ready", room, room, {}, [], gpus))
-    quotas = [QuotaRow(f"team-{number:02}", "any", GPU, "300", "400", "0") for number in range(20)]
-    return Overview(rows, quotas, machines)
+    quotas = [QuotaUse("any", GPU, "300", "400", "0", "400")]
+    return Overview(
+        rows, (), machines, queues=[QueueRow(f"team-{number:02}", quotas) for number in range(20)]
+    )
 
 
 @contextlib.asynccontextmanager
-async def showing(seen):
+async def showing(seen, **options):
     """Gives the `url`, and `change(seen)` to show another state."""
-    broadcast, states = Broadcast(interval=0.01), [seen]
+    states = [seen]
 
     def change(seen):
         states[0] = seen
-        broadcast.touch()
+        site.broadcast.touch()
 
-    site = Site(None, None, lambda: states[0], broadcast)
-    running = asyncio.create_task(broadcast.run(site.render))
+    watched = SimpleNamespace(
+        survey=True, namespace="", refresh=lambda: None, whole=lambda namespace: states[0]
+    )
+    site = Site(None, Options(**options), watched, lambda: "", interval=0.01)
+    running = asyncio.create_task(site.broadcast.run())
     try:
         async with listening(site.application(), 0) as url:
             yield SimpleNamespace(url=url, change=change)

@@ -1,4 +1,4 @@
-"""When a state is made, and when it is sent."""
+"""When a state is made."""
 
 import asyncio
 from types import SimpleNamespace
@@ -10,41 +10,30 @@ from gangline.web._broadcast import Broadcast
 
 @pytest.fixture
 async def source():
-    source = SimpleNamespace(value=b"first", renders=0, broadcast=Broadcast(interval=0.01))
+    source = SimpleNamespace(value="first", calls=[])
 
-    def render():
-        source.renders += 1
-        return source.value
+    def render(key):
+        source.calls.append(key)
+        return f"{source.value} for {key}"
 
-    running = asyncio.create_task(source.broadcast.run(render))
+    source.broadcast = Broadcast(lambda: source.calls.append("refresh"), render, interval=0.01)
+    running = asyncio.create_task(source.broadcast.run())
     yield source
     running.cancel()
 
 
-async def test_nothing_is_rendered_until_someone_reads_and_then_once_for_all(source):
+async def test_nothing_is_rendered_until_someone_reads_and_then_once_for_all_who_see_the_same(source):
     source.broadcast.touch()
-    await asyncio.sleep(0.05)
-    assert source.renders == 0
-    assert [await anext(source.broadcast.values()) for _ in range(3)] == [b"first"] * 3
-    assert source.renders == 1
-
-
-async def test_a_change_that_alters_nothing_is_not_sent(source):
-    values = source.broadcast.values()
-    await anext(values)
-    following = asyncio.ensure_future(anext(values))
-    source.broadcast.touch()
-    while source.renders < 2:
-        await asyncio.sleep(0.01)
-    source.value = b"second"
-    source.broadcast.touch()
-    assert await following == b"second"
+    await source.broadcast.round_ended.wait()
+    assert source.calls == []
+    assert [source.broadcast.latest(key) for key in "aba"] == ["first for a", "first for b", "first for a"]
+    assert source.calls == ["refresh", "a", "b"]
 
 
 async def test_a_burst_of_changes_is_rendered_once(source):
-    values = source.broadcast.values()
-    await anext(values)
     for number in range(100):
-        source.value = b"%d" % number
+        source.value = number
         source.broadcast.touch()
-    assert (await anext(values), source.renders) == (b"99", 2)
+        assert source.broadcast.latest("a") == "0 for a"
+    await source.broadcast.round_ended.wait()
+    assert (source.broadcast.latest("a"), source.calls.count("a")) == ("99 for a", 2)

@@ -6,6 +6,8 @@ import pytest
 from gangline.model.errors import GanglineError
 from gangline.web._guard import guarded_application
 from gangline.web._server import listening
+from gangline.web._viewers import Login
+from tests.builders import table
 from tests.web.generated import crowd, showing
 
 
@@ -70,3 +72,23 @@ async def test_a_port_that_is_taken_is_told_with_the_remedy():
         with pytest.raises(GanglineError, match=f"Cannot use port {port}: Address already in use.*--port"):
             async with listening(guarded_application(), port):
                 pass
+
+
+@table(
+    "headers, status",
+    {
+        "a user": ([("User", "a")], 200),
+        "by the public name": ([("User", "a"), ("Host", "a.example"), ("Origin", "https://a.example")], 200),
+        "by another": ([("User", "a"), ("Host", "b.example")], 403),
+        "nobody": ([], 401),
+        "an empty name": ([("User", " ")], 401),
+        "a client's own beside the proxy's": ([("User", "a"), ("User", "b")], 401),
+        "one of Kubernetes' own": ([("User", "system:admin")], 403),
+    },
+)
+async def test_behind_a_proxy_a_request_must_name_one_user(headers, status):
+    async with (
+        showing(crowd(1, 1), login=Login("User"), public_url="https://a.example/") as site,
+        aiohttp.request("GET", site.url, headers=headers) as reply,
+    ):
+        assert reply.status == status

@@ -191,20 +191,32 @@ def _print_objects(objects: list[dict[str, Any]]) -> None:
 
 
 @app.command()
-def doctor(output: Output = Format.TEXT, kubeconfig: Kubeconfig = None, context: Context = None) -> None:
+def doctor(
+    uninstall: Annotated[
+        bool, Option("--uninstall", help="List instead what would be stranded without it.")
+    ] = False,
+    output: Output = Format.TEXT,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
     """Check a cluster, and give the remedy for each finding. Exits with 1 if one is serious."""
     from gangline.cli._reports import show
     from gangline.client.doctor import examine
     from gangline.client.findings import Finding
+    from gangline.client.stranded import stranded
     from gangline.kube import connect
 
     async def look() -> list[Finding]:
         async with connect(kubeconfig, context) as api:
-            return await examine(api)
+            return await (stranded if uninstall else examine)(api)
 
     findings = until_stopped(look())
     lines = [f"{'problem' if each.serious else 'note'}: {each.problem}\n  {each.remedy}" for each in findings]
-    show({"findings": findings}, output, lambda: lines or ["Nothing is amiss."])
+    show(
+        {"findings": findings},
+        output,
+        lambda: lines or ["Nothing would be stranded." if uninstall else "Nothing is amiss."],
+    )
     raise typer.Exit(any(each.serious for each in findings))
 
 

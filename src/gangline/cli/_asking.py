@@ -1,5 +1,6 @@
 """Commands that tell how the whole cluster stands."""
 
+from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -25,6 +26,13 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 
+class QueueFormat(StrEnum):
+    TEXT = "text"
+    WIDE = "wide"
+    JSON = "json"
+    YAML = "yaml"
+
+
 @app.command()
 @grouped
 def queue(
@@ -36,12 +44,13 @@ def queue(
     namespace: Within = None,
     all_namespaces: AllNamespaces = False,
     finished: Annotated[bool, typer.Option("--finished", help="List jobs that have ended too.")] = False,
-    output: Output = Format.TEXT,
+    output: Annotated[QueueFormat, typer.Option("--output", "-o", case_sensitive=False)] = QueueFormat.TEXT,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
     """List running and waiting jobs in order, and each queue's use against its quota."""
-    from gangline.cli import _reports
+    from gangline.cli._queue_tables import queue_tables
+    from gangline.cli._reports import show
     from gangline.client.overview import overview
     from gangline.client.rows import State
     from gangline.client.selecting import selected_rows
@@ -56,20 +65,29 @@ def queue(
 
     seen, jobs = Place(kubeconfig=kubeconfig, context=context).run(look)
     data = {"jobs": jobs, "quotas": seen.quotas, "inactive": seen.inactive}
-    _reports.show(data, output, lambda: _reports.queue_tables(jobs, seen.quotas, seen.inactive))
+    wide = output is QueueFormat.WIDE
+    show(
+        data | {"queues": seen.queues, "cohorts": seen.cohorts},
+        Format.TEXT if wide else Format(output),
+        lambda: queue_tables(jobs, seen, wide),
+    )
 
 
 @app.command()
 def nodes(
     namespace: Within = None,
     all_namespaces: AllNamespaces = False,
+    by: Annotated[
+        str, typer.Option(metavar="LABEL", help="Sum by this label, or by pool, model or rack.")
+    ] = "",
     release: Annotated[str, typer.Option(metavar="NODE", help="First end this node's quarantine.")] = "",
     output: Output = Format.TEXT,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
-    """Show each node's free and held room, and the jobs on it."""
-    from gangline.cli import _reports
+    """Show each node's free and held room, and who has the rest."""
+    from gangline.cli._node_tables import group_table, grouped_by, node_table
+    from gangline.cli._reports import show
     from gangline.client.overview import overview
     from gangline.client.steering import release_node
 
@@ -82,4 +100,8 @@ def nodes(
         raise GanglineError(
             "This needs rights to read the whole cluster, as the role gangline-administrator gives."
         )
-    _reports.show({"nodes": rows}, output, lambda: _reports.node_table(rows))
+    if by:
+        groups = grouped_by(rows, by)
+        show({"nodes": rows, "groups": groups}, output, lambda: [group_table(rows, groups, by)])
+    else:
+        show({"nodes": rows}, output, lambda: node_table(rows))

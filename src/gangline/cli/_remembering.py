@@ -89,7 +89,7 @@ def _listing(records: Sequence["JobRecord"]) -> Iterator[str]:
             "NAMESPACE": record.metadata.namespace,
             "JOB": f"{job.kind.lower()}/{job.name}",
             "USER": job.user,
-            "QUEUE": job.queue,
+            "QUEUE": job.cluster_queue or job.queue,
             "OUTCOME": job.outcome,
             "ENDED": job.ended,
             "WAITED": duration(seconds_of(job.started or job.ended) - seconds_of(job.submitted)),

@@ -86,9 +86,18 @@ def simulate(
         rules = replace(POLICIES[name].rules, fair_sharing=fair_sharing)
         rules = replace(rules, patience=patience) if name is PolicyName.GANGLINE else rules
         policies.append(replace(POLICIES[name], rules=rules))
-    result = report(
-        trace.name if trace else f"the history of {history}", jobs, site, _replay(jobs, site, policies)
-    )
+    inputs = {
+        "--nodes": nodes.name if nodes else "the cluster's",
+        "--queues": queues.name
+        if queues
+        else "the cluster's"
+        if history
+        else "none, so all jobs wait in one line",
+        "--patience": "the default" if patience is None else f"{patience:g} s",
+        "--fair-sharing": "everywhere" if fair_sharing else "only where a weight is given",
+    }
+    title = trace.name if trace else f"the history of {history}"
+    result = report(title, jobs, site, _replay(jobs, site, policies), inputs)
     if output is Format.TEXT:
         _print(result)
     else:

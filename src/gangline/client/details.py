@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -17,7 +17,7 @@ from gangline.kube import Api, ApiError
 from gangline.lifecycle.record import NodeFault, PastAttempt, Record
 from gangline.lifecycle.slots import SlotRef
 from gangline.model.association import Association
-from gangline.model.errors import GanglineError
+from gangline.model.errors import GanglineError, some_of
 from gangline.model.objects import Object
 from gangline.model.pods import Pod
 from gangline.model.resources import EVENT, POD
@@ -47,7 +47,10 @@ class Details(Struct, frozen=True, rename="camel"):
 
 async def details(api: Api, namespace: str, uid: str) -> Details | None:
     """None until a controller has answered the job."""
-    workload, pods = await parts(api, namespace, uid)
+    return details_of(*await parts(api, namespace, uid))
+
+
+def details_of(workload: Object | None, pods: Sequence[Pod]) -> Details | None:
     if not workload or not (record := Record.of(workload.metadata)) or not (row := job_row(workload)):
         return None
     failed = record.outcome.message if record.outcome and not record.outcome.succeeded else ""
@@ -99,11 +102,15 @@ async def with_live_figures(api: Api, row: JobRow) -> JobRow:
     if not row.reason or row.tasks:
         return row
     jobs = (await overview(api, row.namespace)).jobs
-    row = next((each for each in jobs if each.uid == row.uid), row)
-    keepers = [f"{each.kind.lower()}/{each.name}" for each in jobs if each.reason == KEEPS_ROOM][:8]
+    return with_keepers(next((each for each in jobs if each.uid == row.uid), row), jobs)
+
+
+def with_keepers(row: JobRow, jobs: Iterable[JobRow]) -> JobRow:
+    """`jobs` are those of its namespace."""
+    keepers = [f"{each.kind.lower()}/{each.name}" for each in jobs if each.reason == KEEPS_ROOM]
     if keepers and row.refusal and not row.refusal.never:
         return replace(
-            row, hint=f"Jobs that have ended keep room until they are cancelled: {', '.join(keepers)}."
+            row, hint=f"Jobs that have ended keep room until they are cancelled: {some_of(keepers, 8)}."
         )
     return row
 

@@ -6,21 +6,22 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 
 from gangline.client.escapes import escapes, gates
 from gangline.client.findings import Finding
+from gangline.client.hindrances import accounts, leader, network_policies, refusals
 from gangline.controller import Survey
-from gangline.install import ACCOUNT, NAMESPACE, crds, policies, rights
+from gangline.install import ACCOUNT, LABELS, NAMESPACE, crds, policies, rights
 from gangline.kinds import KINDS
 from gangline.kinds.appwrapper import WRAPPABLE
 from gangline.kube import Api, ApiError
+from gangline.kube.reviews import is_allowed
 from gangline.lifecycle.decide import Decision
 from gangline.model.actions import SetStatus
-from gangline.model.errors import INVALID, GanglineError
-from gangline.model.objects import Manifest, Object, Wire, at
+from gangline.model.errors import INVALID, GanglineError, some_of
+from gangline.model.objects import Manifest, Object, Wire
 from gangline.model.resources import CRD, DEPLOYMENT, Resource
 from gangline.queues.api import GROUP as KUEUE
 
 _ADMISSION = "admissionregistration.k8s.io"
 _ENDPOINTS = Resource("discovery.k8s.io", "v1", "EndpointSlice", "endpointslices")
-_REVIEW = Resource("authorization.k8s.io", "v1", "SubjectAccessReview", "subjectaccessreviews", False)
 _INSTALL = "Apply `gangline manifests`."
 _RIVALS = {
     "KubeRay": r"kuberay[/-]operator",
@@ -33,7 +34,18 @@ _RIVALS = {
 
 async def examine(api: Api) -> list[Finding]:
     findings = []
-    for check in (_version, _definitions, _rights, _policies, gates, _rivals, _webhooks, _jobs):
+    for check in (
+        _version,
+        _definitions,
+        _rights,
+        _policies,
+        gates,
+        _rivals,
+        _webhooks,
+        accounts,
+        leader,
+        _jobs,
+    ):
         try:
             findings += [each async for each in check(api)]
         except ApiError as error:
@@ -72,20 +84,25 @@ async def _definitions(api: Api) -> AsyncIterator[Finding]:
         if served.isdisjoint(usable := usable or {ours["spec"]["versions"][0]["name"]}):
             problem = f"The CRD {name} serves {', '.join(sorted(served))}, and Gangline needs {max(usable)}."
             yield Finding(problem, "Apply Gangline's CRD over it. Never delete it: that deletes its objects.")
+        elif theirs["metadata"].get("labels", {}).items() >= LABELS.items() and _schemas(theirs) != _schemas(
+            ours
+        ):
+            problem = (
+                f"The CRD {name} is that of another release, and drops the fields that it does not know."
+            )
+            yield Finding(problem, "Apply `gangline manifests --crds`.")
         conversion = theirs["spec"].get("conversion", {}).get("webhook", {}).get("clientConfig", {})
         if await _unanswered(api, conversion):
             remedy = "Apply Gangline's CRD over it, and set its spec.conversion to {strategy: None}."
             yield Finding(f"The CRD {name} converts versions through a webhook that is gone.", remedy)
 
 
-async def _rights(api: Api) -> AsyncIterator[Finding]:
-    async def denied(group: str, resource: str, verb: str) -> bool:
-        plural, _, part = resource.partition("/")
-        asked = {"group": group, "resource": plural, "subresource": part, "verb": verb}
-        spec = {"user": f"system:serviceaccount:{NAMESPACE}:{ACCOUNT}", "resourceAttributes": asked}
-        review = api.read(await api.create(_REVIEW, {"metadata": {}, "spec": spec}), Manifest)
-        return not at(review, ("status", "allowed"))
+def _schemas(crd: Manifest) -> list[Manifest]:
+    return [each.get("schema", {}) for each in crd["spec"]["versions"]]
 
+
+async def _rights(api: Api) -> AsyncIterator[Finding]:
+    account = f"system:serviceaccount:{NAMESPACE}:{ACCOUNT}"
     rules = rights(KINDS)[0]["rules"]
     needed = [
         (rule["apiGroups"][0], each, verb)
@@ -93,13 +110,14 @@ async def _rights(api: Api) -> AsyncIterator[Finding]:
         for each in rule["resources"]
         for verb in rule["verbs"]
     ]
-    answers = await asyncio.gather(*(denied(*each) for each in needed))
+    answers = await asyncio.gather(
+        *(is_allowed(api, verb, group, each, user=account) for group, each, verb in needed)
+    )
     if lacking := [
-        f"{verb} {resource}" for (_, resource, verb), no in zip(needed, answers, strict=True) if no
+        f"{verb} {resource}" for (_, resource, verb), yes in zip(needed, answers, strict=True) if not yes
     ]:
-        listed = ", ".join(lacking[:5]) + f" and {len(lacking) - 5} more" * (len(lacking) > 5)
         remedy = f"{_INSTALL} With --kinds or --forbid-kind, it is right to lack the rights to those kinds."
-        yield Finding(f"The account {NAMESPACE}/{ACCOUNT} may not {listed}.", remedy)
+        yield Finding(f"The account {NAMESPACE}/{ACCOUNT} may not {some_of(lacking, 5)}.", remedy)
 
 
 async def _policies(api: Api) -> AsyncIterator[Finding]:
@@ -144,7 +162,7 @@ async def _jobs(api: Api) -> AsyncIterator[Finding]:
         raise
     except GanglineError:
         return  # A CRD is missing, which has been said.
-    for finding in escapes(survey):
+    for finding in (*escapes(survey), *refusals(survey), *await network_policies(api, survey)):
         yield finding
     for kind, job in survey.jobs():
         title = f"{kind.resource.kind} {job.metadata.namespace}/{job.metadata.name}"

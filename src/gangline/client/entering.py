@@ -11,15 +11,13 @@ from gangline.client.ranks import Rank, listing, ranks_of
 from gangline.kinds.array.api import JOB_ARRAY
 from gangline.kinds.ray.api import RAY_CLUSTER, RAY_JOB
 from gangline.kinds.ray.auth import TOKEN_VARIABLE
-from gangline.kinds.ray.layout import CLUSTER_LABEL
+from gangline.kinds.ray.layout import CLUSTER_LABEL, DASHBOARD_PORT
 from gangline.kube import Api
 from gangline.kube.streams import tunnel
 from gangline.model.errors import GanglineError
 from gangline.model.objects import Meta, Object, at
 from gangline.model.resources import POD
 from gangline.model.templates import variables_of
-
-_RAYS_DASHBOARD = 8265
 
 
 async def running_rank(api: Api, job: Applied, number: int = 0, pod: str = "") -> Rank:
@@ -44,7 +42,7 @@ async def usual_port(api: Api, rank: Rank) -> int:
     if name := meta.labels.get(CLUSTER_LABEL):
         cluster = await api.get(RAY_CLUSTER, meta.namespace, name, Object)
         return int(
-            (cluster.status(dict) if cluster else {}).get("endpoints", {}).get("dashboard", _RAYS_DASHBOARD)
+            (cluster.status(dict) if cluster else {}).get("endpoints", {}).get("dashboard", DASHBOARD_PORT)
         )
     ports = [
         port for each in rank.pod.spec.containers for port in each.ports if not port.name.endswith("job-port")

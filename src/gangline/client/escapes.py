@@ -10,6 +10,7 @@ from gangline.install import MUTATING_VERSIONS
 from gangline.kinds.pods.roles import Role, may_queue, title_of_owner
 from gangline.kube import Api
 from gangline.model.association import JOB_LABEL
+from gangline.model.errors import some_of
 from gangline.model.objects import Object, Stored
 from gangline.model.quantities import amounts, gpu_count
 from gangline.model.resources import POD, Resource
@@ -67,6 +68,6 @@ def escapes(survey: Survey) -> Iterator[Finding]:
         ),
     ):
         for namespace, gpus in sorted(found.items()) if survey.feed.scheduler.queues else ():
-            if owners := ", ".join(f"{name} ({count})" for name, count in (+gpus).most_common(5)):
+            if owners := some_of([f"{name} ({count})" for name, count in (+gpus).most_common()], 5):
                 problem = f"In namespace {namespace}, {gpus.total()} GPUs {what}: {owners}."
                 yield Finding(problem, remedy, serious=found is uncounted)

@@ -45,6 +45,24 @@ class Wanted(Struct, frozen=True):
             each for each in ranks if self.rank in (None, each.number) and self.pod in ("", each.pod.name)
         ]
 
+    def chosen(self, record: Record, ranks: list[Rank], or_first: bool) -> list[Rank]:
+        """Those whose logs there are to read: by default the job's own, or that of the pod that failed."""
+        ranks = [each for each in ranks if each.pod.started]
+        if self.attempt:
+            ranks = [each for each in ranks if self.attempt in _tries_kept(each)]
+        elif not (self.everything or self.pod):
+            latest = max((each.attempt for each in ranks), default=0)
+            superseded = [
+                each for each in ranks if each.attempt < latest and each.pod.status.phase == "Failed"
+            ]
+            ranks = [each for each in ranks if each not in superseded]
+        if not self.names_ranks and (failed := _failed(record, self.attempt))[0]:
+            if culprits := [each for each in ranks if each.pod.name == failed[0]]:
+                return culprits
+            if failed[1]:
+                return []  # Another rank's log would not show the error.
+        return self.among(ranks, or_first)
+
 
 class Output:
     """`show` is given the lines, and `remark` what a reader should know about them."""
@@ -101,7 +119,10 @@ class Output:
         last = record.tries[-1].attempt if record.tries and record.outcome else record.try_number
         if wanted.attempt and wanted.attempt > last:
             raise GanglineError(f"{job} has had no attempt {wanted.attempt}, only {last}.")
-        chosen, log_dir = self._chosen(job, record, ranks), ClaimPath.parse(meta.annotations.get(LOG_DIR, ""))
+        chosen, log_dir = (
+            wanted.chosen(record, ranks, not job.finishes),
+            ClaimPath.parse(meta.annotations.get(LOG_DIR, "")),
+        )
         # Only the claim is sure to have every rank and try.
         if (
             log_dir
@@ -121,29 +142,13 @@ class Output:
             remedy = "With --log-dir, a job keeps them on a claim. `gangline status` shows how it ended."
             self._remark(f"Those pods of {job} are gone, and their logs with them. {remedy}")
 
-    def _chosen(self, job: Applied, record: Record, ranks: list[Rank]) -> list[Rank]:
-        wanted = self._wanted
-        ranks = [each for each in ranks if each.pod.started]
-        if wanted.attempt:
-            ranks = [each for each in ranks if wanted.attempt in _tries_kept(each)]
-        elif not (wanted.everything or wanted.pod):
-            latest = max((each.attempt for each in ranks), default=0)
-            superseded = [
-                each for each in ranks if each.attempt < latest and each.pod.status.phase == "Failed"
-            ]
-            ranks = [each for each in ranks if each not in superseded]
-        if not wanted.names_ranks and (failed := _failed(record, wanted.attempt))[0]:
-            if culprits := [each for each in ranks if each.pod.name == failed[0]]:
-                return culprits
-            if failed[1]:
-                return []  # Another rank's log would not show the error.
-        return wanted.among(ranks, or_first=not job.finishes)
-
     async def _from_pods(self, chosen: Sequence[Rank], ranks: Sequence[Rank]) -> None:
         wanted, printed = self._wanted, False
         for rank in chosen:
             previous = wanted.attempt in _tries_kept(rank)[:-1]
-            async for line in log_lines(self._api, rank.pod, _container(rank), False, wanted.tail, previous):
+            async for line in log_lines(
+                self._api, rank.pod, container_of(rank), False, wanted.tail, previous
+            ):
                 self._show(prefix(rank) * (len(chosen) > 1) + line)
                 printed = True
         if not printed and wanted.tail != 0:
@@ -221,7 +226,7 @@ def _tries_kept(rank: Rank) -> range:
     return range(max(rank.attempt, present - 1), present + 1)
 
 
-def _container(rank: Rank) -> str:
+def container_of(rank: Rank) -> str:
     """The init container that it has not got past, if its own has never run."""
     before = (each.name for each in reversed(rank.pod.status.init_container_statuses) if each.started)
     return rank.container if rank.pod.container(rank.container).started else next(before, rank.container)

@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from gangline.lifecycle.commands import DEACTIVATED, SUSPENDED
 from gangline.lifecycle.record import Record, Wait
 from gangline.model.errors import GanglineError
-from gangline.model.objects import Object
+from gangline.model.objects import Object, seconds_of
 from gangline.model.quantities import PODS, amounts, for_quota, quantities, times, total
 from gangline.scheduling import Refusal
 
@@ -80,6 +80,15 @@ class JobRow(Struct, frozen=True, rename="camel"):
     """When its time is up, while it runs."""
     ended: float | None = None
     """Given if it has been deleted, and this is from its history."""
+    finished: float | None = None
+    """When it succeeded or failed."""
+    time_limit: float | None = None
+    """In seconds, while it waits, if the reader may work that out."""
+
+    @property
+    def queue_name(self) -> str:
+        """The one name that people are shown: the ClusterQueue's, where it is known."""
+        return self.cluster_queue or self.queue
 
 
 def job_row(workload: Object) -> JobRow | None:
@@ -92,7 +101,6 @@ def job_row(workload: Object) -> JobRow | None:
     else:
         size = total(_asked(each) for each in spec.get("podSets", ()) if not record.outcome)
     wait, eviction, grant = record.wait or Wait("", ""), record.eviction, record.grant
-    queued = max(record.queued or meta.created, eviction.at if eviction else 0)
     keeps = record.outcome.keeps if record.outcome and held else ""
     return JobRow(
         namespace=meta.namespace,
@@ -103,7 +111,7 @@ def job_row(workload: Object) -> JobRow | None:
         queue=grant.local_queue if grant else spec.get("queueName", ""),
         priority=grant.priority if grant else spec.get("priority", 0),
         attempt=record.attempt.number,
-        since=grant.at if grant else queued or time.time(),
+        since=grant.at if grant else record.waiting_since(meta.created) or time.time(),
         pods=size.pop(PODS, 0),
         resources=quantities(size),
         reason=KEEPS_ROOM if keeps else wait.reason,
@@ -112,14 +120,22 @@ def job_row(workload: Object) -> JobRow | None:
         as_of=wait.at if record.wait else None,
         eviction=eviction.message if eviction else "",
         hint=keeps or wait.hint,
-        cluster_queue=grant.queue if grant else "",
+        cluster_queue=last.queue if (last := grant or (record.outcome and record.former_grant)) else "",
         user=record.user,
         owner=record.owner or record.parent,
         unqueued=bool(grant and grant.unqueued),
         first_failure=record.failure,
         remarks=record.remarks,
         deadline=grant.deadline if grant and not record.outcome else None,
+        finished=_finished(workload, record) if record.outcome else None,
     )
+
+
+def _finished(workload: Object, record: Record) -> float | None:
+    if record.tries:
+        return record.tries[-1].ended
+    conditions = workload.status(dict).get("conditions", ())
+    return next((seconds_of(e["lastTransitionTime"]) for e in conditions if e["type"] == "Finished"), None)
 
 
 def readable_row(workload: Object) -> JobRow | None:

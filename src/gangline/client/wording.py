@@ -9,7 +9,8 @@ from gangline.model.objects import timestamp
 
 
 def explanation(job: JobRow) -> Iterator[str]:
-    span, queue = duration(time.time() - job.since, " "), f"queue {job.queue}" if job.queue else "no queue"
+    span = duration(time.time() - job.since, " ")
+    queue = f"queue {job.queue_name}" if job.queue_name else "no queue"
     match job.state:
         case State.RUNNING if job.tasks:
             yield f"{job.name} was submitted {span} ago, to {queue}."
@@ -31,6 +32,8 @@ def explanation(job: JobRow) -> Iterator[str]:
         yield f"It was {' and '.join(facts)}."
     if job.ended:
         yield f"It ended at {timestamp(job.ended)}, and has been deleted. This is from its history."
+    elif job.finished:
+        yield f"It ended at {timestamp(job.finished)}."
     if job.deadline:
         yield f"Its time is up {_when(job.deadline)}."
     if job.unqueued:

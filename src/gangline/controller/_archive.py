@@ -32,7 +32,7 @@ from gangline.lifecycle.world import Predecessor
 from gangline.model.errors import GanglineError
 from gangline.model.objects import Meta, Object, Stored, seconds_of
 from gangline.model.resources import Resource
-from gangline.queues.api import WORKLOAD
+from gangline.queues.api import LOCAL_QUEUE, WORKLOAD, LocalQueueSpec
 from gangline.scheduling import Durations
 
 log = logging.getLogger(__name__)
@@ -183,6 +183,8 @@ class Archive:
         return resource is not None and _is(job, self._caches()[resource].get(namespace, job.name))
 
     async def _write(self, namespace: str, job: PastJob, may_be_written: bool) -> None:
+        if not job.tries and (local := self._caches()[LOCAL_QUEUE].get(namespace, job.queue)):
+            job = replace(job, cluster_queue=local.spec(LocalQueueSpec).cluster_queue)
         manifest = record_manifest(namespace, job)
         try:
             stored = (

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import partial
 from typing import Any, NoReturn
 
@@ -58,6 +58,11 @@ class Caches:
 
     def __contains__(self, resource: Resource) -> bool:
         return resource in self._stores and self._stores[resource].synced.is_set()
+
+    @property
+    def stores(self) -> Mapping[Resource, Store[Any]]:
+        """Those that are watched."""
+        return {resource: store for resource, store in self._stores.items() if store.heard}
 
     def job(self, kind: Kind, namespace: str, name: str) -> Object | None:
         """The object as it is to be decided, if it is Gangline's."""

@@ -17,6 +17,7 @@ from gangline.controller._dry_run import DryRunLog
 from gangline.controller._executor import Executor, Stale
 from gangline.controller._feed import QUEUE_CONFIG, Feed
 from gangline.controller._forecasts import Forecasts
+from gangline.controller._gauges import Gauges
 from gangline.controller._idleness import IdleJobs
 from gangline.controller._last_words import LastWords
 from gangline.controller._metrics import Metrics
@@ -85,7 +86,8 @@ class Controller:
             Scheduler(options.rules, self._placement_failed), lambda: self._caches, options.settings
         )
         self._usage = UsageLog(api, lambda: self._caches, lambda span: self.metrics.span_ended(span))
-        self.metrics: Metrics = Metrics(self._feed.scheduler, self._feed.jobs.values, self._usage.meter)
+        gauges = Gauges(self._feed, lambda: self._caches.stores if self.ready.is_set() else None)
+        self.metrics: Metrics = Metrics(gauges, self._usage.meter)
         self._archive = Archive(api, lambda: self._caches, self._usage, self._tracker.changed)
         self._forecasts = Forecasts(api, self._feed, self._trial_ask)
         self._idle_jobs = IdleJobs(options.prometheus, self._uses_gpus, self._tracker.changed)
@@ -147,7 +149,8 @@ class Controller:
                 tasks.create_task(self._usage.run())
                 tasks.create_task(self._usage.keep_telling(self._feed))
                 tasks.create_task(expire(self._api, self._caches, self._usage, self._options.history_days))
-                tasks.create_task(self._forecasts.run(self._caches, self._archive.durations))
+                took = self.metrics.decisions.labels("forecast").observe
+                tasks.create_task(self._forecasts.run(self._caches, self._archive.durations, took))
                 tasks.create_task(self._idle_jobs.run(self._caches, self._feed))
             if self._options.settings.force_delete and not self._dry_run:
                 tasks.create_task(self._dead_nodes.run(self._caches, self._executor))

@@ -6,6 +6,7 @@ import math
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NoReturn
 
 from gangline.controller._caches import Caches
@@ -41,7 +42,7 @@ class Forecasts:
         self._is_drifting = False
         """Whether time alone may give it something to write."""
 
-    async def run(self, caches: Caches, durations: Durations) -> NoReturn:
+    async def run(self, caches: Caches, durations: Durations, took: Callable[[float], None]) -> NoReturn:
         not_before = 0.0
         while True:
             await await_news(self.news, _LOOK_AGAIN if self._is_drifting else None)
@@ -62,6 +63,7 @@ class Forecasts:
                 log.warning(
                     "Cannot store a Forecast: %s", error, exc_info=not isinstance(error, GanglineError)
                 )
+            took(self._spent)
             if questions[1:]:
                 self.news.set()
             await asyncio.sleep(max(self._spent * _REST, 1 / _WRITES_A_SECOND))
@@ -77,8 +79,9 @@ class Forecasts:
 
     async def _publish(self, caches: Caches, durations: Durations) -> None:
         now, waiting = time.time(), dict[str, list[Ask]]()
-        for ask in self._waiting():
-            waiting.setdefault(ask.namespace, []).append(ask)
+        with self._counted():
+            for ask in self._waiting():
+                waiting.setdefault(ask.namespace, []).append(ask)
         for meta in [each.metadata for each in caches[FORECAST] if each.metadata.name == OF_WAITING_JOBS]:
             if meta.namespace not in waiting:
                 await self._api.delete(FORECAST, meta.namespace, meta.name, meta.uid)
@@ -88,21 +91,20 @@ class Forecasts:
         forecast = await self._forecast(durations)
         self._is_drifting = bool(forecast.estimates)
         for namespace, asks in sorted(waiting.items()):
-            found = {short(e.job): _told(each) for e in asks if (each := forecast.estimates.get(e.job))}
-            unknown = forecast.unknown if any(short(each.job) not in found for each in asks) else None
-            status, stored = (
-                ForecastStatus(now, found, unknown),
-                caches[FORECAST].get(namespace, OF_WAITING_JOBS),
-            )
-            old = stored.status(ForecastStatus) if stored else ForecastStatus()
-            untold = (
-                e
-                for e in asks
-                if short(e.job) not in found and (e.since > old.as_of or short(e.job) in old.estimates)
-            )
-            if old.is_outdated_by(status) or any(untold):
+            stored = caches[FORECAST].get(namespace, OF_WAITING_JOBS)
+            with self._counted():
+                status = _if_news(
+                    stored.status(ForecastStatus) if stored else ForecastStatus(), asks, forecast, now
+                )
+            if status:
                 await self._store(caches, namespace, OF_WAITING_JOBS, status, exists=bool(stored))
                 await asyncio.sleep(1 / _WRITES_A_SECOND)
+
+    @contextmanager
+    def _counted(self) -> Iterator[None]:
+        began = time.process_time()
+        yield
+        self._spent += time.process_time() - began
 
     def _waiting(self) -> Iterator[Ask]:
         """Those that have been refused for now. Most jobs start at once, and must cost no write here."""
@@ -161,6 +163,16 @@ class Forecasts:
         for meta in (each for each in questions if each.created < time.time() - _QUESTIONS_KEPT):
             await self._api.delete(FORECAST, meta.namespace, meta.name, meta.uid)
         return bool(questions)
+
+
+def _if_news(
+    old: ForecastStatus, asks: Sequence[Ask], forecast: Forecast, now: float
+) -> ForecastStatus | None:
+    found = {short(e.job): _told(each) for e in asks if (each := forecast.estimates.get(e.job))}
+    unknown = [each for each in asks if short(each.job) not in found]
+    status = ForecastStatus(now, found, forecast.unknown if unknown else None)
+    untold = (each.since > old.as_of or short(each.job) in old.estimates for each in unknown)
+    return status if old.is_outdated_by(status) or any(untold) else None
 
 
 def _unanswered(caches: Caches) -> list[Object]:

@@ -3,10 +3,10 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 
 import prometheus_client as prometheus
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.core import CounterMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from gangline.history.meter import Meter, Span
@@ -14,8 +14,6 @@ from gangline.history.usage import in_units
 from gangline.lifecycle.record import PastAttempt, Record
 from gangline.model.objects import Meta
 from gangline.model.quantities import PODS, for_quota, quantities, quota_name
-from gangline.queues.status import QueuedJob
-from gangline.scheduling import SchedulerView
 
 log = logging.getLogger(__name__)
 
@@ -27,12 +25,9 @@ _DECISIONS = (0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10)
 
 
 class Metrics(Collector):
-    def __init__(
-        self, scheduler: SchedulerView, jobs: Callable[[], Iterable[QueuedJob]], meter: Meter
-    ) -> None:
+    def __init__(self, gauges: Collector, meter: Meter) -> None:
         self.registry = registry = prometheus.CollectorRegistry()
-        self._scheduler = scheduler
-        self._jobs = jobs
+        self._failures = Counter[tuple[str, str]]()
         self._spent: dict[tuple[str, str, str], float] = {}
         self._meter, self._began = meter, time.time()
         self._waits = prometheus.Histogram(
@@ -66,6 +61,7 @@ class Metrics(Collector):
         )
         prometheus.ProcessCollector(registry=registry)
         registry.register(self)
+        registry.register(gauges)
 
     def changed(self, workload: Meta, old: Record | None, new: Record | None) -> None:
         """Hear of a record that has been stored or, with no `new`, deleted."""
@@ -77,6 +73,9 @@ class Metrics(Collector):
             _log_attempt(workload, old, past, self._meter.has_made_a_pod(workload.controller.uid))
             if new and new.eviction and past.outcome == "Preempted":
                 self._preemptions.labels(old.grant.queue, new.eviction.cause).inc()
+        for each in {*new.node_faults} - {*old.node_faults} if new and old and new.node_faults else ():
+            known = (each.node, each.fault) in self._failures or len(self._failures) < MOST_SERIES
+            self._failures[each.node if known else "other", each.fault] += 1
         if new and (grant := new.grant):
             if not (old and old.grant) and now - grant.at < 60 and not new.attempt.adopted:
                 self._waits.labels(grant.queue).observe(
@@ -84,7 +83,7 @@ class Metrics(Collector):
                 )
 
     def collect(self) -> Iterator[Metric]:
-        jobs, so_far = list(self._jobs()), dict(self._spent)
+        so_far = dict(self._spent)
         for span in self._meter.spans(time.time()):
             self._add(so_far, span)
         spent = CounterMetricFamily(
@@ -95,32 +94,12 @@ class Metrics(Collector):
         for labels, value in so_far.items():
             spent.add_metric(labels, value)
         yield spent
-        waiting = GaugeMetricFamily(
-            "gangline_waiting_jobs", "Jobs without a grant.", labels=["queue", "reason"]
+        failures = CounterMetricFamily(
+            "gangline_node_failures", "What went wrong with jobs' pods, by where.", labels=["node", "fault"]
         )
-        for pair, count in Counter((self._queue_of(job), job.reason) for job in jobs if job.pending).items():
-            waiting.add_metric(pair, count)
-        yield waiting
-        out = GaugeMetricFamily("gangline_node_quarantined", "1 for each node that is.", labels=["node"])
-        for node in (each for each in self._scheduler.nodes.values() if each.quarantined):
-            out.add_metric([node.name], 1)
-        yield out
-        yield from self._quotas()
-
-    def _queue_of(self, job: QueuedJob) -> str:
-        ask = self._scheduler.asked(job.job)
-        return ask.queue if ask and ask.queue in self._scheduler.queues else ""
-
-    def _quotas(self) -> Iterator[Metric]:
-        labels = ["queue", "flavor", "resource"]
-        used = GaugeMetricFamily("gangline_quota_used", "What a ClusterQueue's jobs hold.", labels=labels)
-        nominal = GaugeMetricFamily("gangline_quota_nominal", "A ClusterQueue's own quota.", labels=labels)
-        for name, queue in self._scheduler.queues.items():
-            held = self._scheduler.used(name)
-            for item, quota in queue.quotas.items():
-                used.add_metric([name, *item], in_units(item[1], held.get(item, 0)))
-                nominal.add_metric([name, *item], in_units(item[1], quota.nominal))
-        yield from (used, nominal)
+        for pair, count in self._failures.items():
+            failures.add_metric(pair, count)
+        yield failures
 
     def span_ended(self, span: Span) -> None:
         self._add(self._spent, span)

@@ -100,4 +100,13 @@ def deployment(image: str, flags: Sequence[str] = ()) -> list[Manifest]:
             "metadata": _METADATA,
             "spec": {"maxUnavailable": 1, **selector},
         },
+        {
+            "apiVersion": "v1",
+            "kind": "Service",
+            "metadata": {**_METADATA, "name": f"{ACCOUNT}-metrics"},
+            "spec": {
+                "selector": LABELS,
+                "ports": [{"name": "metrics", "port": _PORT, "targetPort": "metrics"}],
+            },
+        },
     ]

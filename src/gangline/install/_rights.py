@@ -10,7 +10,7 @@ from gangline.kinds import CONTEXT
 from gangline.kinds.builtin.table import LEADER_WORKER_SET
 from gangline.lifecycle.kind import Kind
 from gangline.model.objects import Manifest
-from gangline.model.resources import DEPLOYMENT, EVENT, LEASE, POD, SECRET, Resource
+from gangline.model.resources import ACCESS_REVIEW, DEPLOYMENT, EVENT, LEASE, POD, SECRET, Resource
 from gangline.queues import api as kueue
 from gangline.queues.forecasts import FORECAST
 from gangline.queues.podgroups import PLUGINS_GROUP, VOLCANO_GROUP
@@ -48,6 +48,7 @@ def rights(kinds: Sequence[Kind]) -> list[Manifest]:
         _role("gangline-viewer", viewing, "view"),
         _role("gangline-user", [*viewing, *editing], "edit", "admin"),
         _role("gangline-administrator", [*viewing, *editing, *_administering(kinds)]),
+        _role("gangline-dashboard", _showing(kinds)),
     ]
 
 
@@ -125,9 +126,17 @@ def _leader_election() -> list[Manifest]:
 def _administering(kinds: Sequence[Kind]) -> Iterator[tuple[Resource, str, str]]:
     yield from ((each, "", _EDIT) for each in (*_QUEUE_OBJECTS, NODE_HEALTH))
     yield from ((each, "", _READ) for each in (*CONTEXT, *(each for kind in kinds for each in kind.reads)))
+    yield LEASE, "", "get"  # To see that a controller is at work.
     # To cancel, suspend or move the jobs whose kinds are Kubernetes' own.
     yield from ((kind.resource, "", f"{_READ} patch delete") for kind in kinds)
     yield from ((each, "", "get delete") for each in (DEPLOYMENT, LEADER_WORKER_SET))
+
+
+def _showing(kinds: Sequence[Kind]) -> Iterator[tuple[Resource, str, str]]:
+    """For a dashboard that serves everyone. It reads no Secret, and writes nothing that is stored."""
+    of_kinds = (each for kind in kinds for each in (kind.resource, *kind.reads))
+    yield from ((each, "", "list watch") for each in (*CONTEXT, *of_kinds, FORECAST, JOB_RECORD, USAGE))
+    yield from ((POD, "log", "get"), (LEASE, "", "get"), (ACCESS_REVIEW, "", "create"))
 
 
 def _role(name: str, grants: _Grants, *joins: str) -> Manifest:

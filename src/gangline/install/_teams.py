@@ -14,7 +14,7 @@ from gangline.queues.policy import QUEUE_POLICY
 _COHORT = "teams"
 _ANY_NODE = "any.node"
 """The flavor of all but GPUs. No pool's name has a dot."""
-_UNLIMITED = {CPU: "1000000", MEMORY: "10Pi", "ephemeral-storage": "100Pi"}
+UNLIMITED = {CPU: "1000000", MEMORY: "10Pi", "ephemeral-storage": "100Pi"}
 
 
 def team_objects(given: Teams) -> list[Manifest]:
@@ -62,8 +62,8 @@ def _of_team(name: str, team: Team, given: Teams) -> Iterator[Manifest]:
 
 def _gpu_groups(team: Team, given: Teams) -> Iterator[Manifest]:
     """A team may borrow from every pool, and tries first those of which it has some."""
-    pools = sorted(given.pools, key=lambda name: not team.gpus.get(name))
-    for resource in dict.fromkeys(pool.resource for pool in given.pools.values()):
+    pools = sorted(given.pools, key=lambda name: (not team.gpus.get(name), given.pools[name].order, name))
+    for resource in sorted({pool.resource for pool in given.pools.values()}):
         flavors = [
             {
                 "name": name,
@@ -81,7 +81,7 @@ def _other_group(limits: Mapping[str, str]) -> Manifest:
     """What is limited may not be borrowed, since other teams have it without limit."""
     quotas = [
         {"name": name, "nominalQuota": quota, "borrowingLimit": 0}
-        for name, quota in {**_UNLIMITED, **limits}.items()
+        for name, quota in sorted({**UNLIMITED, **limits}.items())
     ]
     flavor = {"name": _ANY_NODE, "resources": quotas}
     return {"coveredResources": [each["name"] for each in quotas], "flavors": [flavor]}

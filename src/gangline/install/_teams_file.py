@@ -31,6 +31,8 @@ class _Part(Struct, frozen=True, rename="camel", kw_only=True):
 class Pool(_Part, frozen=True):
     node_labels: Mapping[str, str] = {}
     resource: str = "nvidia.com/gpu"
+    order: Count = 0
+    """Pools are tried by this and then by name, since Helm keeps no order of keys."""
 
 
 class PerUser(_Part, frozen=True):

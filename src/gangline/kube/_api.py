@@ -77,6 +77,8 @@ class Api:
         self._credentials = credentials
         self._in_flight = asyncio.Semaphore(_IN_FLIGHT)
         self.namespace = credentials.namespace
+        self.longest_watch_pause = 10.0
+        """Seconds between the tries of a watch that fails."""
         self.before_write: Callable[[], None] = lambda: None
         """May raise, to stop a write that is about to be sent."""
         self.on_answer: Callable[[str, int], None] = lambda method, code: None
@@ -258,9 +260,8 @@ class Api:
                 await who.renew(identity)
         except (aiohttp.ClientError, TimeoutError) as error:
             self.on_answer(method, 0)
-            refused = isinstance(getattr(error, "os_error", None), ConnectionRefusedError)
-            cause = "nothing listens there; is it up?" if refused else str(error) or "no answer in time"
-            raise ApiError(0, f"Cannot reach the cluster at {self._credentials.server}: {cause}") from error
+            message = f"Cannot reach the cluster at {self._credentials.server}: {_cause(error)}"
+            raise ApiError(0, message) from error
 
     @asynccontextmanager
     async def websocket(
@@ -284,12 +285,30 @@ class Api:
             cause = causes.get(error.status, f"the server answered {error.status}")
             raise ApiError(error.status, f"Cannot connect to pod {pod}: {cause}.") from None
         except aiohttp.ClientError as error:
-            raise ApiError(0, f"The connection to {who.server} was lost: {error}") from error
+            raise ApiError(0, f"The connection to {who.server} was lost: {_cause(error)}") from error
 
     @property
     def cluster_name(self) -> str:
         """In the kubeconfig."""
         return self._credentials.cluster_name
+
+
+def _cause(error: Exception) -> str:
+    """The library's own words hold Python objects."""
+    match error:
+        case TimeoutError():
+            return "no answer in time"
+        case aiohttp.ClientConnectorCertificateError():
+            return f"certificate verify failed: {getattr(error.certificate_error, 'verify_message', '')}"
+        case aiohttp.ClientConnectorError(os_error=ConnectionRefusedError()):
+            return "nothing listens there; is it up?"
+        case aiohttp.ClientConnectorError(os_error=cause) | (OSError() as cause):
+            return cause.strerror or "the connection was cut"
+        case aiohttp.ClientResponseError(status=status, message=message):
+            return f"the answer was {status}: {message}"
+        case aiohttp.ClientPayloadError() | aiohttp.ServerDisconnectedError():
+            return "the connection was cut"
+    return str(error)
 
 
 def _is_page(body: bytes) -> bool:

@@ -48,6 +48,10 @@ class Store(Generic[S]):
         index: Callable[[S], Iterable[Hashable]] = lambda _: (),
     ) -> None:
         self.synced = asyncio.Event()
+        self.heard = 0.0
+        """When its watch last opened, or gave an event or a bookmark."""
+        self.failure = ""
+        """Why it is not being watched now."""
         self._view = view
         self._on_change = on_change
         self._index = index

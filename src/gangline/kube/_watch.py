@@ -10,6 +10,7 @@ any other error                     pause, for longer each time, and repeat the 
 import asyncio
 import logging
 import random
+import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import NoReturn
@@ -28,7 +29,6 @@ log = logging.getLogger(__name__)
 
 _SERVER_SECONDS = 300
 _SHORTEST_PAUSE = 0.1
-_LONGEST_PAUSE = 10.0
 
 
 class _Event(Struct):
@@ -59,7 +59,7 @@ async def watch(
                 objects.clear()  # Or their old versions would live as long as the watch.
                 version, resumable = listed, True
             since = {**query, "resourceVersion": version}
-            async with aclosing(_lines(api, resource.path(namespace), since)) as lines:
+            async with aclosing(_lines(api, resource.path(namespace), since, store)) as lines:
                 async for line in lines:
                     version = _take(decode(line, _Event), store)
                     failures = 0
@@ -71,8 +71,11 @@ async def watch(
             if refusal.code in (410, 504) or isinstance(error, ValueError):
                 resumable = False
             if failures:
+                store.failure = str(error)
                 log.warning("Cannot watch %s: %s", resource, error)
-            pause = min(_SHORTEST_PAUSE * 2 ** min(failures, 10), _LONGEST_PAUSE) * random.uniform(0.5, 1)
+            pause = min(_SHORTEST_PAUSE * 2 ** min(failures, 10), api.longest_watch_pause) * random.uniform(
+                0.5, 1
+            )
             failures += 1
             await asyncio.sleep(max(pause, refusal.retry_after))
 
@@ -101,14 +104,15 @@ def _take(event: _Event, store: Store[S]) -> str:
     return head.metadata.resource_version
 
 
-async def _lines(api: Api, path: str, query: Query) -> AsyncGenerator[bytes, None]:
+async def _lines(api: Api, path: str, query: Query, store: Store[S]) -> AsyncGenerator[bytes, None]:
     seconds = random.randint(_SERVER_SECONDS, 2 * _SERVER_SECONDS)
     query = {**query, "watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": str(seconds)}
     # Bookmarks come each minute, so a longer silence is a dead connection.
     timeout = aiohttp.ClientTimeout(total=seconds + 30, sock_connect=10, sock_read=150)
     async with api.open("GET", path, query=query, timeout=timeout) as reply:
-        rest = b""
+        rest, store.failure, store.heard = b"", "", time.time()
         async for chunk in reply.content.iter_any():
+            store.heard = time.time()
             *lines, rest = (rest + chunk).split(b"\n")
             for line in filter(None, lines):
                 yield line

@@ -278,6 +278,9 @@ class Record(Struct, frozen=True, omit_defaults=True):
             self.phase is Phase.INACTIVE and self.eviction is not None and self.eviction.cause == OUT_OF_TIME
         )
 
+    def waiting_since(self, created: float) -> float:
+        return max(self.queued or created, self.eviction.at if self.eviction else 0)
+
     @property
     def past_tries(self) -> list[PastAttempt]:
         # An earlier release noted only whole attempts.

@@ -126,6 +126,7 @@ def queued_job(workload: Object, job: str, record: Record | None, grant: Grant |
         queue=next((slot.queue for slot in grant.slots.values()), grant.queue) if grant else "",
         pending=record is not None and record.phase is Phase.PENDING,
         reason=wait.reason if wait else "",
+        since=record.waiting_since(workload.metadata.created) if record else 0,
         asks=bool(record and (record.asking.nominated or (wait and wait.refusal))),
         is_held_for=bool(wait and wait.refusal and wait.refusal.held),
         used=used,

@@ -1,7 +1,7 @@
 """The errors that people see."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 INVALID = "InvalidSpec"
 """The reason that a status gives for an `Invalid`."""
@@ -39,3 +39,8 @@ def closest(word: str, known: Iterable[str], likeness: float = 0.6) -> str | Non
 def suggestion(word: str, known: Iterable[str]) -> str:
     """The end of a message about a word that is not known, if one that is comes close."""
     return f"; did you mean {meant}?" if (meant := closest(word, known)) else ""
+
+
+def some_of(items: Sequence[str], most: int, joint: str = ", ") -> str:
+    """A list that is cut says so."""
+    return joint.join([*items[:most], *[f"and {len(items) - most:,} more"] * (len(items) > most)])

@@ -28,6 +28,8 @@ class QueuedJob(Struct, frozen=True):
     """The ClusterQueue that has admitted it, if one has."""
     pending: bool = False
     reason: str = ""
+    since: float = 0
+    """When its present wait began."""
     asks: bool = False
     """Whether it, or a part of it, waits for room."""
     is_held_for: bool = False

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from msgspec.structs import replace
 
+from gangline.model.errors import some_of
 from gangline.model.quantities import CPU, MEMORY, PODS, Amounts, is_gpu, quantity, times, total
 from gangline.model.selectors import Selector, equal_to, untolerated
 from gangline.scheduling._budget import Budget, needs
@@ -19,6 +20,7 @@ from gangline.scheduling._quota import Policy
 from gangline.scheduling._verdicts import Cause, NodeCount, QuotaLine, Refusal
 
 _LONGEST_CLAUSE = 200
+_MOST_CLAUSES = 3
 _NEVER = "It would not fit even if nothing else ran."
 GAVE_UP = "The search for a placement gave up, at the limit of the work that one job may cost."
 _QUOTA_HELD = "The quota that it lacks is held for a job that is ahead."
@@ -36,8 +38,8 @@ def explain(ledger: Ledger, budget: Budget, pod_sets: Sequence[PodSet]) -> Refus
             return _no_flavor(budget, pod_set)
     idle, empty = replace(budget, idle=True), ledger.cleared()
     if not _affordable(ledger, idle, pod_sets):
-        return _short_of_quota(idle, _quota_lines(idle, pod_sets))
-    quota, paid = _quota_lines(budget, pod_sets), _affordable(ledger, budget, pod_sets)
+        return _short_of_quota(idle, _quota_lines(ledger, idle, pod_sets))
+    quota, paid = _quota_lines(ledger, budget, pod_sets), _affordable(ledger, budget, pod_sets)
     if not place(empty, idle, pod_sets):
         refusal = _short_of_nodes(ledger, budget if paid else idle, pod_sets, quota)
         return replace(refusal, never=not empty.gave_up, notes=(GAVE_UP if empty.gave_up else _NEVER,))
@@ -51,7 +53,7 @@ def explain(ledger: Ledger, budget: Budget, pod_sets: Sequence[PodSet]) -> Refus
 def diagnose(ledger: Ledger, budget: Budget, pod_sets: Sequence[PodSet]) -> Refusal:
     """The cause that `explain` would give, without its words, for a gang that fits an empty cluster."""
     if not _affordable(ledger, budget, pod_sets):
-        return in_brief(_short_of_quota(budget, _quota_lines(budget, pod_sets)))
+        return in_brief(_short_of_quota(budget, _quota_lines(ledger, budget, pod_sets)))
     if (pod_set := _unfit(ledger, budget, pod_sets)) is None:
         return Refusal(_joint_cause(pod_sets), "")
     if pod_set.topology:
@@ -64,7 +66,33 @@ def in_brief(refusal: Refusal) -> Refusal:
 
 
 def _affordable(ledger: Ledger, budget: Budget, pod_sets: Sequence[PodSet]) -> bool:
-    return not budget.queue or place(ledger.snapshot(pod_sets), budget, unplaced(pod_sets)) is not None
+    """Quota in a flavor that the job rules out is of no use to it."""
+    if not budget.queue:
+        return True
+    if place(ledger.snapshot(pod_sets), budget, unplaced(pod_sets)) is None:
+        return False
+    return not any(_cannot_pay(budget, each, _usable(ledger, budget, each)) for each in pod_sets)
+
+
+def _cannot_pay(budget: Budget, pod_set: PodSet, choices: _Choices) -> bool:
+    return not any(budget.allows(needs(pod_set, each)) for each in choices)
+
+
+def _usable(ledger: Ledger, budget: Budget, pod_set: PodSet) -> _Choices:
+    """Without the flavors none of whose nodes it may use. One that has no nodes may yet get some."""
+    if len(choices := budget.choices(pod_set)) < 2:
+        return choices
+    table, shape = ledger.table, pod_set.shape
+    suitable = table.matching(shape.constraints.selector)
+    for selectors in filter(None, (shape.constraints.any_of, shape.constraints.hard)):
+        suitable = suitable & table.matching_any(selectors)
+    for name in filter(is_gpu, shape.requests):
+        suitable = suitable & (table.allocatable.get(name, table.zeros()) > 0)
+    of_flavors = (table.matching(equal_to(each.labels)) for each in choices)
+    usable = [
+        e for e, nodes in zip(choices, of_flavors, strict=True) if not nodes.any() or (nodes & suitable).any()
+    ]
+    return usable or choices
 
 
 def _unfit(ledger: Ledger, budget: Budget, pod_sets: Sequence[PodSet]) -> PodSet | None:
@@ -87,35 +115,40 @@ def _no_flavor(budget: Budget, pod_set: PodSet) -> Refusal:
     return Refusal(Cause.NO_FLAVOR, f"{pod_set.name}: {problem}.", problem, never=True)
 
 
-def _quota_lines(budget: Budget, pod_sets: Sequence[PodSet]) -> _Lines:
+def _quota_lines(ledger: Ledger, budget: Budget, pod_sets: Sequence[PodSet]) -> _Lines:
     """For each flavor that the job could use: what is short there, or else its main resource."""
     if not budget.queue:
         return ()
-    needed: Counter[Item] = Counter()
+    needed, binding, idle = Counter[Item](), set[str](), replace(budget, idle=True)
     for pod_set in pod_sets:
-        costs = (needs(pod_set, choice) for choice in budget.choices(pod_set))
-        needed.update({item: value for cost in costs for item, value in cost.items()})
+        usable = _usable(ledger, budget, pod_set)
+        usable = [each for each in usable if idle.allows(needs(pod_set, each))] or usable
+        needed.update({item: value for each in usable for item, value in needs(pod_set, each).items()})
+        if _cannot_pay(budget, pod_set, usable):
+            binding.update(flavor for each in usable for flavor in each.flavors.values())
     lines = []
-    for flavor in dict.fromkeys(flavor for flavor, _ in needed):
+    for flavor in dict.fromkeys(flavor for flavor, _ in needed if flavor in binding or not binding):
         own = {resource: value for (name, resource), value in needed.items() if name == flavor}
         short = [name for name in own if own[name] > budget.available((flavor, name), budget.idle)]
         for name in sorted(short, key=lambda each: not is_gpu(each)) or [_main(own)]:
             free, most = (max(0, budget.available((flavor, name), idle)) for idle in (False, True))
             figures = quantity(name, own[name]), quantity(name, free), quantity(name, most)
             lines.append(QuotaLine(flavor, name, *figures, short=bool(short)))
-    return tuple(lines)
+    return tuple(sorted(lines, key=lambda each: (not each.short, not is_gpu(each.resource))))
 
 
 def _short_of_quota(budget: Budget, lines: _Lines) -> Refusal:
     short = [each for each in lines if each.short] or lines
     subject = ",".join(dict.fromkeys(each.flavor for each in short))
-    clauses = "; ".join(
+    clauses = [
         f"{each.needed} {each.resource} of flavor {each.flavor}, "
         + (f"which allows at most {each.most}" if budget.idle else f"which has {each.free} left")
         for each in short
-    )
+    ]
     cause, has = (Cause.OVER_QUOTA, "has") if budget.idle else (Cause.QUOTA, "has free")
-    message = f"Needs more quota than ClusterQueue {budget.queue} {has}: {clauses}."
+    message = (
+        f"Needs more quota than ClusterQueue {budget.queue} {has}: {some_of(clauses, _MOST_CLAUSES, '; ')}."
+    )
     message += " A job of a protected priority class may not borrow." * bool(budget.within)
     return Refusal(cause, message, subject, budget.idle, quota=lines)
 
@@ -165,7 +198,7 @@ def _node_counts(
     def count_failing(passing: Mask, clause: str) -> int:
         nonlocal left
         if failing := int(np.count_nonzero(left & ~passing)):
-            verb, rest = clause[:_LONGEST_CLAUSE].split(" ", 1)
+            verb, rest = (clause[:_LONGEST_CLAUSE] + "…" * (len(clause) > _LONGEST_CLAUSE)).split(" ", 1)
             counts.append(NodeCount(failing, f"{verb if failing == 1 else _PLURAL[verb]} {rest}"))
         left = left & passing
         return failing
@@ -198,7 +231,7 @@ def _not_together(ledger: Ledger, budget: Budget, pod_sets: Sequence[PodSet], qu
     for each in placed:
         for choice in budget.choices(each):
             usable |= allowed(snapshot.table, each, choice)
-    names = ", ".join(each.name for each in pod_sets[:8])
+    names = some_of([each.name for each in pod_sets], 8)
     message = f"The pod sets ({names}) do not fit on the nodes together."
     for name, needed in total(times(each.shape.requests, each.count) for each in placed).items():
         free = int(np.maximum(snapshot.free.get(name, snapshot.table.zeros())[usable], 0).sum(dtype=float))

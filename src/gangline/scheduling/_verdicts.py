@@ -4,6 +4,8 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from gangline.model.errors import some_of
+from gangline.model.quantities import is_gpu
 from gangline.scheduling._demand import Ask, Choice
 
 
@@ -62,6 +64,10 @@ class Cause(StrEnum):
     ERROR = "InternalError"
 
 
+_OF_QUOTA = (Cause.QUOTA, Cause.OVER_QUOTA)
+_MOST_QUOTAS = 5
+
+
 class QuotaLine(Struct, frozen=True):
     flavor: str
     resource: str
@@ -98,14 +104,17 @@ class Refusal(Struct, frozen=True, omit_defaults=True):
         return isinstance(other, Refusal) and key == (other.cause, other.subject, other.never, other.held)
 
     def lines(self) -> list[str]:
-        lines = [self.message, *(f"  quota   {each}" for each in self.quota)]
-        if self.nodes:
-            lines.append(f"  nodes   {self._node_counts()}")
+        """The cause first. Of the quotas only those that are short or, if none is, those of GPUs."""
+        lines = [self.message, *[f"  nodes   {self._node_counts()}"] * bool(self.nodes)]
+        short = [each for each in self.quota if each.short] if self.cause in _OF_QUOTA else []
+        shown = short or [each for each in self.quota if is_gpu(each.resource)] or self.quota
+        lines += (
+            f"  quota   {each}" for each in some_of(list(map(str, shown)), _MOST_QUOTAS, "\n").splitlines()
+        )
         return lines + [f"  {note}" for note in self._notes()]
 
     def __str__(self) -> str:
-        of_quota = self.cause in (Cause.QUOTA, Cause.OVER_QUOTA)
-        nodes = [f"Nodes, {self._node_counts()}."] if self.nodes and not of_quota else []
+        nodes = [f"Nodes, {self._node_counts()}."] if self.nodes and self.cause not in _OF_QUOTA else []
         return " ".join([self.message, *nodes, *self._notes()])
 
     def _notes(self) -> list[str]:

@@ -18,7 +18,7 @@ from gangline.scheduling._lines import Lines
 from gangline.scheduling._nodes import Node
 from gangline.scheduling._pass import Pass
 from gangline.scheduling._placement import place, still_fits, unplaced
-from gangline.scheduling._quota import Flavor, PastUse, Queue, Queues
+from gangline.scheduling._quota import Cohort, Flavor, PastUse, Queue, Queues
 from gangline.scheduling._reservations import intruding_slots
 from gangline.scheduling._rules import Rules
 from gangline.scheduling._verdicts import (
@@ -150,6 +150,11 @@ class SchedulerView:
         return self._ledger.accounts.terms.items().mapping
 
     @property
+    def cohorts(self) -> Sequence[Cohort]:
+        """Those that have an object of their own."""
+        return self._ledger.queues.cohorts
+
+    @property
     def flavors(self) -> Mapping[str, Flavor]:
         return self._ledger.accounts.flavors
 
@@ -191,3 +196,11 @@ class SchedulerView:
     def on_node(self, node: str, kept_only: bool = False) -> Counter[str]:
         """What is taken on a node, kept room included."""
         return self._ledger.on_node(node, Book.KEPT if kept_only else None).copy()
+
+    def kept_for(self) -> dict[str, set[str]]:
+        """By node, the jobs for which room is kept there."""
+        found: dict[str, set[str]] = {}
+        for room in self._kept:
+            for node in (node for each in room.placements for node in each.nodes if node):
+                found.setdefault(node, set()).add(room.ask.job)
+        return found

@@ -44,3 +44,11 @@ POLICIES = {
         Policy("spreading", Rules(math.inf, ranking=spreading), strict=False),
     )
 }
+MEANINGS = {
+    "gangline": "What the controller does: short jobs first, and room held for a job that has waited long.",
+    "strict": "No job passes an earlier one of its queue.",
+    "best-effort": "Any job that fits starts, so a large one may wait for ever.",
+    "easy": "Classic backfill: a later job starts only if its limit shows that it will not delay the first.",
+    "best-fit": "As best-effort, on the node that has the least free CPU and GPUs.",
+    "spreading": "As best-effort, on the node that has the most, as kube-scheduler does.",
+}

@@ -1,6 +1,6 @@
 """What replays come to, as data. Times are in seconds, and shares run from 0 to 1."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -86,9 +86,13 @@ class Report(_Data, frozen=True):
     gpus: int
     notes: list[str]
     policies: list[Summary]
+    inputs: Mapping[str, str] = {}
+    """Files and options, by the names of their flags."""
 
 
-def report(name: str, trace: Trace, site: Site, histories: Sequence[History]) -> Report:
+def report(
+    name: str, trace: Trace, site: Site, histories: Sequence[History], inputs: Mapping[str, str] = {}
+) -> Report:
     notes = list(trace.notes)
     if site.queues.queues and (free := sum(not site.queue_of(job) for job in trace.jobs)):
         notes.append(f"Jobs that are in no queue, and so use no quota: {free:,}.")
@@ -97,7 +101,7 @@ def report(name: str, trace: Trace, site: Site, histories: Sequence[History]) ->
     if any(each.times.usage_half_life for each in site.queues.queues):
         notes.append("Fair shares count only what is held at the time, and not past use.")
     summaries = [summarize(each, site) for each in histories]
-    return Report(name, len(trace.jobs), len(site.nodes), site.gpus, notes, summaries)
+    return Report(name, len(trace.jobs), len(site.nodes), site.gpus, notes, summaries, inputs)
 
 
 def summarize(history: History, site: Site) -> Summary:

@@ -1,6 +1,6 @@
 """A report in words and cells, for the terminal and the page alike."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -8,17 +8,29 @@ from gangline.simulate._report import Estimates, Report, Summary, Waits
 
 _MOST_NAMED = 3
 
-_FIGURES: dict[str, Callable[[Summary], str]] = {
-    "Jobs finished": lambda each: f"{each.waits.jobs:,}",
-    "Jobs that could not run": lambda each: f"{each.unfinished:,}",
-    "Time until the last ended": lambda each: duration(each.span),
-    "Mean wait": lambda each: duration(each.waits.mean),
-    "Longest wait": lambda each: duration(each.waits.longest),
-    "GPUs in use": lambda each: f"{each.gpu_use:.1%}",
-    "GPUs idle while jobs waited": lambda each: f"{each.gpus_idle:.1%}",
-    "GPUs stranded on partly used nodes": lambda each: f"{each.gpus_stranded:.1%}",
-    "Preemptions": lambda each: f"{each.preemptions:,}",
-    "GPU hours lost to them": lambda each: f"{each.gpu_seconds_lost / 3600:,.1f}",
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.0f} s"
+    if seconds < 3600:
+        return f"{seconds / 60:.1f} min"
+    return f"{seconds / 3600:.1f} h" if seconds < 240 * 3600 else f"{seconds / 86400:,.1f} days"
+
+
+_Spelling = Callable[[float], str]
+_COUNT, _SHARE = "{:,}".format, "{:.1%}".format
+_MORE_IS_BETTER = ("Jobs finished", "GPUs in use")
+_FIGURES: dict[str, tuple[Callable[[Summary], float], _Spelling]] = {
+    "Jobs finished": (lambda each: each.waits.jobs, _COUNT),
+    "Jobs that could not run": (lambda each: each.unfinished, _COUNT),
+    "Time until the last ended": (lambda each: each.span, duration),
+    "Mean wait": (lambda each: each.waits.mean, duration),
+    "Longest wait": (lambda each: each.waits.longest, duration),
+    "GPUs in use": (lambda each: each.gpu_use, _SHARE),
+    "GPUs idle while jobs waited": (lambda each: each.gpus_idle, _SHARE),
+    "GPUs stranded on partly used nodes": (lambda each: each.gpus_stranded, _SHARE),
+    "Preemptions": (lambda each: each.preemptions, _COUNT),
+    "GPU hours lost to them": (lambda each: each.gpu_seconds_lost / 3600, "{:,.1f}".format),
 }
 _OF_ESTIMATES: dict[str, Callable[[Estimates], str]] = {
     "Jobs that waited": lambda each: f"{each.jobs_that_waited:,}",
@@ -28,6 +40,10 @@ _OF_ESTIMATES: dict[str, Callable[[Estimates], str]] = {
     "Given a latest start": lambda each: f"{each.with_latest_start:,}",
     "Started by then": lambda each: f"{each.started_by_latest:,}",
 }
+
+
+class Best(str):
+    """A figure that no other policy betters, and that some other does not reach."""
 
 
 class Table(Struct, frozen=True):
@@ -47,7 +63,10 @@ def headline(report: Report) -> str:
 
 
 def tables(report: Report) -> Iterator[Table]:
-    rows = [[name, *map(figure, report.policies)] for name, figure in _FIGURES.items()]
+    rows = [
+        [name, *_compared(list(map(figure, report.policies)), spelt, name in _MORE_IS_BETTER)]
+        for name, (figure, spelt) in _FIGURES.items()
+    ]
     yield Table("Overall", ["", *(each.policy for each in report.policies)], rows)
     if judged := [(each.policy, each.estimates) for each in report.policies if each.estimates]:
         rows = [[name, *(figure(each) for _, each in judged)] for name, figure in _OF_ESTIMATES.items()]
@@ -64,24 +83,25 @@ def remarks(report: Report) -> list[str]:
     ]
 
 
-def duration(seconds: float) -> str:
-    if seconds < 100:
-        return f"{seconds:.0f} s"
-    if seconds < 3600:
-        return f"{seconds / 60:.1f} min"
-    return f"{seconds / 3600:.1f} h" if seconds < 240 * 3600 else f"{seconds / 86400:,.1f} days"
-
-
 def _waits(report: Report, by: str, groups: Callable[[Summary], Mapping[str, Waits]]) -> Table:
     rows = []
     for name in dict.fromkeys(name for each in report.policies for name in groups(each)):
-        for each in report.policies:
-            if waits := groups(each).get(name):
-                times = map(duration, (waits.mean, waits.median, waits.p95, waits.longest))
-                rows.append([name or "(none)", each.policy, f"{waits.jobs:,}", *times])
+        found = {each.policy: groups(each)[name] for each in report.policies if name in groups(each)}
+        columns = zip(
+            *((each.mean, each.median, each.p95, each.longest) for each in found.values()), strict=True
+        )
+        times = zip(*(_compared(each, duration) for each in columns), strict=True)
+        for (policy, waits), cells in zip(found.items(), times, strict=True):
+            rows.append([name or "(none)", policy, f"{waits.jobs:,}", *cells])
     return Table(
         f"Waits by {by}", [by.title(), "Policy", "Jobs", "Mean", "Median", "95%", "Longest"], rows, 2
     )
+
+
+def _compared(figures: Sequence[float], spelt: _Spelling, more_is_better: bool = False) -> list[str]:
+    """Those that read the same are equal."""
+    cells, best = list(map(spelt, figures)), spelt((max if more_is_better else min)(figures))
+    return [Best(each) if each == best and len(set(cells)) > 1 else each for each in cells]
 
 
 def _if_known(seconds: float | None) -> str:

@@ -1,51 +1,47 @@
-"""Handing the latest of a costly value to any number of readers."""
+"""Handing the latest of costly values to any number of readers."""
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, Callable
-from typing import NoReturn
+from collections.abc import Callable, Hashable
+from typing import Generic, NoReturn, TypeVar
 
-_REST_PER_WORK = 3
+K = TypeVar("K", bound=Hashable)
+V = TypeVar("V")
+
+_SHARE_OF_A_CORE = 0.35
+_LONGEST_ROUND = 8
 
 
-class Broadcast:
-    """Renders only while someone reads and after a change. A slow reader skips to the latest."""
+class Broadcast(Generic[K, V]):
+    """A value is made only when it is read, and once in a round for all who have the same key."""
 
-    def __init__(self, interval: float = 1) -> None:
-        self._interval = interval
-        self._stale = True
-        self._readers: set[asyncio.Event] = set()
-        self._wake = asyncio.Event()
-        self._latest = b""
+    def __init__(self, refresh: Callable[[], None], render: Callable[[K], V], interval: float = 1) -> None:
+        self.round_ended = asyncio.Event()
+        self._refresh, self._render, self._interval = refresh, render, interval
+        self._changed = asyncio.Event()
+        self._values: dict[K, V] = {}
 
     def touch(self) -> None:
-        """The value may have changed."""
-        self._stale = True
-        self._wake.set()
+        """The values may have changed."""
+        self._changed.set()
 
-    async def run(self, render: Callable[[], bytes]) -> NoReturn:
+    def latest(self, key: K) -> V:
+        if not self._values:
+            self._refresh()
+        if key not in self._values:
+            self._values[key] = self._render(key)
+        return self._values[key]
+
+    async def run(self) -> NoReturn:
+        """A round lasts until all that the process has done in it, sending too, is a small share of it."""
         while True:
-            await self._wake.wait()
-            self._wake.clear()
-            if not self._readers:
-                continue
-            began = time.monotonic()
-            if self._stale:
-                self._stale, self._latest = False, render()
-            for reader in self._readers:
-                reader.set()
-            await asyncio.sleep(max(self._interval, _REST_PER_WORK * (time.monotonic() - began)))
-
-    async def values(self) -> AsyncGenerator[bytes, None]:
-        """The present value, and then each that differs from the one before."""
-        news, sent = asyncio.Event(), None
-        self._readers.add(news)
-        (self._wake if self._stale else news).set()
-        try:
-            while True:
-                await news.wait()
-                news.clear()
-                if self._latest != sent:
-                    yield (sent := self._latest)
-        finally:
-            self._readers.remove(news)
+            await self._changed.wait()
+            self._changed.clear()
+            began, spent = time.monotonic(), time.process_time()
+            self._values, ended, self.round_ended = {}, self.round_ended, asyncio.Event()
+            ended.set()
+            await asyncio.sleep(self._interval)
+            while time.monotonic() - began < min(
+                (time.process_time() - spent) / _SHARE_OF_A_CORE, _LONGEST_ROUND
+            ):
+                await asyncio.sleep(self._interval / 4)

@@ -2,10 +2,13 @@
 
 import asyncio
 from collections import deque
+from collections.abc import Sequence
 
-from gangline.client.details import parts
+from msgspec import Struct
+
 from gangline.client.logs import Logs
-from gangline.client.ranks import ranks_of, speakers
+from gangline.client.output import Wanted, container_of
+from gangline.client.ranks import Rank, ranks_of
 from gangline.kube import Api, ApiError
 from gangline.kube.pods import log_end
 from gangline.lifecycle.record import Record
@@ -15,35 +18,53 @@ from gangline.model.pods import Pod
 _MOST_LINES = 200
 _LONGEST_LINE = 2000
 _MOST_BYTES = 2**20
-_MOST_PODS = 4
+_MOST_CHOICES = 200
+_GONE = (
+    "Its pods are gone, and their logs with them. If it had a --log-dir, `gangline logs` reads them there."
+)
 
 
-async def tail(api: Api, namespace: str, uid: str) -> list[str]:
-    workload, pods = await parts(api, namespace, uid)
-    record = Record.of(workload.metadata) if workload else None
-    request = record.log if record else None
-    printers = speakers(ranks_of(pods), or_first=not request)
+class Tail(Struct, frozen=True):
+    lines: Sequence[str] = ()
+    note: str = ""
+    """Why there are none."""
+    pod: str = ""
+    pods: Sequence[str] = ()
+    """Those to choose from."""
+
+
+async def tail(api: Api, record: Record, pods: Sequence[Pod], pod: str, may_ask_ray: bool) -> Tail:
+    """Of that pod, or else of the one that `gangline logs` would choose."""
+    ranks = ranks_of(pods)
+    choices = [each.pod.name for each in ranks[:_MOST_CHOICES]]
+    if record.log and not pod:
+        if not may_ask_ray:
+            return Tail(note="Ray keeps this job's output, and `gangline logs` reads it.", pods=choices)
+        return Tail(await _from_ray(api, record), pods=choices)
+    if not (chosen := Wanted(pod=pod).chosen(record, ranks, or_first=True)):
+        waits = not record.attempt.number or (record.grant and not record.outcome)
+        return Tail(note="It has not begun to print." if waits else _GONE, pods=choices)
+    name = chosen[0].pod.name
+    try:
+        return Tail(await _from_pod(api, chosen[0]), "", name, list(dict.fromkeys([*choices, name])))
+    except ApiError as error:
+        return Tail((), f"The log of pod {name} cannot be read: {error}", name, choices)
+
+
+async def _from_ray(api: Api, record: Record) -> list[str]:
     lines = deque[str](maxlen=_MOST_LINES)
-    for rank in sorted(printers, key=lambda each: each.pod.metadata.created)[-_MOST_PODS:]:
-        lines += await _of_container(api, rank.pod, rank.container)
     async with asyncio.TaskGroup() as tasks:
         logs = Logs(api, tasks, lines.append, to_the_end=False)
-        logs.follow((), request)
+        logs.follow((), record.log)
         await logs.close()
     return [as_shown(line) for line in lines]
+
+
+async def _from_pod(api: Api, rank: Rank) -> list[str]:
+    end = await log_end(api, rank.pod, container_of(rank), _MOST_LINES, _MOST_BYTES)
+    return [as_shown(line) for line in end.removesuffix("\n").split("\n")] if end else []
 
 
 def as_shown(line: str) -> str:
     text = terminal.as_shown(line)
     return text if len(text) <= _LONGEST_LINE else text[:_LONGEST_LINE] + "…"
-
-
-async def _of_container(api: Api, pod: Pod, name: str) -> list[str]:
-    container = pod.container(name)
-    if not (container.state.running or container.state.terminated or container.restart_count):
-        return []
-    try:
-        end = await log_end(api, pod, name, _MOST_LINES, _MOST_BYTES)
-    except ApiError as error:
-        return [f"(The log of pod {pod.name} cannot be read: {error})"]
-    return end.removesuffix("\n").split("\n") if end else []

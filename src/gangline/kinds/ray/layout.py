@@ -16,6 +16,7 @@ GROUP_LABEL = "ray.io/group"
 MODE_LABEL = "ray.io/job-submission-mode"
 HEAD = "head"
 HEAD_GROUP = "headgroup"
+DASHBOARD_PORT = 8265
 SUBMITTER = "submitter"
 V2_VARIABLE = "RAY_enable_autoscaler_v2"
 
@@ -78,7 +79,7 @@ class Layout(Struct, frozen=True):
         ports = {
             each.get("name"): each.get("containerPort") for each in self.head_container.get("ports") or ()
         }
-        return port_of(self.spec.head_group_spec, "dashboard-port", ports.get("dashboard") or 8265)
+        return port_of(self.spec.head_group_spec, "dashboard-port", ports.get("dashboard") or DASHBOARD_PORT)
 
     # What is turned on.
 

@@ -1,7 +1,7 @@
 // A colour for each job that holds room, which it keeps for as long as it does.
 
 const HUES = [255, 165, 20, 305, 210, 130, 345, 280];
-const PALETTE = ["var(--deep)", "var(--pale)"].flatMap((tone) => HUES.map((hue) => `oklch(${tone} ${hue})`));
+export const PALETTE = ["var(--deep)", "var(--pale)"].flatMap((tone) => HUES.map((hue) => `oklch(${tone} ${hue})`));
 const given = new Map();
 
 export const colourOf = (uid) => PALETTE[given.get(uid)];

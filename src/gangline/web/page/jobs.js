@@ -3,39 +3,59 @@
 import { element, styled } from "./dom.js";
 import { age, count, dotted, when } from "./words.js";
 
-export const hasEnded = (job) => job.state === "Succeeded" || job.state === "Failed";
+export const runs = (job) => job.state === "Running" || job.state === "Starting";
+export const waits = (job) => job.state === "Waiting";
+
+function wordsOf(job) {
+  return {
+    size: job.here ?? dotted(job.gpus && count(job.gpus, "GPU"), job.pods && count(job.pods, "pod")),
+    about: dotted(
+      job.user,
+      job.queue && `Queue ${job.queue}`,
+      job.priority && `priority ${job.priority}`,
+      job.owner || job.kind,
+      job.namespace,
+    ),
+    tag: job.held ? (job.reason === "WaitingForQuota" ? "quota held" : "room held") : "",
+    start: prospects(job),
+    ended: job.finished ? when(job.finished) : "",
+  };
+}
+
+// All that a row shows, and the names that the command line takes.
+const texts = new WeakMap();
+export function textOf(job) {
+  if (!texts.has(job)) {
+    const { namespace, kind, name, state, reason = "", message = "" } = job;
+    const titles = [`${namespace}/${name}`, `${namespace}/${kind}/${name}`];
+    texts.set(job, [...titles, state, reason, message, ...Object.values(wordsOf(job))].join(" "));
+  }
+  return texts.get(job);
+}
 
 export function fillJob(row, job) {
+  const { size, about, tag, start, ended } = wordsOf(job);
   const mark = job.colour
     ? styled(element("i", "swatch"), { "--colour": job.colour })
-    : job.state === "Waiting" && job.place && String(job.place);
-  const clock = !hasEnded(job) && element("span", "quiet clock", age(job.since));
-  if (clock) clock.dataset.since = job.since;
-  const size = dotted(job.gpus && count(job.gpus, "GPU"), job.pods && count(job.pods, "pod"));
-  const about = dotted(
-    job.queue && `Queue ${job.queue}`,
-    job.priority && `priority ${job.priority}`,
-    job.owner || job.kind,
-    job.namespace,
-    job.user,
-  );
+    : waits(job) && job.place && String(job.place);
+  const clock = ended ? element("span", "quiet ended", ended) : element("span", "quiet clock", age(job.since));
+  if (!ended) clock.dataset.since = job.since;
   const name = element(
     "span",
     "name",
     element("b", "", job.name),
     !["Running", "Waiting"].includes(job.state) && element("span", `tag ${job.state}`, job.state),
-    job.held && element("span", "tag kept", job.reason === "WaitingForQuota" ? "quota held" : "room held"),
+    tag && element("span", "tag kept", tag),
   );
   row.className = "job";
-  row.ariaCurrent = String(job.chosen);
+  row.ariaCurrent = String(Boolean(job.chosen));
   row.replaceChildren(
     element("span", "mark", mark),
     name,
     element("span", "size", size),
     element("span", "about quiet", about),
-    clock || "",
-    job.message && element("span", "why", job.message),
-    (job.expected || job.latest) && element("span", "why start", prospects(job)),
+    clock,
+    ...[job.message && element("span", "why", job.message), start && element("span", "why start", start)].filter(Boolean),
   );
 }
 

@@ -6,16 +6,16 @@ import { count, dotted, number } from "./words.js";
 
 const MOST_CELLS = 16;
 
-export function freeGpus({ total, jobs, others }) {
+export function unusedGpus({ total, jobs, others }) {
   return Math.max(0, Object.values(jobs).reduce((left, taken) => left - taken, total - others));
 }
 
-export function roomOn({ state, gpus, held }) {
+export function roomOn({ state, gpus, free, held, heldFor = [] }) {
   const kept = Math.min(gpus.reserved, gpus.total);
   return dotted(
     state !== "Ready" && state,
-    gpus.total ? `${number(freeGpus(gpus))} of ${count(gpus.total, "GPU")} free` : "no GPUs",
-    held && `${kept ? number(kept) : "room"} held for a waiting job`,
+    gpus.total ? `${number(free)} of ${count(gpus.total, "GPU")} free` : "no GPUs",
+    held && `${kept ? number(kept) : "room"} held for ${heldFor.join(", ") || "a waiting job"}`,
   );
 }
 
@@ -28,14 +28,14 @@ export function tileOf(node, { jobs, lit, dense, chosen }) {
     colour: colourOf(uid),
     title: jobs.get(uid).name,
   }));
-  runs.push({ size: gpus.others, kind: "other" }, { size: freeGpus(gpus), kind: "free" });
+  runs.push({ size: gpus.others, kind: "other" }, { size: unusedGpus(gpus), kind: "free" });
   const [free, all] = node.room.cpu ?? [0, 0];
   const cpus = [{ size: all - free, kind: "other" }, { size: free, kind: node.held ? "free held" : "free" }];
   return {
     key: node.name,
     label: dotted(node.name, roomOn(node)),
     note: node.state !== "Ready" ? node.state : gpus.total ? "" : "CPU",
-    down: node.state !== "Ready",
+    down: node.state !== "Ready" && node.state,
     held: node.held,
     runs: (gpus.total ? withHold(runs, gpus.reserved) : cpus).filter((run) => run.size > 0),
     cells: !dense && gpus.total > 0 && gpus.total <= MOST_CELLS,
@@ -59,7 +59,8 @@ export function fillNode(tile, { key, label, note, down, held, runs, cells, dens
     cells ? Array.from({ length: run.size }, () => cellOf(run, 1)) : cellOf(run, run.size),
   );
   tile.className = "node";
-  tile.classList.toggle("down", down);
+  tile.classList.toggle("down", Boolean(down));
+  tile.classList.toggle("quarantined", down === "Quarantined");
   tile.classList.toggle("kept", held);
   tile.ariaCurrent = String(chosen);
   tile.ariaLabel = tile.title = label;

@@ -1,29 +1,40 @@
 // The side panel, about one job or one node.
 
+import { opener } from "./address.js";
 import { byId, element, setNotice, setText } from "./dom.js";
 import { fillJob } from "./jobs.js";
+import { poll } from "./link.js";
 import { List } from "./list.js";
 import { roomOn } from "./nodes.js";
-import { amount, count, dotted, duration, resourceName } from "./words.js";
+import { amount, count, dotted, duration, resourceName, when } from "./words.js";
 
-const POLL_MS = 2000;
 const PARTS = ["residents", "pods", "attempts", "output"];
 
 const pods = new List(byId("pods"), { size: 12, fill: fillEntry });
 const attempts = new List(byId("attempts"), { size: 12, fill: fillEntry });
-const residents = new List(byId("residents"), {
-  size: 25,
-  fill: fillJob,
-  open: (uid) => (location.hash = `job/${uid}`),
-});
+const residents = new List(byId("residents"), { size: 25, fill: fillJob, open: opener("job") });
+const speaker = byId("speaker");
 let polling = null;
+let reading = null;
 let recalled = null;
+let shownJob = null;
+
+speaker.addEventListener("change", () => {
+  byId("log").replaceChildren();
+  readLog();
+});
+
+// Stops asking. The next drawing asks again.
+export function pausePanel() {
+  polling?.abort();
+  reading?.abort();
+  polling = recalled = null;
+}
 
 export function clearPanel() {
-  polling?.abort();
-  polling = recalled = null;
+  pausePanel();
   for (const id of [...PARTS, "problem"]) byId(id).hidden = true;
-  for (const id of ["facts", "log", "title", "subtitle"]) byId(id).replaceChildren();
+  for (const id of ["facts", "log", "speaker", "title", "subtitle"]) byId(id).replaceChildren();
   for (const list of [pods, attempts, residents]) list.rewind();
 }
 
@@ -58,9 +69,14 @@ export function showNode(node, jobs) {
   );
   const others = node.gpus.others && `Other pods take ${count(node.gpus.others, "GPU")}.`;
   setText(byId("title"), node.name);
-  setText(byId("subtitle"), "Node");
+  setText(byId("subtitle"), dotted("Node", node.place));
   setNotice(byId("problem"), "");
-  showFacts([["", roomOn(node)], ...[...room, others].map((line) => ["quiet", line])]);
+  const quarantine = node.quarantinedUntil && [
+    `It is quarantined until ${when(Date.parse(node.quarantinedUntil) / 1000)}, for these jobs in a row:`,
+    ...(node.evidence ?? []),
+    `gangline nodes --release ${node.name} ends that.`,
+  ].join("\n");
+  showFacts([["", roomOn(node)], ...[...room, others].map((line) => ["quiet", line]), ["", quarantine]]);
   byId("residents").hidden = false;
   residents.show(jobs, "No job runs here.");
 }
@@ -71,24 +87,15 @@ export function showJob(job) {
   if (polling) return;
   polling = new AbortController();
   poll(`jobs/${job.uid}`, polling.signal, showDetails, (text) => setNotice(byId("problem"), text));
-  poll(`jobs/${job.uid}/log`, polling.signal, showLog, (text) => showLog([`(${text})`]));
+  shownJob = job.uid;
+  readLog();
 }
 
-async function poll(path, signal, show, complain) {
-  while (!signal.aborted) {
-    const began = performance.now();
-    try {
-      if (!document.hidden) {
-        const reply = await fetch(path, { signal });
-        if (reply.ok) show(await reply.json());
-        else complain(await reply.text());
-      }
-    } catch {
-      if (!signal.aborted) complain("The dashboard’s server does not answer.");
-    }
-    // An answer that is slow to make is asked for less often.
-    await new Promise((done) => setTimeout(done, Math.max(POLL_MS, 2 * (performance.now() - began))));
-  }
+function readLog() {
+  reading?.abort();
+  reading = new AbortController();
+  const query = new URLSearchParams({ pod: speaker.value });
+  poll(`jobs/${shownJob}/log?${query}`, reading.signal, showLog, (note) => setNotice(byId("silent"), note));
 }
 
 function showDetails(found) {
@@ -99,7 +106,7 @@ function showDetails(found) {
     ["failure", found.firstFailure],
   ]);
   byId("pods").hidden = false;
-  pods.show(found.pods.map(podEntry), "It has no pods now.");
+  pods.show(found.pods.map(podEntry), found.noPods);
   byId("attempts").hidden = !found.attempts.length;
   attempts.show(found.attempts.map(attemptEntry).reverse(), "");
 }
@@ -126,7 +133,8 @@ function podEntry({ name, podSet, node, state, restarts, message }) {
 }
 
 function attemptEntry({ attempt, granted, ended, outcome, message, nodes = [] }) {
-  const about = dotted(new Date(granted * 1000).toLocaleString(), `lasted ${duration(ended - granted)}`, nodes.join(", "));
+  const length = outcome ? `lasted ${duration(ended - granted)}` : `${duration(ended - granted)} so far`;
+  const about = dotted(new Date(granted * 1000).toLocaleString(), length, nodes.join(", "));
   return { key: `${attempt} ${granted}`, name: `Attempt ${attempt}`, state: outcome, about, message };
 }
 
@@ -140,12 +148,24 @@ function fillEntry(row, { key, name = key, state, about, message }) {
   );
 }
 
-function showLog(lines) {
+function showLog({ lines, note, pod, pods: choices }) {
   const log = byId("log");
   const atEnd = log.scrollTop + log.clientHeight >= log.scrollHeight - 4;
   byId("output").hidden = false;
+  offerPods(choices, pod);
+  setNotice(byId("silent"), note || (lines.length ? "" : "Nothing has been printed."));
+  log.hidden = !lines.length;
   // Someone who has scrolled back is reading, and the lines must not move.
   if (!atEnd) return;
-  setText(log, lines.length ? lines.join("\n") : "Nothing has been printed.");
+  setText(log, lines.join("\n"));
   log.scrollTop = log.scrollHeight;
+}
+
+function offerPods(names, shown) {
+  const wanted = speaker.value;
+  const own = wanted ? "The job’s own" : dotted("The job’s own", shown);
+  const choices = [["", own], ...[...new Set([...names, wanted])].filter(Boolean).map((name) => [name, name])];
+  speaker.hidden = choices.length < 3 && !wanted;
+  if (speaker.textContent === choices.map(([, text]) => text).join("")) return;
+  speaker.replaceChildren(...choices.map(([value, text]) => new Option(text, value, false, value === wanted)));
 }

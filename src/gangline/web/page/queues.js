@@ -3,19 +3,19 @@
 import { element, styled } from "./dom.js";
 import { amount, dotted, number, resourceName } from "./words.js";
 
-export function fillQueue(card, { name, meters, running, waiting }) {
+export function fillQueue(card, { name, meters, running, waiting, inactive }) {
   const flavored = new Set(meters.map((meter) => meter.flavor)).size > 1;
   const jobs = dotted(`${number(running)} running`, waiting && `${number(waiting)} waiting`);
-  card.className = "queue";
+  card.className = inactive ? "queue closed" : "queue";
   card.replaceChildren(
     element("div", "spread", element("h3", "", name), element("span", "quiet", jobs)),
+    inactive && element("p", "inactive", `It admits nothing. ${inactive}`),
     ...meters.map((meter) => meterOf(meter, flavored)),
   );
 }
 
 function meterOf({ flavor, resource, used, quota }, flavored) {
   const label = element("span", "quiet", dotted(resourceName(resource), flavored && flavor));
-  if (quota === null) return element("div", "meter spread", label, `${amount(resource, used)} used`);
   const borrowed = Math.max(0, used - quota);
   const part = (kind, value) =>
     value > 0 && styled(element("i", kind), { width: `${(100 * value) / Math.max(used, quota)}%` });

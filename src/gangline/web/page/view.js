@@ -1,20 +1,22 @@
 // Drawing the whole page from the server's state, the filter and what is chosen.
 
+import { opener } from "./address.js";
 import { colourOf, shareColours } from "./colours.js";
 import { byId, setNotice, setText } from "./dom.js";
-import { fillJob } from "./jobs.js";
+import { fillJob, runs, textOf, waits } from "./jobs.js";
 import { List } from "./list.js";
-import { fillNode, freeGpus, tileOf } from "./nodes.js";
+import { fillNode, roomOn, tileOf, unusedGpus } from "./nodes.js";
 import { showGone, showJob, showNode, showPast } from "./panel.js";
 import { fillQueue } from "./queues.js";
-import { count, dotted, number } from "./words.js";
+import { drawTimeline } from "./timeline.js";
+import { count, dotted, matcher, number } from "./words.js";
 
 const MOST_NAMED_NODES = 60;
 const LIMITS =
-  "You may not read the whole cluster, so this shows one namespace, without nodes. " +
+  "You may not read the whole cluster, so this shows only your own jobs, without nodes. " +
   "Reasons and places are as the controller last stored them. The role gangline-administrator shows the rest.";
+const NOTHING = "No namespace that has jobs or a queue is open to you. Ask an administrator for the role view in yours.";
 
-const opener = (kind) => (key) => (location.hash = `${kind}/${key}`);
 const jobList = (id, size) => new List(byId(id), { size, fill: fillJob, open: opener("job") });
 const lists = {
   queues: new List(byId("queues"), { size: 8, fill: fillQueue }),
@@ -24,8 +26,6 @@ const lists = {
   nodes: new List(byId("nodes"), { size: 1000, fill: fillNode, open: opener("node") }),
 };
 
-const runs = (job) => job.state === "Running" || job.state === "Starting";
-const waits = (job) => job.state === "Waiting";
 const compare = (a, b) => (a < b ? -1 : a > b ? 1 : 0);
 const inLine = (a, b) =>
   compare(a.queue, b.queue) ||
@@ -38,9 +38,8 @@ export function rewind() {
 }
 
 export function draw(state, filter, chosen) {
-  const words = filter.toLowerCase().split(/\s+/).filter(Boolean);
-  const matches = (text) => words.every((word) => text.toLowerCase().includes(word));
-  const found = state.jobs.filter((job) => !words.length || matches(textOf(job)));
+  const [matches, filtered] = [matcher(filter), Boolean(filter.trim())];
+  const found = filtered ? state.jobs.filter((job) => matches(textOf(job))) : state.jobs;
   const jobs = new Map(state.jobs.map((job) => [job.uid, job]));
   const placed = (state.nodes ?? []).flatMap((node) => Object.keys(node.gpus.jobs));
   shareColours(new Set([...state.jobs.filter(runs).map((job) => job.uid), ...placed]));
@@ -50,54 +49,49 @@ export function draw(state, filter, chosen) {
     jobs,
     found,
     chosen,
+    filtered,
     matches,
-    none: (text) => (words.length ? "Nothing matches the filter." : text),
+    none: (text) => (filtered ? "Nothing matches the filter." : text),
     row: (job) => ({ ...job, key: job.uid, colour: colourOf(job.uid), chosen: job.uid === chosen.job }),
   };
-  for (const part of [drawHeader, drawQueues, drawJobs, drawNodes, drawPanel]) part(scene);
+  const parts = { now: [drawQueues, drawJobs, drawNodes], timeline: [drawTimeline] }[chosen.view] ?? [];
+  for (const part of [drawHeader, ...parts, drawPanel]) part(scene);
 }
 
-function textOf({ namespace, name, kind, queue, state, reason, user, owner }) {
-  return `${namespace}/${name} ${kind} ${queue} ${state} ${reason} ${user} ${owner}`;
-}
-
-function drawHeader({ state: { namespace, jobs, nodes } }) {
+function drawHeader({ state: { namespaces, jobs, nodes } }) {
   const sum = (of) => (nodes ?? []).reduce((total, node) => total + of(node.gpus), 0);
   const total = sum((gpus) => gpus.total);
+  const quarantined = (nodes ?? []).filter((node) => node.quarantinedUntil).length;
   const summary = dotted(
-    namespace ? `Namespace ${namespace}` : "All namespaces",
+    !namespaces ? "All namespaces" : namespaces.length === 1 ? `Namespace ${namespaces}` : count(namespaces.length, "namespace"),
     `${number(jobs.filter(runs).length)} running`,
     `${number(jobs.filter(waits).length)} waiting`,
-    total && `${number(total - sum(freeGpus))} of ${count(total, "GPU")} in use`,
+    total && `${number(total - sum(unusedGpus))} of ${count(total, "GPU")} in use`,
+    quarantined && `${count(quarantined, "node")} quarantined`,
   );
   setText(byId("summary"), summary);
-  setNotice(byId("limits"), nodes ? "" : LIMITS);
+  setNotice(byId("limits"), nodes ? "" : namespaces.length ? LIMITS : NOTHING);
 }
 
 function drawQueues({ state, found, matches, none }) {
-  const cards = new Map(state.queues.map((each) => [each.name, { ...each, key: each.name, running: 0, waiting: 0 }]));
-  for (const job of state.jobs) {
-    const card = cards.get(job.queue);
-    if (card && runs(job)) card.running += 1;
-    if (card && waits(job)) card.waiting += 1;
-  }
   const wanted = new Set(found.map((job) => job.queue));
-  const shown = [...cards.values()].filter(({ name }) => wanted.has(name) || matches(name));
-  lists.queues.show(shown, none(state.nodes ? "There are no queues, so jobs wait only for nodes." : "No queue to show."));
+  const shown = state.queues.filter(({ name, inactive }) => wanted.has(name) || matches(`${name} ${inactive}`));
+  const ifNone = state.nodes ? "There are no queues, so jobs wait only for nodes." : "No queue to show.";
+  lists.queues.show(shown.map((card) => ({ ...card, key: card.name })), none(ifNone));
 }
 
 function drawJobs({ found, row, none }) {
   const rest = found.filter((job) => !runs(job) && !waits(job));
-  rest.sort((a, b) => (b.state === "Suspended") - (a.state === "Suspended") || b.since - a.since);
+  rest.sort((a, b) => (b.state === "Suspended") - (a.state === "Suspended") || (b.finished ?? b.since) - (a.finished ?? a.since));
   lists.waiting.show(found.filter(waits).sort(inLine).map(row), none("No job waits."));
   lists.running.show(found.filter(runs).map(row), none("No job runs."));
   lists.rest.show(rest.map(row), none("None."));
 }
 
-function drawNodes({ state, jobs, found, chosen, matches, none }) {
+function drawNodes({ state, jobs, found, chosen, filtered, matches, none }) {
   byId("nodes").hidden = !state.nodes;
   const wanted = new Set(found.map((job) => job.uid));
-  const named = (node) => matches(`${node.name} ${node.state}`);
+  const named = (node) => !filtered || matches(`${node.name} ${node.state} ${node.place ?? ""} ${roomOn(node)}`);
   const shown = (state.nodes ?? []).filter(
     (node) => named(node) || Object.keys(node.gpus.jobs).some((uid) => wanted.has(uid)),
   );
@@ -121,7 +115,13 @@ function drawPanel({ state, jobs, chosen, row }) {
     else showPast(chosen.job);
   } else if (chosen.node) {
     const node = state.nodes?.find(({ name }) => name === chosen.node);
-    if (node) showNode(node, Object.keys(node.gpus.jobs).map((uid) => row(jobs.get(uid))));
+    const resident = ([uid, gpus]) => ({ ...row(jobs.get(uid)), here: shareOf(jobs.get(uid), gpus) });
+    if (node) showNode(node, Object.entries(node.gpus.jobs).map(resident));
     else showGone("node");
   }
+}
+
+function shareOf(job, gpus) {
+  if (gpus === job.gpus) return gpus ? count(gpus, "GPU") : "no GPUs";
+  return `${number(gpus)} of its ${count(job.gpus, "GPU")}`;
 }
