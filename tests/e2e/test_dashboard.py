@@ -345,7 +345,7 @@ async def test_behind_a_real_login_proxy_each_sees_only_what_kubernetes_allows_t
         async def asked(user, path):
             forged = {"X-Forwarded-Email": "second", "X-Forwarded-Groups": "seconds"}
             async with aiohttp.request(
-                "GET", url + path, auth=aiohttp.BasicAuth(user, user), headers=forged
+                "GET", url.replace("//", f"//{user}:{user}@") + path, headers=forged
             ) as reply:
                 return (await (reply.content.readline() if path == "state" else reply.read())).decode()
 

@@ -26,11 +26,13 @@ TOKEN = block("ray", "RAY_AUTH_TOKEN")
 PYTHON = block("python", "Cluster.local")
 RULE = block("labels", "NodeLabels(")
 RULE_FOR_RAY = block("ray", "NodeLabels(")
-INSTALL = block("install", "gangline doctor")
+INSTALL = block("install", "gangline manifests")
 MORE_KINDS = block("appwrappers", "--allow-kind")
 SIMULATE = block("simulate", "gangline simulate")
 A_COMMAND = block("researchers", "gangline run")
 ELSEWHERE = [
+    block("install", "helm install"),  # test_helm
+    block("install", "helm upgrade"),  # test_helm
     block("researchers", "ray.init("),  # real_ray/test_launching
     block("training", "gangline run"),  # test_training_example
     block("gang-schedulers", "gangline controller"),  # test_gang_schedulers

@@ -7,7 +7,8 @@ import pytest
 from gangline.kube import ApiError, connect
 from gangline.lifecycle.slots import SLOT_ANNOTATION
 from gangline.model.resources import Resource
-from tests.builders import KUEUE, flavor, group, manifest, queue, ray_job, template
+from tests.builders import KUEUE, flavor, group, manifest, queue, ray_cluster, ray_job, template
+from tests.e2e.harness import ControllerProcess, gangline
 from tests.kinds.appwrapper.wrapping import (
     MCAD,
     config_map,
@@ -183,3 +184,18 @@ async def test_the_policies_type_check_without_a_warning(cluster):
         return [each["typeChecking"] for each in statuses]
 
     assert not any(await eventually(checked))
+
+
+async def test_the_doctor_finds_a_controller_that_the_policies_do_not_know(space, tmp_path):
+    await space.nodes(gpus=1)
+    await space.cluster.controller.kill()
+    stranger = ControllerProcess(space.cluster.box.kubeconfig, tmp_path / "log")
+    try:
+        await stranger.start()
+        await space.waits(
+            await space.apply(ray_cluster("job", group(gpus=1))), "The API server refused a Pod"
+        )
+    finally:
+        await stranger.kill()
+    code, out, _ = await gangline("doctor", "--kubeconfig", space.cluster.box.kubeconfig)
+    assert (code, "policies refuse the controller's pods, as for RayCluster" in out) == (1, True), out

@@ -78,7 +78,7 @@ def group_table(nodes: Sequence[NodeRow], groups: Sequence[NodeGroup], label: st
 
 def _room(of: NodeRow | NodeGroup) -> dict[str, object]:
     def free(*resources: str) -> str:
-        return " ".join(
+        return ",".join(
             f"{of.free.get(each, 0)}/{of.allocatable[each]}" for each in resources if each in of.allocatable
         )
 
@@ -87,7 +87,7 @@ def _room(of: NodeRow | NodeGroup) -> dict[str, object]:
         "GPUS-FREE": free(*filter(is_gpu, of.allocatable)),
         "CPUS-FREE": free(CPU),
         "MEMORY-FREE": free(MEMORY),
-        "KEPT-FOR-WAITING": " ".join(kept),
+        "KEPT-FOR-WAITING": ",".join(kept),
     }
 
 

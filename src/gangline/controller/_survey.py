@@ -113,5 +113,5 @@ class Survey:
             decision = self.decide(kind, job)
             ask = decision.ask
             # The controller's own patience is not known here, but whom it holds room for is.
-            ask = replace(ask, since=ask.since - _PATIENCE) if ask and is_held_for else ask
+            ask = replace(ask, since=ask.since - 2 * _PATIENCE) if ask and is_held_for else ask
             self.feed.ask(job.metadata.uid, ask, decision.nomination)

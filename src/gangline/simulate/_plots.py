@@ -13,7 +13,7 @@ from gangline.model.terminal import printable
 from gangline.simulate._report import Report, Summary, Timeline, Waits
 
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#222222")
-_DASHES = ("-", "-", "--", ":", "-.", "--")
+_DASHES = ("-", "-", (0, (3, 3)), ":", "-.", "--")
 _UNITS = (("days", 86400), ("hours", 3600), ("minutes", 60), ("seconds", 1))
 _MOST_GROUPS = 12
 _LONGEST_LABEL = 20
@@ -70,7 +70,10 @@ def _lines(report: Report, series: Callable[[Timeline], list[float]]) -> Axes:
     """Each is thinner than the one under it, so that equal ones can all be seen."""
     axes, (unit, seconds) = _axes(2.6), _unit(max(each.span for each in report.policies))
     for number, each in enumerate(report.policies):
-        values, width = series(each.timeline), 1 + 0.9 * (len(report.policies) - 1 - number)
+        values, width = (
+            series(each.timeline),
+            1 + min(1.5, 5 / len(report.policies)) * (len(report.policies) - 1 - number),
+        )
         times = [(step + 0.5) * each.timeline.step / seconds for step in range(len(values))]
         style = {"color": _COLOURS[number], "linestyle": _DASHES[number], "label": each.policy}
         axes.plot(times, values, linewidth=width, clip_on=False, zorder=3, **style)  # type: ignore[arg-type]
