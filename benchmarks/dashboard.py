@@ -1,18 +1,20 @@
 """How long the dashboard's page and its server take with 5,000 jobs: `python -m benchmarks.dashboard`."""
 
 import asyncio
-import statistics
-import tempfile
+import itertools
+import json
+import re
 import time
-from pathlib import Path
 
-from benchmarks.restart import multiplied, sample, serving
-from gangline.client.overview import watched_overview
-from gangline.kube import connect
-from gangline.web._broadcast import Broadcast
-from gangline.web._server import Site
-from tests.web.browser import chromium, visiting
+import aiohttp
+
+from benchmarks.cluster import cpu_seconds, mebibytes
+from tests.builders import flavor, group, queue, ray_cluster, role_binding
+from tests.e2e.harness import Space, installed
+from tests.web.browser import chromium, dashboard, visiting
 from tests.web.generated import crowd, showing
+
+TEAMS, JOBS, VIEWERS, ADMINISTRATORS, SECONDS = 20, 5000, 100, 20, 60
 
 _MEASURE = """async ([text, moved]) => {
   const { draw } = await import("./view.js");
@@ -22,13 +24,13 @@ _MEASURE = """async ([text, moved]) => {
     document.body.offsetHeight;
     return Math.round(performance.now() - began);
   }).sort((a, b) => a - b)[5];
-  const state = JSON.parse(text);
+  const [state, now] = [JSON.parse(text), { view: "now" }];
   return {
     "bytes in a state": text.length,
     "elements": document.querySelectorAll("*").length,
-    "ms for a state that changes no node": median(() => draw(JSON.parse(text), "", {})),
-    "ms for a state that changes every node": median((n) => draw(JSON.parse(n % 2 ? text : moved), "", {})),
-    "ms to apply or clear a filter": median((turn) => draw(state, turn % 2 ? "" : "team-07", {})),
+    "ms for a state that changes no node": median(() => draw(JSON.parse(text), "", now)),
+    "ms for a state that changes every node": median((n) => draw(JSON.parse(n % 2 ? text : moved), "", now)),
+    "ms to apply or clear a filter": median((turn) => draw(state, turn % 2 ? "" : "team-07", now)),
   };
 }"""
 _STATE = """() => new Promise((done) => {
@@ -37,21 +39,80 @@ _STATE = """() => new Promise((done) => {
 })"""
 
 
-async def server(folder):
-    async with (
-        serving(multiplied(*await sample(), 1250), folder),
-        connect(folder / "kubeconfig") as api,
-        asyncio.TaskGroup() as tasks,
-    ):
-        others, began = asyncio.all_tasks(), time.process_time()
-        site, times = Site(api, None, await watched_overview(api, tasks, None, lambda: None), Broadcast()), []
-        for _ in range(12):
-            site.render()
-            times.append(-began + (began := time.process_time()))
-        print(f"{times[0] * 1000:>9,.0f} ms for the server to read the cluster and work out its first state")
-        print(f"{statistics.median(times[1:]) * 1000:>9,.0f} ms for each later state")
-        for watch in asyncio.all_tasks() - others:
-            watch.cancel()
+async def view(url, user, seen):
+    """Follows the state, and keeps a job's panel open."""
+    async with aiohttp.ClientSession(
+        url, headers={"User": user}, read_bufsize=2**23, raise_for_status=True
+    ) as session:
+
+        async def poll(path):
+            while True:
+                await (await session.get(path)).read()
+                await asyncio.sleep(2)
+
+        async with (
+            session.get("/state", timeout=aiohttp.ClientTimeout()) as reply,
+            asyncio.TaskGroup() as tasks,
+        ):
+            async for line in reply.content:
+                if line.startswith(b'data: {"namespaces"'):
+                    if user not in seen:
+                        uid = json.loads(line[6:])["jobs"][0]["uid"]
+                        for path in (f"/jobs/{uid}", f"/jobs/{uid}/log"):
+                            tasks.create_task(poll(path))
+                    seen[user] = seen.get(user, 0) + 1
+
+
+async def watches(cluster):
+    metrics = (await cluster.api.request("GET", "/metrics")).decode()
+    return sum(
+        map(int, re.findall(r'^apiserver_longrunning_requests{.*verb="WATCH".*} (\d+)$', metrics, re.M))
+    )
+
+
+async def server():
+    async with installed() as cluster:
+        teams, users = (
+            [await Space(cluster).open() for _ in range(TEAMS)],
+            [f"user-{n}" for n in range(VIEWERS)],
+        )
+        await teams[0].nodes(200, gpus=8)
+        await teams[0].apply(flavor())
+        for each in teams:
+            await each.apply(*queue(each.name, 10))
+        for number, user in enumerate(users):
+            role = (
+                ("ClusterRoleBinding", "gangline-administrator")
+                if number < ADMINISTRATORS
+                else ("RoleBinding", "view")
+            )
+            await teams[number % TEAMS].apply(role_binding(*role, "User", user))
+        await cluster.controller.start()
+        turns = enumerate(itertools.cycle(teams))
+
+        async def submit():
+            number, team = next(turns)
+            await team.apply(ray_cluster(f"job-{number}", group(gpus=1), queue=team.name))
+
+        for _ in range(JOBS):
+            await submit()
+        await cluster.falls_quiet(600)
+        async with (
+            dashboard(cluster.box.kubeconfig, "--user-header=User") as site,
+            asyncio.TaskGroup() as tasks,
+        ):
+            before, seen, pid = await watches(cluster), {}, site.process.pid
+            viewers = [tasks.create_task(view(site.url, user, seen)) for user in users]
+            while len(seen) < VIEWERS:
+                await asyncio.sleep(1)
+            began, cpu, states = time.monotonic(), cpu_seconds(pid), seen[users[0]]
+            while time.monotonic() < began + SECONDS:
+                await asyncio.gather(submit(), asyncio.sleep(0.5))
+            print(f"{(cpu_seconds(pid) - cpu) / (time.monotonic() - began):>9.0%} of a core")
+            print(f"{SECONDS / (seen[users[0]] - states):>9.1f} s between an administrator's states")
+            print(f"{await watches(cluster) - before:>9} more watches\n{mebibytes(pid):>9.0f} MiB")
+            for each in viewers:
+                each.cancel()
 
 
 async def browser():
@@ -64,5 +125,4 @@ async def browser():
 
 if __name__ == "__main__":
     asyncio.run(browser())
-    with tempfile.TemporaryDirectory() as folder:
-        asyncio.run(server(Path(folder)))
+    asyncio.run(server())

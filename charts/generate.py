@@ -7,7 +7,6 @@ import msgspec
 
 from charts.board import board
 from gangline import install
-from gangline.install._teams import UNLIMITED
 from gangline.kinds import KINDS
 from gangline.kinds.appwrapper import WRAPPABLE
 from gangline.model.documents import to_yaml
@@ -28,7 +27,7 @@ def files() -> dict[str, str]:
     return {
         "crds/crds.yaml": _NOTICE + to_yaml(*install.crds(KINDS)),
         **{f"generated/{name}.yaml": _NOTICE + to_yaml({"items": items}) for name, items in lists.items()},
-        "generated/unlimited.yaml": _NOTICE + to_yaml(UNLIMITED),
+        "generated/unlimited.yaml": _NOTICE + to_yaml(install.UNLIMITED),
         "generated/grafana.json": json.dumps(board(), indent=1) + "\n",
         "values.schema.json": json.dumps(_schema(), indent=1) + "\n",
     }

@@ -120,3 +120,11 @@ def priorities(**values):
         manifest(f"{KUEUE}/v1beta2", "WorkloadPriorityClass", name, value=value)
         for name, value in values.items()
     ]
+
+
+def role_binding(kind, role, subject, name, namespace=""):
+    reference = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role}
+    subjects = [{"kind": subject, "name": name, "namespace": namespace}]
+    return manifest(
+        "rbac.authorization.k8s.io/v1", kind, f"{name}-{role}", roleRef=reference, subjects=subjects
+    )

@@ -23,6 +23,7 @@ from gangline.kube import connect
 from gangline.model.resources import NODE, SERVICE_ACCOUNT, Resource
 from gangline.queues.api import WORKLOAD
 from gangline.sandbox import NodeSpec, sandbox
+from tests.builders import role_binding
 from tests.space import BaseCluster, eventually, installation
 from tests.space import Space as BaseSpace
 
@@ -199,19 +200,15 @@ class Space(BaseSpace):
 
     async def grant(self, account, *roles):
         for role in roles:
-            await self.apply(self._binding("RoleBinding", account, role))
+            await self.apply(role_binding("RoleBinding", role, "ServiceAccount", account, self.name))
 
     async def administrator(self):
         """The kubeconfig of someone whose only role is gangline-administrator."""
         account = f"administrator-{uuid.uuid4().hex[:8]}"
-        await self.apply(self._binding("ClusterRoleBinding", account, "gangline-administrator"))
+        await self.apply(
+            role_binding("ClusterRoleBinding", "gangline-administrator", "ServiceAccount", account, self.name)
+        )
         return await self.cluster.kubeconfig_of(self.name, account)
-
-    def _binding(self, kind, account, role):
-        reference = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role}
-        subjects = [{"kind": "ServiceAccount", "name": account, "namespace": self.name}]
-        binding = {"metadata": {"name": f"{account}-{role}"}, "roleRef": reference, "subjects": subjects}
-        return {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": kind, **binding}
 
     def gangline(self, *words, kubeconfig=None, **options):
         return gangline(

@@ -25,6 +25,7 @@ from tests.builders import (
     queue,
     ray_job,
     reservation,
+    role_binding,
 )
 from tests.e2e.harness import free_port
 from tests.faults.proxy import proxy_for
@@ -321,10 +322,10 @@ async def test_the_timeline_has_limits_planned_starts_and_reservations_and_usage
 async def test_behind_a_real_login_proxy_each_sees_only_what_kubernetes_allows_them(space, browser, tmp_path):
     other, port = await space.neighbor(), free_port()
     people = {"first": ["elsewhere"], "second": ["unused", "seconds"], "intruder": ["system:masters"]}
-    await space.apply(_binding("RoleBinding", "view", "User", "oidc:first"))
-    await other.apply(_binding("RoleBinding", "view", "Group", "seconds"))
+    await space.apply(role_binding("RoleBinding", "view", "User", "oidc:first"))
+    await other.apply(role_binding("RoleBinding", "view", "Group", "seconds"))
     await space.apply(
-        _binding("ClusterRoleBinding", "gangline-dashboard", "ServiceAccount", "page", space.name)
+        role_binding("ClusterRoleBinding", "gangline-dashboard", "ServiceAccount", "page", space.name)
     )
     account = await space.cluster.kubeconfig_of(space.name, "page")
     flags = "--user-header=X-Forwarded-Email", "--groups-header=X-Forwarded-Groups", "--user-prefix=oidc:"
@@ -372,17 +373,6 @@ async def test_behind_a_real_login_proxy_each_sees_only_what_kubernetes_allows_t
             await space.api.request("DELETE", ROLE_BINDING.path(space.name))
             await expect(page.locator("#limits")).to_contain_text("No namespace")
             await expect(page.locator(".job")).to_have_count(0)
-
-
-def _binding(kind, role, subject, name, namespace=""):
-    group = "rbac.authorization.k8s.io"
-    return manifest(
-        f"{group}/v1",
-        kind,
-        f"{role}-{namespace}x",
-        roleRef={"apiGroup": group, "kind": "ClusterRole", "name": role},
-        subjects=[{"kind": subject, "name": name, "namespace": namespace}],
-    )
 
 
 async def test_a_user_with_no_rights_is_told_so_in_one_line(space):

@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks.traces import NODES, TRACES, elasticflow, filled, waits
+from benchmarks.traces import NODES, THETA_NODES, TRACES, elasticflow, filled, replayed, thetagpu, waits
 from gangline.simulate import POLICIES, read_site, read_trace
 
 pytestmark = [
@@ -21,3 +21,11 @@ def test_the_default_allocates_more_of_a_mixed_cluster_than_best_fit():
     pods = read_trace(TRACES / "openb_pod_list_gpuspec33.csv").jobs
     ours, theirs = (filled(pods, site, name, 0, [1.0]) for name in ("gangline", "best-fit"))
     assert ours > theirs
+
+
+def test_with_limits_the_waits_are_short_and_the_estimates_hold():
+    summary = replayed(thetagpu(), THETA_NODES, POLICIES["gangline"], estimates=True)
+    assert (summary.waits.mean <= 0.75 * 3600, summary.waits.longest <= 25 * 3600) == (True, True)
+    estimates = summary.estimates
+    assert estimates.started_by_latest >= 0.99 * estimates.with_latest_start > 0
+    assert estimates.median_error <= estimates.median_error_by_limits / 2

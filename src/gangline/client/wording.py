@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from gangline.client.rows import KEEPS_ROOM, JobRow, Start, State
 from gangline.lifecycle.commands import SUSPENDED
 from gangline.model.objects import timestamp
+from gangline.scheduling import MOST_NAMED
 
 
 def explanation(job: JobRow) -> Iterator[str]:
@@ -71,6 +72,7 @@ def prospects(start: Start, namespace: str, would: bool = False) -> Iterator[str
     names = [each.removeprefix(f"{namespace}/") for each in start.waits_for]
     if others := start.waits_for_others:
         names.append(f"{others} {'other ' * bool(names)}job{'s' * (others != 1)} that you cannot see")
+    names += ["and perhaps others"] * (len(start.waits_for) + others >= MOST_NAMED)
     if names:
         yield f"It {'would wait' if would else 'waits'} for the end of {', '.join(names)}."
 

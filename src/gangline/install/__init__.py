@@ -5,7 +5,7 @@ from gangline.install._deployment import ACCOUNT, IMAGE, LABELS, NAMESPACE, depl
 from gangline.install._mutating import VERSIONS as MUTATING_VERSIONS
 from gangline.install._policies import policies
 from gangline.install._rights import rights, runs_outside
-from gangline.install._teams import team_objects
+from gangline.install._teams import UNLIMITED, team_objects
 from gangline.install._teams_file import Teams, read_teams
 from gangline.install._users import user_places
 
@@ -15,6 +15,7 @@ __all__ = [
     "LABELS",
     "MUTATING_VERSIONS",
     "NAMESPACE",
+    "UNLIMITED",
     "Teams",
     "crds",
     "deployment",

@@ -25,7 +25,7 @@ from gangline.scheduling._demand import (
 )
 from gangline.scheduling._disruptions import DisruptionBudget
 from gangline.scheduling._durations import Durations, Likeness
-from gangline.scheduling._forecast import MOST_STARTS, Estimate, Forecast, Unknown
+from gangline.scheduling._forecast import MOST_NAMED, MOST_STARTS, Estimate, Forecast, Unknown
 from gangline.scheduling._nodes import GPU_MODEL, Column, Node
 from gangline.scheduling._order import NO_SELECTOR
 from gangline.scheduling._packing import Ranking, Snapshot
@@ -48,7 +48,7 @@ from gangline.scheduling._verdicts import Cause, Nomination, Offer, Placement, R
 from gangline.scheduling._view import SchedulerView
 
 __all__ = [
-    "ALL_NODES", "GPU_MODEL", "MOST_STARTS", "NODE_NAME", "NO_SELECTOR", "OTHER_NODES", "ActivePod", "Ask",
+    "ALL_NODES", "GPU_MODEL", "MOST_NAMED", "MOST_STARTS", "NODE_NAME", "NO_SELECTOR", "OTHER_NODES", "ActivePod", "Ask",
     "Cause", "Charge", "Choice", "Cohort", "Column", "Constraints", "DisruptionBudget", "Durations", "Ended",
     "Estimate", "Evicted", "Flavor", "Forecast", "Grant", "HostPort", "Likeness", "Node", "Nomination",
     "Offer", "PastUse", "Placement", "Playback", "PodInfo", "PodSet", "PodTerm", "Policy", "Purpose", "Queue",

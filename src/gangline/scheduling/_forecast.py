@@ -19,7 +19,7 @@ from gangline.scheduling._view import SchedulerView
 
 MOST_STARTS = 1000
 """So many are played through. Further back in line, an estimate would say little and cost much."""
-_MOST_NAMED = 5
+MOST_NAMED = 5
 
 _MOST_ASKS = 3 * MOST_STARTS
 
@@ -116,6 +116,6 @@ def _in_its_way(grant: Grant, endings: Sequence[Grant]) -> tuple[str, ...]:
         if (theirs := by_node(other)) & wanted or not found:
             found.append(other.job)
             wanted -= theirs
-        if not wanted or len(found) == _MOST_NAMED:
+        if not wanted or len(found) == MOST_NAMED:
             break
     return tuple(found)

@@ -8,6 +8,7 @@ from gangline.client.node_rows import Gpus, NodeRow
 from gangline.client.overview import Overview
 from gangline.client.queue_rows import QueueRow
 from gangline.client.rows import JobRow, State
+from gangline.install import UNLIMITED
 from gangline.model.quantities import CPU, MEMORY, amount, amounts, gpu_count, is_gpu
 
 _LONGEST_MESSAGE = 240
@@ -123,6 +124,7 @@ def _queue(row: QueueRow) -> Queue:
     meters = [
         Meter(e.flavor, e.resource, amount(e.resource, e.used), amount(e.resource, e.quota))
         for e in row.quotas
+        if e.quota != UNLIMITED.get(e.resource)
     ]
     gpus = [each for each in meters if is_gpu(each.resource) and (each.used or each.quota)]
     others = [

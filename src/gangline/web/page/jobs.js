@@ -16,7 +16,7 @@ function wordsOf(job) {
       job.owner || job.kind,
       job.namespace,
     ),
-    tag: job.held ? (job.reason === "WaitingForQuota" ? "quota held" : "room held") : "",
+    tag: job.held ? "room held" : "",
     start: prospects(job),
     ended: job.finished ? when(job.finished) : "",
   };

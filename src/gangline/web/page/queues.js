@@ -3,8 +3,7 @@
 import { element, styled } from "./dom.js";
 import { amount, dotted, number, resourceName } from "./words.js";
 
-export function fillQueue(card, { name, meters, running, waiting, inactive }) {
-  const flavored = new Set(meters.map((meter) => meter.flavor)).size > 1;
+export function fillQueue(card, { name, meters, running, waiting, inactive, flavored }) {
   const jobs = dotted(`${number(running)} running`, waiting && `${number(waiting)} waiting`);
   card.className = inactive ? "queue closed" : "queue";
   card.replaceChildren(

@@ -41,7 +41,7 @@ export function drawTimeline({ state, found, matches, none }) {
 const sizeOf = (job) => dotted(job.gpus && count(job.gpus, "GPU"), job.queue, job.user);
 
 function runningBar(job) {
-  const end = job.deadline ? `until ${when(job.deadline)} at most` : "no time limit";
+  const end = job.deadline ? `until ${when(job.deadline)}` : "no time limit";
   const about = dotted(sizeOf(job), end);
   return { key: job.uid, name: job.name, about, from: job.since, to: job.deadline, kind: "", colour: colourOf(job.uid) };
 }

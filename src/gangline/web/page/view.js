@@ -77,7 +77,8 @@ function drawQueues({ state, found, matches, none }) {
   const wanted = new Set(found.map((job) => job.queue));
   const shown = state.queues.filter(({ name, inactive }) => wanted.has(name) || matches(`${name} ${inactive}`));
   const ifNone = state.nodes ? "There are no queues, so jobs wait only for nodes." : "No queue to show.";
-  lists.queues.show(shown.map((card) => ({ ...card, key: card.name })), none(ifNone));
+  const flavored = new Set(state.queues.flatMap(({ meters }) => meters.map(({ flavor }) => flavor))).size > 1;
+  lists.queues.show(shown.map((card) => ({ ...card, key: card.name, flavored })), none(ifNone));
 }
 
 function drawJobs({ found, row, none }) {
