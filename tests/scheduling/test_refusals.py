@@ -20,9 +20,9 @@ def test_a_refusal_accounts_for_the_quota_and_for_every_node():
     refusal = cluster.refusal("train-7")
     assert refusal.lines() == [
         "workers: needs 4 pods of 8 nvidia.com/gpu; 3 fit.",
-        "  quota   a100: 32 nvidia.com/gpu needed, 42 free of 44",
         "  nodes   12 in all: 6 fail gpu_type=A100, 1 is cordoned, 2 have only 4 nvidia.com/gpu free, "
         "3 have room",
+        "  quota   a100: 32 nvidia.com/gpu needed, 42 free of 44",
         "  Preempting all that it may displace would not make room.",
     ]
     assert msgspec.json.decode(msgspec.json.encode(refusal), type=Refusal) == refusal

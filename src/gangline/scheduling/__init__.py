@@ -48,11 +48,12 @@ from gangline.scheduling._verdicts import Cause, Nomination, Offer, Placement, R
 from gangline.scheduling._view import SchedulerView
 
 __all__ = [
-    "ALL_NODES", "GPU_MODEL", "MOST_NAMED", "MOST_STARTS", "NODE_NAME", "NO_SELECTOR", "OTHER_NODES", "ActivePod", "Ask",
-    "Cause", "Charge", "Choice", "Cohort", "Column", "Constraints", "DisruptionBudget", "Durations", "Ended",
-    "Estimate", "Evicted", "Flavor", "Forecast", "Grant", "HostPort", "Likeness", "Node", "Nomination",
-    "Offer", "PastUse", "Placement", "Playback", "PodInfo", "PodSet", "PodTerm", "Policy", "Purpose", "Queue",
-    "Queues", "Quota", "Ranking", "Refusal", "Refused", "Reservation", "ResourceGroup", "Rules", "Scheduler",
-    "SchedulerView", "Shape", "Snapshot", "Spread", "Standing", "Started", "TimeRules", "TopologyRequest",
-    "Unknown", "UserRules", "Verdict", "Victim", "choice_of", "flavors_by_request",
+    "ALL_NODES", "GPU_MODEL", "MOST_NAMED", "MOST_STARTS", "NODE_NAME", "NO_SELECTOR", "OTHER_NODES",
+    "ActivePod", "Ask", "Cause", "Charge", "Choice", "Cohort", "Column", "Constraints", "DisruptionBudget",
+    "Durations", "Ended", "Estimate", "Evicted", "Flavor", "Forecast", "Grant", "HostPort", "Likeness",
+    "Node", "Nomination", "Offer", "PastUse", "Placement", "Playback", "PodInfo", "PodSet", "PodTerm",
+    "Policy", "Purpose", "Queue", "Queues", "Quota", "Ranking", "Refusal", "Refused", "Reservation",
+    "ResourceGroup", "Rules", "Scheduler", "SchedulerView", "Shape", "Snapshot", "Spread", "Standing",
+    "Started", "TimeRules", "TopologyRequest", "Unknown", "UserRules", "Verdict", "Victim", "choice_of",
+    "flavors_by_request",
 ]  # fmt: skip
