@@ -13,9 +13,10 @@ demo: .venv/sandbox.installed
 test: lint $(CLIENTS)/installed
 	$(PYTEST) -m 'not full'
 
+# The first of these wait for a third of their time, on real timeouts.
 # Ray gives up on a node that starts slowly, so two such tests must not share two cores.
 test-full: .venv/test.installed $(CLIENTS)/installed
-	$(PYTEST) -m 'full and not frameworks and (no_ray or not load_sensitive)'
+	$(PYTEST) --numprocesses 3 -m 'full and not frameworks and (no_ray or not load_sensitive)'
 	$(BIN)/pytest -m 'full and not frameworks and load_sensitive and not no_ray'
 
 test-frameworks: .venv/frameworks.installed

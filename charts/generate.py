@@ -7,12 +7,15 @@ import msgspec
 
 from charts.board import board
 from gangline import install
+from gangline.install._teams_file import TIMES
 from gangline.kinds import KINDS
 from gangline.kinds.appwrapper import WRAPPABLE
 from gangline.model.documents import to_yaml
 from gangline.model.objects import Manifest
 
 CHART = Path(__file__).parent / "gangline"
+_QUANTITY = r"^\d+(\.\d+)?(m|[kMGTPE]|[KMGTPE]i)?$"
+_DURATION = r"^(\d+(\.\d+)?[dhms])+$"
 _NOTICE = "# Written by `make chart`. Do not edit.\n"
 
 
@@ -49,7 +52,9 @@ def _schema() -> Manifest:
     _, parts = msgspec.json.schema_components([install.Teams], ref_template="#/definitions/{name}")
     for each in parts.values():
         each["additionalProperties"] = False
-    parts["Team"]["properties"]["resources"]["additionalProperties"] = {"type": ["string", "number"]}
+    team = parts["Team"]["properties"]
+    team["resources"]["additionalProperties"] = {"type": ["string", "number"], "pattern": _QUANTITY}
+    team |= {name: {"type": ["string", "null"], "pattern": _DURATION} for name in TIMES}
     values = msgspec.yaml.decode((CHART / "values.yaml").read_bytes())
     own = _shape(values)["properties"] | parts.pop("Teams")["properties"] | {"global": {"type": "object"}}
     own["policies"]["properties"]["mutating"]["enum"] = ["", *install.MUTATING_VERSIONS]

@@ -258,7 +258,7 @@ async def test_the_page_says_when_no_controller_answers_and_when_it_may_not_watc
         await space.cluster.controller.start()
         await expect(page.locator("#link")).to_have_text("Live")
         await space.api.request("DELETE", ROLE_BINDING.path(space.name))
-        await expect(page.locator("#trouble")).to_contain_text("may no longer watch", **SOON)
+        await expect(page.locator("#trouble")).to_contain_text("Ask an administrator for that right", **SOON)
 
 
 @needs_browser

@@ -36,7 +36,7 @@ class Burst:
     def __init__(self, space):
         self.space = space
         self.jobs = {}
-        self.stored = {}
+        self.stored, self.ended = {}, set()
         self._submitted = []
         self._changes = []
 

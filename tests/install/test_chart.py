@@ -32,6 +32,7 @@ EVERY_FIELD = {
         },
         "plain": {"gpus": {"a": 1}, "protected": ["top"], "maxRunTime": "1d"},
         "bare": {},
+        "empty": {"borrow": None, "usageHalfLife": None},
     },
 }
 
@@ -110,6 +111,8 @@ async def test_resources_and_placement_reach_the_pods_and_the_proxy_gets_no_toke
             {"pools": {"a": {}}, "teams": {"t": {"gpus": {"b": 1}}}},
             "teams.t.gpus.b: is not among",
         ),
+        "a duration": ({"pools": {"a": {}}, "defaults": {"maxRunTime": "soon"}}, "maxRunTime"),
+        "an amount": ({"pools": {"a": {}}, "defaults": {"resources": {"memory": "4GB"}}}, "4GB"),
         "a number for a label": ({"pools": {"a": {"nodeLabels": {"rack": 7}}}}, "want string"),
         "a flag that the role depends on": (
             {"flags": ["--kinds=RayJob"]},

@@ -1,5 +1,7 @@
 """What `queue`, `why` and `nodes` print for a company of six teams."""
 
+import asyncio
+import time
 from pathlib import Path
 
 import pytest
@@ -10,12 +12,12 @@ from gangline.client.overview import overview
 from gangline.client.wording import explanation
 from gangline.install import read_teams, team_objects
 from gangline.model.errors import Invalid
-from tests.builders import GPU, flavor, queue, table, template
+from tests.builders import GPU, flavor, queue, reservation, table, template
 from tests.kinds.pods.owners import lone_pod
 from tests.kinds.training.jobs import training
 from tests.space import Space
 from tests.stories.sharing import job_of
-from tests.stories.test_time import row_of
+from tests.stories.test_time import row_of, team
 
 TEAMS = Path(__file__).parents[2] / "examples" / "teams.yaml"
 ON_H100 = {"key": "gpu_type", "operator": "In", "values": ["H100"]}
@@ -69,11 +71,13 @@ async def test_queue_has_a_row_for_each_team_and_the_cohort_and_one_name_for_a_q
         "a label rule": {"annotations": {"gangline.dev/node-labels": '{"hard": [{"gpu_type": "H100"}]}'}},
     },
 )
-async def test_why_gives_the_quota_that_binds_and_no_flavor_that_the_job_rules_out(space, pod):
+@pytest.mark.parametrize("t4_nodes", [2, 0])
+async def test_why_gives_the_quota_that_binds_and_no_flavor_that_the_job_rules_out(space, pod, t4_nodes):
     await space.nodes(labels={"pool": "cpu"})
     await space.apply(flavor("cpu", nodeLabels={"pool": "cpu"}))
     for name in ("t4", "a100", "h100"):
-        await space.nodes(2, gpus=8, labels={"gpu_type": name.upper()})
+        if count := t4_nodes if name == "t4" else 2:
+            await space.nodes(count, gpus=8, labels={"gpu_type": name.upper()})
         await space.apply(flavor(name, nodeLabels={"gpu_type": name.upper()}))
     await space.apply(*queue("team", {"cpu": 0, "t4": 16, "a100": 4, "h100": 12}))
     await space.running(await space.apply(job_of("first", 8, pod=template(gpus=8, **pod))), 2)
@@ -116,3 +120,24 @@ async def test_nodes_gives_holders_models_racks_and_totals_and_sums_by_a_label(s
         assert {name: each["GPUS-FREE"] for name, each in summed.items()} == {**free, "total": "3/12"}
     with pytest.raises(Invalid, match=r"did you mean example\.com/rack"):
         grouped_by(nodes, "example.com/rak")
+
+
+async def test_a_stopped_local_queue_and_a_node_under_maintenance_do_not_look_open(space):
+    await team(space, 8)
+    await space.patch(await space.get(queue("team", 8)[1]), {"spec": {"stopPolicy": "Hold"}})
+    await space.apply(reservation("now", time.time(), 3600, {"pool": space.name}))
+    await space.cluster.settle()
+    seen = await overview(space.api, None)
+    assert seen.inactive == {"team": "LocalQueue team is stopped."}
+    assert [(each.ready, each.free[GPU]) for each in grouped_by(seen.nodes, "pool")] == [(0, "0")]
+
+
+async def test_a_job_that_got_over_a_failure_is_not_said_to_have_ended_with_it(space):
+    await space.nodes(gpus=8)
+    job = await space.apply(training("PyTorchJob", Worker=1, restart="OnFailure"))
+    for code in (137, 0):
+        await space.end_pod(*await space.running(job, 1), code)
+        await asyncio.sleep(30)
+    seen = await overview(space.api, None)
+    [[row]] = (each.values() for each in rows(queue_tables(seen.jobs, seen, wide=False)))
+    assert (row["STATE"], "ENDED" in row, "WITH" in row) == ("Succeeded", True, False)

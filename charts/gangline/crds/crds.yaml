@@ -2,6 +2,185 @@
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  name: jobrecords.gangline.dev
+  labels:
+    app.kubernetes.io/name: gangline
+spec:
+  group: gangline.dev
+  scope: Namespaced
+  names:
+    kind: JobRecord
+    plural: jobrecords
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          spec:
+            type: object
+            properties:
+              name:
+                type: string
+              kind:
+                type: string
+              uid:
+                type: string
+              outcome:
+                type: string
+                enum:
+                - Succeeded
+                - Failed
+                - OutOfTime
+                - Cancelled
+              submitted:
+                type: string
+              ended:
+                type: string
+              started:
+                type: string
+              message:
+                type: string
+              firstFailure:
+                type: string
+              user:
+                type: string
+              owner:
+                type: string
+              queue:
+                type: string
+              clusterQueue:
+                type: string
+              priority:
+                type: integer
+              eligible:
+                type: string
+              seconds:
+                type: number
+              timeLimit:
+                type: number
+              tries:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    attempt:
+                      type: integer
+                    started:
+                      type: string
+                    ended:
+                      type: string
+                    outcome:
+                      type: string
+                    message:
+                      type: string
+                    nodes:
+                      type: array
+                      items:
+                        type: string
+                  required:
+                  - attempt
+                  - started
+                  - ended
+                  - outcome
+              podSets:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                    count:
+                      type: integer
+                    requests:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    nodeSelector:
+                      type: object
+                      additionalProperties:
+                        type: string
+                  required:
+                  - name
+                  - count
+            required:
+            - name
+            - kind
+            - uid
+            - outcome
+            - submitted
+            - ended
+    additionalPrinterColumns:
+    - name: Job
+      type: string
+      jsonPath: .spec.name
+    - name: User
+      type: string
+      jsonPath: .spec.user
+    - name: Outcome
+      type: string
+      jsonPath: .spec.outcome
+    - name: Ended
+      type: date
+      jsonPath: .spec.ended
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: usages.gangline.dev
+  labels:
+    app.kubernetes.io/name: gangline
+spec:
+  group: gangline.dev
+  scope: Namespaced
+  names:
+    kind: Usage
+    plural: usages
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          spec:
+            type: object
+            properties:
+              through:
+                type: number
+              rows:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    resource:
+                      type: string
+                    hours:
+                      type: object
+                      additionalProperties:
+                        type: number
+                    queue:
+                      type: string
+                    user:
+                      type: string
+                    flavor:
+                      type: string
+                  required:
+                  - resource
+                  - hours
+              records:
+                type: integer
+    additionalPrinterColumns:
+    - name: Jobs
+      type: integer
+      jsonPath: .spec.records
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
   name: resourceflavors.kueue.x-k8s.io
   labels:
     app.kubernetes.io/name: gangline
@@ -4344,182 +4523,3 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
----
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata:
-  name: jobrecords.gangline.dev
-  labels:
-    app.kubernetes.io/name: gangline
-spec:
-  group: gangline.dev
-  scope: Namespaced
-  names:
-    kind: JobRecord
-    plural: jobrecords
-  versions:
-  - name: v1
-    served: true
-    storage: true
-    schema:
-      openAPIV3Schema:
-        type: object
-        properties:
-          spec:
-            type: object
-            properties:
-              name:
-                type: string
-              kind:
-                type: string
-              uid:
-                type: string
-              outcome:
-                type: string
-                enum:
-                - Succeeded
-                - Failed
-                - OutOfTime
-                - Cancelled
-              submitted:
-                type: string
-              ended:
-                type: string
-              started:
-                type: string
-              message:
-                type: string
-              firstFailure:
-                type: string
-              user:
-                type: string
-              owner:
-                type: string
-              queue:
-                type: string
-              clusterQueue:
-                type: string
-              priority:
-                type: integer
-              eligible:
-                type: string
-              seconds:
-                type: number
-              timeLimit:
-                type: number
-              tries:
-                type: array
-                items:
-                  type: object
-                  properties:
-                    attempt:
-                      type: integer
-                    started:
-                      type: string
-                    ended:
-                      type: string
-                    outcome:
-                      type: string
-                    message:
-                      type: string
-                    nodes:
-                      type: array
-                      items:
-                        type: string
-                  required:
-                  - attempt
-                  - started
-                  - ended
-                  - outcome
-              podSets:
-                type: array
-                items:
-                  type: object
-                  properties:
-                    name:
-                      type: string
-                    count:
-                      type: integer
-                    requests:
-                      type: object
-                      additionalProperties:
-                        type: string
-                    nodeSelector:
-                      type: object
-                      additionalProperties:
-                        type: string
-                  required:
-                  - name
-                  - count
-            required:
-            - name
-            - kind
-            - uid
-            - outcome
-            - submitted
-            - ended
-    additionalPrinterColumns:
-    - name: Job
-      type: string
-      jsonPath: .spec.name
-    - name: User
-      type: string
-      jsonPath: .spec.user
-    - name: Outcome
-      type: string
-      jsonPath: .spec.outcome
-    - name: Ended
-      type: date
-      jsonPath: .spec.ended
----
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata:
-  name: usages.gangline.dev
-  labels:
-    app.kubernetes.io/name: gangline
-spec:
-  group: gangline.dev
-  scope: Namespaced
-  names:
-    kind: Usage
-    plural: usages
-  versions:
-  - name: v1
-    served: true
-    storage: true
-    schema:
-      openAPIV3Schema:
-        type: object
-        properties:
-          spec:
-            type: object
-            properties:
-              through:
-                type: number
-              rows:
-                type: array
-                items:
-                  type: object
-                  properties:
-                    resource:
-                      type: string
-                    hours:
-                      type: object
-                      additionalProperties:
-                        type: number
-                    queue:
-                      type: string
-                    user:
-                      type: string
-                    flavor:
-                      type: string
-                  required:
-                  - resource
-                  - hours
-              records:
-                type: integer
-    additionalPrinterColumns:
-    - name: Jobs
-      type: integer
-      jsonPath: .spec.records

@@ -28,7 +28,9 @@ value: {{ int64 $value }}
 {{- range $name, $own := .Values.teams }}
 {{- /* A team's field takes the place of the default whole, which `merge` would not do. */}}
 {{- $team := deepCopy $.Values.defaults }}
-{{- range $field, $value := $own }}{{ $_ := set $team $field $value }}{{ end }}
+{{- range $field, $value := $own }}
+{{- if not (kindIs "invalid" $value) }}{{ $_ := set $team $field $value }}{{ end }}
+{{- end }}
 {{- $gpus := $team.gpus | default dict }}
 {{- if or (hasPrefix "kube-" $name) (eq $name "gangline-system") }}
 {{- fail (printf "teams.%s: is a system namespace" $name) }}
@@ -38,6 +40,9 @@ value: {{ int64 $value }}
 {{- end }}
 {{- range concat ($team.priorities | default list) ($team.protected | default list) }}
 {{- if not (hasKey $.Values.priorities .) }}{{ fail (printf "teams.%s: %s is not among the `priorities`" $name .) }}{{ end }}
+{{- end }}
+{{- range $resources }}
+{{- if hasKey ($team.resources | default dict) . }}{{ fail (printf "teams.%s.resources.%s: give it under `gpus`" $name .) }}{{ end }}
 {{- end }}
 {{- $ranked := list }}
 {{- range $pool, $fields := $pools }}

@@ -1,6 +1,5 @@
 """The command that serves the dashboard."""
 
-import re
 from typing import Annotated
 
 import typer
@@ -37,7 +36,7 @@ def dashboard(
 
     if not user_header and (groups_header or user_prefix or groups_prefix or public_url):
         raise GanglineError("Give --user-header too, or everyone would see what you may.")
-    if public_url and not re.fullmatch(r"https?://[\w.-]+(:\d{1,5})?(/.*)?", public_url):
+    if public_url and not _is_url(public_url):
         raise GanglineError("--public-url takes a URL, as in https://gangline.example.com")
     login = Login(user_header, groups_header, user_prefix, groups_prefix) if user_header else None
     options = Options(None if all_namespaces else namespace, login, public_url)
@@ -50,3 +49,12 @@ def dashboard(
             await serve(api, options, port, announce)
 
     until_stopped(run())
+
+
+def _is_url(text: str) -> bool:
+    from yarl import URL
+
+    try:
+        return URL(text).origin().scheme in ("http", "https")
+    except ValueError:
+        return False

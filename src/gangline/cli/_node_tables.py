@@ -51,7 +51,7 @@ def _summed(value: str, nodes: Sequence[NodeRow]) -> NodeGroup:
 
 def node_table(nodes: Sequence[NodeRow]) -> Iterator[str]:
     def cells(node: NodeRow) -> dict[str, object]:
-        where = {"MODEL": node.model or node.pool, "RACK": node.rack, "KEPT-FOR": some_of(node.kept_for)}
+        where = {"MODEL": node.model, "RACK": node.rack, "KEPT-FOR": some_of(node.kept_for)}
         return {"NODE": node.name, "STATE": node.state, **_room(node), **where, "HOLDERS": _holders(node)}
 
     rows = list(map(cells, nodes))

@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 from gangline.cli._reports import gist, table
 from gangline.client.overview import Overview
 from gangline.client.queue_rows import QueueRow, quota_rows
-from gangline.client.rows import JobRow, Start
+from gangline.client.rows import JobRow, Start, State
 from gangline.client.wording import duration
 from gangline.model.objects import timestamp
 from gangline.model.quantities import CPU, amount, amounts, gpu_count, is_gpu, quantity
@@ -30,7 +30,7 @@ def queue_tables(jobs: Sequence[JobRow], seen: Overview, wide: bool) -> Iterator
 def _jobs(jobs: Sequence[JobRow], wide: bool) -> str:
     def cells(job: JobRow) -> dict[str, object]:
         start = job.start or Start()
-        ending = gist(job.first_failure or job.message) if job.finished else ""
+        ending = gist(job.message) if job.state is State.FAILED else ""
         return {
             "NAMESPACE": job.namespace,
             "JOB": f"{job.kind.lower()}/{job.name}",

@@ -96,7 +96,7 @@ def _listing(records: Sequence["JobRecord"]) -> Iterator[str]:
             "RAN": duration(job.seconds) if job.tries else "",
             "TRIES": job.tries[-1].attempt if job.tries else 0,
             "GPUS": gpu_count(size_of(record)),
-            "WITH": gist(job.first_failure or job.message) if job.outcome is Ending.FAILED else "",
+            "WITH": gist(job.message or job.first_failure) if job.outcome is Ending.FAILED else "",
         }
 
     yield table(map(cells, records)) or "No such job has ended in that time."

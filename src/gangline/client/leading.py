@@ -37,6 +37,10 @@ class Leadership:
             self.renewed = lease.renew_time.timestamp() if lease.renew_time else 0
 
     @property
+    def lapses(self) -> float:
+        return self.renewed + self._lease.lease_duration_seconds
+
+    @property
     def is_silent(self) -> bool:
         """For as long as a leader trusts a Lease that it has not renewed."""
         return (

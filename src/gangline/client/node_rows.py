@@ -1,5 +1,6 @@
 """How nodes stand: what is free on each, who has the rest, and where it is."""
 
+import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -62,6 +63,7 @@ def node_rows(survey: Survey, listed: Sequence[JobRow], everyone: Sequence[JobRo
     titles = {job.uid: f"{job.namespace}/{job.owner or job.name}" for job in everyone}
     quarantines = {each.metadata.name: each.status for each in survey.caches[NODE_HEALTH] if each.quarantined}
     of_jobs, holders = _holdings(survey, titles)
+    closed = scheduler.under_maintenance(time.time())
     kept_for, levels = scheduler.kept_for(), _levels(scheduler)
     flavors = sorted(scheduler.flavors.items(), key=lambda pair: (-len(pair[1].labels), pair[0]))
     for name, node in sorted(scheduler.nodes.items()):
@@ -71,8 +73,10 @@ def node_rows(survey: Survey, listed: Sequence[JobRow], everyone: Sequence[JobRo
         kept, labels = gpu_count(reserved), node.labels
         others = max(0, gpu_count(held) - kept - sum(here.values()))
         states = {"NotReady": not node.ready, "Quarantined": node.quarantined, "Cordoned": node.cordoned}
+        states["Maintenance"] = name in closed
         health = quarantines.get(name, HealthStatus())
         racks = (*levels, *(key for key in labels if key.endswith(("rack", "subblock"))))
+        pool = next((key for key, e in flavors if e.labels and e.labels.items() <= labels.items()), "")
         yield NodeRow(
             name,
             next((state for state, holds in states.items() if holds), "Ready"),
@@ -85,8 +89,8 @@ def node_rows(survey: Survey, listed: Sequence[JobRow], everyone: Sequence[JobRo
             health.evidence,
             holders=dict(holders[name].most_common()),
             kept_for=sorted(titles[job] for job in kept_for.get(name, ()) if job in titles),
-            model=next((labels[key] for key in _MODELS if key in labels), ""),
-            pool=next((key for key, e in flavors if e.labels and e.labels.items() <= labels.items()), ""),
+            model=next((labels[key] for key in _MODELS if key in labels), pool),
+            pool=pool,
             rack=next((labels[key] for key in racks if key in labels), ""),
             labels=labels,
         )

@@ -86,7 +86,7 @@ def of_cluster(
         (each for each in everyone if namespace in (None, each.namespace)), everyone, forecasts
     )
     jobs = in_order(_live(row, scheduler, places.get(row.uid)) for row in stored)
-    queues = queue_rows.of_cluster(scheduler, everyone)
+    queues = queue_rows.of_cluster(scheduler, survey.caches[LOCAL_QUEUE], everyone)
     return Overview(
         jobs,
         queue_rows.quota_rows(queues),

@@ -40,10 +40,13 @@ class QueueRow(Struct, frozen=True, rename="camel"):
     """Why it admits nothing."""
 
 
-def of_cluster(scheduler: SchedulerView, jobs: Iterable[JobRow]) -> list[QueueRow]:
+def of_cluster(
+    scheduler: SchedulerView, local_queues: Iterable[Object], jobs: Iterable[JobRow]
+) -> list[QueueRow]:
     counted, rows = _by_queue(jobs), []
+    closed = {each.name: each.inactive for each in behind(local_queues, ())}
     for name, queue in sorted(scheduler.queues.items()):
-        _, why = scheduler.inactive(name) or ("", "")
+        _, why = scheduler.inactive(name) or ("", closed.get(name, ""))
         rows.append(
             _row(name, list(quota_use(scheduler, name)), counted[name], _top(scheduler, queue.parent), why)
         )

@@ -33,7 +33,7 @@ class Gauges(Collector):
         yield _gauge("watch_age_seconds", "Since the API server was last heard on a watch.", "resource", ages)
         out = {(each.name,): 1 for each in self._scheduler.nodes.values() if each.quarantined}
         yield _gauge("node_quarantined", "1 for each node that is.", "node", out)
-        yield from (*self._waiting(now), *self._quotas(), self._gpus())
+        yield from (*self._waiting(now), *self._quotas(), self._gpus(self._scheduler.under_maintenance(now)))
 
     def _waiting(self, now: float) -> Iterator[Metric]:
         counts, oldest = Counter[tuple[str, ...]](), {(name,): 0.0 for name in ("", *self._scheduler.queues)}
@@ -59,7 +59,7 @@ class Gauges(Collector):
         yield _gauge("quota_used", "What a ClusterQueue's jobs hold.", "queue flavor resource", used)
         yield _gauge("quota_nominal", "A ClusterQueue's own quota.", "queue flavor resource", nominal)
 
-    def _gpus(self) -> Metric:
+    def _gpus(self, closed: set[str]) -> Metric:
         """Each of the nodes' GPUs is in one state."""
         scheduler, gpus = (
             self._scheduler,
@@ -71,7 +71,7 @@ class Gauges(Collector):
                 used = min(gpu_count(scheduler.on_node(name)) - kept, total)
                 held, is_open = (
                     min(kept, total - used),
-                    node.ready and not (node.cordoned or node.quarantined),
+                    node.ready and not (node.cordoned or node.quarantined or name in closed),
                 )
                 gpus["used"] += used
                 gpus["held"] += held

@@ -59,6 +59,8 @@ class Metrics(Collector):
             ["during"],
             registry=registry,
         )
+        for during in ("decision", "placement"):  # Prometheus sees no increase in a series that begins at 1.
+            self.errors.labels(during)
         prometheus.ProcessCollector(registry=registry)
         registry.register(self)
         registry.register(gauges)

@@ -16,7 +16,7 @@ _OPAQUE = {"x-kubernetes-preserve-unknown-fields": True}
 
 
 def crds(kinds: Iterable[Kind]) -> list[Manifest]:
-    return [_crd(each) for each in (*definitions(kinds).values(), *history.DEFINITIONS)]
+    return [_crd(each) for each in (*history.DEFINITIONS, *definitions(kinds).values())]
 
 
 def schema_of(annotation: Any) -> Manifest:

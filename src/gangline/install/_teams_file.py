@@ -17,7 +17,7 @@ from gangline.queues.policy import PolicySpec, time_rules
 
 MOST_TEAMS = 1000
 _MOST_POOLS = 64
-_TIMES = "defaultRunTime", "maxRunTime", "minRunTime", "usageHalfLife", "idleTimeout"
+TIMES = "defaultRunTime", "maxRunTime", "minRunTime", "usageHalfLife", "idleTimeout"
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 _TRUTH = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 
@@ -166,7 +166,7 @@ def _check(fields: dict[str, Any]) -> None:
 
 def times_of(team: Mapping[str, Any]) -> dict[str, str]:
     """The fields that a QueuePolicy takes as they are."""
-    return {name: team[name] for name in _TIMES if team.get(name)}
+    return {name: team[name] for name in TIMES if team.get(name)}
 
 
 def _check_team(fields: dict[str, Any], team: dict[str, Any], steps: tuple[str, ...]) -> None:

@@ -77,6 +77,8 @@ class Api:
         self._credentials = credentials
         self._in_flight = asyncio.Semaphore(_IN_FLIGHT)
         self.namespace = credentials.namespace
+        self.watch_seconds = 300
+        """A watch is opened again after so long, or up to twice that."""
         self.longest_watch_pause = 10.0
         """Seconds between the tries of a watch that fails."""
         self.before_write: Callable[[], None] = lambda: None

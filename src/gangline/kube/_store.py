@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 from msgspec import Raw
 from msgspec.structs import replace
 
+from gangline.kube._api import ApiError
 from gangline.kube._json import decode
 from gangline.model.objects import Meta, Stored, Wire
 
@@ -50,7 +51,7 @@ class Store(Generic[S]):
         self.synced = asyncio.Event()
         self.heard = 0.0
         """When its watch last opened, or gave an event or a bookmark."""
-        self.failure = ""
+        self.failure: ApiError | None = None
         """Why it is not being watched now."""
         self._view = view
         self._on_change = on_change

@@ -27,7 +27,6 @@ from gangline.model.resources import Resource
 
 log = logging.getLogger(__name__)
 
-_SERVER_SECONDS = 300
 _SHORTEST_PAUSE = 0.1
 
 
@@ -71,7 +70,7 @@ async def watch(
             if refusal.code in (410, 504) or isinstance(error, ValueError):
                 resumable = False
             if failures:
-                store.failure = str(error)
+                store.failure = refusal
                 log.warning("Cannot watch %s: %s", resource, error)
             pause = min(_SHORTEST_PAUSE * 2 ** min(failures, 10), api.longest_watch_pause) * random.uniform(
                 0.5, 1
@@ -105,12 +104,14 @@ def _take(event: _Event, store: Store[S]) -> str:
 
 
 async def _lines(api: Api, path: str, query: Query, store: Store[S]) -> AsyncGenerator[bytes, None]:
-    seconds = random.randint(_SERVER_SECONDS, 2 * _SERVER_SECONDS)
+    seconds = random.randint(api.watch_seconds, 2 * api.watch_seconds)
     query = {**query, "watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": str(seconds)}
     # Bookmarks come each minute, so a longer silence is a dead connection.
-    timeout = aiohttp.ClientTimeout(total=seconds + 30, sock_connect=10, sock_read=150)
+    timeout = aiohttp.ClientTimeout(
+        total=seconds + min(api.watch_seconds, 30), sock_connect=10, sock_read=150
+    )
     async with api.open("GET", path, query=query, timeout=timeout) as reply:
-        rest, store.failure, store.heard = b"", "", time.time()
+        rest, store.failure, store.heard = b"", None, time.time()
         async for chunk in reply.content.iter_any():
             store.heard = time.time()
             *lines, rest = (rest + chunk).split(b"\n")

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from gangline.model.errors import some_of
 from gangline.model.quantities import CPU, MEMORY, PODS, Amounts, is_gpu, quantity, times, total
-from gangline.model.selectors import Selector, equal_to, untolerated
+from gangline.model.selectors import Labels, Selector, equal_to, untolerated
 from gangline.scheduling._budget import Budget, needs
 from gangline.scheduling._charges import Item
 from gangline.scheduling._demand import Choice, PodSet
@@ -84,15 +84,23 @@ def _usable(ledger: Ledger, budget: Budget, pod_set: PodSet) -> _Choices:
         return choices
     table, shape = ledger.table, pod_set.shape
     suitable = table.matching(shape.constraints.selector)
-    for selectors in filter(None, (shape.constraints.any_of, shape.constraints.hard)):
+    alternatives = [each for each in (shape.constraints.any_of, shape.constraints.hard) if each]
+    for selectors in alternatives:
         suitable = suitable & table.matching_any(selectors)
     for name in filter(is_gpu, shape.requests):
         suitable = suitable & (table.allocatable.get(name, table.zeros()) > 0)
-    of_flavors = (table.matching(equal_to(each.labels)) for each in choices)
-    usable = [
-        e for e, nodes in zip(choices, of_flavors, strict=True) if not nodes.any() or (nodes & suitable).any()
-    ]
+
+    def is_usable(labels: Labels) -> bool:
+        if (nodes := table.matching(equal_to(labels))).any():
+            return bool((nodes & suitable).any())
+        return all(any(_may_hold(each, labels) for each in selectors) for selectors in alternatives)
+
+    usable = [each for each in choices if is_usable(each.labels)]
     return usable or choices
+
+
+def _may_hold(selector: Selector, some_labels: Labels) -> bool:
+    return all(each.admits(some_labels[each.key]) for each in selector if each.key in some_labels)
 
 
 def _unfit(ledger: Ledger, budget: Budget, pod_sets: Sequence[PodSet]) -> PodSet | None:

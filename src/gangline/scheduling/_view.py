@@ -138,6 +138,11 @@ class SchedulerView:
     def reservations(self) -> Sequence[Reservation]:
         return self._ledger.reservations
 
+    def under_maintenance(self, now: float) -> set[str]:
+        """The nodes that a reservation keeps from every job."""
+        begun = (each for each in self.reservations if each.start <= now < each.end and not each.queues)
+        return {name for each in begun for name, part in each.nodes.items() if part is None}
+
     def intruding(self, job: str, reservation: Reservation) -> set[int]:
         """The serials of the job's slots that must make way for a reservation that has begun."""
         grant = self._ledger.grants.get(job)

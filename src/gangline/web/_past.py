@@ -92,5 +92,5 @@ def _ended(record: JobRecord) -> Ended:
     return Ended(
         *(job.uid, record.metadata.namespace, job.name, job.kind, job.outcome),
         *(job.cluster_queue or job.queue, job.user, seconds_of(job.ended), gpu_count(size_of(record))),
-        message=abridged(job.first_failure or job.message) if job.outcome is not Ending.SUCCEEDED else "",
+        message=abridged(job.message or job.first_failure) if job.outcome is not Ending.SUCCEEDED else "",
     )

@@ -15,12 +15,13 @@ from gangline.web._liveness import Liveness
 from gangline.web._site import Options, Site
 
 _ADDRESS = "127.0.0.1"
-_LONGEST_WATCH_PAUSE = 2
 
 
 async def serve(api: Api, options: Options, port: int, announce: Callable[[str], None]) -> NoReturn:
     """`announce` is given the page's URL once there is something to see."""
-    api.longest_watch_pause, sites = _LONGEST_WATCH_PAUSE, list[Site]()
+    # An open watch outlives both the right to it and a connection that was dropped in silence.
+    api.watch_seconds, api.longest_watch_pause = 4, 2
+    sites: list[Site] = []
 
     def touch() -> None:
         for each in sites:
@@ -32,7 +33,7 @@ async def serve(api: Api, options: Options, port: int, announce: Callable[[str],
             raise GanglineError("To serve other people, the dashboard needs the role gangline-dashboard.")
         liveness = Liveness(api, watched)
         sites.append(site := Site(api, options, watched, lambda: liveness.trouble))
-        tasks.create_task(site.broadcast.run())
+        tasks.create_task(site.run())
         async with listening(site.application(), port) as url:
             announce(url)
             await liveness.run()

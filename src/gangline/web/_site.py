@@ -54,6 +54,11 @@ class Site:
         self._reviews, self._past = Reviews(api), past.Past(api, options.namespace or watched.namespace)
         self._files = {each.name: each.read_bytes() for each in (files(__package__) / "page").iterdir()}
 
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self.broadcast.run())
+            tasks.create_task(self._reviews.renew_refusals())
+
     def application(self) -> web.Application:
         app = guarded_application(self._options.public_url)
         app.middlewares.append(self._identified)

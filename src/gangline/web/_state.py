@@ -149,7 +149,7 @@ def _node(row: NodeRow) -> Node:
             any(amounts(row.reserved).values()),
         ),
         held_for=tuple(row.kept_for),
-        place=" · ".join(filter(None, (row.model or row.pool, row.rack))),
+        place=" · ".join(filter(None, (row.model, row.rack))),
         quarantined_until=row.quarantined_until,
         evidence=tuple(f"{each.job}: {abridged(each.message)}" for each in row.evidence),
     )

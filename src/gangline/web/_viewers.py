@@ -1,6 +1,7 @@
 """Who is looking, and what Kubernetes' own access reviews let them see."""
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
@@ -9,8 +10,9 @@ from aiohttp import web
 from msgspec import Struct
 
 from gangline.health.api import NODE_HEALTH
-from gangline.kube import Api
+from gangline.kube import Api, WorkQueue
 from gangline.kube.reviews import is_allowed
+from gangline.model.errors import GanglineError
 from gangline.model.resources import NODE, POD, Resource
 from gangline.queues.api import CLUSTER_QUEUE, COHORT, FLAVOR, LOCAL_QUEUE, WORKLOAD
 from gangline.queues.forecasts import FORECAST
@@ -72,31 +74,62 @@ class Login(Struct, frozen=True):
         )
 
 
+_Question = tuple[Viewer, str, str, str, str]
+
+
 class Reviews:
-    """Raises `ApiError` if the server cannot say, so that nothing is shown on an old answer."""
+    """Raises `ApiError` if the server cannot say, so that nothing is shown on an old leave.
+
+    An old refusal is safe, and stands while it is asked again.
+    """
 
     def __init__(self, api: Api) -> None:
         self._api, self._turns = api, asyncio.Semaphore(_AT_ONCE)
-        self._answers: dict[tuple[Viewer, str, str, str, str], tuple[bool, float]] = {}
+        self._answers: dict[_Question, tuple[bool, float]] = {}
+        self._old_refusals: WorkQueue[_Question] = WorkQueue()
+
+    async def renew_refusals(self) -> None:
+        async def renew(question: _Question) -> None:
+            with contextlib.suppress(GanglineError):
+                await self._ask(question)
+
+        await self._old_refusals.run(renew, _AT_ONCE // 2)
 
     async def may(
         self, viewer: Viewer, verb: str, resource: Resource, namespace: str, part: str = ""
     ) -> bool:
-        key = viewer, verb, resource.group, f"{resource.plural}/{part}".rstrip("/"), namespace
-        allowed, until = self._answers.get(key, (False, 0))
-        if until <= time.monotonic():
-            async with self._turns:
-                allowed = await is_allowed(self._api, *key[1:], *viewer)
-            if len(self._answers) > _MOST_ANSWERS:
-                self._answers.clear()
-            self._answers[key] = allowed, time.monotonic() + _TRUSTED_FOR[allowed]
-        return allowed
+        question = viewer, verb, resource.group, f"{resource.plural}/{part}".rstrip("/"), namespace
+        return await self._ask(question) if (known := self._known(question)) is None else known
 
     async def where(self, viewer: Viewer, resource: Resource, namespaces: Iterable[str]) -> frozenset[str]:
         """Those in which the viewer may list it."""
         if await self.may(viewer, "list", resource, ""):
             return frozenset(namespaces)
-        return frozenset([each for each in namespaces if await self.may(viewer, "list", resource, each)])
+        answers = {
+            each: self._known((viewer, "list", resource.group, resource.plural, each)) for each in namespaces
+        }
+        if unknown := [each for each, known in answers.items() if known is None]:
+            found = await asyncio.gather(*(self.may(viewer, "list", resource, each) for each in unknown))
+            answers.update(zip(unknown, found, strict=True))
+        return frozenset(each for each, allowed in answers.items() if allowed)
+
+    def _known(self, question: _Question) -> bool | None:
+        allowed, until = self._answers.get(question, (None, 0))
+        if until > time.monotonic():
+            return allowed
+        if allowed is False:
+            self._answers[question] = False, time.monotonic() + _TRUSTED_FOR[False]
+            self._old_refusals.add(question)
+            return False
+        return None
+
+    async def _ask(self, question: _Question) -> bool:
+        async with self._turns:
+            allowed = await is_allowed(self._api, *question[1:], *question[0])
+        if len(self._answers) > _MOST_ANSWERS:
+            self._answers.clear()
+        self._answers[question] = allowed, time.monotonic() + _TRUSTED_FOR[allowed]
+        return allowed
 
     async def sight(self, viewer: Viewer, namespaces: Collection[str]) -> Sight:
         for resource in _OF_THE_WHOLE:
