@@ -43,6 +43,9 @@ class Burst:
     def pool(self, queue):
         return queue
 
+    def reserved(self):
+        return {}
+
     async def submit(self, *kinds, size=2, priority=None, space=None):
         made = []
         for kind in kinds:
