@@ -298,7 +298,7 @@ async def test_a_wrong_reservation_says_why_and_stops_no_job(space, spec, told):
 
 
 def ray_uses(space, gpus):
-    report = {"loadMetricsReport": {"usage": {"GPU": [gpus, 1.0]}}}
+    report = f"Total Usage:\n 0.0/2.0 CPU\n {gpus}/1.0 GPU\n 0B/4GiB memory\n"
     space.cluster.dashboard.answer(200, json.dumps({"data": {"clusterStatus": report}}))
 
 

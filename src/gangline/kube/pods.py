@@ -44,25 +44,27 @@ async def put(
     direct: aiohttp.ClientSession | None = None,
 ) -> PodResponse:
     """Through the API server's proxy or, given a session to use, straight to the pod's address."""
-    headers = {"Content-Type": "application/json", **headers}
+    headers, target = {"Content-Type": "application/json", **headers}, URL(request.path, encoded=True)
     try:
         opening: AbstractAsyncContextManager[aiohttp.ClientResponse]
         if direct:
             url = URL.build(scheme="http", host=request.address, port=request.port).with_path(
-                request.path, encoded=True
+                target.raw_path, encoded=True
             )
             opening = direct.request(
                 request.method,
-                url,
+                url.with_query(target.query),
                 data=request.body or None,
                 headers=headers,
                 timeout=_TIMEOUT,
                 allow_redirects=False,
             )
         else:
-            path = POD.path(request.namespace, f"{request.pod}:{request.port}", "proxy") + request.path
+            path = POD.path(request.namespace, f"{request.pod}:{request.port}", "proxy") + target.raw_path
             sent = Raw(request.body) if request.body else None
-            opening = api.open(request.method, path, sent, headers=headers, timeout=_TIMEOUT)
+            opening = api.open(
+                request.method, path, sent, query=target.query, headers=headers, timeout=_TIMEOUT
+            )
         async with opening as reply:
             body = bytearray()
             while len(body) < most_bytes and (chunk := await reply.content.read(most_bytes - len(body))):

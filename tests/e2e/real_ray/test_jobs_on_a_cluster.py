@@ -6,6 +6,7 @@ import json
 import pytest
 from msgspec import Raw
 
+from gangline.client.details import parts
 from gangline.controller import Survey
 from gangline.kube import ApiError, pods
 from gangline.lifecycle.job import Job
@@ -105,7 +106,8 @@ async def test_the_whole_entrypoint_runs_on_the_cluster_with_its_runtime_environ
     assert lines <= set((await dashboard(status["jobId"] + "/logs"))["logs"].splitlines())
     logs = [await log_of(space, each, "ray-job-submitter") for each in await space.pods(job)]
     assert [lines <= set(each.splitlines()) for each in logs] == ([True] if mode == "K8sJobMode" else [])
-    assert lines <= set(await tail(space.api, space.name, job["metadata"]["uid"]))
+    _, own = await parts(space.api, space.name, job["metadata"]["uid"])
+    assert lines <= set((await tail(space.api, await space.record(job), own, "", may_ask_ray=True)).lines)
 
 
 async def test_a_submitter_of_the_users_own_is_told_the_address_the_id_and_the_token(space, ray):
@@ -190,7 +192,7 @@ async def test_ray_itself_says_whether_its_gpus_are_in_use(space, ray, dashboard
             response = await pods.put(space.api, request, await pods.credentials(space.api, request), 2**20)
             assert kind.uses_gpus(response.body) is wanted, response.body
 
-        await eventually_passes(answered, SLOW)
+        await eventually_passes(answered)
 
     await says(False)
     await dashboard("", {"submission_id": "holds-a-gpu", "entrypoint": "sleep 600", "entrypoint_num_gpus": 1})

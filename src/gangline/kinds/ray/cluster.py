@@ -1,6 +1,7 @@
 """The RayCluster kind."""
 
 import contextlib
+import re
 from collections.abc import Iterator, Sequence
 
 import msgspec
@@ -23,6 +24,12 @@ from gangline.model.objects import Object, at
 from gangline.model.pod_failures import any_failure
 from gangline.model.resources import INGRESS, JOB, ROLE, ROLE_BINDING, SECRET, SERVICE, SERVICE_ACCOUNT
 from gangline.queues.podgroups import GroupPolicy
+
+_STATUS = "/api/cluster_status?format=1"
+"""The text of `ray status`. The same as data is empty under Ray's second autoscaler, which is its default."""
+_GPUS_USED = re.compile(
+    r"^ *(?P<used>\d+\.?\d*)/[\d.]+ GPU(?P<reserved> \(.*placement groups\))?$", re.MULTILINE
+)
 
 
 class RayCluster(JobKind):
@@ -80,16 +87,13 @@ class RayCluster(JobKind):
             head.status.pod_ip,
             cluster.dashboard_port,
         )
-        return PodRequest(
-            *address, "/api/cluster_status", token_header=TOKEN_HEADER, token_variable=TOKEN_VARIABLE
-        )
+        return PodRequest(*address, _STATUS, token_header=TOKEN_HEADER, token_variable=TOKEN_VARIABLE)
 
     def uses_gpus(self, answer: bytes) -> bool | None:
         """Ray's word for it is that a task, an actor or a placement group holds one."""
         with contextlib.suppress(msgspec.DecodeError):
-            match at(msgspec.json.decode(answer), ("data", "clusterStatus", "loadMetricsReport", "usage")):
-                case {"GPU": [int() | float() as used, _]} as usage:
-                    return used > 0 or any("_group_" in name for name in usage)
+            if line := _GPUS_USED.search(str(at(msgspec.json.decode(answer), ("data", "clusterStatus")))):
+                return float(line["used"]) > 0 or bool(line["reserved"])
         return None
 
     def pod_group(self, job: Object) -> GroupPolicy:
