@@ -125,3 +125,15 @@ async def test_a_server_that_answers_with_a_web_page_is_called_that(server, clie
     server.answers("<html><body>Please log in</body></html>", code)
     with pytest.raises(GanglineError, match="web page"):
         client.read(await client.request("GET", "/version"), dict)
+
+
+async def test_a_write_that_a_server_forbids_before_it_has_read_its_roles_is_sent_again(server, client):
+    forbidden = 'jobs is forbidden: User "a" cannot create resource "jobs"'
+    missing = ': RBAC: clusterrole.rbac.authorization.k8s.io "{}" not found'
+    server.refuses(403, forbidden + missing.format("system:basic-user"))
+    server.answers({})
+    server.refuses(403, forbidden + missing.format("misspelt"))
+    await client.request("POST", "/", {})
+    with pytest.raises(ApiError, match="misspelt") as caught:
+        await client.request("POST", "/", {})
+    assert not caught.value.transient

@@ -1,8 +1,10 @@
 """Requests to the API server, with retries. Objects come back as the caller's own typed view."""
 
 import asyncio
+import math
 import random
 import re
+import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from enum import StrEnum
@@ -27,6 +29,8 @@ PAGE_SIZE = 500
 _IN_FLIGHT = 24
 _TRIES = 5
 _LONGEST_PAUSE = 60
+_TO_READ_ROLES = 15
+_OWN_ROLE_MISSING = re.compile(r'"system:(basic-user|discovery|public-info-viewer)" not found')
 _TIMEOUT = aiohttp.ClientTimeout(total=75, sock_connect=10)
 
 
@@ -76,6 +80,7 @@ class Api:
         self._session = session
         self._credentials = credentials
         self._in_flight = asyncio.Semaphore(_IN_FLIGHT)
+        self._last_down = -math.inf
         self.namespace = credentials.namespace
         self.watch_seconds = 300
         """A watch is opened again after so long, or up to twice that."""
@@ -258,12 +263,25 @@ class Api:
                         yield reply
                         return
                     if reply.status != 401 or renewed:
-                        raise await _refusal(reply)
+                        refusal = await _refusal(reply)
+                        if method != "GET" and self._may_lack_its_roles(refusal):
+                            refusal.code = 503
+                        raise refusal
                 await who.renew(identity)
         except (aiohttp.ClientError, TimeoutError) as error:
             self.on_answer(method, 0)
+            if isinstance(error, aiohttp.ClientConnectorError):
+                self._last_down = time.monotonic()
             message = f"Cannot reach the cluster at {self._credentials.server}: {_cause(error)}"
             raise ApiError(0, message) from error
+
+    def _may_lack_its_roles(self, refusal: ApiError) -> bool:
+        """An API server that has just started forbids everything, until it has read the roles."""
+        if refusal.code != 403 or "is forbidden: User" not in str(refusal):
+            return False
+        return time.monotonic() < self._last_down + _TO_READ_ROLES or bool(
+            _OWN_ROLE_MISSING.search(str(refusal))
+        )
 
     @asynccontextmanager
     async def websocket(
