@@ -33,7 +33,7 @@ def _jobs(jobs: Sequence[JobRow], wide: bool) -> str:
         ending = gist(job.message) if job.state is State.FAILED else ""
         return {
             "NAMESPACE": job.namespace,
-            "JOB": f"{job.kind.lower()}/{job.name}",
+            "JOB": job.title,
             "QUEUE": job.queue_name,
             "PRIORITY": job.priority,
             "STATE": job.state,

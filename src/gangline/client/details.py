@@ -107,7 +107,7 @@ async def with_live_figures(api: Api, row: JobRow) -> JobRow:
 
 def with_keepers(row: JobRow, jobs: Iterable[JobRow]) -> JobRow:
     """`jobs` are those of its namespace."""
-    keepers = [f"{each.kind.lower()}/{each.name}" for each in jobs if each.reason == KEEPS_ROOM]
+    keepers = [each.title for each in jobs if each.reason == KEEPS_ROOM]
     if keepers and row.refusal and not row.refusal.never:
         return replace(
             row, hint=f"Jobs that have ended keep room until they are cancelled: {some_of(keepers, 8)}."

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Iterator
 
 from gangline.client.findings import Finding
-from gangline.client.rows import State, readable_row
+from gangline.client.rows import State, stored_rows
 from gangline.controller import Survey
 from gangline.install import MUTATING_VERSIONS
 from gangline.kinds.pods.roles import Role, may_queue, title_of_owner
@@ -48,10 +48,10 @@ def escapes(survey: Survey) -> Iterator[Finding]:
     """GPUs that no queue has granted. Without queues, there is nothing to escape from."""
     charged: dict[str, Counter[str]] = {}
     uncounted: dict[str, Counter[str]] = {}
-    for row in filter(None, map(readable_row, survey.workloads)):
+    for row in stored_rows(survey.workloads):
         if (row.unqueued or not row.queue) and row.state in (State.RUNNING, State.STARTING):
             gpus = (charged if row.unqueued else uncounted).setdefault(row.namespace, Counter())
-            gpus[row.owner or f"{row.kind.lower()}/{row.name}"] += gpu_count(amounts(row.resources))
+            gpus[row.owner or row.title] += gpu_count(amounts(row.resources))
     for pod in (each for each in survey.caches[POD] if each.spec.node_name and may_queue(each)):
         meta = pod.metadata
         if meta.labels.get(JOB_LABEL) != meta.uid and survey.role_of(pod) is Role.UNQUEUED:

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Iterator
 
 from gangline.client.findings import Finding
 from gangline.client.leading import Leadership, unanswered
-from gangline.client.overview import stored_rows
+from gangline.client.rows import stored_rows
 from gangline.controller import Survey
 from gangline.install import ACCOUNT, LABELS, NAMESPACE
 from gangline.kinds.ray.layout import DASHBOARD_PORT, HEAD_GROUP

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections import deque
 from collections.abc import AsyncIterator, Callable, Sequence
 
 import aiohttp
@@ -138,3 +139,12 @@ class Logs:
         for line in lines:
             self._show(line)
         return rest
+
+
+async def last_lines_from_ray(api: Api, request: PodRequest, most: int | None) -> Sequence[str]:
+    lines = deque[str](maxlen=most)
+    async with asyncio.TaskGroup() as tasks:
+        logs = Logs(api, tasks, lines.append, to_the_end=False)
+        logs.follow((), request)
+        await logs.close()
+    return lines

@@ -1,7 +1,5 @@
 """What `logs` shows: which pods or kept files that comes from, and what to say of the rest."""
 
-import asyncio
-from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -14,7 +12,7 @@ from gangline.client.claims import ClaimPath, Courier
 from gangline.client.details import parts
 from gangline.client.following import Listener, follow
 from gangline.client.kept_logs import kept_logs, read_kept
-from gangline.client.logs import Logs, log_lines, prefix
+from gangline.client.logs import last_lines_from_ray, log_lines, prefix
 from gangline.client.ranks import Rank, listing, ranks_of, speakers
 from gangline.kinds.array.api import JOB_ARRAY, ArrayStatus, indexes_in, task_name
 from gangline.kube import Api
@@ -131,7 +129,8 @@ class Output:
         ):
             await self._from_claim(job, record, log_dir)
         elif record.log and not (wanted.names_ranks or wanted.attempt):
-            await self._from_ray(record)
+            for line in await last_lines_from_ray(self._api, record.log, wanted.tail):
+                self._show(line)
         elif chosen:
             await self._from_pods(chosen, ranks)
         elif ranks and not wanted.attempt and not wanted.everything and wanted.names_ranks:
@@ -157,15 +156,6 @@ class Output:
             )
         if not wanted.names_ranks and len(chosen) == 1 and len(ranks) > 1:
             self._remark(f"That was pod {chosen[0].pod.name}, one of {len(ranks)}. --all shows them all.")
-
-    async def _from_ray(self, record: Record) -> None:
-        lines = deque[str](maxlen=self._wanted.tail)
-        async with asyncio.TaskGroup() as tasks:
-            logs = Logs(self._api, tasks, lines.append, to_the_end=False)
-            logs.follow((), record.log)
-            await logs.close()
-        for line in lines:
-            self._show(line)
 
     async def _from_claim(self, job: Applied, record: Record, log_dir: ClaimPath) -> None:
         meta, wanted = job.object.metadata, self._wanted

@@ -10,7 +10,7 @@ from gangline.client import queue_rows
 from gangline.client.locating import listed
 from gangline.client.node_rows import NodeRow, node_rows
 from gangline.client.queue_rows import QueueRow, QuotaRow, cluster_queue_of, why_inactive
-from gangline.client.rows import JobRow, State, readable_row
+from gangline.client.rows import JobRow, State, stored_rows
 from gangline.client.starts import with_starts
 from gangline.controller import Survey
 from gangline.kube import Api, ApiError
@@ -51,10 +51,6 @@ async def overview(api: Api, namespace: str | None) -> Overview:
 
 async def _forecasts(api: Api, namespace: str) -> list[Object]:
     return [each.object for each in await listed(api, FORECAST, namespace, OF_WAITING_JOBS)]
-
-
-def stored_rows(workloads: Iterable[Object]) -> list[JobRow]:
-    return list(filter(None, map(readable_row, workloads)))
 
 
 def of_namespaces(

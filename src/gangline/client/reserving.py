@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from gangline.client.rows import readable_row
+from gangline.client.rows import stored_rows
 from gangline.controller import Survey
 from gangline.kube import Api
 from gangline.model.objects import Object, timestamp
@@ -36,11 +36,7 @@ async def reservations(api: Api, planned: Object | None = None) -> list[Reservat
         rooms[planned.metadata.name], statuses[planned.metadata.uid] = reserve(
             wish_of(planned), scheduler, others
         )
-    titles = {
-        row.uid: f"{row.namespace}/{row.kind.lower()}/{row.name}"
-        for row in map(readable_row, survey.workloads)
-        if row
-    }
+    titles = {row.uid: row.full_title for row in stored_rows(survey.workloads)}
     rows = []
     for each in [planned] if planned else survey.caches[RESERVATION]:
         meta, problem = each.metadata, statuses[each.metadata.uid].problem

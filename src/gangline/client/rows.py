@@ -1,7 +1,7 @@
 """How one job stands, read from its Workload."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
 
 from msgspec import Struct, field
@@ -86,6 +86,14 @@ class JobRow(Struct, frozen=True, rename="camel"):
     """In seconds, while it waits, if the reader may work that out."""
 
     @property
+    def title(self) -> str:
+        return f"{self.kind.lower()}/{self.name}"
+
+    @property
+    def full_title(self) -> str:
+        return f"{self.namespace}/{self.title}"
+
+    @property
     def queue_name(self) -> str:
         """The one name that people are shown: the ClusterQueue's, where it is known."""
         return self.cluster_queue or self.queue
@@ -143,6 +151,10 @@ def readable_row(workload: Object) -> JobRow | None:
         return job_row(workload)
     except GanglineError:  # The survey has logged it, and it must not hide the other jobs.
         return None
+
+
+def stored_rows(workloads: Iterable[Object]) -> list[JobRow]:
+    return list(filter(None, map(readable_row, workloads)))
 
 
 def _asked(pod_set: Mapping[str, object]) -> dict[str, int]:

@@ -82,9 +82,7 @@ async def selected_rows(
             and (not states or row.state in states)
         )
 
-    arrays = {
-        (row.namespace, f"{row.kind.lower()}/{row.name}") for row in rows if row.tasks and is_named(row)
-    }
+    arrays = {(row.namespace, row.title) for row in rows if row.tasks and is_named(row)}
     apart = (row for row in tasks if patterns and (row.namespace, row.owner) not in arrays)
     return in_order(filter(holds, (*rows, *apart)))
 

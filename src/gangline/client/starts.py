@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from gangline.client.files import Document
 from gangline.client.locating import listed
-from gangline.client.rows import JobRow, Start, State, readable_row
+from gangline.client.rows import JobRow, Start, State, stored_rows
 from gangline.client.users import with_user
 from gangline.kinds import kind_of
 from gangline.kube import Api
@@ -54,7 +54,7 @@ def with_starts(
 
 
 def _titles(rows: Iterable[JobRow]) -> dict[str, str]:
-    return {short(each.uid): f"{each.namespace}/{each.kind.lower()}/{each.name}" for each in rows}
+    return {short(each.uid): each.full_title for each in rows}
 
 
 def _start(estimate: Estimate, unknown: Unknown | None, titles: Mapping[str, str]) -> Start:
@@ -74,7 +74,7 @@ async def try_out(api: Api, documents: Sequence[Document], user: str) -> list[Tr
     answers = [await _ask(api, namespace, jobs) for namespace, jobs in by_namespace.items()]
     waits = any(each.waits_for for status in answers for each in status.estimates.values())
     workloads = await listed(api, WORKLOAD, "") if waits else []
-    titles, trials = _titles(filter(None, (readable_row(each.object) for each in workloads))), []
+    titles, trials = _titles(stored_rows(each.object for each in workloads)), []
     for (namespace, jobs), status in zip(by_namespace.items(), answers, strict=True):
         for place, job in enumerate(jobs):
             obstacle = status.obstacles.get(str(place), "")

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from gangline.client.findings import Finding
 from gangline.client.locating import OF_MANY_JOBS, listed
-from gangline.client.overview import stored_rows
-from gangline.client.rows import JobRow, State
+from gangline.client.rows import State, stored_rows
 from gangline.controller import Survey
 from gangline.kinds.builtin.table import TEMPLATE_PLACES
 from gangline.kube import Api
@@ -35,7 +34,7 @@ def _findings(survey: Survey, gating: list[str]) -> Iterator[Finding]:
     rows = stored_rows(survey.workloads)
 
     def jobs(*states: State) -> list[str]:
-        return [_title_of(row) for row in rows if row.state in states]
+        return [row.full_title for row in rows if row.state in states]
 
     gated = [_title(POD, each.metadata) for each in survey.caches[POD] if is_gated(each) and not each.ended]
     finalized = [
@@ -93,7 +92,3 @@ def _makes_what_waits(resource: Resource, made: Object) -> bool:
 
 def _title(resource: Resource, meta: Meta) -> str:
     return f"{meta.namespace}/{resource.kind.lower()}/{meta.name}"
-
-
-def _title_of(row: JobRow) -> str:
-    return f"{row.namespace}/{row.kind.lower()}/{row.name}"

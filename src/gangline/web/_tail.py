@@ -1,12 +1,10 @@
 """The end of a job's output. The page asks often, so a pod's log is never read from its start."""
 
-import asyncio
-from collections import deque
 from collections.abc import Sequence
 
 from msgspec import Struct
 
-from gangline.client.logs import Logs
+from gangline.client.logs import last_lines_from_ray
 from gangline.client.output import Wanted, container_of
 from gangline.client.ranks import Rank, ranks_of
 from gangline.kube import Api, ApiError
@@ -40,7 +38,8 @@ async def tail(api: Api, record: Record, pods: Sequence[Pod], pod: str, may_ask_
     if record.log and not pod:
         if not may_ask_ray:
             return Tail(note="Ray keeps this job's output, and `gangline logs` reads it.", pods=choices)
-        return Tail(await _from_ray(api, record), pods=choices)
+        lines = await last_lines_from_ray(api, record.log, _MOST_LINES)
+        return Tail([as_shown(line) for line in lines], pods=choices)
     if not (chosen := Wanted(pod=pod).chosen(record, ranks, or_first=True)):
         waits = not record.attempt.number or (record.grant and not record.outcome)
         return Tail(note="It has not begun to print." if waits else _GONE, pods=choices)
@@ -49,15 +48,6 @@ async def tail(api: Api, record: Record, pods: Sequence[Pod], pod: str, may_ask_
         return Tail(await _from_pod(api, chosen[0]), "", name, list(dict.fromkeys([*choices, name])))
     except ApiError as error:
         return Tail((), f"The log of pod {name} cannot be read: {error}", name, choices)
-
-
-async def _from_ray(api: Api, record: Record) -> list[str]:
-    lines = deque[str](maxlen=_MOST_LINES)
-    async with asyncio.TaskGroup() as tasks:
-        logs = Logs(api, tasks, lines.append, to_the_end=False)
-        logs.follow((), record.log)
-        await logs.close()
-    return [as_shown(line) for line in lines]
 
 
 async def _from_pod(api: Api, rank: Rank) -> list[str]:
