@@ -54,11 +54,11 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/test.installed: .venv/sandbox.installed $(PLAIN)/installed
-	$(BIN)/pip install --quiet --editable '.[sandbox,test]'
+	$(BIN)/pip install --quiet --editable '.[sandbox,serve,test]'
 	@touch $@
 
 .venv/frameworks.installed: .venv/test.installed
-	$(BIN)/pip install --quiet --editable '.[sandbox,test,frameworks]'
+	$(BIN)/pip install --quiet --editable '.[sandbox,serve,test,frameworks]'
 	@touch $@
 
 # Tests and benchmarks run the controller as its image has it, with no extra.

@@ -7,7 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gangline.api import Cluster, Command, Job, JobFailed, PyTorchJob, RayCluster, RayJob
+    from gangline.api import Cluster, Command, Job, JobFailed, PyTorchJob, RayCluster, RayJob, RayService
     from gangline.labels import DoesNotExist, Exists, In, NodeLabels, NotIn
     from gangline.model.errors import GanglineError
 
@@ -25,6 +25,7 @@ __all__ = [
     "PyTorchJob",
     "RayCluster",
     "RayJob",
+    "RayService",
 ]
 
 

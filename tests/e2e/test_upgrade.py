@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from gangline.kinds import KINDS, kind_of
+from gangline.kinds import KINDS
 from gangline.kinds.pods import POD_KINDS
+from gangline.lifecycle.kind import PodlessKind
 from gangline.lifecycle.record import RECORD_ANNOTATION, VERSION
 from gangline.model.resources import POD, SERVICE
 from gangline.queues.api import WORKLOAD
@@ -72,7 +73,7 @@ async def test_a_switch_from_a_released_controller_disturbs_no_pod(space, releas
     await space.running(await space.apply(ray_cluster("filler", group(gpus=2), queue="full")), 2)
     running = [(await space.apply(job), count) for job, count in every_kind("open")]
     waiting = [(await space.apply(job), count) for job, count in every_kind("full")]
-    newer = *POD_KINDS, kind_of("gangline.dev/v1", "JobArray")
+    newer = *POD_KINDS, *(kind for kind in KINDS if isinstance(kind, PodlessKind))
     served = {(kind.resource.api_version, kind.resource.kind) for kind in KINDS if kind not in newer}
     assert {(job["apiVersion"], job["kind"]) for job, _ in running} == served
     for job, count in running:

@@ -15,6 +15,7 @@ from gangline.lifecycle.record import RECORD_ANNOTATION
 from gangline.model.errors import first_cause
 from gangline.model.resources import LEASE
 from tests.faults.oracle import Oracle, require
+from tests.faults.serving import ServingOracle
 from tests.faults.story import KINDS, MOVES, Story
 from tests.faults.usage import UsageOracle
 from tests.faults.wire import Weather, Wire
@@ -35,7 +36,7 @@ _TIMING = Timing(reaction=0.3, collection=3, start=(0.3, 0.3, 4), stop=(0.3, 0.3
 _FLAGS = (
     "--ready-timeout=90",
     # Fewer kinds mean fewer watches, and with none missing the controller does not keep looking for CRDs.
-    "--kinds=RayCluster,RayJob,PyTorchJob,Job,AppWrapper,Pod",
+    "--kinds=RayCluster,RayJob,RayService,PyTorchJob,Job,AppWrapper,Pod",
     *(
         f"--forbid-kind={each}"
         for each in (
@@ -102,6 +103,7 @@ class History:
         story = Story(self.server, dice, self.note, self._focus.kinds, self._focus.moves)
         self._cluster.dashboard.respond = story.ray.respond
         self._oracle, self._usage = Oracle(self.server, story), UsageOracle(self.server)
+        self._serving = ServingOracle(self.server, story)
         self.server.listeners.append(self._changed)
         self._flags = (*_FLAGS, f"--patience={dice.choice((10, 1e9, 1e9))}")
         weather = Weather(*(getattr(_WORST, f) * dice.choice((0, 0.3, 1)) for f in FAULTS))
@@ -133,6 +135,7 @@ class History:
             self._start(self._cluster.controller)
         await self._settle()
         self._oracle.at_rest(story.free())
+        self._serving.at_rest()
         self._usage.at_rest(self.counts["restart"] + self.counts["election"])
         if dice.random() < 0.3:
             # Nothing may depend on what a controller remembers, or on its having been woken.
@@ -209,6 +212,8 @@ class History:
             self._oracle.unheard[uid_of(new)] = self.server.version
         try:
             self._oracle.changed(plural, old, new)
+            if self._oracle.fenced:
+                self._serving.changed(plural, old, new)
         except Broken as error:
             self._fail(error)  # Raised here, it would reach the controller as a failed request.
 

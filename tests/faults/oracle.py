@@ -3,6 +3,8 @@
 import json
 from collections import Counter, defaultdict
 
+from msgspec.structs import replace
+
 from gangline.kinds.ray.api import RAY_CLUSTER
 from gangline.lifecycle.record import RECORD_ANNOTATION
 from gangline.lifecycle.slots import SLOT_ANNOTATION
@@ -64,6 +66,13 @@ def is_over(job):
     status = job.get("status", {})
     said = status.get("phase", status.get("jobDeploymentStatus")) in ("Succeeded", "Complete", "Failed")
     return said or holds(job, "Succeeded", "Complete", "Failed")
+
+
+def _as_cluster(service, cluster):
+    """Each of a service's is held to all that a RayCluster is."""
+    [group] = cluster["spec"]["workerGroupSpecs"]
+    own = {"name": name_of(cluster), "uid": uid_of(cluster), "resource": RAY_CLUSTER, "kind": "scaling"}
+    return replace(service, **own, size=group["replicas"], least=min(group["minReplicas"], service.size - 1))
 
 
 def require(kept, message):
@@ -248,7 +257,12 @@ class Oracle:
                 f"leak: {job} holds room with no pod in it",
             )
         for job in (each for each in self._story.jobs.values() if not left & each.holders(self._server)):
-            if (stored := self._server.find(*job.address)) or job.kind != "pod":  # A pod may go, as any does.
+            if job.resource.kind == "RayService" and not job.suspended:
+                for cluster in (each for each in self._server.all(RAY_CLUSTER) if owner_of(each) == job.uid):
+                    self._check_job(_as_cluster(job, cluster), cluster, pods[uid_of(cluster)], free)
+            elif (
+                stored := self._server.find(*job.address)
+            ) or job.kind != "pod":  # A pod may go, as any does.
                 self._check_job(
                     job, stored, [pod for uid in job.holders(self._server) for pod in pods[uid]], free
                 )
@@ -304,7 +318,7 @@ class Oracle:
             (each for each in map(self._grants.get, job.holders(self._server)) if each and each.wait), None
         )
         require(grant, f"partial: {job.name} lacks pods and does not say why")
-        if grant.wait["reason"] == "UserLimit":
+        if grant.wait["reason"] in ("UserLimit", "Replaced"):
             return
         if grant.wait["reason"] == "WaitingForPredecessors":
             before = self._story.jobs.get(job.after)

@@ -1,19 +1,23 @@
-"""Ray in each head pod, as far as a RayJob's controller sees it. It forgets its job when the pod goes."""
+"""Ray in each head pod, as far as a controller sees it. It forgets its job when the pod goes."""
 
 from gangline.model.resources import POD
 from tests.faults.oracle import job_of
 from tests.virtual import kubelet
 from tests.virtual.dashboard import UNREACHABLE, job_details
 from tests.virtual.objects import labels_of, uid_of
+from tests.virtual.serve import Serve
 
 
 class Ray:
     def __init__(self, server):
         self._server = server
+        self.serve = Serve(server, takes=1)
         self._jobs = {}
         """What each head says of its job, by the pod's UID."""
 
     def respond(self, head, method, path, body):
+        if labels_of(head).get("ray.io/serve"):
+            return self.serve.respond(head, method, path, body)
         if head["status"]["phase"] != "Running":
             return UNREACHABLE, "connection refused"
         if path.endswith("/stop"):

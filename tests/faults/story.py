@@ -9,6 +9,7 @@ from msgspec import Struct
 from gangline.kinds.builtin.table import LEADER_WORKER_SET
 from gangline.kinds.pods.api import POD_GANG
 from gangline.kinds.pods.roles import LWS_NAME
+from gangline.kinds.ray.api import RAY_CLUSTER
 from gangline.kube import ApiError
 from gangline.model.association import JOB_LABEL
 from gangline.model.keys import AFTER
@@ -35,12 +36,14 @@ from tests.faults.oracle import UNQUEUED, is_head
 from tests.faults.ray import Ray
 from tests.kinds.appwrapper import wrapping
 from tests.kinds.pods import owners
+from tests.kinds.ray import services
 from tests.kinds.training.jobs import elastic, pytorch
 from tests.stories import storage
 from tests.stories.predecessors import their_ray_pods
 from tests.virtual import kubelet, node_faults
-from tests.virtual.objects import has_ended, is_terminating, key_of, labels_of, name_of, uid_of
+from tests.virtual.objects import has_ended, is_terminating, key_of, labels_of, name_of, owner_of, uid_of
 from tests.virtual.patches import merged
+from tests.virtual.serve import accept_gateways
 
 _PREEMPTION = {"withinClusterQueue": "LowerPriority", "reclaimWithinCohort": "Any"}
 _ZONES = ("east", "west")
@@ -49,7 +52,8 @@ _USERS = ("first", "second")
 
 OF_PODS = ("pod", "deployment", "stateful", "pod-group", "leader")
 KINDS = ("ray", "scaling", "rayjob", "rayjob-http", "torch", "elastic", "job", "wrapped-job", "wrapped-torch")
-KINDS += OF_PODS
+SERVICES = ("service", "stop-first", "gradual")
+KINDS += OF_PODS + SERVICES
 MOVES = {
     "submit": 8,
     "scale": 2,
@@ -68,6 +72,7 @@ MOVES = {
     "spoil_node": 1,
     "reserve": 1,
     "submit_after": 1,
+    "edit_service": 2,
 }
 """Each with its weight."""
 
@@ -96,6 +101,9 @@ class Job(Struct):
     user: str = ""
     after: str = ""
     """The job whose end it waits for."""
+    image: str = "one"
+    version: int = 1
+    """A service's head's, and its config's."""
 
     @property
     def address(self):
@@ -103,6 +111,8 @@ class Job(Struct):
 
     def holders(self, server):
         """The UIDs of the objects that hold its grants."""
+        if self.kind in SERVICES:
+            return {uid_of(each) for each in server.all(RAY_CLUSTER) if owner_of(each) == self.uid}
         pods = [uid_of(each) for each in server.all(POD) if labels_of(each).get("app") == self.name]
         gangs = [uid_of(each) for each in server.all(POD_GANG) if name_of(each) == self.name]
         return {self.uid, *pods, *gangs} if self.kind in OF_PODS else {self.uid}
@@ -156,6 +166,11 @@ class Job(Struct):
                 mode = "K8sJobMode" if self.kind == "rayjob" else "HTTPMode"
                 spec = {"submissionMode": mode, "shutdownAfterJobFinishes": True, "backoffLimit": 1}
                 return ray_job(name, group(replicas=size, pod=template(**pod)), spec=spec, **terms)
+            case "service" | "stop-first" | "gradual":
+                workers = group(replicas=size, pod=template(**pod), minReplicas=size, maxReplicas=size)
+                spec = services.incremental(step=50) if self.kind == "gradual" else {}
+                own = {"annotations": services.STOP_FIRST if self.kind == "stop-first" else {}}
+                return services.ray_service(name, workers, autoscaled=bool(spec), spec=spec, **terms, **own)
             case "torch":
                 return pytorch(name, size - 1, **training)
             case "elastic":
@@ -205,7 +220,9 @@ class Story:
         self._apply(queue_policy("a", fairBetweenUsers=self._random.random() < 0.5, perUser=limits))
         self._apply(manifest("v1", "Namespace", UNQUEUED))
         self._apply(default_queue("b", 0)[1], UNQUEUED)
-        self._server.catalog.install(owners.LWS_CRD)
+        for crd in (owners.LWS_CRD, *services.gateway_crds()):
+            self._server.catalog.install(crd)
+        accept_gateways(self._server)
         self._server.listeners.append(self._give_leaders_workers)
         for zone in _ZONES:
             self._apply(storage.volume(zone, zones=[zone]))
@@ -240,6 +257,7 @@ class Story:
     def step(self):
         weights = MOVES | ({"submit": 1} if len(self.jobs) >= 3 else {})
         weights |= {"delete_workload": 5} if any(job.succeeded for job in self.jobs.values()) else {}
+        weights |= {"edit_service": 8} if any(job.kind in SERVICES for job in self.jobs.values()) else {}
         [move] = self._random.choices(self._moves, [weights[each] for each in self._moves])
         self._note(move)
         getattr(self, move)()
@@ -255,7 +273,7 @@ class Story:
     # Jobs.
 
     def submit_after(self):
-        kinds = [each for each in self._kinds if each not in OF_PODS]
+        kinds = [each for each in self._kinds if each not in OF_PODS + SERVICES]
         for before in self._one(each for each in self.jobs.values() if each.kind in kinds):
             self.submit(kinds, before.name)
 
@@ -314,6 +332,12 @@ class Story:
             spec = {"runPolicy": spec} if job.resource.kind == "PyTorchJob" else spec
             self._server.patch(*job.address, {"spec": spec})
 
+    def edit_service(self):
+        for job in self._one(each for each in self.jobs.values() if each.kind in SERVICES):
+            job.image, job.version = self._random.choice(("one", "two", "three")), job.version + 1
+            config = {"spec": {"serveConfigV2": services.serve_config(job.version)}}
+            self._server.patch(*job.address, merged(services.new_image(job.image), config))
+
     def delete_job(self):
         for job in self._one(self.jobs.values()):
             if self._server.find(*self.jobs.pop(job.name).address):  # A pod may have gone by itself.
@@ -334,7 +358,9 @@ class Story:
             kubelet.end(self._server, pod, self._random.choice((1, 137)))
 
     def finish_pods(self):
-        for job in self._one(each for each in self.jobs.values() if each.resource.kind != "RayCluster"):
+        for job in self._one(
+            each for each in self.jobs.values() if each.resource.kind not in ("RayCluster", "RayService")
+        ):
             pods = [pod for pod in self._pods_of(job) if pod in self._running() and not is_terminating(pod)]
             if job.resource.kind == "RayJob":
                 for head in filter(is_head, pods):

@@ -20,7 +20,7 @@ def test_histories_of_faults_keep_the_promise():
     run = simulate(80)
     assert "80 histories kept the promise" in run.stdout, run.stdout + run.stderr
     faults = "crash", "drop", "lag", "lost_reply", "outage", "refusal", "lose_node", "delete_workload"
-    faults += "kill_node", "spoil_node", "escape"
+    faults += "kill_node", "spoil_node", "escape", "edit_service"
     assert [each for each in (*faults, "adoption", "election") if f" {each}," not in run.stdout] == []
 
 

@@ -336,7 +336,7 @@ class Cluster:
         if commands := [
             each for each in preempted(gang, terms) if job.record.grant and isinstance(each, Command)
         ]:
-            for victim, _, _ in self.scheduler.preemptions(name):
+            for victim, _ in self.scheduler.preemptions(name):
                 self.evicting(job, victim)
             gang = phases.after(gang, commands)
         # A job that was evicted asks again only when its old pods have gone.

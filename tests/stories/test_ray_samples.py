@@ -1,10 +1,12 @@
-"""The RayClusters and RayJobs that KubeRay and Kueue publish, as they are."""
+"""The manifests of Ray that KubeRay and Kueue publish, as they are."""
 
 import pytest
 import yaml
 
-from tests.builders import KUEUE, REFERENCE, flavor, needs_reference, queue
-from tests.space import eventually_passes
+from gangline.kinds.ray.api import RAY_JOB
+from tests.builders import KUEUE, REFERENCE, flavor, needs_reference, queue, upstream_crds
+from tests.space import eventually, eventually_passes
+from tests.stories.serving import says, serves, with_serve
 
 pytestmark = needs_reference
 
@@ -12,7 +14,6 @@ KINDS = ("RayCluster", "RayJob")
 WHY_NOT = {
     "ray-cluster.gke-bucket": 'serviceaccount "my-ksa" not found',
     "ray-cluster.mtls": "spec.tlsOptions: is not supported",
-    "ray-cluster.network-policy-deny-all": "spec.networkPolicy: is not supported",
     "ray-job.pytorch-image-classifier": 'serviceaccount "pytorch-distributed-training" not found',
     "ray-job.use-existing-raycluster": "does not exist",
 }
@@ -46,7 +47,7 @@ def pods_of(spec):
 
 
 async def add_what_it_selects(space, spec):
-    ray = spec.get("rayClusterSpec", spec)
+    ray = spec.get("jobTemplate", spec).get("rayClusterSpec", spec.get("rayClusterConfig", spec))
     size = {
         "cpus": 2000,
         "memory": "16Ti",
@@ -76,3 +77,24 @@ async def test_a_sample_loses_no_field_and_gets_its_pods_or_says_why_not(space, 
         await eventually_passes(explained)
     else:
         await space.running(job, pods_of(job["spec"]), seconds=120)
+
+
+@pytest.mark.parametrize("on_theirs", [False, True], ids=["our CRDs", "upstream's"])
+@pytest.mark.parametrize("file", sorted(REFERENCE.glob("next/kuberay/*.yaml")), ids=lambda file: file.stem)
+async def test_a_service_or_a_schedule_loses_no_field_and_starts(space, file, on_theirs):
+    for crd in upstream_crds("kuberay", "kuberay-serving") if on_theirs else ():
+        space.cluster.server.catalog.install(crd)
+    [sample] = [each for each in documents(file) if each["apiVersion"] == "ray.io/v1"]
+    with_serve(space)
+    await space.apply(flavor(), *queue("user-queue", 8))
+    await add_what_it_selects(space, sample["spec"])
+    made = await space.apply(*(each for each in documents(file) if each["kind"] == "ConfigMap"), sample)
+    assert lost(sample["spec"], made["spec"]) == []
+
+    if sample["kind"] == "RayCronJob":
+        [job] = await eventually(lambda: space.list(RAY_JOB), 70)
+        await space.running(job, pods_of(job["spec"]))
+        return
+    await serves(space, made)
+    if "incremental" in file.stem or "custom" in file.stem:
+        await says(space, made, "Supported", "Gateway API" if "incremental" in file.stem else "is left out")

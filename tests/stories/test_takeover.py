@@ -204,7 +204,7 @@ async def test_what_gangline_does_not_run_is_left_alone_and_still_counted(space)
     await their_ray_pods(space, served, 1, gpus=4)
     other = await space.apply(manifest("v1", "ConfigMap", "some-other-kind"))
     workload = await kueue_admits(space, other, main=3)
-    await space.cluster.controller.start()
+    await space.cluster.controller.start("--kinds=RayCluster")
 
     await space.waits(await space.apply(ray_cluster("nodes", group(replicas=2, gpus=4))), "1 fits")
     job = await space.apply(ray_cluster("quota", group(gpus=2), queue="team"))

@@ -31,8 +31,13 @@ def start(server, pod):
         ],
     }
     gates_open = all(holds(pod, each.get("conditionType")) for each in spec.get("readinessGates", ()))
+    # No replica of Ray Serve runs here, so a worker has no proxy.
+    ready = (
+        not reason
+        and spec["containers"][0].get("readinessProbe", {}).get("httpGet", {}).get("path") != "/-/healthz"
+    )
     status = with_condition(status, "Initialized")
-    for name, true in (("ContainersReady", not reason), ("Ready", not reason and gates_open)):
+    for name, true in (("ContainersReady", ready), ("Ready", ready and gates_open)):
         status = with_condition(status, name, true, "" if true else "ContainersNotReady")
     server.set_status(POD, *key_of(pod), status)
 

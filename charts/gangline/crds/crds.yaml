@@ -1864,15 +1864,49 @@ spec:
                     default: DenyAll
                   head:
                     type: object
-                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      ingressRules:
+                        type: array
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      egressRules:
+                        type: array
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                   worker:
                     type: object
-                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      ingressRules:
+                        type: array
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      egressRules:
+                        type: array
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                   workerGroups:
                     type: array
                     items:
                       type: object
-                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        ingressRules:
+                          type: array
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        egressRules:
+                          type: array
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        groupName:
+                          type: string
+                      required:
+                      - groupName
               tlsOptions:
                 type: object
                 properties:
@@ -2190,15 +2224,49 @@ spec:
                     default: DenyAll
                   head:
                     type: object
-                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      ingressRules:
+                        type: array
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      egressRules:
+                        type: array
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                   worker:
                     type: object
-                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      ingressRules:
+                        type: array
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      egressRules:
+                        type: array
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                   workerGroups:
                     type: array
                     items:
                       type: object
-                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        ingressRules:
+                          type: array
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        egressRules:
+                          type: array
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        groupName:
+                          type: string
+                      required:
+                      - groupName
               tlsOptions:
                 type: object
                 properties:
@@ -2537,15 +2605,49 @@ spec:
                         default: DenyAll
                       head:
                         type: object
-                        x-kubernetes-preserve-unknown-fields: true
+                        properties:
+                          ingressRules:
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          egressRules:
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
                       worker:
                         type: object
-                        x-kubernetes-preserve-unknown-fields: true
+                        properties:
+                          ingressRules:
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          egressRules:
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
                       workerGroups:
                         type: array
                         items:
                           type: object
-                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            ingressRules:
+                              type: array
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            egressRules:
+                              type: array
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            groupName:
+                              type: string
+                          required:
+                          - groupName
                   tlsOptions:
                     type: object
                     properties:
@@ -2977,15 +3079,49 @@ spec:
                         default: DenyAll
                       head:
                         type: object
-                        x-kubernetes-preserve-unknown-fields: true
+                        properties:
+                          ingressRules:
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          egressRules:
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
                       worker:
                         type: object
-                        x-kubernetes-preserve-unknown-fields: true
+                        properties:
+                          ingressRules:
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          egressRules:
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
                       workerGroups:
                         type: array
                         items:
                           type: object
-                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            ingressRules:
+                              type: array
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            egressRules:
+                              type: array
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            groupName:
+                              type: string
+                          required:
+                          - groupName
                   tlsOptions:
                     type: object
                     properties:
@@ -4523,3 +4659,1287 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: rayservices.ray.io
+  labels:
+    app.kubernetes.io/name: gangline
+spec:
+  group: ray.io
+  scope: Namespaced
+  names:
+    kind: RayService
+    plural: rayservices
+    categories:
+    - all
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          spec:
+            type: object
+            properties:
+              rayClusterConfig:
+                type: object
+                properties:
+                  headGroupSpec:
+                    type: object
+                    properties:
+                      template:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        title: io.k8s.api.core.v1.PodTemplateSpec
+                      rayStartParams:
+                        type: object
+                        additionalProperties:
+                          type: string
+                      resources:
+                        type: object
+                        additionalProperties:
+                          type: string
+                      labels:
+                        type: object
+                        additionalProperties:
+                          type: string
+                      serviceType:
+                        type: string
+                      headService:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        title: io.k8s.api.core.v1.Service
+                      enableIngress:
+                        type: boolean
+                      ingressOptions:
+                        type: object
+                        properties:
+                          host:
+                            type: string
+                          path:
+                            type: string
+                          pathType:
+                            type: string
+                            enum:
+                            - Exact
+                            - ImplementationSpecific
+                            - Prefix
+                          tls:
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                    required:
+                    - template
+                  workerGroupSpecs:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        template:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          title: io.k8s.api.core.v1.PodTemplateSpec
+                        rayStartParams:
+                          type: object
+                          additionalProperties:
+                            type: string
+                        resources:
+                          type: object
+                          additionalProperties:
+                            type: string
+                        labels:
+                          type: object
+                          additionalProperties:
+                            type: string
+                        groupName:
+                          type: string
+                        replicas:
+                          type: integer
+                          format: int32
+                          default: 0
+                        minReplicas:
+                          type: integer
+                          format: int32
+                          default: 0
+                        maxReplicas:
+                          type: integer
+                          format: int32
+                          default: 2147483647
+                        numOfHosts:
+                          type: integer
+                          format: int32
+                          default: 1
+                        priority:
+                          type: integer
+                          format: int32
+                          default: 0
+                        idleTimeoutSeconds:
+                          type: integer
+                          format: int32
+                        suspend:
+                          type: boolean
+                        scaleStrategy:
+                          type: object
+                          properties:
+                            workersToDelete:
+                              type: array
+                              items:
+                                type: string
+                      required:
+                      - template
+                      - groupName
+                  rayVersion:
+                    type: string
+                  suspend:
+                    type: boolean
+                  managedBy:
+                    type: string
+                    x-kubernetes-validations:
+                    - rule: self == oldSelf
+                      message: is immutable
+                  headServiceAnnotations:
+                    type: object
+                    additionalProperties:
+                      type: string
+                  enableInTreeAutoscaling:
+                    type: boolean
+                  autoscalerOptions:
+                    type: object
+                    properties:
+                      version:
+                        type: string
+                        enum:
+                        - v1
+                        - v2
+                      idleTimeoutSeconds:
+                        type: integer
+                        minimum: 0
+                        format: int32
+                      upscalingMode:
+                        type: string
+                        enum:
+                        - Aggressive
+                        - Conservative
+                        - Default
+                      image:
+                        type: string
+                      imagePullPolicy:
+                        type: string
+                      command:
+                        type: array
+                        items:
+                          type: string
+                      args:
+                        type: array
+                        items:
+                          type: string
+                      resources:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        title: io.k8s.api.core.v1.ResourceRequirements
+                      securityContext:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        title: io.k8s.api.core.v1.SecurityContext
+                      env:
+                        type: array
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          title: io.k8s.api.core.v1.EnvVar
+                      envFrom:
+                        type: array
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          title: io.k8s.api.core.v1.EnvFromSource
+                      volumeMounts:
+                        type: array
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          title: io.k8s.api.core.v1.VolumeMount
+                  authOptions:
+                    type: object
+                    properties:
+                      mode:
+                        type: string
+                        enum:
+                        - disabled
+                        - token
+                      secretName:
+                        type: string
+                      enableK8sTokenAuth:
+                        type: boolean
+                  gcsFaultToleranceOptions:
+                    type: object
+                    properties:
+                      backend:
+                        type: string
+                        enum:
+                        - redis
+                        - rocksdb
+                      redisAddress:
+                        type: string
+                      redisUsername:
+                        type: object
+                        properties:
+                          value:
+                            type: string
+                          valueFrom:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            title: io.k8s.api.core.v1.EnvVarSource
+                      redisPassword:
+                        type: object
+                        properties:
+                          value:
+                            type: string
+                          valueFrom:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            title: io.k8s.api.core.v1.EnvVarSource
+                      externalStorageNamespace:
+                        type: string
+                      storage:
+                        type: object
+                        properties:
+                          claimName:
+                            type: string
+                          size:
+                            x-kubernetes-preserve-unknown-fields: true
+                          storageClassName:
+                            type: string
+                          accessModes:
+                            type: array
+                            items:
+                              type: string
+                          subPath:
+                            type: string
+                          deletionPolicy:
+                            type: string
+                            enum:
+                            - DeleteWithCluster
+                            - Retain
+                  upgradeStrategy:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        enum:
+                        - None
+                        - Recreate
+                  historyServerOptions:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  networkPolicy:
+                    type: object
+                    properties:
+                      mode:
+                        type: string
+                        enum:
+                        - DenyAll
+                        - DenyAllEgress
+                        - DenyAllIngress
+                        default: DenyAll
+                      head:
+                        type: object
+                        properties:
+                          ingressRules:
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          egressRules:
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                      worker:
+                        type: object
+                        properties:
+                          ingressRules:
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          egressRules:
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                      workerGroups:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            ingressRules:
+                              type: array
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            egressRules:
+                              type: array
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            groupName:
+                              type: string
+                          required:
+                          - groupName
+                  tlsOptions:
+                    type: object
+                    properties:
+                      enabled:
+                        type: boolean
+                required:
+                - headGroupSpec
+              serveConfigV2:
+                type: string
+              serveService:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                title: io.k8s.api.core.v1.Service
+              excludeHeadPodFromServeSvc:
+                type: boolean
+              upgradeStrategy:
+                type: object
+                properties:
+                  type:
+                    type: string
+                    enum:
+                    - NewCluster
+                    - NewClusterWithIncrementalUpgrade
+                    - None
+                  clusterUpgradeOptions:
+                    type: object
+                    properties:
+                      stepSizePercent:
+                        type: integer
+                        format: int32
+                      intervalSeconds:
+                        type: integer
+                        format: int32
+                      gatewayClassName:
+                        type: string
+                      maxSurgePercent:
+                        type: integer
+                        format: int32
+                        default: 100
+                    required:
+                    - stepSizePercent
+                    - intervalSeconds
+                    - gatewayClassName
+              rayClusterDeletionDelaySeconds:
+                type: integer
+                minimum: 0
+                format: int32
+              suspend:
+                type: boolean
+              managedBy:
+                type: string
+                x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: is immutable
+              serviceUnhealthySecondThreshold:
+                type: integer
+                format: int32
+              deploymentUnhealthySecondThreshold:
+                type: integer
+                format: int32
+            required:
+            - rayClusterConfig
+          status:
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: service status
+      type: string
+      jsonPath: .status.serviceStatus
+    - name: num serve endpoints
+      type: string
+      jsonPath: .status.numServeEndpoints
+  - name: v1alpha1
+    served: true
+    storage: false
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          spec:
+            type: object
+            properties:
+              rayClusterConfig:
+                type: object
+                properties:
+                  headGroupSpec:
+                    type: object
+                    properties:
+                      template:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        title: io.k8s.api.core.v1.PodTemplateSpec
+                      rayStartParams:
+                        type: object
+                        additionalProperties:
+                          type: string
+                      resources:
+                        type: object
+                        additionalProperties:
+                          type: string
+                      labels:
+                        type: object
+                        additionalProperties:
+                          type: string
+                      serviceType:
+                        type: string
+                      headService:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        title: io.k8s.api.core.v1.Service
+                      enableIngress:
+                        type: boolean
+                      ingressOptions:
+                        type: object
+                        properties:
+                          host:
+                            type: string
+                          path:
+                            type: string
+                          pathType:
+                            type: string
+                            enum:
+                            - Exact
+                            - ImplementationSpecific
+                            - Prefix
+                          tls:
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                    required:
+                    - template
+                  workerGroupSpecs:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        template:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          title: io.k8s.api.core.v1.PodTemplateSpec
+                        rayStartParams:
+                          type: object
+                          additionalProperties:
+                            type: string
+                        resources:
+                          type: object
+                          additionalProperties:
+                            type: string
+                        labels:
+                          type: object
+                          additionalProperties:
+                            type: string
+                        groupName:
+                          type: string
+                        replicas:
+                          type: integer
+                          format: int32
+                          default: 0
+                        minReplicas:
+                          type: integer
+                          format: int32
+                          default: 0
+                        maxReplicas:
+                          type: integer
+                          format: int32
+                          default: 2147483647
+                        numOfHosts:
+                          type: integer
+                          format: int32
+                          default: 1
+                        priority:
+                          type: integer
+                          format: int32
+                          default: 0
+                        idleTimeoutSeconds:
+                          type: integer
+                          format: int32
+                        suspend:
+                          type: boolean
+                        scaleStrategy:
+                          type: object
+                          properties:
+                            workersToDelete:
+                              type: array
+                              items:
+                                type: string
+                      required:
+                      - template
+                      - groupName
+                  rayVersion:
+                    type: string
+                  suspend:
+                    type: boolean
+                  managedBy:
+                    type: string
+                    x-kubernetes-validations:
+                    - rule: self == oldSelf
+                      message: is immutable
+                  headServiceAnnotations:
+                    type: object
+                    additionalProperties:
+                      type: string
+                  enableInTreeAutoscaling:
+                    type: boolean
+                  autoscalerOptions:
+                    type: object
+                    properties:
+                      version:
+                        type: string
+                        enum:
+                        - v1
+                        - v2
+                      idleTimeoutSeconds:
+                        type: integer
+                        minimum: 0
+                        format: int32
+                      upscalingMode:
+                        type: string
+                        enum:
+                        - Aggressive
+                        - Conservative
+                        - Default
+                      image:
+                        type: string
+                      imagePullPolicy:
+                        type: string
+                      command:
+                        type: array
+                        items:
+                          type: string
+                      args:
+                        type: array
+                        items:
+                          type: string
+                      resources:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        title: io.k8s.api.core.v1.ResourceRequirements
+                      securityContext:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        title: io.k8s.api.core.v1.SecurityContext
+                      env:
+                        type: array
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          title: io.k8s.api.core.v1.EnvVar
+                      envFrom:
+                        type: array
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          title: io.k8s.api.core.v1.EnvFromSource
+                      volumeMounts:
+                        type: array
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          title: io.k8s.api.core.v1.VolumeMount
+                  authOptions:
+                    type: object
+                    properties:
+                      mode:
+                        type: string
+                        enum:
+                        - disabled
+                        - token
+                      secretName:
+                        type: string
+                      enableK8sTokenAuth:
+                        type: boolean
+                  gcsFaultToleranceOptions:
+                    type: object
+                    properties:
+                      backend:
+                        type: string
+                        enum:
+                        - redis
+                        - rocksdb
+                      redisAddress:
+                        type: string
+                      redisUsername:
+                        type: object
+                        properties:
+                          value:
+                            type: string
+                          valueFrom:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            title: io.k8s.api.core.v1.EnvVarSource
+                      redisPassword:
+                        type: object
+                        properties:
+                          value:
+                            type: string
+                          valueFrom:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            title: io.k8s.api.core.v1.EnvVarSource
+                      externalStorageNamespace:
+                        type: string
+                      storage:
+                        type: object
+                        properties:
+                          claimName:
+                            type: string
+                          size:
+                            x-kubernetes-preserve-unknown-fields: true
+                          storageClassName:
+                            type: string
+                          accessModes:
+                            type: array
+                            items:
+                              type: string
+                          subPath:
+                            type: string
+                          deletionPolicy:
+                            type: string
+                            enum:
+                            - DeleteWithCluster
+                            - Retain
+                  upgradeStrategy:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        enum:
+                        - None
+                        - Recreate
+                  historyServerOptions:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  networkPolicy:
+                    type: object
+                    properties:
+                      mode:
+                        type: string
+                        enum:
+                        - DenyAll
+                        - DenyAllEgress
+                        - DenyAllIngress
+                        default: DenyAll
+                      head:
+                        type: object
+                        properties:
+                          ingressRules:
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          egressRules:
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                      worker:
+                        type: object
+                        properties:
+                          ingressRules:
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          egressRules:
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                      workerGroups:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            ingressRules:
+                              type: array
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            egressRules:
+                              type: array
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            groupName:
+                              type: string
+                          required:
+                          - groupName
+                  tlsOptions:
+                    type: object
+                    properties:
+                      enabled:
+                        type: boolean
+                required:
+                - headGroupSpec
+              serveConfigV2:
+                type: string
+              serveService:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                title: io.k8s.api.core.v1.Service
+              excludeHeadPodFromServeSvc:
+                type: boolean
+              upgradeStrategy:
+                type: object
+                properties:
+                  type:
+                    type: string
+                    enum:
+                    - NewCluster
+                    - NewClusterWithIncrementalUpgrade
+                    - None
+                  clusterUpgradeOptions:
+                    type: object
+                    properties:
+                      stepSizePercent:
+                        type: integer
+                        format: int32
+                      intervalSeconds:
+                        type: integer
+                        format: int32
+                      gatewayClassName:
+                        type: string
+                      maxSurgePercent:
+                        type: integer
+                        format: int32
+                        default: 100
+                    required:
+                    - stepSizePercent
+                    - intervalSeconds
+                    - gatewayClassName
+              rayClusterDeletionDelaySeconds:
+                type: integer
+                minimum: 0
+                format: int32
+              suspend:
+                type: boolean
+              managedBy:
+                type: string
+                x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: is immutable
+              serviceUnhealthySecondThreshold:
+                type: integer
+                format: int32
+              deploymentUnhealthySecondThreshold:
+                type: integer
+                format: int32
+            required:
+            - rayClusterConfig
+          status:
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: raycronjobs.ray.io
+  labels:
+    app.kubernetes.io/name: gangline
+spec:
+  group: ray.io
+  scope: Namespaced
+  names:
+    kind: RayCronJob
+    plural: raycronjobs
+    categories:
+    - all
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          spec:
+            type: object
+            properties:
+              schedule:
+                type: string
+              jobTemplate:
+                type: object
+                properties:
+                  entrypoint:
+                    type: string
+                  rayClusterSpec:
+                    type: object
+                    properties:
+                      headGroupSpec:
+                        type: object
+                        properties:
+                          template:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            title: io.k8s.api.core.v1.PodTemplateSpec
+                          rayStartParams:
+                            type: object
+                            additionalProperties:
+                              type: string
+                          resources:
+                            type: object
+                            additionalProperties:
+                              type: string
+                          labels:
+                            type: object
+                            additionalProperties:
+                              type: string
+                          serviceType:
+                            type: string
+                          headService:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            title: io.k8s.api.core.v1.Service
+                          enableIngress:
+                            type: boolean
+                          ingressOptions:
+                            type: object
+                            properties:
+                              host:
+                                type: string
+                              path:
+                                type: string
+                              pathType:
+                                type: string
+                                enum:
+                                - Exact
+                                - ImplementationSpecific
+                                - Prefix
+                              tls:
+                                type: array
+                                items:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - template
+                      workerGroupSpecs:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            template:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                              title: io.k8s.api.core.v1.PodTemplateSpec
+                            rayStartParams:
+                              type: object
+                              additionalProperties:
+                                type: string
+                            resources:
+                              type: object
+                              additionalProperties:
+                                type: string
+                            labels:
+                              type: object
+                              additionalProperties:
+                                type: string
+                            groupName:
+                              type: string
+                            replicas:
+                              type: integer
+                              format: int32
+                              default: 0
+                            minReplicas:
+                              type: integer
+                              format: int32
+                              default: 0
+                            maxReplicas:
+                              type: integer
+                              format: int32
+                              default: 2147483647
+                            numOfHosts:
+                              type: integer
+                              format: int32
+                              default: 1
+                            priority:
+                              type: integer
+                              format: int32
+                              default: 0
+                            idleTimeoutSeconds:
+                              type: integer
+                              format: int32
+                            suspend:
+                              type: boolean
+                            scaleStrategy:
+                              type: object
+                              properties:
+                                workersToDelete:
+                                  type: array
+                                  items:
+                                    type: string
+                          required:
+                          - template
+                          - groupName
+                      rayVersion:
+                        type: string
+                      suspend:
+                        type: boolean
+                      managedBy:
+                        type: string
+                        x-kubernetes-validations:
+                        - rule: self == oldSelf
+                          message: is immutable
+                      headServiceAnnotations:
+                        type: object
+                        additionalProperties:
+                          type: string
+                      enableInTreeAutoscaling:
+                        type: boolean
+                      autoscalerOptions:
+                        type: object
+                        properties:
+                          version:
+                            type: string
+                            enum:
+                            - v1
+                            - v2
+                          idleTimeoutSeconds:
+                            type: integer
+                            minimum: 0
+                            format: int32
+                          upscalingMode:
+                            type: string
+                            enum:
+                            - Aggressive
+                            - Conservative
+                            - Default
+                          image:
+                            type: string
+                          imagePullPolicy:
+                            type: string
+                          command:
+                            type: array
+                            items:
+                              type: string
+                          args:
+                            type: array
+                            items:
+                              type: string
+                          resources:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            title: io.k8s.api.core.v1.ResourceRequirements
+                          securityContext:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            title: io.k8s.api.core.v1.SecurityContext
+                          env:
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                              title: io.k8s.api.core.v1.EnvVar
+                          envFrom:
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                              title: io.k8s.api.core.v1.EnvFromSource
+                          volumeMounts:
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                              title: io.k8s.api.core.v1.VolumeMount
+                      authOptions:
+                        type: object
+                        properties:
+                          mode:
+                            type: string
+                            enum:
+                            - disabled
+                            - token
+                          secretName:
+                            type: string
+                          enableK8sTokenAuth:
+                            type: boolean
+                      gcsFaultToleranceOptions:
+                        type: object
+                        properties:
+                          backend:
+                            type: string
+                            enum:
+                            - redis
+                            - rocksdb
+                          redisAddress:
+                            type: string
+                          redisUsername:
+                            type: object
+                            properties:
+                              value:
+                                type: string
+                              valueFrom:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                                title: io.k8s.api.core.v1.EnvVarSource
+                          redisPassword:
+                            type: object
+                            properties:
+                              value:
+                                type: string
+                              valueFrom:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                                title: io.k8s.api.core.v1.EnvVarSource
+                          externalStorageNamespace:
+                            type: string
+                          storage:
+                            type: object
+                            properties:
+                              claimName:
+                                type: string
+                              size:
+                                x-kubernetes-preserve-unknown-fields: true
+                              storageClassName:
+                                type: string
+                              accessModes:
+                                type: array
+                                items:
+                                  type: string
+                              subPath:
+                                type: string
+                              deletionPolicy:
+                                type: string
+                                enum:
+                                - DeleteWithCluster
+                                - Retain
+                      upgradeStrategy:
+                        type: object
+                        properties:
+                          type:
+                            type: string
+                            enum:
+                            - None
+                            - Recreate
+                      historyServerOptions:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      networkPolicy:
+                        type: object
+                        properties:
+                          mode:
+                            type: string
+                            enum:
+                            - DenyAll
+                            - DenyAllEgress
+                            - DenyAllIngress
+                            default: DenyAll
+                          head:
+                            type: object
+                            properties:
+                              ingressRules:
+                                type: array
+                                items:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                              egressRules:
+                                type: array
+                                items:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                          worker:
+                            type: object
+                            properties:
+                              ingressRules:
+                                type: array
+                                items:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                              egressRules:
+                                type: array
+                                items:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                          workerGroups:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                ingressRules:
+                                  type: array
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                egressRules:
+                                  type: array
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                groupName:
+                                  type: string
+                              required:
+                              - groupName
+                      tlsOptions:
+                        type: object
+                        properties:
+                          enabled:
+                            type: boolean
+                    required:
+                    - headGroupSpec
+                  clusterSelector:
+                    type: object
+                    additionalProperties:
+                      type: string
+                  submissionMode:
+                    type: string
+                    enum:
+                    - K8sJobMode
+                    - HTTPMode
+                    - SidecarMode
+                    - InteractiveMode
+                    default: K8sJobMode
+                  jobId:
+                    type: string
+                  runtimeEnvYAML:
+                    type: string
+                  metadata:
+                    type: object
+                    additionalProperties:
+                      type: string
+                  entrypointNumCpus:
+                    type: number
+                  entrypointNumGpus:
+                    type: number
+                  entrypointResources:
+                    type: string
+                  submitterPodTemplate:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    title: io.k8s.api.core.v1.PodTemplateSpec
+                  submitterConfig:
+                    type: object
+                    properties:
+                      backoffLimit:
+                        type: integer
+                        format: int32
+                  suspend:
+                    type: boolean
+                  managedBy:
+                    type: string
+                    x-kubernetes-validations:
+                    - rule: self == oldSelf
+                      message: is immutable
+                  backoffLimit:
+                    type: integer
+                    format: int32
+                    default: 0
+                  activeDeadlineSeconds:
+                    type: integer
+                    format: int32
+                  preRunningDeadlineSeconds:
+                    type: integer
+                    minimum: 1
+                    format: int32
+                  shutdownAfterJobFinishes:
+                    type: boolean
+                  ttlSecondsAfterFinished:
+                    type: integer
+                    format: int32
+                    default: 0
+                  deletionStrategy:
+                    type: object
+                    properties:
+                      deletionRules:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            policy:
+                              type: string
+                              enum:
+                              - DeleteSelf
+                              - DeleteCluster
+                              - DeleteWorkers
+                              - DeleteNone
+                            condition:
+                              type: object
+                              properties:
+                                jobStatus:
+                                  type: string
+                                  enum:
+                                  - FAILED
+                                  - SUCCEEDED
+                                jobDeploymentStatus:
+                                  type: string
+                                  enum:
+                                  - Failed
+                                ttlSeconds:
+                                  type: integer
+                                  minimum: 0
+                                  format: int32
+                                  default: 0
+                          required:
+                          - policy
+                          - condition
+                      onSuccess:
+                        type: object
+                        properties:
+                          policy:
+                            type: string
+                            enum:
+                            - DeleteSelf
+                            - DeleteCluster
+                            - DeleteWorkers
+                            - DeleteNone
+                      onFailure:
+                        type: object
+                        properties:
+                          policy:
+                            type: string
+                            enum:
+                            - DeleteSelf
+                            - DeleteCluster
+                            - DeleteWorkers
+                            - DeleteNone
+              timeZone:
+                type: string
+              suspend:
+                type: boolean
+            required:
+            - schedule
+            - jobTemplate
+          status:
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: schedule
+      type: string
+      jsonPath: .spec.schedule
+    - name: timezone
+      type: string
+      jsonPath: .spec.timeZone
+    - name: last schedule
+      type: date
+      jsonPath: .status.lastScheduleTime
+    - name: age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: suspend
+      type: boolean
+      jsonPath: .spec.suspend
+    - name: reason
+      type: string
+      jsonPath: .status.reason

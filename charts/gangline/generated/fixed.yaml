@@ -234,6 +234,18 @@ items:
     - patch
     - watch
   - apiGroups:
+    - gateway.networking.k8s.io
+    resources:
+    - gateways
+    - httproutes
+    verbs:
+    - create
+    - delete
+    - get
+    - list
+    - patch
+    - watch
+  - apiGroups:
     - jobset.x-k8s.io
     resources:
     - jobsets
@@ -355,6 +367,7 @@ items:
     - networking.k8s.io
     resources:
     - ingresses
+    - networkpolicies
     verbs:
     - create
     - delete
@@ -392,16 +405,31 @@ items:
     - ray.io
     resources:
     - rayclusters/finalizers
+    - raycronjobs/finalizers
     - rayjobs/finalizers
+    - rayservices/finalizers
     verbs:
     - update
   - apiGroups:
     - ray.io
     resources:
     - rayclusters/status
+    - raycronjobs/status
     - rayjobs/status
+    - rayservices/status
     verbs:
     - patch
+  - apiGroups:
+    - ray.io
+    resources:
+    - raycronjobs
+    - rayservices
+    verbs:
+    - delete
+    - get
+    - list
+    - patch
+    - watch
   - apiGroups:
     - rbac.authorization.k8s.io
     resources:
@@ -555,6 +583,7 @@ items:
     verbs:
     - create
     - get
+    - update
 - apiVersion: rbac.authorization.k8s.io/v1
   kind: ClusterRole
   metadata:
@@ -638,7 +667,9 @@ items:
     - ray.io
     resources:
     - rayclusters
+    - raycronjobs
     - rayjobs
+    - rayservices
     verbs:
     - get
     - list
@@ -647,7 +678,9 @@ items:
     - ray.io
     resources:
     - rayclusters/status
+    - raycronjobs/status
     - rayjobs/status
+    - rayservices/status
     verbs:
     - get
   - apiGroups:
@@ -789,7 +822,9 @@ items:
     - ray.io
     resources:
     - rayclusters
+    - raycronjobs
     - rayjobs
+    - rayservices
     verbs:
     - create
     - delete
@@ -803,7 +838,9 @@ items:
     - ray.io
     resources:
     - rayclusters/status
+    - raycronjobs/status
     - rayjobs/status
+    - rayservices/status
     verbs:
     - get
   - apiGroups:
@@ -1033,7 +1070,9 @@ items:
     - ray.io
     resources:
     - rayclusters
+    - raycronjobs
     - rayjobs
+    - rayservices
     verbs:
     - create
     - delete
@@ -1047,7 +1086,9 @@ items:
     - ray.io
     resources:
     - rayclusters/status
+    - raycronjobs/status
     - rayjobs/status
+    - rayservices/status
     verbs:
     - get
   - apiGroups:
@@ -1218,7 +1259,9 @@ items:
     - ray.io
     resources:
     - rayclusters
+    - raycronjobs
     - rayjobs
+    - rayservices
     verbs:
     - list
     - watch

@@ -240,6 +240,126 @@ items:
   object:
     apiVersion: admissionregistration.k8s.io/v1
     metadata:
+      name: gangline-network-rules-only-if-you-may
+      labels:
+        app.kubernetes.io/name: gangline
+    kind: ValidatingAdmissionPolicy
+    spec:
+      failurePolicy: Fail
+      matchConstraints:
+        resourceRules:
+        - apiGroups:
+          - ray.io
+          apiVersions:
+          - '*'
+          resources:
+          - rayclusters
+          operations:
+          - CREATE
+          - UPDATE
+        - apiGroups:
+          - ray.io
+          apiVersions:
+          - '*'
+          resources:
+          - rayjobs
+          operations:
+          - CREATE
+          - UPDATE
+        - apiGroups:
+          - workload.codeflare.dev
+          apiVersions:
+          - '*'
+          resources:
+          - appwrappers
+          operations:
+          - CREATE
+          - UPDATE
+        - apiGroups:
+          - mcad.ibm.com
+          apiVersions:
+          - '*'
+          resources:
+          - appwrappers
+          operations:
+          - CREATE
+          - UPDATE
+        - apiGroups:
+          - gangline.dev
+          apiVersions:
+          - '*'
+          resources:
+          - jobarrays
+          operations:
+          - CREATE
+          - UPDATE
+        - apiGroups:
+          - ray.io
+          apiVersions:
+          - '*'
+          resources:
+          - rayservices
+          operations:
+          - CREATE
+          - UPDATE
+        - apiGroups:
+          - ray.io
+          apiVersions:
+          - '*'
+          resources:
+          - raycronjobs
+          operations:
+          - CREATE
+          - UPDATE
+        objectSelector: {}
+      matchConditions:
+      - name: if-0
+        expression: request.userInfo.username != 'system:serviceaccount:gangline-system:gangline'
+      variables:
+      - name: given
+        expression: ([dyn(object), dyn(object).?spec.?template.orValue({})] + dyn(object).?spec.?components.orValue([]).map(i,
+          i.?template.orValue({})) + dyn(object).?spec.?resources.?GenericItems.orValue([]).map(i,
+          i.?generictemplate.orValue({})) + dyn(object).?spec.?resources.?Items.orValue([]).map(i,
+          i.?template.orValue({}))).map(t, [t.?spec.?networkPolicy.orValue(false),
+          t.?spec.?rayClusterSpec.?networkPolicy.orValue(false), t.?spec.?rayClusterConfig.?networkPolicy.orValue(false),
+          t.?spec.?jobTemplate.?rayClusterSpec.?networkPolicy.orValue(false)].filter(p,
+          type(p) == map)).filter(some, size(some) > 0)
+      validations:
+      - expression: size(variables.given) == 0 || (oldObject != null && variables.given
+          == ([dyn(oldObject), dyn(oldObject).?spec.?template.orValue({})] + dyn(oldObject).?spec.?components.orValue([]).map(i,
+          i.?template.orValue({})) + dyn(oldObject).?spec.?resources.?GenericItems.orValue([]).map(i,
+          i.?generictemplate.orValue({})) + dyn(oldObject).?spec.?resources.?Items.orValue([]).map(i,
+          i.?template.orValue({}))).map(t, [t.?spec.?networkPolicy.orValue(false),
+          t.?spec.?rayClusterSpec.?networkPolicy.orValue(false), t.?spec.?rayClusterConfig.?networkPolicy.orValue(false),
+          t.?spec.?jobTemplate.?rayClusterSpec.?networkPolicy.orValue(false)].filter(p,
+          type(p) == map)).filter(some, size(some) > 0)) || authorizer.group('networking.k8s.io').resource('networkpolicies').namespace(request.namespace).check('create').allowed()
+        message: you may not create networkpolicies.networking.k8s.io here, so you
+          may not give a Ray cluster a networkPolicy
+        reason: Forbidden
+- when:
+  - mutating=false,deny=false
+  - mutating=false,deny=true
+  - mutating=true,deny=false
+  - mutating=true,deny=true
+  object:
+    apiVersion: admissionregistration.k8s.io/v1
+    metadata:
+      name: gangline-network-rules-only-if-you-may
+      labels:
+        app.kubernetes.io/name: gangline
+    kind: ValidatingAdmissionPolicyBinding
+    spec:
+      policyName: gangline-network-rules-only-if-you-may
+      validationActions:
+      - Deny
+- when:
+  - mutating=false,deny=false
+  - mutating=false,deny=true
+  - mutating=true,deny=false
+  - mutating=true,deny=true
+  object:
+    apiVersion: admissionregistration.k8s.io/v1
+    metadata:
       name: gangline-queued-jobs-start-suspended
       labels:
         app.kubernetes.io/name: gangline
@@ -663,6 +783,24 @@ items:
           - '*'
           resources:
           - jobarrays
+          operations:
+          - CREATE
+          - UPDATE
+        - apiGroups:
+          - ray.io
+          apiVersions:
+          - '*'
+          resources:
+          - rayservices
+          operations:
+          - CREATE
+          - UPDATE
+        - apiGroups:
+          - ray.io
+          apiVersions:
+          - '*'
+          resources:
+          - raycronjobs
           operations:
           - CREATE
           - UPDATE
@@ -1162,6 +1300,24 @@ items:
           - CREATE
           - UPDATE
         - apiGroups:
+          - ray.io
+          apiVersions:
+          - '*'
+          resources:
+          - rayservices
+          operations:
+          - CREATE
+          - UPDATE
+        - apiGroups:
+          - ray.io
+          apiVersions:
+          - '*'
+          resources:
+          - raycronjobs
+          operations:
+          - CREATE
+          - UPDATE
+        - apiGroups:
           - batch
           apiVersions:
           - '*'
@@ -1220,7 +1376,8 @@ items:
             == ''JAXJob'' || request.kind.kind == ''PaddleJob'' || request.kind.kind
             == ''AppWrapper'' || request.kind.kind == ''AppWrapper'' || request.kind.kind
             == ''AppWrapper'' || request.kind.kind == ''PodGang'' || request.kind.kind
-            == ''JobArray'' || request.kind.kind == ''CronJob'') && optional.of(dyn(object)).hasValue()
+            == ''JobArray'' || request.kind.kind == ''RayService'' || request.kind.kind
+            == ''RayCronJob'' || request.kind.kind == ''CronJob'') && optional.of(dyn(object)).hasValue()
             && oldObject == null && !(object.metadata.?ownerReferences.orValue([]).exists(owner,
             owner.?controller.orValue(false) && true) && (request.userInfo.username
             == ''system:kube-controller-manager'' || ''system:masters'' in request.userInfo.groups
@@ -1241,7 +1398,8 @@ items:
             == ''JAXJob'' || request.kind.kind == ''PaddleJob'' || request.kind.kind
             == ''AppWrapper'' || request.kind.kind == ''AppWrapper'' || request.kind.kind
             == ''AppWrapper'' || request.kind.kind == ''PodGang'' || request.kind.kind
-            == ''JobArray'' || request.kind.kind == ''CronJob'') && optional.of(dyn(object)).hasValue()
+            == ''JobArray'' || request.kind.kind == ''RayService'' || request.kind.kind
+            == ''RayCronJob'' || request.kind.kind == ''CronJob'') && optional.of(dyn(object)).hasValue()
             && oldObject != null && optional.of(dyn(oldObject)).?metadata.?annotations[?''gangline.dev/user''].hasValue()
             && !optional.of(dyn(object)).?metadata.?annotations[?''gangline.dev/user''].hasValue()
             ? ((optional.of(dyn(object)).?metadata.hasValue() ? [] : [JSONPatch{op:

@@ -22,6 +22,7 @@ from gangline.controller import Controller, Options
 from gangline.install import NAMESPACE
 from gangline.kube import Api, connect
 from gangline.launch.builder import Builder
+from gangline.launch.builders import RayService
 from gangline.launch.launching import launch
 from gangline.launch.project import Project
 from gangline.launch.shell import shell
@@ -93,8 +94,13 @@ class Cluster:
             raise GanglineError(f"submit takes one job, and this holds {count}; apply takes any objects.")
         return self._job(self._apply(documents, IfThere.REPLACE if replace else IfThere.REFUSE)[-1])
 
-    def apply(self, manifests: Mapping[str, Any] | _Place) -> list[Job]:
-        """Create or update any objects, such as queues, and return the jobs among them."""
+    def apply(self, manifests: Builder | Mapping[str, Any] | _Place) -> list[Job]:
+        """Create or update any objects, such as queues or a service, and return the jobs among them."""
+        if isinstance(manifests, RayService):
+            cargo = manifests.cargo()
+            return [
+                self._job(self._bridge.call(launch(self._api, manifests, cargo, self.namespace, update=True)))
+            ]
         return [self._job(each) for each in self._apply(_documents(manifests), IfThere.UPDATE) if each.kind]
 
     def job(self, name: str) -> Job:

@@ -16,7 +16,8 @@ from gangline.client import steering
 from gangline.client.applying import Applied
 from gangline.client.details import Details, answered, page, with_live_figures
 from gangline.client.entering import forwarded, running_rank, usual_port
-from gangline.client.following import Listener, follow
+from gangline.client.follower import Listener
+from gangline.client.following import follow
 from gangline.client.history import as_details, with_uid
 from gangline.client.output import Output, Wanted
 from gangline.client.wording import explanation
@@ -54,7 +55,7 @@ class Job:
         return self._meta.namespace
 
     def state(self) -> str:
-        """Waiting, Starting, Running, Suspended, Succeeded or Failed."""
+        """Waiting, Starting, Running, Suspended, Succeeded or Failed; and of a RayCronJob, Scheduled."""
         return self._bridge.call(answered(self._api, self._applied)).state.value
 
     def why(self) -> str:
@@ -140,7 +141,10 @@ class Job:
 
         async def opened() -> int:
             there = await running_rank(self._api, self._applied, rank)
-            far, complain = port or await usual_port(self._api, there), logging.getLogger("gangline").warning
+            far, complain = (
+                port or await usual_port(self._api, self._applied, there),
+                logging.getLogger("gangline").warning,
+            )
             return await stack.enter_async_context(
                 forwarded(self._api, self._applied, rank, far, local_port, complain)
             )

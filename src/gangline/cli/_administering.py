@@ -105,7 +105,7 @@ def controller(
     rules = Rules(patience, fair_sharing=fair_sharing)
     inside = "KUBERNETES_SERVICE_HOST" in os.environ and not (kubeconfig or os.environ.get("KUBECONFIG"))
     options = Options(
-        settings, rules, _served(kinds, allow, forbid), inside, dry_run, history_days, prometheus
+        settings, rules, _served(kinds, allow, forbid), inside, dry_run, history_days, prometheus, bool(kinds)
     )
     if prometheus and not prometheus.lower().startswith(("http://", "https://")):
         raise GanglineError("--prometheus takes a URL, as in http://prometheus.monitoring:9090")

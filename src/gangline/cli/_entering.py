@@ -73,7 +73,9 @@ def forward(
     *,
     inner: Annotated[
         int | None,
-        Argument(metavar="[PORT]", min=1, max=65535, help="The job's. By default Ray's dashboard."),
+        Argument(
+            metavar="[PORT]", min=1, max=65535, help="The job's. By default Serve's, or Ray's dashboard."
+        ),
     ] = None,
     port: Annotated[
         int | None, Option(min=0, max=65535, help="On loopback. By default the same; 0 takes a free one.")
@@ -91,10 +93,10 @@ def forward(
 
     async def serve(api: "Api", job: "Applied") -> None:
         target = await running_rank(api, job, rank)
-        far = inner or await usual_port(api, target)
+        far = inner or await usual_port(api, job, target)
         async with forwarded(api, job, rank, far, far if port is None else port, complain) as near:
             print(f"{'ray' if far == _RAY_CLIENT else 'http'}://127.0.0.1:{near}", flush=True)
-            if await wants_rays_token(api, target):
+            if await wants_rays_token(api, job, target, far):
                 title = f"{job.object.metadata.namespace}/{job}"
                 complain(f"Its token: gangline exec {title} -- printenv RAY_AUTH_TOKEN")
             await asyncio.Event().wait()

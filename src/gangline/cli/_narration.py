@@ -1,18 +1,27 @@
 """Telling how jobs get on. Their logs go to standard output, and all else to standard error."""
 
 import asyncio
+import contextlib
 import logging
 import sys
 import time
 from collections.abc import Sequence
+from functools import partial
+
+from msgspec.structs import replace
 
 from gangline.client.applying import Applied
-from gangline.client.following import CRASH_LOOP, Listener, Verdict, follow
+from gangline.client.entering import forwarded, running_rank, usual_port
+from gangline.client.follower import CRASH_LOOP, Listener, Verdict
+from gangline.client.following import follow
 from gangline.client.remarks import remarks
+from gangline.client.serve_logs import serve_logs
 from gangline.client.standstill import raise_at_standstill
 from gangline.kinds.array.api import JOB_ARRAY
+from gangline.kinds.ray.api import RAY_CRON_JOB, RAY_SERVICE
 from gangline.kube import Api
 from gangline.lifecycle.admission import NO_AUTOSCALER
+from gangline.model.errors import GanglineError
 from gangline.model.terminal import printable
 from gangline.scheduling import Cause
 
@@ -38,12 +47,38 @@ class Narrator:
         if not (jobs := [each for each in applied if each.kind]):
             self.say("There is no job among the manifests, so nothing to wait for.")
         self._several = len(jobs) > 1 or any(each.resource == JOB_ARRAY for each in jobs)
+
+        def tell(job: Applied, verdict: Verdict) -> None:
+            # A sandbox would end with the last verdict, and take these with it.
+            if self._temporary and verdict.good and job.is_a(RAY_SERVICE):
+                tasks.create_task(self._serve(api, job))
+            elif self._temporary and verdict.good and job.is_a(RAY_CRON_JOB):
+                self._progress(job, f"{verdict.message} It goes on until Ctrl-C.")
+                tasks.create_task(follow(api, [job], replace(listener, endless=True, verdict=self._verdict)))
+            else:
+                self._verdict(job, verdict)
+
+        listener = Listener(self._progress, self._log, tell)
         async with asyncio.TaskGroup() as tasks:
             watching = tasks.create_task(raise_at_standstill(api, jobs)) if self._temporary else None
-            verdicts = await follow(api, jobs, Listener(self._progress, self._log, self._verdict))
+            verdicts = await follow(api, jobs, listener)
             if watching:
                 watching.cancel()
         return all(each.good for each in verdicts)
+
+    async def _serve(self, api: Api, service: Applied) -> None:
+        port, say = (
+            await usual_port(api, service, await running_rank(api, service)),
+            partial(self._progress, service),
+        )
+        async with contextlib.AsyncExitStack() as stack:
+            try:
+                near = await stack.enter_async_context(forwarded(api, service, 0, port, port, say))
+            except GanglineError:  # That port is taken on this machine.
+                near = await stack.enter_async_context(forwarded(api, service, 0, port, 0, say))
+            say("serves until Ctrl-C, at:")
+            self._log(service, f"http://127.0.0.1:{near}")
+            await serve_logs(api, service, True, 0, partial(self._log, service))
 
     def _progress(self, job: Applied, message: str) -> None:
         message = message.replace(NO_AUTOSCALER, "") if self._temporary else message
@@ -59,6 +94,10 @@ class Narrator:
             self._progress(job, f"failed: {verdict.in_full}")
         elif job.finishes:
             self._progress(job, "succeeded")
+        elif job.is_a(RAY_CRON_JOB):
+            self._progress(job, verdict.message)
+        elif job.is_a(RAY_SERVICE):
+            self._progress(job, f"serves; `gangline forward {job}` brings it to this machine")
         elif self._temporary:
             self._progress(job, "is up, until this sandbox ends; `gangline up` starts one that stays")
         else:
@@ -69,6 +108,10 @@ class Narrator:
     def _outlook(self, job: Applied, verdict: Verdict) -> str:
         if not self._temporary and verdict.reason == CRASH_LOOP:
             return f"It goes on trying, and keeps its room meanwhile. `gangline cancel {job}` frees it."
+        if not self._temporary and job.is_a(RAY_SERVICE):
+            return (
+                f"It stays in the cluster, and what served before serves on. `gangline why {job}` tells more."
+            )
         if not self._temporary:
             return "It stays in the cluster, and starts if that changes."
         return "--nodes FILE gives the sandbox other nodes." if verdict.reason == Cause.NODES else ""

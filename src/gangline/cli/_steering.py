@@ -45,7 +45,9 @@ def resume(many: _Many, filters: Filters, place: Place) -> None:
     """Put suspended jobs back in line."""
     from gangline.client import steering
 
-    jobs = _chosen(many, filters, place, "resumed", unless=("Running", "Starting", "Succeeded", "Failed"))
+    jobs = _chosen(
+        many, filters, place, "resumed", unless=("Running", "Starting", "Scheduled", "Succeeded", "Failed")
+    )
     _do(jobs, partial(steering.suspend, suspended=False), "resumed", many.dry_run, place)
 
 

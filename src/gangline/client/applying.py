@@ -10,13 +10,14 @@ from msgspec import Struct
 from gangline.client.files import Document
 from gangline.client.installing import default_queue_in_force, in_time
 from gangline.client.job_files import files_of, give_files
+from gangline.client.rows import JobRow, job_row
 from gangline.client.spelling import check_spelling
 from gangline.client.users import who_am_i, with_user
 from gangline.kinds import KINDS, definitions, kind_of
 from gangline.kinds.array.api import JOB_ARRAY, ArrayStatus
 from gangline.kinds.builtin.table import TABLE
 from gangline.kube import Api, ApiError
-from gangline.lifecycle.kind import Kind
+from gangline.lifecycle.kind import JobKind, Kind
 from gangline.lifecycle.record import Record
 from gangline.model.association import Association
 from gangline.model.errors import Invalid, suggestion
@@ -46,6 +47,13 @@ class Applied(Struct, frozen=True):
     @property
     def finishes(self) -> bool:
         return not self.kind or self.kind.finishes(self.object)
+
+    def is_a(self, resource: Resource) -> bool:
+        """In any version."""
+        return str(self.resource) == str(resource)
+
+    async def row(self, api: Api) -> JobRow | None:
+        return job_row(workload) if (workload := await self.workload(api)) else None
 
     async def workload(self, api: Api) -> Object | None:
         meta = self.object.metadata
@@ -303,7 +311,13 @@ async def _put(
 def _leaving_suspend(manifest: Manifest, resource: Resource, stored: Manifest | None) -> Manifest:
     """With a queue label, `suspend: true` only says to wait for the queue, which may since have lifted it."""
     kind = kind_of(resource.api_version, resource.kind)
-    field = TABLE[resource].suspend_field if resource in TABLE else kind.suspend_field if kind else ()
+    field = (
+        TABLE[resource].suspend_field
+        if resource in TABLE
+        else kind.suspend_field
+        if isinstance(kind, JobKind)
+        else ()
+    )
     steps, patch = ("spec", *field), copy.deepcopy(manifest)
     if field and QUEUE_LABEL in (manifest["metadata"].get("labels") or ()):
         if (at(manifest, steps), at(stored, steps)) == (True, False):

@@ -1,14 +1,12 @@
-"""An array as one job: its row, and its tasks."""
+"""An array as one job: its row, and the type of its tasks."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from gangline.client.applying import Applied
 from gangline.client.rows import JobRow, State
 from gangline.kinds import kind_of
 from gangline.kinds.array.api import JOB_ARRAY, ArraySpec, ArrayStatus
-from gangline.kube import Api
-from gangline.model.association import Association
 from gangline.model.objects import Object
 from gangline.model.quantities import amounts, quantities, total
 from gangline.model.resources import Resource
@@ -20,18 +18,6 @@ def task_type(array: Applied) -> Resource | None:
     template = array.object.spec(ArraySpec).template
     kind = kind_of(str(template.get("apiVersion")), str(template.get("kind")))
     return kind.resource if kind else None
-
-
-async def tasks_of(api: Api, array: Applied) -> list[Applied]:
-    """Those that there are, by index."""
-    meta, resource = array.object.metadata, task_type(array)
-    if not resource:
-        return []
-    found = await api.items(
-        resource, Object, meta.namespace, {"labelSelector": Association(meta.namespace, meta.uid).selector}
-    )
-    own = (Applied(resource, each) for each in found if each.metadata.controlled_by(meta.uid))
-    return sorted(own, key=lambda each: (len(str(each)), str(each)))
 
 
 def tally(status: ArrayStatus) -> str:
@@ -60,16 +46,3 @@ def array_row(array: Object, tasks: Sequence[JobRow] = ()) -> JobRow:
         first_failure=status.first_failure,
         tasks=status.counts,
     )
-
-
-def with_arrays(rows: Iterable[JobRow], arrays: Iterable[Object]) -> tuple[list[JobRow], list[JobRow]]:
-    """The rows with one for each array in place of its tasks', and those."""
-    by_title = {
-        (each.metadata.namespace, f"{JOB_ARRAY.kind.lower()}/{each.metadata.name}"): each for each in arrays
-    }
-    tasks: dict[tuple[str, str], list[JobRow]] = {key: [] for key in by_title}
-    others: list[JobRow] = []
-    for row in rows:
-        tasks.get((row.namespace, row.owner), others).append(row)
-    folded = (array_row(array, tasks[key]) for key, array in by_title.items())
-    return [*others, *folded], [row for some in tasks.values() for row in some]

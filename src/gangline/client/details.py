@@ -9,10 +9,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gangline.client.applying import Applied
-from gangline.client.arrays import array_row
 from gangline.client.overview import overview
+from gangline.client.owners import OWNERS, owner_row, owner_type
 from gangline.client.rows import KEEPS_ROOM, JobRow, job_row
-from gangline.kinds.array.api import JOB_ARRAY, ArrayStatus
+from gangline.kinds.ray.layout import NODE_TYPE_LABEL, SERVE_LABEL
 from gangline.kube import Api, ApiError
 from gangline.lifecycle.record import NodeFault, PastAttempt, Record
 from gangline.lifecycle.slots import SlotRef
@@ -24,6 +24,7 @@ from gangline.model.resources import EVENT, POD
 from gangline.queues.api import WORKLOAD
 
 _TO_BE_ANSWERED = 15
+_SERVE_WORKER = {NODE_TYPE_LABEL: "worker", SERVE_LABEL: "true"}
 
 
 class PodRow(Struct, frozen=True, rename="camel"):
@@ -62,7 +63,7 @@ def details_of(workload: Object | None, pods: Sequence[Pod]) -> Details | None:
 async def answered(api: Api, job: Applied) -> JobRow:
     """Waits a little for a job that is new. It needs no right to read pods."""
     patience = time.monotonic() + _TO_BE_ANSWERED
-    while not (row := await _row(api, job)):
+    while not (row := await (owner_row(api, job) if owner_type(job) else job.row(api))):
         if await job.is_gone(api):
             raise GanglineError(f"{job} has been deleted.")
         if time.monotonic() > patience:
@@ -71,21 +72,18 @@ async def answered(api: Api, job: Applied) -> JobRow:
     return row
 
 
-async def _row(api: Api, job: Applied) -> JobRow | None:
-    if job.resource != JOB_ARRAY:
-        return job_row(workload) if (workload := await job.workload(api)) else None
-    array = await job.current(api)
-    return array_row(array) if array and array.status(ArrayStatus).state else None
-
-
 async def page(api: Api, job: Applied) -> Details:
     """All that `status` shows."""
     row = await with_live_figures(api, await answered(api, job))
-    if row.tasks:
+    if not has_a_workload(row):
         return Details(row, (), (), row.first_failure)
-    if not (stored := await details(api, row.namespace, row.uid)):
+    if not (stored := await details(api, row.namespace, row.stands_for or row.uid)):
         raise GanglineError(f"{job} has been deleted.")
     return replace(stored, job=row)
+
+
+def has_a_workload(row: JobRow) -> bool:
+    return bool(row.stands_for) or all(row.kind != each.kind for each in OWNERS)
 
 
 async def _without_a_workload(api: Api, job: Applied) -> str:
@@ -99,10 +97,14 @@ async def _without_a_workload(api: Api, job: Applied) -> str:
 
 async def with_live_figures(api: Api, row: JobRow) -> JobRow:
     """A waiting job's place in line and the room as it is now, if the user may read the whole cluster."""
-    if not row.reason or row.tasks:
+    if not row.reason or not has_a_workload(row):
         return row
     jobs = (await overview(api, row.namespace)).jobs
-    return with_keepers(next((each for each in jobs if each.uid == row.uid), row), jobs)
+    live = next((each for each in jobs if each.uid == (row.stands_for or row.uid)), row)
+    if row.stands_for:
+        figures = "place", "refusal", "as_of", "start", "cluster_queue"
+        live = replace(row, **{key: getattr(live, key) for key in figures})
+    return with_keepers(live, jobs)
 
 
 def with_keepers(row: JobRow, jobs: Iterable[JobRow]) -> JobRow:
@@ -129,6 +131,8 @@ def _pod_row(pod: Pod) -> PodRow:
     state, message = ("Ready", "") if pod.ready else pod.trouble()
     if pod.status.phase == "Succeeded":
         state, message = pod.status.phase, ""
+    elif pod.all_running and not pod.ready and _SERVE_WORKER.items() <= pod.metadata.labels.items():
+        state, message = "Idle", "It holds no replica, and so takes no requests."
     restarts = sum(each.restart_count for each in pod.status.container_statuses)
     node = pod.spec.node_name or (ref.node if ref else "")
     return PodRow(

@@ -18,18 +18,12 @@ from gangline.model.actions import SetStatus
 from gangline.model.errors import INVALID, GanglineError, some_of
 from gangline.model.objects import Manifest, Object, Wire
 from gangline.model.resources import CRD, DEPLOYMENT, Resource
+from gangline.model.rivals import Deployment
 from gangline.queues.api import GROUP as KUEUE
 
 _ADMISSION = "admissionregistration.k8s.io"
 _ENDPOINTS = Resource("discovery.k8s.io", "v1", "EndpointSlice", "endpointslices")
 _INSTALL = "Apply `gangline manifests`."
-_RIVALS = {
-    "KubeRay": r"kuberay[/-]operator",
-    "Kueue": r"kueue/kueue|kueue-controller",
-    "Kubeflow's training operator": r"training-operator",
-    "MCAD": r"mcad-controller",
-    "the AppWrapper controller": r"/appwrapper\b|appwrapper-controller|codeflare-operator",
-}
 
 
 async def examine(api: Api) -> list[Finding]:
@@ -131,14 +125,13 @@ async def _policies(api: Api) -> AsyncIterator[Finding]:
 
 
 async def _rivals(api: Api) -> AsyncIterator[Finding]:
-    for each in await api.items(DEPLOYMENT, dict):
-        meta, containers = each["metadata"], each["spec"]["template"]["spec"]["containers"]
-        marks = " ".join([meta["name"], *(container.get("image", "") for container in containers)])
-        rival = next((name for name, pattern in _RIVALS.items() if re.search(pattern, marks)), None)
-        if rival and each["spec"].get("replicas"):
-            stop = f"kubectl -n {meta['namespace']} scale deployment {meta['name']} --replicas=0"
-            problem = f"Deployment {meta['namespace']}/{meta['name']} looks like {rival}, and still runs."
-            yield Finding(problem, f"Leave its kinds out of --kinds, or stop it: {stop}")
+    for each in (each for each in await api.items(DEPLOYMENT, Deployment) if each.rival):
+        namespace, name = each.metadata.namespace, each.metadata.name
+        stop = f"kubectl -n {namespace} scale deployment {name} --replicas=0"
+        problem = f"Deployment {namespace}/{name} looks like {each.rival}, and still runs."
+        if left := [kind.resource.kind for kind in KINDS if kind.left_to == each.rival]:
+            problem += f" A controller that starts meanwhile leaves {' and '.join(left)} to it."
+        yield Finding(problem, f"Leave its kinds out of --kinds, or stop it: {stop}")
 
 
 async def _webhooks(api: Api) -> AsyncIterator[Finding]:

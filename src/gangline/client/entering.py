@@ -7,28 +7,33 @@ from collections.abc import AsyncIterator, Callable
 
 from gangline.client.applying import Applied
 from gangline.client.details import parts
+from gangline.client.owners import with_the_pods
 from gangline.client.ranks import Rank, listing, ranks_of
 from gangline.kinds.array.api import JOB_ARRAY
-from gangline.kinds.ray.api import RAY_CLUSTER, RAY_JOB
+from gangline.kinds.ray.api import RAY_CLUSTER, RAY_JOB, RAY_SERVICE
 from gangline.kinds.ray.auth import TOKEN_VARIABLE
-from gangline.kinds.ray.layout import CLUSTER_LABEL, DASHBOARD_PORT
+from gangline.kinds.ray.layout import CLUSTER_LABEL, DASHBOARD_PORT, SERVE_LABEL, SERVE_PORT
 from gangline.kube import Api
 from gangline.kube.streams import tunnel
+from gangline.model.association import JOB_LABEL
 from gangline.model.errors import GanglineError
 from gangline.model.objects import Meta, Object, at
+from gangline.model.pods import Pod
 from gangline.model.resources import POD
 from gangline.model.templates import variables_of
 
 
 async def running_rank(api: Api, job: Applied, number: int = 0, pod: str = "") -> Rank:
-    meta = await _with_the_pods(api, job)
+    meta = await _holder(api, await with_the_pods(api, job))
     if job.resource == JOB_ARRAY:
         raise GanglineError(f"{job} is an array. Name one of its tasks, as {meta.name}-INDEX.")
     ranks = [
         each for each in ranks_of((await parts(api, meta.namespace, meta.uid))[1]) if not each.pod.exited
     ]
     if not (running := [each for each in ranks if each.pod.container(each.container).state.running]):
-        raise GanglineError(f"{job} has no pod that runs; `gangline why {meta.name}` tells why.")
+        raise GanglineError(
+            f"{job} has no pod that runs; `gangline why {job.object.metadata.name}` tells why."
+        )
     for each in reversed(running):
         if each.pod.name == pod if pod else each.number == number:
             return each
@@ -36,9 +41,11 @@ async def running_rank(api: Api, job: Applied, number: int = 0, pod: str = "") -
     raise GanglineError(f"{job} has no {wanted} that runs, only {listing(running)}.")
 
 
-async def usual_port(api: Api, rank: Rank) -> int:
-    """Ray's dashboard, or the only port that the container declares."""
+async def usual_port(api: Api, job: Applied, rank: Rank) -> int:
+    """Serve's, Ray's dashboard, or the only port that the container declares."""
     meta = rank.pod.metadata
+    if job.is_a(RAY_SERVICE):
+        return _serve_port(rank.pod)
     if name := meta.labels.get(CLUSTER_LABEL):
         cluster = await api.get(RAY_CLUSTER, meta.namespace, name, Object)
         return int(
@@ -52,12 +59,33 @@ async def usual_port(api: Api, rank: Rank) -> int:
     return ports[0].container_port
 
 
-async def wants_rays_token(api: Api, rank: Rank) -> bool:
+def _serve_port(pod: Pod) -> int:
+    return next(
+        (each.container_port for each in pod.spec.containers[0].ports if each.name == "serve"), SERVE_PORT
+    )
+
+
+async def _pod_behind(api: Api, job: Applied, number: int, port: int) -> Pod:
+    """A service's requests go to a pod that its Service would send them to: the head, if that is one."""
+    pod = (await running_rank(api, job, number)).pod
+    if number or not job.is_a(RAY_SERVICE) or port != _serve_port(pod) or _takes_requests(pod):
+        return pod
+    others = (await parts(api, pod.metadata.namespace, pod.metadata.labels[JOB_LABEL]))[1]
+    return next(filter(_takes_requests, others), pod)
+
+
+def _takes_requests(pod: Pod) -> bool:
+    return pod.ready and pod.metadata.labels.get(SERVE_LABEL) == "true"
+
+
+async def wants_rays_token(api: Api, job: Applied, rank: Rank, port: int) -> bool:
+    if job.is_a(RAY_SERVICE) and port == _serve_port(rank.pod):
+        return False
     pod = await api.get(POD, rank.pod.metadata.namespace, rank.pod.name, dict)
     return bool(pod) and TOKEN_VARIABLE in variables_of(at(pod, ("spec", "containers", 0)))
 
 
-async def _with_the_pods(api: Api, job: Applied) -> Meta:
+async def _holder(api: Api, job: Applied) -> Meta:
     """A RayJob may only use a cluster."""
     meta, spec = job.object.metadata, job.object.spec(dict)
     name = at(spec, ("clusterSelector", CLUSTER_LABEL)) if job.resource == RAY_JOB else None
@@ -75,7 +103,7 @@ async def forwarded(
     async def carry(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with contextlib.closing(writer), contextlib.suppress(ConnectionError):
             try:
-                await tunnel(api, (await running_rank(api, job, number)).pod, port, reader, writer)
+                await tunnel(api, await _pod_behind(api, job, number, port), port, reader, writer)
             except GanglineError as error:
                 complain(str(error))
 

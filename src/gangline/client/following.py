@@ -1,69 +1,29 @@
 """Following jobs until each has ended, is ready for good, or can never start."""
 
 import asyncio
-import contextlib
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Sequence
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from gangline.client import wording
 from gangline.client.applying import Applied
 from gangline.client.arrays import array_row, tally, task_type
-from gangline.client.logs import MOST_STREAMS, Logs
-from gangline.client.ranks import Rank, ranks_of, speakers
+from gangline.client.follower import SILENCE, TO_BE_SURE, UNANSWERED, Follower, Listener, Verdict
+from gangline.client.owners import children_of, owner_type
+from gangline.client.rows import State
+from gangline.client.schedules import cron_row
+from gangline.client.services import is_settled, news_of
 from gangline.kinds.array.api import JOB_ARRAY, ArraySpec, ArrayStatus, indexes_in, task_name
-from gangline.kube import Api, Store, fill, watch
-from gangline.lifecycle.commands import DEACTIVATED, SUSPENDED
-from gangline.lifecycle.record import Phase, Record
-from gangline.model.association import Association
+from gangline.kinds.ray.api import RAY_CRON_JOB, RAY_SERVICE
+from gangline.kinds.ray.serving import status as conditions
+from gangline.kinds.ray.serving.api import ServiceStatus
+from gangline.kube import Api
+from gangline.lifecycle.commands import SUSPENDED
 from gangline.model.objects import Object
-from gangline.model.pod_failures import restarts_of
-from gangline.model.pods import Pod
-from gangline.model.resources import POD
-from gangline.queues.api import WORKLOAD
 
-CRASH_LOOP = "CrashLoop"
-
-_TO_BE_SURE = 2
-"""Seconds that a hopeless wait must last: the controller may see a job before the queue that came with it."""
-_SILENCE = 15
-_UNANSWERED = "no controller has answered yet; is `gangline controller` running?"
-_REFUSALS = 3
-_CRASHES = 3
 _TASKS_AT_ONCE = 32
-
-
-class Verdict(Struct, frozen=True):
-    good: bool
-    message: str
-    waits: bool = False
-    """Whether the job is still there, waiting."""
-    reason: str = ""
-    keeps: str = ""
-    first_failure: str = ""
-
-    @property
-    def in_full(self) -> str:
-        """With the first failure, unless the message has told it."""
-        return "\n".join([self.message, *wording.first_failure(self.first_failure, self.message)])
-
-
-class Listener(Struct, frozen=True):
-    progress: Callable[[Applied, str], None]
-    log: Callable[[Applied, str], None] | None
-    verdict: Callable[[Applied, Verdict], None]
-    endless: bool = False
-    """Whether to stay with a job that is suspended, or that is ready and never ends."""
-    until_ready: bool = False
-    """Whether to leave even a job that will end, once it is ready."""
-    ranks: Callable[[Sequence[Rank]], list[Rank]] | None = None
-    """Whose logs are read, if not the job's own."""
-    tail: int | None = None
+_PAUSE = 0.5
+_DELETED = Verdict(False, "It was deleted.")
 
 
 async def follow(api: Api, jobs: Sequence[Applied], listener: Listener) -> list[Verdict]:
@@ -73,10 +33,10 @@ async def follow(api: Api, jobs: Sequence[Applied], listener: Listener) -> list[
 
 
 async def _follow(api: Api, job: Applied, listener: Listener) -> Verdict:
-    if job.resource != JOB_ARRAY:
-        return await _Follower(api, job, listener).run()
-    verdict = await _follow_array(api, job, listener)
-    listener.verdict(job, verdict)
+    if not (owner := owner_type(job)):
+        return await Follower(api, job, listener).run()
+    ways = {JOB_ARRAY: _follow_array, RAY_SERVICE: _follow_service, RAY_CRON_JOB: _follow_schedule}
+    listener.verdict(job, verdict := await ways[owner](api, job, listener))
     return verdict
 
 
@@ -90,7 +50,7 @@ async def _follow_array(api: Api, array: Applied, listener: Listener) -> Verdict
             if resource and (
                 task := await api.get(resource, meta.namespace, task_name(meta.name, index), Object)
             ):
-                await _Follower(api, Applied(resource, task), quiet).run()
+                await Follower(api, Applied(resource, task), quiet).run()
 
     followed, told, hopeless, began = list[asyncio.Task[None]](), "", 0, time.monotonic()
     async with asyncio.TaskGroup() as tasks:
@@ -105,148 +65,51 @@ async def _follow_array(api: Api, array: Applied, listener: Listener) -> Verdict
                 )
             news = tally(status) + f". {status.message}" * (bool(status.message) and not status.running)
             if not status.state:
-                news = _UNANSWERED if time.monotonic() > began + _SILENCE else ""
+                news = UNANSWERED if time.monotonic() > began + SILENCE else ""
             if news != told:
                 listener.progress(array, told := news)
             hopeless = hopeless + 1 if status.hopeless and not (listener.endless and status.suspended) else 0
-            if hopeless > 2 * _TO_BE_SURE:
+            if hopeless > TO_BE_SURE / _PAUSE:
                 break
-            await asyncio.sleep(0.5)
+            await asyncio.sleep(_PAUSE)
         for each in followed:
             each.cancel()
-    return Verdict(False, status.message, True, status.reason) if found else Verdict(False, "It was deleted.")
+    return Verdict(False, status.message, True, status.reason) if found else _DELETED
 
 
-class _Follower:
-    def __init__(self, api: Api, job: Applied, listener: Listener) -> None:
-        self._api = api
-        self._job = job
-        self._listener = listener
-        self._meta = job.object.metadata
-        self._news = asyncio.Event()
-        self._pods = Store(Pod, lambda old, new: self._news.set())
-        self._workloads = Store(Object, self._take_workload)
-        self._record: Record | None = None
-        self._told: set[object] = set()
-        self._hopeless_since: float | None = None
-
-    async def run(self) -> Verdict:
-        namespace, began = self._meta.namespace, time.monotonic()
-        query = {"labelSelector": Association(namespace, self._meta.uid).selector}
-        async with asyncio.TaskGroup() as tasks:
-            stores: list[tuple[Any, Store[Any]]] = [(POD, self._pods), (WORKLOAD, self._workloads)]
-            for resource, store in stores:
-                await fill(self._api, resource, store, namespace, query)  # A lack of rights is an error.
-            watches = [tasks.create_task(watch(self._api, *each, namespace, query)) for each in stores]
-            logs = Logs(
-                self._api, tasks, partial(self._listener.log or print, self._job), tail=self._listener.tail
-            )
-            while True:
-                self._news.clear()
-                for occasion, message in self._progress(time.monotonic() - began):
-                    if occasion not in self._told:
-                        self._told.add(occasion)
-                        self._listener.progress(self._job, message)
-                self._read_on(logs)
-                if verdict := await self._verdict():
-                    break
-                with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._news.wait(), 1)
-            await fill(self._api, POD, self._pods, namespace, query)
-            while True:
-                self._read_on(logs)
-                await logs.close()
-                if not (logs.unread and self._record and self._record.outcome):
-                    break
-            for each in watches:
-                each.cancel()
-        self._listener.verdict(self._job, verdict)
-        return verdict
-
-    def _read_on(self, logs: Logs) -> None:
-        if not self._listener.log:
-            return
-        chosen = self._listener.ranks or partial(
-            speakers, or_first=self._listener.endless and not self._job.finishes
-        )
-        logs.follow(chosen(ranks_of(self._pods)), self._record.log if self._record else None)
-        if logs.unread and "unread" not in self._told:
-            self._told.add("unread")
-            self._listener.progress(
-                self._job, f"{MOST_STREAMS} logs are read at a time, and the others as those end"
-            )
-
-    def _take_workload(self, old: Object | None, new: Object | None) -> None:
-        if new and new.metadata.controlled_by(self._meta.uid):
-            self._record = Record.of(new.metadata)
-        self._news.set()
-
-    def _progress(self, elapsed: float) -> Iterator[tuple[object, str]]:
-        """What there is to say, each with a key under which it is said only once."""
-        if not (record := self._record):
-            if elapsed > _SILENCE:
-                yield "silence", _UNANSWERED
-            return
-        if record.outcome:
-            return
-        attempt = record.attempt.number
-        if record.grant:
-            nodes = Counter(
-                slot.node or "another scheduler's choice" for slot in record.slots() if slot.has_room
-            )
-            places = ", ".join(f"{node} ({count})" for node, count in sorted(nodes.items())[:8]) + ", …" * (
-                len(nodes) > 8
-            )
-            again = f", attempt {attempt}" * (attempt > 1)
-            yield (
-                ("placed", attempt),
-                f"placed{again}: {nodes.total()} pod{'s' * (nodes.total() != 1)} on {places or 'no node'}",
-            )
-        if record.failure and self._goes_on_after_a_failure():
-            yield "failure", f"first failure: {record.failure}"
-        if record.started:
-            yield ("whole", attempt), "all pods are ready"
-        if record.wait and (
-            not record.wait.hopeless or (self._listener.endless and record.phase is Phase.INACTIVE)
-        ):
-            yield (attempt, record.wait.message), f"waiting: {record.wait.message}"
-
-    def _goes_on_after_a_failure(self) -> bool:
-        """If not, the verdict is about to tell of it."""
-        crashed = any(each.last_state.terminated for pod in self._pods for each in pod.statuses)
-        return crashed or any(each.attempt > 1 and not each.pod.exited for each in ranks_of(self._pods))
-
-    async def _verdict(self) -> Verdict | None:
-        record = self._record
-        if record and record.outcome:
-            outcome = record.outcome
-            return Verdict(
-                outcome.succeeded, outcome.message, keeps=outcome.keeps, first_failure=record.failure
-            )
-        if not len(self._workloads) and await self._job.is_gone(self._api):
-            return Verdict(False, "It was deleted.")
-        if not record:
-            return None
-        if record.started and (
-            self._listener.until_ready or not (self._job.finishes or self._listener.endless)
-        ):
+async def _follow_service(api: Api, service: Applied, listener: Listener) -> Verdict:
+    """Until its present spec is the one that serves, so that an upgrade is waited for."""
+    told, stalled_for, began = "", 0.0, time.monotonic()
+    while found := await service.current(api):
+        if is_settled(found):
             return Verdict(True, "")
-        if (
-            record.phase is Phase.STARTING
-            and record.failure
-            and max(map(restarts_of, self._pods), default=0) >= _CRASHES
-        ):
-            return Verdict(False, f"It crashes at every start. {record.failure}", True, CRASH_LOOP)
-        eviction, wait = record.eviction, record.wait
-        if eviction and eviction.reason == "FailedCreate" and eviction.count >= _REFUSALS:
-            return Verdict(False, eviction.message, waits=True)
-        if not (wait and wait.hopeless) or (
-            self._listener.endless and wait.reason in (SUSPENDED, DEACTIVATED)
-        ):
-            self._hopeless_since = None
-            return None
-        self._hopeless_since = self._hopeless_since or time.monotonic()
-        if time.monotonic() - self._hopeless_since < _TO_BE_SURE:
-            return None
-        message = "\n".join(wait.refusal.lines()) if wait.refusal else wait.message
-        return Verdict(False, message, waits=True, reason=wait.reason)
+        status = found.status(ServiceStatus)
+        is_current = status.observed_generation == found.metadata.generation
+        news = next((message for reason, message in news_of(status) if reason), "") if is_current else ""
+        if not is_current and time.monotonic() > began + SILENCE:
+            news = UNANSWERED
+        stalled, suspended = status.said(conditions.STALLED), status.said(conditions.SUSPENDED)
+        stalled_for = stalled_for + _PAUSE if is_current and (stalled.holds or suspended.holds) else 0
+        if stalled_for > TO_BE_SURE:
+            return Verdict(False, news, True, stalled.reason or SUSPENDED)
+        if news and news != told and not stalled_for:
+            listener.progress(service, told := news)
+        await asyncio.sleep(_PAUSE)
+    return _DELETED
+
+
+async def _follow_schedule(api: Api, cron: Applied, listener: Listener) -> Verdict:
+    """Until it is known to be valid or, if `endless`, through each job that it makes."""
+    followed, began = set[str](), time.monotonic()
+    async with asyncio.TaskGroup() as tasks:
+        while found := await cron.current(api):
+            if (row := cron_row(found, ())).state is State.WAITING:
+                return Verdict(False, row.message, True, row.reason)
+            if not listener.endless and time.monotonic() > began + TO_BE_SURE:
+                return Verdict(True, row.message)
+            for job in (await children_of(api, cron))[-1:] if listener.endless else ():
+                if job.object.metadata.uid not in followed:
+                    followed.add(job.object.metadata.uid)
+                    tasks.create_task(Follower(api, job, listener).run())
+            await asyncio.sleep(TO_BE_SURE if listener.endless else _PAUSE)
+    return _DELETED

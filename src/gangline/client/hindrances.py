@@ -12,10 +12,10 @@ from gangline.install import ACCOUNT, LABELS, NAMESPACE
 from gangline.kinds.ray.layout import DASHBOARD_PORT, HEAD_GROUP
 from gangline.kube import Api
 from gangline.model.errors import some_of
-from gangline.model.network_policies import NETWORK_POLICY, End, NetworkPolicy, blocking
+from gangline.model.network_policies import End, NetworkPolicy, blocking
 from gangline.model.objects import Manifest, at, seconds_of
 from gangline.model.pods import Pod
-from gangline.model.resources import DEPLOYMENT, POD
+from gangline.model.resources import DEPLOYMENT, NETWORK_POLICY, POD
 from gangline.model.resources import NAMESPACE as NAMESPACES
 from gangline.queues.api import LOCAL_QUEUE
 

@@ -8,7 +8,7 @@ from gangline.controller import LEASE_NAME, shares_grant
 from gangline.install import NAMESPACE
 from gangline.kinds import KINDS
 from gangline.kube import Api
-from gangline.lifecycle.kind import JobKind, Kind
+from gangline.lifecycle.kind import Kind, PodlessKind
 from gangline.model.errors import Invalid
 from gangline.model.objects import Object, Wire
 from gangline.model.resources import LEASE
@@ -54,6 +54,6 @@ def unanswered(jobs: Iterable[tuple[Kind, Object]], workloads: Iterable[Object])
         try:
             if job.metadata.uid not in answered and not job.metadata.terminating:
                 if kind.serves(job) and not shares_grant(job, KINDS):
-                    yield from [job] if isinstance(kind, JobKind) or not job.status(dict) else ()
+                    yield from () if isinstance(kind, PodlessKind) and not kind.awaits_answer(job) else [job]
         except Invalid:
             continue

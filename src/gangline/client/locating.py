@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 
 from gangline.client.applying import Applied
-from gangline.client.arrays import tasks_of
+from gangline.client.owners import children_of, owner_type
 from gangline.controller import shares_grant
 from gangline.kinds import KINDS
 from gangline.kinds.array.api import JOB_ARRAY, ArrayStatus, indexes_in, task_name
@@ -110,7 +110,7 @@ async def namesakes(api: Api, namespace: str, name: str, but: str) -> list[Appli
     """The jobs of that name whose kinds a builder makes, but for one kind."""
     types = [
         each
-        for kind in ("Job", "PyTorchJob", "RayJob", "RayCluster", "JobArray")
+        for kind in ("Job", "PyTorchJob", "RayJob", "RayCluster", "RayService", "JobArray")
         if kind != but
         for each in types_called(kind)
     ]
@@ -123,7 +123,12 @@ async def jobs_of(api: Api, found: Applied) -> list[Applied]:
     if found.resource == JOB_ARRAY:
         active = indexes_in(found.object.status(ArrayStatus).active)
         names = {task_name(found.object.metadata.name, index) for index in active}
-        return [found, *(each for each in await tasks_of(api, found) if each.object.metadata.name in names)]
+        return [
+            found,
+            *(each for each in await children_of(api, found) if each.object.metadata.name in names),
+        ]
+    if owner_type(found):
+        return [found, *await children_of(api, found)]
     if found.resource not in OF_MANY_JOBS:
         return [found]
     pods = await listed(api, POD, found.object.metadata.namespace)

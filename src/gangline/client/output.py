@@ -7,14 +7,17 @@ from msgspec import Struct
 
 from gangline.client import claims
 from gangline.client.applying import Applied
-from gangline.client.arrays import tasks_of
 from gangline.client.claims import ClaimPath, Courier
 from gangline.client.details import parts
-from gangline.client.following import Listener, follow
+from gangline.client.follower import Listener
+from gangline.client.following import follow
 from gangline.client.kept_logs import kept_logs, read_kept
 from gangline.client.logs import last_lines_from_ray, log_lines, prefix
+from gangline.client.owners import children_of, with_the_pods
 from gangline.client.ranks import Rank, listing, ranks_of, speakers
+from gangline.client.serve_logs import may_read_serve_logs, serve_logs
 from gangline.kinds.array.api import JOB_ARRAY, ArrayStatus, indexes_in, task_name
+from gangline.kinds.ray.api import RAY_SERVICE
 from gangline.kube import Api
 from gangline.lifecycle.record import Record
 from gangline.model.errors import GanglineError
@@ -74,6 +77,9 @@ class Output:
 
     async def to_the_end(self, job: Applied) -> None:
         """Raises if the job cannot start. One that is suspended is waited for."""
+        if await self._of_serve(job, follow=True):
+            return
+        job = await with_the_pods(self._api, job) if job.is_a(RAY_SERVICE) else job
         wanted, record = self._wanted, await job.record(self._api)
         if record and (record.outcome or (wanted.attempt or record.try_number) < record.try_number):
             await self.so_far(job)
@@ -87,7 +93,7 @@ class Output:
                 raise _no_such_pod(job, ranks)
 
         def show(task: Applied, line: str) -> None:
-            self._show(line if job.resource != JOB_ARRAY else f"[{task.object.metadata.name}] {line}")
+            self._show(line if task is job else f"[{task.object.metadata.name}] {line}")
 
         chosen = partial(wanted.among, or_first=not job.finishes)
         listener = Listener(
@@ -108,6 +114,9 @@ class Output:
         if job.resource == JOB_ARRAY:
             await self._of_array(job)
             return
+        if await self._of_serve(job, follow=False):
+            return
+        job = await with_the_pods(self._api, job)
         meta, wanted = job.object.metadata, self._wanted
         workload, pods = await parts(self._api, meta.namespace, meta.uid)
         if not (record := Record.of(workload.metadata) if workload else None) or not record.attempt.number:
@@ -140,6 +149,16 @@ class Output:
         else:
             remedy = "With --log-dir, a job keeps them on a claim. `gangline status` shows how it ended."
             self._remark(f"Those pods of {job} are gone, and their logs with them. {remedy}")
+
+    async def _of_serve(self, job: Applied, follow: bool) -> bool:
+        """False if a pod's own log is to be shown. That has nothing of Serve's, which is in files."""
+        wanted = self._wanted
+        if not job.is_a(RAY_SERVICE) or wanted.rank is not None or wanted.pod or wanted.attempt:
+            return False
+        if not await may_read_serve_logs(self._api, job):
+            self._remark("This is its head's own log. Serve's takes the right to exec in its pods.")
+            return False
+        return await serve_logs(self._api, job, follow, wanted.tail, self._show)
 
     async def _from_pods(self, chosen: Sequence[Rank], ranks: Sequence[Rank]) -> None:
         wanted, printed = self._wanted, False
@@ -183,7 +202,7 @@ class Output:
 
     async def _of_array(self, array: Applied) -> None:
         """Its first task that has failed, or else all."""
-        tasks, name = await tasks_of(self._api, array), array.object.metadata.name
+        tasks, name = await children_of(self._api, array), array.object.metadata.name
         failed = [task_name(name, each) for each in indexes_in(array.object.status(ArrayStatus).failed)]
         first = next((each for each in tasks if each.object.metadata.name in failed[:1]), None)
         if first and not self._wanted.everything:

@@ -9,8 +9,11 @@ from msgspec import Struct, field
 from gangline.lifecycle.commands import DEACTIVATED, SUSPENDED
 from gangline.lifecycle.record import Record, Wait
 from gangline.model.errors import GanglineError
-from gangline.model.objects import Object, seconds_of
+from gangline.model.objects import Meta, Object, seconds_of
 from gangline.model.quantities import PODS, amounts, for_quota, quantities, times, total
+from gangline.model.resources import Resource
+from gangline.queues.api import QUEUE_LABEL
+from gangline.queues.policy import USER
 from gangline.scheduling import Refusal
 
 KEEPS_ROOM = "KeepsItsRoom"
@@ -22,6 +25,8 @@ class State(StrEnum):
     RUNNING = "Running"
     STARTING = "Starting"
     WAITING = "Waiting"
+    SCHEDULED = "Scheduled"
+    """Only of a RayCronJob."""
     SUSPENDED = "Suspended"
     SUCCEEDED = "Succeeded"
     FAILED = "Failed"
@@ -84,6 +89,8 @@ class JobRow(Struct, frozen=True, rename="camel"):
     """When it succeeded or failed."""
     time_limit: float | None = None
     """In seconds, while it waits, if the reader may work that out."""
+    stands_for: str = ""
+    """For a RayService: the UID of the cluster whose pods and place these are."""
 
     @property
     def title(self) -> str:
@@ -97,6 +104,14 @@ class JobRow(Struct, frozen=True, rename="camel"):
     def queue_name(self) -> str:
         """The one name that people are shown: the ClusterQueue's, where it is known."""
         return self.cluster_queue or self.queue
+
+
+def bare_row(resource: Resource, meta: Meta) -> JobRow:
+    """All that an object says of itself, with no Workload."""
+    queue, user = meta.labels.get(QUEUE_LABEL, ""), meta.annotations.get(USER, "")
+    owner = f"{meta.controller.kind.lower()}/{meta.controller.name}" if meta.controller else ""
+    identity = meta.namespace, meta.name, resource.kind, meta.uid
+    return JobRow(*identity, State.WAITING, queue, 0, 0, meta.created, 0, {}, user=user, owner=owner)
 
 
 def job_row(workload: Object) -> JobRow | None:

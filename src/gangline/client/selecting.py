@@ -1,5 +1,6 @@
 """Choosing many jobs: by their names' patterns, their labels, and how they stand."""
 
+import asyncio
 import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
@@ -8,16 +9,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gangline.client.applying import Applied
-from gangline.client.arrays import with_arrays
 from gangline.client.locating import jobs_in, listed, split_name, types_called
 from gangline.client.overview import in_order
-from gangline.client.rows import JobRow, State, readable_row
+from gangline.client.owners import OWNERS, owner_type, with_owners
+from gangline.client.rows import JobRow, State, bare_row, readable_row
 from gangline.client.users import who_am_i
-from gangline.kinds.array.api import JOB_ARRAY
 from gangline.kube import Api
 from gangline.model.errors import Invalid, suggestion
-from gangline.queues.api import QUEUE_LABEL, WORKLOAD
-from gangline.queues.policy import USER
+from gangline.queues.api import WORKLOAD
 
 
 class Selection(Struct, frozen=True):
@@ -55,8 +54,12 @@ class Selection(Struct, frozen=True):
 async def selected_rows(
     api: Api, namespace: str, selection: Selection, rows: Sequence[JobRow]
 ) -> list[JobRow]:
-    """An array stands for its tasks, which are chosen only by a pattern that does not choose it."""
-    rows, tasks = with_arrays(rows, [each.object for each in await listed(api, JOB_ARRAY, namespace)])
+    """What an owner stands for, as an array for its tasks, only a pattern chooses that does not choose it."""
+    lists = await asyncio.gather(*(listed(api, each, namespace) for each in OWNERS))
+    owners = {
+        key: [each.object for each in some if each.kind] for key, some in zip(OWNERS, lists, strict=True)
+    }
+    rows, folded = with_owners(rows, owners)
     user, states = await who_am_i(api) if selection.mine else selection.user, selection.wanted_states
     labelled = selection.selector and {
         e.object.metadata.uid for e in await jobs_in(api, namespace, selection.selector)
@@ -82,8 +85,8 @@ async def selected_rows(
             and (not states or row.state in states)
         )
 
-    arrays = {(row.namespace, row.title) for row in rows if row.tasks and is_named(row)}
-    apart = (row for row in tasks if patterns and (row.namespace, row.owner) not in arrays)
+    named = {(row.namespace, row.title) for row in rows if is_named(row)}
+    apart = (row for row in folded if patterns and (row.namespace, row.owner) not in named)
     return in_order(filter(holds, (*rows, *apart)))
 
 
@@ -102,17 +105,9 @@ async def selected_jobs(api: Api, namespace: str, selection: Selection) -> list[
         row.uid: row for each in await listed(api, WORKLOAD, namespace) if (row := readable_row(each.object))
     }
     rows = [
-        stored.get(each.object.metadata.uid) or _unanswered(each)
+        stored.get(each.object.metadata.uid) or bare_row(each.resource, each.object.metadata)
         for each in jobs
-        if each.resource != JOB_ARRAY
+        if not owner_type(each)
     ]
     chosen = {row.uid: row for row in await selected_rows(api, namespace, selection, rows)}
     return [(each, chosen[uid]) for each in jobs if (uid := each.object.metadata.uid) in chosen]
-
-
-def _unanswered(job: Applied) -> JobRow:
-    meta = job.object.metadata
-    identity = meta.namespace, meta.name, job.resource.kind, meta.uid
-    queue, user = meta.labels.get(QUEUE_LABEL, ""), meta.annotations.get(USER, "")
-    owner = f"{meta.controller.kind.lower()}/{meta.controller.name}" if meta.controller else ""
-    return JobRow(*identity, State.WAITING, queue, 0, 0, meta.created, 0, {}, user=user, owner=owner)

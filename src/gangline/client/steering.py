@@ -7,6 +7,7 @@ from gangline.client.locating import OF_MANY_JOBS, jobs_of
 from gangline.health.api import NODE_HEALTH, NodeHealth
 from gangline.kinds.array.api import JOB_ARRAY, ArrayStatus
 from gangline.kinds.pods.api import POD_GANG
+from gangline.kinds.ray.api import RAY_SERVICE
 from gangline.kube import Api, ApiError
 from gangline.lifecycle.record import Record
 from gangline.lifecycle.terms import GIVEN_PRIORITY
@@ -100,7 +101,7 @@ async def _waiting(api: Api, found: Applied) -> list[tuple[Applied, Object | Non
     waiting = [
         job for job, each in zip(jobs, records, strict=True) if not (each and (each.grant or each.outcome))
     ]
-    if not waiting:
+    if not waiting or (found.is_a(RAY_SERVICE) and jobs[1:] and not waiting[1:]):
         raise GanglineError(
             f"{found} does not wait. A job keeps the queue and priority with which it started."
         )

@@ -2,14 +2,16 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 from gangline.client.details import parts
-from gangline.client.overview import Overview, of_cluster, of_namespaces
+from gangline.client.overview import Overview, in_order, of_cluster, of_namespaces
+from gangline.client.owners import with_owners
 from gangline.client.rows import JobRow, readable_row
 from gangline.controller import Survey
 from gangline.kinds import KINDS
+from gangline.kinds.ray.api import RAY_CRON_JOB, RAY_SERVICE, is_ours
 from gangline.kube import Api, ApiError, Store, fill, watch
 from gangline.model.objects import Object
 from gangline.model.pods import Pod
@@ -74,7 +76,10 @@ class Watched:
 
     def namespaces(self) -> set[str]:
         """Those that have a job or a queue."""
-        return {*self._rows, *(each.metadata.namespace for each in self.every(LOCAL_QUEUE))}
+        others = (
+            each for resource in (LOCAL_QUEUE, RAY_SERVICE, RAY_CRON_JOB) for each in self.every(resource)
+        )
+        return {*self._rows, *(each.metadata.namespace for each in others)}
 
     def whole(self, namespace: str | None) -> Overview:
         assert self.survey
@@ -91,13 +96,26 @@ class Watched:
             [each for each in self.every(FORECAST) if each.metadata.namespace in forecasts_in],
         )
 
+    def with_owners(self, rows: Iterable[JobRow], namespaces: Collection[str] | None) -> list[JobRow]:
+        """With the services and schedules of these namespaces, or of all. An array's tasks stay apart."""
+        owners = {
+            resource: [
+                each
+                for each in self.every(resource)
+                if (namespaces is None or each.metadata.namespace in namespaces) and is_ours(each)
+            ]
+            for resource in (RAY_SERVICE, RAY_CRON_JOB)
+        }
+        return in_order(with_owners(rows, owners)[0])
+
     async def parts(self, job: JobRow, with_pods: bool) -> tuple[Object | None, list[Pod]]:
         """The job's Workload and pods."""
+        uid = job.stands_for or job.uid
         if not self.survey and with_pods:
-            return await parts(self._api, job.namespace, job.uid)
-        workloads = self.survey.caches[WORKLOAD].indexed(job.uid) if self.survey else self.every(WORKLOAD)
-        pods = self.survey.caches[POD].indexed(job.uid) if self.survey and with_pods else []
+            return await parts(self._api, job.namespace, uid)
+        workloads = self.survey.caches[WORKLOAD].indexed(uid) if self.survey else self.every(WORKLOAD)
+        pods = self.survey.caches[POD].indexed(uid) if self.survey and with_pods else []
         # A label or an owner may be forged, but not a namespace.
         own = (each for each in workloads if each.metadata.namespace == job.namespace)
-        workload = next((each for each in own if each.metadata.controlled_by(job.uid)), None)
+        workload = next((each for each in own if each.metadata.controlled_by(uid)), None)
         return workload, [each for each in pods if each.metadata.namespace == job.namespace]

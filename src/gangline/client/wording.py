@@ -22,6 +22,8 @@ def explanation(job: JobRow) -> Iterator[str]:
         case State.RUNNING | State.STARTING:
             doing = "has run for" if job.state is State.RUNNING else "has been starting for"
             yield f"{job.name} {doing} {span}, with {job.pods} pod{'s' * (job.pods != 1)}, in {queue}."
+        case State.SCHEDULED:
+            yield f"{job.name} makes its jobs on a schedule, in {queue}."
         case State.SUSPENDED:
             yield f"{job.name} is not in line."
         case State.CANCELLED:

@@ -26,7 +26,7 @@ from gangline.controller._pod_requests import PodRequests
 from gangline.controller._quarantines import Quarantines
 from gangline.controller._queue_statuses import QueueStatuses
 from gangline.controller._retention import expire
-from gangline.controller._serving import pod_groups, servable
+from gangline.controller._serving import pod_groups, servable, unrivalled
 from gangline.controller._tracking import Key, Tracker
 from gangline.controller._trial import trial_ask
 from gangline.controller._usage import UsageLog
@@ -70,6 +70,8 @@ class Options(Struct, frozen=True):
     history_days: int = 30
     prometheus: str = ""
     """The URL of one that has DCGM's metrics."""
+    kinds_named: bool = False
+    """Whether an administrator has chosen the kinds, which are then served whoever else runs."""
 
 
 class Controller:
@@ -110,6 +112,8 @@ class Controller:
         self._kinds = await servable(self._api, self._options.kinds)
         if missing := {str(kind.resource) for kind in self._options.kinds} - set(map(str, self._kinds)):
             log.warning("Not serving %s: their CRDs are not installed", ", ".join(sorted(missing)))
+        if not self._options.kinds_named and not self._dry_run:
+            self._kinds = await unrivalled(self._api, self._kinds)
         children = [EVENT, *(each for kind in self._kinds.values() for each in kind.watches)]
         children += await pod_groups(self._api, self._options.settings.gang_scheduler)
         self._caches = Caches(

@@ -1,5 +1,6 @@
 """Which of the kinds a cluster can be served."""
 
+import logging
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
@@ -8,9 +9,12 @@ from gangline.kube import Api
 from gangline.lifecycle.kind import Kind
 from gangline.model.errors import GanglineError
 from gangline.model.objects import Object
-from gangline.model.resources import Resource
+from gangline.model.resources import DEPLOYMENT, Resource
+from gangline.model.rivals import Deployment
 from gangline.queues.api import WORKLOAD
 from gangline.queues.podgroups import backend_for
+
+log = logging.getLogger(__name__)
 
 K = TypeVar("K", bound=Kind)
 
@@ -25,7 +29,21 @@ async def servable(api: Api, kinds: Sequence[K]) -> dict[Resource, K]:
     for kind in kinds:
         if kind.resource in present:
             chosen.setdefault(str(kind.resource), kind)
-    return {kind.resource: kind for kind in chosen.values()}
+    served = [kind.resource for kind in chosen.values()]
+    return {kind.resource: kind.among(served) for kind in chosen.values()}
+
+
+async def unrivalled(api: Api, kinds: dict[Resource, K]) -> dict[Resource, K]:
+    """Without those that are left to another operator which runs, so that an upgrade takes nothing over."""
+    if not any(kind.left_to for kind in kinds.values()):
+        return kinds
+    rivals = {each.rival: each.metadata for each in await api.items(DEPLOYMENT, Deployment) if each.rival}
+    for kind in (kind for kind in kinds.values() if kind.left_to in rivals):
+        where = f"{rivals[kind.left_to].namespace}/{rivals[kind.left_to].name}"
+        remedy = "Stop that and restart this controller, or name the kind in --kinds"
+        log.warning("Leaving %s to %s, which runs as %s. %s", kind.resource.kind, kind.left_to, where, remedy)
+    served = [resource for resource, kind in kinds.items() if kind.left_to not in rivals]
+    return {resource: kinds[resource].among(served) for resource in served}
 
 
 async def pod_groups(api: Api, gang_scheduler: str) -> list[Resource]:

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 import msgspec
 
 from gangline.lifecycle.decide import decide
-from gangline.lifecycle.kind import JobKind, Kind
+from gangline.lifecycle.job import Job
+from gangline.lifecycle.kind import Kind, PodlessKind
 from gangline.lifecycle.record import Wait
 from gangline.lifecycle.world import World
-from gangline.model.actions import Create
 from gangline.model.errors import INVALID, Invalid
 from gangline.model.objects import Head, Manifest, Object, Owner, at, read, timestamp
 from gangline.model.resources import POD
@@ -18,7 +18,7 @@ from gangline.scheduling import Ask
 def trial_ask(
     manifest: Manifest, namespace: str, uid: str, kinds: Iterable[Kind], world: World
 ) -> Ask | Wait:
-    """Or why it would not ask. For an array, that of its first task. Nothing that is decided is done."""
+    """Or why it would not ask. For an owner, that of its first job. Nothing decided is done."""
     try:
         head = read(manifest, Head)
         like = Owner(head.api_version, head.kind, "", "")
@@ -40,13 +40,12 @@ def trial_ask(
         )
         if not kind.serves(job):
             return _obstacle("Gangline would not queue it.")
+        if isinstance(kind, PodlessKind) and (first := kind.first_job(Job.of(kind.resource, job, world))):
+            typed = {"apiVersion": first.resource.api_version, "kind": first.resource.kind}
+            return trial_ask({**first.manifest, **typed}, namespace, uid, kinds, world)
     except Invalid as error:
         return _obstacle(f"{error}.")
     decision = decide(kind, job, world)
-    if not isinstance(kind, JobKind):
-        for task in (each for each in decision.effects if isinstance(each, Create)):
-            typed = {"apiVersion": task.resource.api_version, "kind": task.resource.kind}
-            return trial_ask({**task.manifest, **typed}, namespace, uid, kinds, world)
     if decision.ask:
         return decision.ask
     wait = decision.record.wait if decision.record else None

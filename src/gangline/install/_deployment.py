@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from gangline.lifecycle import placeholders
+from gangline.model.names import CONTROLLER_LABELS, CONTROLLER_NAMESPACE
 from gangline.model.objects import Manifest
 from gangline.model.pod_specs import PREFERRED
 
-NAMESPACE = "gangline-system"
+NAMESPACE = CONTROLLER_NAMESPACE
 ACCOUNT = "gangline"
 IMAGE = f"gangline:{version('gangline')}"
-LABELS = {"app.kubernetes.io/name": "gangline"}
+LABELS = CONTROLLER_LABELS
 
 _PORT = 8080
 _PRIORITY_CLASS = "gangline-controller"

@@ -10,12 +10,13 @@ from gangline.kinds import KINDS
 from gangline.kinds.appwrapper import GROUPS
 from gangline.kinds.array.api import JOB_ARRAY
 from gangline.kinds.builtin.table import JOB_SET, LEADER_WORKER_SET
+from gangline.kinds.ray.api import RAY_CLUSTER
 from gangline.lifecycle.kind import Kind
 from gangline.lifecycle.pod_sets import GATE, POD_SET_LABEL
 from gangline.lifecycle.slots import SLOT_ANNOTATION
 from gangline.model.association import JOB_LABEL
 from gangline.model.objects import Manifest
-from gangline.model.resources import DEPLOYMENT, JOB, POD, STATEFUL_SET, Resource
+from gangline.model.resources import DEPLOYMENT, JOB, NETWORK_POLICY, POD, STATEFUL_SET, Resource
 from gangline.queues.api import CLOSED_UNTIL, QUEUE_LABEL
 
 _ITEMS = (
@@ -23,6 +24,7 @@ _ITEMS = (
     ("resources.?GenericItems", "generictemplate"),
     ("resources.?Items", "template"),
 )
+_RAY_CLUSTERS = ("", ".?rayClusterSpec", ".?rayClusterConfig", ".?jobTemplate.?rayClusterSpec")
 _HOW_TO_QUEUE = f"`schedulingGates: [{{name: {GATE}}}]`"
 
 
@@ -37,6 +39,7 @@ def policies(
     return [
         *_no_way_up(wrappable),
         *(policy for kind in kinds if kind.resource == JOB_ARRAY for policy in _own_tasks(kind.watches)),
+        *_own_network_rules(kinds),
         *_queued_jobs(),
         *_queue_labels(of_pods, bool(mutating)),
         *_grants_on_pods(),
@@ -49,10 +52,6 @@ def policies(
 def _no_way_up(wrappable: Sequence[Resource]) -> list[Manifest]:
     """The controller makes a wrapper's items with its own rights, so the author must have them too."""
 
-    def templates(of: str) -> str:
-        lists = (f"{of}.?spec.?{path}.orValue([]).map(i, i.?{field}.orValue({{}}))" for path, field in _ITEMS)
-        return " + ".join(lists)
-
     def may_create(each: Resource) -> str:
         return f"!('{each.group}/{each.kind}' in variables.kinds) || {_may_create(each.group, each.plural)}"
 
@@ -60,8 +59,8 @@ def _no_way_up(wrappable: Sequence[Resource]) -> list[Manifest]:
     group = "(t.apiVersion.contains('/') ? t.apiVersion.split('/')[0] : '')"
     allowed = [f"{each.group}/{each.kind}" for each in wrappable]
     variables = {
-        "items": templates("object"),
-        "edited": f"oldObject == null || variables.items != {templates('oldObject')}",
+        "items": _items("object"),
+        "edited": f"oldObject == null || variables.items != {_items('oldObject')}",
         "kinds": f"variables.items.filter(t, variables.edited && {typed}).map(t, {group} + '/' + t.kind)",
         "unlisted": f"variables.kinds.filter(k, !(k in {allowed}))",
     }
@@ -90,6 +89,39 @@ def _own_tasks(kinds: Sequence[Resource]) -> list[Manifest]:
         for each in kinds
     }
     return cel.validating("array-only-what-you-may-create", [JOB_ARRAY], rules) if rules else []
+
+
+def _items(wrapper: str) -> str:
+    return " + ".join(
+        f"{wrapper}.?spec.?{path}.orValue([]).map(i, i.?{field}.orValue({{}}))" for path, field in _ITEMS
+    )
+
+
+def _own_network_rules(kinds: Sequence[Kind]) -> list[Manifest]:
+    """And for a Ray cluster's NetworkPolicies, whose rules could open what an administrator's have closed."""
+
+    def given(of: str) -> str:
+        holders = f"[dyn({of}), dyn({of}).?spec.?template.orValue({{}})] + {_items(f'dyn({of})')}"
+        found = ", ".join(f"t.?spec{path}.?networkPolicy.orValue(false)" for path in _RAY_CLUSTERS)
+        return f"({holders}).map(t, [{found}].filter(p, type(p) == map)).filter(some, size(some) > 0)"
+
+    holding = (RAY_CLUSTER.group, *GROUPS)
+    resources = {
+        str(e.resource): e.resource for e in kinds if e.resource.group in holding or e.resource == JOB_ARRAY
+    }
+    kept = f"oldObject != null && variables.given == {given('oldObject')}"
+    allowed = _may_create(NETWORK_POLICY.group, NETWORK_POLICY.plural)
+    remedy = f"you may not create {NETWORK_POLICY} here, so you may not give a Ray cluster a networkPolicy"
+    rules = {f"size(variables.given) == 0 || ({kept}) || {allowed}": remedy}
+    if not any(kind.resource == RAY_CLUSTER for kind in kinds):
+        return []
+    return cel.validating(
+        "network-rules-only-if-you-may",
+        resources.values(),
+        rules,
+        only=[NOT_THE_CONTROLLER],
+        variables={"given": given("object")},
+    )
 
 
 def _may_create(group: str, plural: str) -> str:

@@ -44,7 +44,7 @@ def rights(kinds: Sequence[Kind]) -> list[Manifest]:
         _role("gangline-controller", _controllers(kinds)),
         _binding("gangline-controller"),
         *_leader_election(),
-        _role("gangline-outside", [(POD, "proxy", "get create")]),
+        _role("gangline-outside", [(POD, "proxy", "get create update")]),
         _role("gangline-viewer", viewing, "view"),
         _role("gangline-user", [*viewing, *editing], "edit", "admin"),
         _role("gangline-administrator", [*viewing, *editing, *_administering(kinds)]),
@@ -92,6 +92,7 @@ def _controllers(kinds: Sequence[Kind]) -> Iterator[tuple[Resource, str, str]]:
     yield FORECAST, "", "get list watch create delete"
     yield EVENT, "", "create list watch"
     yield SECRET, "", "get"
+    yield DEPLOYMENT, "", "list"  # To see whether another operator runs.
     yield from ((each, "", f"{_READ} create patch delete") for each in (PLUGINS_GROUP, VOLCANO_GROUP))
     for kind in kinds:
         yield kind.resource, "", f"{_READ} patch delete"

@@ -5,10 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from gangline.health import api as health
 from gangline.kinds.appwrapper import WRAPPABLE, app_wrappers
 from gangline.kinds.array import JobArray
-from gangline.kinds.array.api import JOB_ARRAY
 from gangline.kinds.builtin.batch_job import BatchJob
 from gangline.kinds.pods import POD_KINDS
-from gangline.kinds.ray import RayCluster, RayJob
+from gangline.kinds.ray import RayCluster, RayCronJob, RayJob, RayService
 from gangline.kinds.training import TRAINING_JOBS
 from gangline.lifecycle.kind import JobKind, Kind
 from gangline.model import devices, resources
@@ -25,13 +24,22 @@ from gangline.queues.policy import QUEUE_POLICY
 from gangline.queues.reservations import RESERVATION
 
 _RUN_BY_GANGLINE: tuple[JobKind, ...] = (RayCluster(), RayJob(), *TRAINING_JOBS)
+_MAKING_RAYS = RayService(), RayCronJob()
+_NEEDS = {"RayJob": "RayCluster", "RayService": "RayCluster", "RayCronJob": "RayJob"}
 
 
 def served_kinds(
     wrappable: Sequence[resources.Resource] = WRAPPABLE, only: Sequence[str] = ()
 ) -> tuple[Kind, ...]:
     """All, or `only` those of these names, which may be in any letter case and in the plural."""
-    everything = (*_RUN_BY_GANGLINE, BatchJob(), *app_wrappers(wrappable, ()), *POD_KINDS, JobArray(()))
+    everything = (
+        *_RUN_BY_GANGLINE,
+        BatchJob(),
+        *app_wrappers(wrappable, ()),
+        *POD_KINDS,
+        JobArray(()),
+        *_MAKING_RAYS,
+    )
     known = {
         name: each.resource.kind
         for each in everything
@@ -40,17 +48,19 @@ def served_kinds(
     if unknown := [name for name in only if name.lower() not in known]:
         raise GanglineError(f"{unknown[0]} is not one of {', '.join(dict.fromkeys(known.values()))}.")
     chosen = {known[name.lower()] for name in only or known}
-    if "RayJob" in chosen and "RayCluster" not in chosen:
-        raise GanglineError(
-            "RayJob needs RayCluster too, or another operator would run its clusters as well."
-        )
+    for name, needed in _NEEDS.items():
+        if name in chosen and needed not in chosen:
+            raise GanglineError(
+                f"{name} needs {needed} too, or another operator would run those that it makes."
+            )
     of_pods = (
         POD_KINDS if any(kind.resource.kind in chosen for kind in POD_KINDS) else ()
     )  # They go together.
     inner = [kind for kind in _RUN_BY_GANGLINE if kind.resource.kind in chosen]
     others = (kind for kind in (BatchJob(), *app_wrappers(wrappable, inner)) if kind.resource.kind in chosen)
     tasks = [kind.resource for kind in (*inner, BatchJob()) if kind.resource.kind in chosen - {"RayCluster"}]
-    return *inner, *others, *of_pods, *[JobArray(tasks)] * (JOB_ARRAY.kind in chosen)
+    podless = (kind for kind in (JobArray(tasks), *_MAKING_RAYS) if kind.resource.kind in chosen)
+    return *inner, *others, *of_pods, *podless
 
 
 KINDS = served_kinds()

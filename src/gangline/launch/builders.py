@@ -1,25 +1,28 @@
 """Jobs as researchers think of them, and the specs that they come to."""
 
+import json
 import os
 import re
 import shlex
-from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import PurePosixPath
+from typing import Any
 
 from gangline.client.ranks import USE_PACKAGES
-from gangline.kinds.ray.api import RAY_CLUSTER, RAY_JOB
+from gangline.kinds.ray.api import RAY_CLUSTER, RAY_JOB, RAY_SERVICE
 from gangline.kinds.training.pytorch import SHUTDOWN_TIMEOUT
 from gangline.launch.builder import Builder, Finishing, as_name
 from gangline.launch.pods import Cargo
 from gangline.launch.values import size, whole
 from gangline.lifecycle.time_limits import DEADLINE_ANNOTATION, DEADLINE_VARIABLE
+from gangline.model.documents import to_yaml
 from gangline.model.durations import seconds
 from gangline.model.errors import Invalid
-from gangline.model.keys import RESTART
+from gangline.model.keys import RESTART, STOP_FIRST, UPGRADE
 from gangline.model.objects import Manifest
 from gangline.model.resources import JOB, Resource
-from gangline.model.templates import default_variables, from_field, verbatim
+from gangline.model.templates import default_variables, from_field, merged_over, verbatim
 from gangline.queues.api import QUEUE_LABEL
 
 PYTORCH_JOB = Resource("kubeflow.org", "v1", "PyTorchJob", "pytorchjobs")
@@ -88,6 +91,62 @@ class RayJob(_Ray, Finishing):
             "activeDeadlineSeconds": seconds("time_limit", self.time_limit),
             "rayClusterSpec": self._cluster(cargo),
         }
+
+
+@dataclass
+class RayService(_Ray):
+    """A Ray Serve application, named as `module:app`, which serves until it is cancelled."""
+
+    app: str
+    _: KW_ONLY
+    route_prefix: str = "/"
+    args: Mapping[str, Any] = field(default_factory=dict)
+    """For an `app` that is a function which builds the application."""
+    deployments: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """Serve's options for each, by name, as {"Model": {"num_replicas": 2}}."""
+    stop_first: bool = False
+    """Whether an upgrade may stop the old cluster first, if there is no room for two."""
+    working_dir: str | os.PathLike[str] | None = "."
+
+    def _check(self) -> None:
+        super()._check()
+        if (
+            not isinstance(self.app, str)
+            or not re.fullmatch(r"[-\w.]+[:.]\w+", self.app)
+            or ".py:" in self.app
+        ):
+            raise Invalid("app", f"{self.app!r} is not MODULE:NAME, as 'model:app' is for `app` in model.py")
+        if not str(self.route_prefix).startswith("/"):
+            raise Invalid("route_prefix", f"{self.route_prefix!r} must begin with /")
+        if not isinstance(self.deployments, Mapping) or not all(
+            isinstance(e, Mapping) for e in self.deployments.values()
+        ):
+            raise Invalid(
+                "deployments", "give each one's options by its name, as {'Model': {'num_replicas': 2}}"
+            )
+        try:
+            json.dumps(self._application())
+        except TypeError as error:
+            raise Invalid("args", f"these and deployments must be plain data: {error}") from None
+
+    def _application(self) -> Manifest:
+        deployments = [{"name": name, **options} for name, options in self.deployments.items()]
+        given = {
+            "import_path": self.app,
+            "route_prefix": self.route_prefix,
+            "args": self.args,
+            "deployments": deployments,
+        }
+        return {"name": "default", **{key: value for key, value in given.items() if value}}
+
+    def _spec(self, cargo: Cargo) -> tuple[Resource, Manifest]:
+        config = json.loads(json.dumps({"applications": [self._application()]}))
+        return RAY_SERVICE, {"serveConfigV2": to_yaml(config), "rayClusterConfig": self._cluster(cargo)}
+
+    def _job(self, cargo: Cargo) -> Manifest:
+        own = {"metadata": {"annotations": {UPGRADE: STOP_FIRST}}} if self.stop_first else {}
+        job: Manifest = merged_over(super()._job(cargo), own)
+        return job
 
 
 @dataclass(kw_only=True)

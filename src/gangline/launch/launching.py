@@ -24,11 +24,14 @@ async def launch(
     namespace: str,
     replace: bool = False,
     tell: Callable[[str], None] = lambda news: None,
+    update: bool = False,
 ) -> Applied:
     """Nothing that is there is touched until the new job is known to be acceptable."""
     documents = documents_of("the job", builder.manifests_with(cargo))
     application = Application(api, documents)
-    await application.check(namespace, IfThere.REPLACE if replace else IfThere.REFUSE)
+    await application.check(
+        namespace, IfThere.REPLACE if replace else IfThere.UPDATE if update else IfThere.REFUSE
+    )
     # With another number of workers, the same command is of another kind.
     for other in await namesakes(api, namespace, builder.name, but=documents[-1].manifest["kind"]):
         if not (replace and other.finishes):

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from gangline.client import attending, terminal
-from gangline.client.following import Listener, follow
+from gangline.client.follower import Listener
+from gangline.client.following import follow
 from gangline.client.ranks import Rank
 from gangline.kube import Api
 from gangline.launch.builders import Command

@@ -173,7 +173,8 @@ def _plain_ask(gang: Gang, record: Record, terms: Terms, commands: Sequence[Comm
     if not grant:
         least = (replace(each.demand, count=each.spec.min_count) for each in gang.pod_sets.values())
         sets = tuple(each for each in least if each.count)
-        return ask(sets, terms.queue, terms.priority, gang.queued, limit=terms.limits.holds_for)
+        limit = terms.limits.holds_for
+        return ask(sets, terms.queue, terms.priority, gang.queued, limit=limit, replaces=terms.replaces)
     growing = [each for each in gang.pod_sets.values() if not applies(commands, StopGrowing, each.spec.child)]
     for purpose in [Purpose.REPAIR] if terms.blocked else [Purpose.REPAIR, Purpose.GROW]:
         if sets := tuple(filter(None, (_lacking(gang, each, grant, purpose) for each in growing))):

@@ -16,14 +16,15 @@ from gangline.lifecycle.pod_sets import PodIdentity, PodSetSpec
 from gangline.lifecycle.record import RECORD_ANNOTATION, Record
 from gangline.lifecycle.slots import SLOT_ANNOTATION, Assignment, SlotRef, StoredSlot
 from gangline.lifecycle.terms import Terms
-from gangline.model.actions import Update
+from gangline.model.actions import Effect, SetStatus, Update
 from gangline.model.association import JOB_LABEL
 from gangline.model.errors import INVALID, Invalid
+from gangline.model.objects import Object, condition
 from gangline.model.pods import Pod
 from gangline.model.quantities import largest
 from gangline.model.resources import POD
 from gangline.model.selectors import Labels
-from gangline.queues.api import WORKLOAD
+from gangline.queues.api import GROUP, WORKLOAD
 from gangline.queues.workloads import admission_of
 from gangline.scheduling import Choice, choice_of, flavors_by_request
 
@@ -58,8 +59,7 @@ def _others_pods(gang: Gang) -> list[Pod]:
 
 def _adopted(gang: Gang, terms: Terms, pods: Sequence[Pod], started: bool) -> Record:
     job, record, bound = gang.job, gang.record, [pod for pod in pods if pod.spec.node_name]
-    kueues = (each for each in job.owned(WORKLOAD) if RECORD_ANNOTATION not in each.metadata.annotations)
-    admission = next(filter(None, map(admission_of, kueues)), None)
+    admission = next(filter(None, map(admission_of, _kueues_workloads(job))), None)
     # A pod that gets no slot is deleted, and made again if it is wanted.
     adopting = dict.fromkeys((pod.metadata.uid for pod in pods), ("", 0))
     if not bound and not (
@@ -84,6 +84,29 @@ def _adopted(gang: Gang, terms: Terms, pods: Sequence[Pod], started: bool) -> Re
     record = phases.granted(record, grant, adopted=True)
     record = phases.assigned(record, assignments, gang.now, next(serials) - record.serial)
     return phases.adopting(phases.pods_seen(record, record.serial), adopting)
+
+
+def _kueues_workloads(job: Job) -> Iterator[Object]:
+    """Kueue admits an owner such as a RayService in its children's stead."""
+    for uid in (job.meta.uid, *(each.uid for each in job.meta.owner_references if each.controller)):
+        for each in job.world.under(WORKLOAD, uid, Object):
+            meta = each.metadata
+            if meta.namespace == job.meta.namespace and meta.controlled_by(uid):
+                yield from [each] if RECORD_ANNOTATION not in meta.annotations else ()
+
+
+def end_kueues_grant(job: Job) -> Iterator[Effect]:
+    """For an object without pods, once its children have grants of their own."""
+    for workload in job.owned(WORKLOAD):
+        if finalizers := workload.metadata.finalizers:
+            kept = [each for each in finalizers if not each.startswith(GROUP)]
+            if len(kept) < len(finalizers):
+                yield Update(WORKLOAD, workload.metadata, {"metadata": {"finalizers": kept}})
+        if admission_of(workload) and not workload.metadata.terminating:
+            status, message = workload.status(dict), "Each child now has a Workload of its own."
+            others = [each for each in status.get("conditions", ()) if each["type"] != "Finished"]
+            ended = condition((), job.world.now, "Finished", True, "Succeeded", message)
+            yield SetStatus(WORKLOAD, workload.metadata, {**status, "conditions": [*others, ended]})
 
 
 def labelling(gang: Gang, pod: Pod, pod_set: str, serial: int) -> Update:

@@ -57,7 +57,7 @@ class Decision(Struct, frozen=True):
 
 def decide(kind: Kind, stored: Object, world: World) -> Decision:
     job, decision = Job.of(kind.resource, stored, world), Decision()
-    if not world.shares_grant(stored):  # Or it is run in its owner's decision.
+    if isinstance(kind, PodlessKind) or not world.shares_grant(stored):  # Or its owner's decision runs it.
         try:
             if isinstance(kind, JobKind):
                 decision = _decide_job(kind, job)
@@ -116,7 +116,7 @@ def _decide_job(kind: JobKind, job: Job) -> Decision:
     gang, more = sync_pods(gang, commands, annotations)
     effects += [*more, *delete_pods(gang, commands, specified)]
     # 5. What does it still lack? Room that is granted here is used by the next decision, once it is stored.
-    admission = admit(gang, terms, commands)
+    admission = admit(gang, replace(terms, replaces=kind.replaces(job)), commands)
     gang = replace(gang, record=on_present_terms(job, admission.record, terms), pod_sets=specified)
     effects += [*admission.effects, *sync_placeholders(job, admission.ask, gang.record.wait)]
     if not stored and (job.meta.terminating or gang.record == _first_record(job)):

@@ -46,7 +46,11 @@ class Slot(StoredSlot, frozen=True, kw_only=True):
 
     @property
     def up(self) -> bool:
-        return self.done or bool(self.pod and (self.pod.ready or self.pod.status.phase == "Succeeded"))
+        return self.done or self.ready or bool(self.pod and self.pod.status.phase == "Succeeded")
+
+    @property
+    def ready(self) -> bool:
+        return bool(self.pod and (self.pod.ready or (self.spec.may_idle and self.pod.all_running)))
 
     @property
     def awaits_pod(self) -> bool:

@@ -4,12 +4,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
+from gangline.lifecycle.record import Record
 from gangline.lifecycle.world import World
 from gangline.model.actions import Create, Delete, SetStatus, Update
 from gangline.model.association import JOB_LABEL, Association
 from gangline.model.objects import Manifest, Meta, Object, Owner, Stored
 from gangline.model.pods import Pod
 from gangline.model.resources import NAMESPACE, POD, Resource
+from gangline.queues.api import WORKLOAD
+from gangline.queues.workloads import workload_name
 
 
 class Job(Struct, frozen=True):
@@ -61,6 +64,13 @@ class Job(Struct, frozen=True):
 
     def pods(self, association: Association) -> list[Pod]:
         return [pod for pod in self.world.under(POD, association.job, Pod) if association.holds(pod.metadata)]
+
+    def record_of(self, resource: Resource, child: Object) -> Record | None:
+        """That of a child which queues by itself."""
+        workload = self.world.get(
+            WORKLOAD, self.meta.namespace, workload_name(resource, child.metadata), Object
+        )
+        return Record.of(workload.metadata) if workload else None
 
     def inner(self, resource: Resource, child: Object) -> "Job":
         """A job that this one runs under its own grant."""

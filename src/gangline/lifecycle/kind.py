@@ -4,14 +4,15 @@ Its methods are pure: they read only their arguments, and may be called again on
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from typing import Self
 
 from gangline.lifecycle.commands import Step
 from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.job import Job
 from gangline.lifecycle.pod_sets import PodSetSpec
 from gangline.lifecycle.record import Outcome, Record
-from gangline.model.actions import Effect, PodRequest
+from gangline.model.actions import Create, Effect, PodRequest
 from gangline.model.definition import Definition
 from gangline.model.errors import Invalid
 from gangline.model.objects import Manifest, Object, Stored
@@ -35,6 +36,8 @@ class Kind(ABC):
     """Other objects that it reads, whoever made them."""
     suspend_field: tuple[str, ...] = ()
     """Where under `spec` its `suspend` stands, if it has one."""
+    left_to: str = ""
+    """The operator to which it is left while that runs, since an earlier Gangline did not serve it."""
 
     @abstractmethod
     def shares_grant(self, child: Object) -> bool:
@@ -51,6 +54,10 @@ class Kind(ABC):
     def serves(self, job: Object) -> bool:
         """False if the object is another controller's, and must not be touched."""
         return True
+
+    def among(self, served: Collection[Resource]) -> Self:
+        """The kind as it is to act where just these are served."""
+        return self
 
     def suspending(self, suspended: bool) -> Manifest | None:
         """The patch to its spec that sets `suspend`, if it has that field."""
@@ -90,6 +97,14 @@ class PodlessKind(Kind):
     def shares_grant(self, child: Object) -> bool:
         return False
 
+    def first_job(self, job: Job) -> Create | None:
+        """The first that it would make, for a trial. Raises `Invalid` if its spec is wrong."""
+        return next((each for each in self.reconcile(job) if isinstance(each, Create)), None)
+
+    def awaits_answer(self, job: Object) -> bool:
+        """Whether it lacks the status that a controller would have given it at once."""
+        return not job.status(dict)
+
 
 class JobKind(Kind):
     """It says which pods it needs and what their state means. Queueing, placing and making them is shared."""
@@ -124,6 +139,10 @@ class JobKind(Kind):
     def deadline(self, job: Job) -> int | None:
         """The seconds from its start after which, by its own spec, it fails."""
         return None
+
+    def replaces(self, job: Job) -> str:
+        """The UID of a job that is to be stopped for it, if there is no room for both."""
+        return ""
 
     def activity_request(self, job: Job) -> PodRequest | None:
         """How to ask the job itself whether it uses its GPUs."""

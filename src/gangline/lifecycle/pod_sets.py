@@ -90,6 +90,8 @@ class PodSetSpec(Struct, frozen=True, kw_only=True):
     """Whether its pods are made before the job has room."""
     serving: bool = False
     """Whether, once started, its pods are of use without each other, so that one's trouble ends no other."""
+    may_idle: bool = False
+    """Whether a pod is up once it runs, since its readiness says only whether it takes traffic."""
     like: Pod | None = None
     """The pod that the template was read from."""
     unqueued: bool = False

@@ -13,7 +13,7 @@ from gangline.model.actions import Create, Effect, EmitEvent, RequeueAt, Update
 from gangline.model.pod_failures import any_failure
 from gangline.model.quantities import largest
 from gangline.model.resources import POD
-from gangline.scheduling import Placement
+from gangline.scheduling import REPLACED, Placement
 
 _AFTER_REFUSAL = (1, 30)
 _AFTER_UNSCHEDULABLE = (1, 600)
@@ -85,12 +85,16 @@ def _first_failure(gang: Gang, terms: Terms) -> Step:
 
 
 def preempted(gang: Gang, terms: Terms) -> Step:
-    for victim, queue, priority in gang.job.world.scheduler.preemptions(gang.job.root):
-        by = f"for a job of priority {priority}" + (f" in ClusterQueue {queue}" if queue else "")
+    for victim, ask in gang.job.world.scheduler.preemptions(gang.job.root):
+        by = f"for a job of priority {ask.priority}" + f" in ClusterQueue {ask.queue}" * bool(ask.queue)
+        # Another tenant's names are not this one's to read.
+        by += f". The room went to {ask.name}" * (ask.namespace == gang.job.meta.namespace)
         if victim.attempt != gang.record.attempt.number:
             continue
         idle = gang.record.grant and gang.record.grant.dispensable is Dispensable.IDLE
-        if not victim.serials and idle and not gang.record.outcome:
+        if victim.reason == REPLACED:
+            yield Evict(REPLACED, f"It was stopped for {ask.name}, which replaces it.")
+        elif not victim.serials and idle and not gang.record.outcome:
             yield Evict(DEACTIVATED, "Its GPUs were idle, and another job needed the room.", IDLE)
         elif not victim.serials:
             yield Evict("Preempted", f"Preempted {by}.", victim.reason)

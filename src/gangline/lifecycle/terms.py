@@ -13,7 +13,7 @@ from gangline.lifecycle.record import RECORD_ANNOTATION, Record, StoredGrant, Wa
 from gangline.lifecycle.time_limits import Limits, limits_of
 from gangline.lifecycle.volumes import why_unusable
 from gangline.model.errors import Invalid, suggestion
-from gangline.model.keys import READY_TIMEOUT, SUSPEND
+from gangline.model.keys import READY_TIMEOUT, SUSPEND, is_suspended
 from gangline.model.names import digest
 from gangline.model.objects import Object, Wire, at
 from gangline.model.selectors import Labels
@@ -41,6 +41,8 @@ class Terms(Struct, frozen=True):
     edited: bool = False
     """Whether its priority is one that an administrator has put on its Workload."""
     limits: Limits = Limits()
+    replaces: str = ""
+    """The UID of the job that it takes the place of."""
 
     def grant(self, gang: Gang) -> StoredGrant:
         containers = [at(spec.template, ("spec", "containers")) for spec in gang.specs()]
@@ -125,7 +127,7 @@ def ready_timeout(job: Job) -> float:
 def drain_of(gang: Gang, workload: Object | None) -> Wait | None:
     """Goes by the queues that granted the job its room, which a later edit of its labels does not change."""
     job, record, grant = gang.job, gang.record, gang.record.grant
-    if job.meta.annotations.get(SUSPEND, "").strip().lower() == "true" and not record.outcome:
+    if is_suspended(job.meta) and not record.outcome:
         message = f"It is suspended: remove its annotation {SUSPEND} to start it."
         return Wait(SUSPENDED, message, hopeless=True)
     if workload and not workload.spec(_Switches).active:

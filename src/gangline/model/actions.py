@@ -1,5 +1,7 @@
 """Everything that a decision can ask for. One executor does it all."""
 
+from collections.abc import Callable
+
 from msgspec import Struct
 
 from gangline.model.objects import Manifest, Meta
@@ -101,6 +103,13 @@ class PodRequest(Struct, frozen=True, omit_defaults=True):
     token_variable: str = ""
     """The first container's variable that holds a bearer token, which is looked up only when it is sent."""
     occasion: str = ""
+
+
+class LastingRequest(PodRequest, frozen=True):
+    """One that is asked for as long as its job lives, and so ever less often while its response stands."""
+
+    gist: Callable[[bytes], bytes] = bytes
+    """Cuts the body of a success down to what a decision reads. A change to the rest is no news."""
 
 
 class PodResponse(Struct, frozen=True):

@@ -12,6 +12,7 @@ import yaml
 from msgspec import Struct
 
 from gangline.model.errors import GanglineError, Invalid
+from gangline.model.objects import T, read
 
 MAX_BYTES = 16 * 2**20
 MAX_DEPTH = 100
@@ -101,6 +102,17 @@ def parse_documents(text: str | bytes, *, verbatim: bool = False) -> list[Any]:
         raise Invalid("", _explained(error, text)) from None
     except yaml.reader.ReaderError as error:
         raise Invalid("", f"not text: {error.reason} at byte {error.position}") from None
+
+
+def embedded(text: str, view: type[T], path: str) -> T | None:
+    """The one document, if there is any, that a field holds as text."""
+    try:
+        documents = parse_documents(text)
+    except Invalid as error:
+        raise error.under(path) from None
+    if len(documents) > 1:
+        raise Invalid(path, "holds several YAML documents; give one")
+    return read(documents[0], view, path) if documents else None
 
 
 def read_documents(path: Path, *, verbatim: bool = False) -> list[Any]:

@@ -18,6 +18,9 @@ RESTART = "gangline.dev/restart"
 LOG_DIR = "gangline.dev/log-dir"
 """As CLAIM:/PATH, where the job's pods keep their output."""
 AFTER = "gangline.dev/after"
+UPGRADE = "gangline.dev/upgrade"
+STOP_FIRST = "stop-first"
+START_FIRST = "start-first"
 
 _MOST_REMARKS = 8
 _DEEPEST = 16
@@ -32,11 +35,17 @@ class _Place(Enum):
 _PLACES = {
     NODE_LABELS: _Place.POD,
     MANY_NODES: _Place.CLAIM,
-    **dict.fromkeys((READY_TIMEOUT, HOLD_LIMIT, SUSPEND, RESTART, LOG_DIR, AFTER), _Place.JOB),
+    **dict.fromkeys((READY_TIMEOUT, HOLD_LIMIT, SUSPEND, RESTART, LOG_DIR, AFTER, UPGRADE), _Place.JOB),
 }
-_VALUES = {SUSPEND: ("true", "false"), MANY_NODES: ("true", "false"), RESTART: ("new-pods", "in-place")}
+_VALUES = {
+    SUSPEND: ("true", "false"),
+    MANY_NODES: ("true", "false"),
+    RESTART: ("new-pods", "in-place"),
+    UPGRADE: (STOP_FIRST, START_FIRST),
+}
 _ONLY_ON = {
     HOLD_LIMIT: ("AppWrapper",),
+    UPGRADE: ("RayService",),
     RESTART: ("PyTorchJob", "TFJob", "JAXJob", "XGBoostJob", "PaddleJob", "JobArray"),
     **{f"gangline.dev/{name}": ("Workload",) for name in ("grant", "priority")},
     **{f"gangline.dev/{name}": ("LocalQueue",) for name in ("line", "closed-until")},
@@ -44,21 +53,16 @@ _ONLY_ON = {
 _WRITTEN_BY_GANGLINE = {
     f"gangline.dev/{name}"
     for name in (
-        *(
-            "attempt",
-            "closed-until",
-            "day",
-            "deadline",
-            "enrolled",
-            "grant",
-            "history",
-            "job-name",
-            "job-uid",
-        ),
-        *("line", "logs", "placeholder", "pod-set", "priority", "queue", "rank", "ray-labels", "replicas"),
+        *("applied", "attempt", "closed-until", "day", "deadline", "enrolled", "grant", "history"),
+        *("job-name", "job-uid", "line", "logs", "min-replicas", "next-serve-config", "placeholder"),
+        *("pod-set", "priority", "queue", "rank", "ray-labels", "replicas", "retired", "serve-config"),
         *("slot", "spec-digest", "user"),
     )
 }
+
+
+def is_suspended(meta: Meta) -> bool:
+    return meta.annotations.get(SUSPEND, "").strip().lower() == "true"
 
 
 def remarks_on(manifest: Manifest) -> tuple[str, ...]:

@@ -9,6 +9,9 @@ import msgspec
 
 from gangline.model.errors import Invalid
 
+CONTROLLER_NAMESPACE = "gangline-system"
+CONTROLLER_LABELS = {"app.kubernetes.io/name": "gangline"}
+
 _ALPHABET = "bcdfghjklmnpqrstvwxz2456789"
 _SUFFIXES = len(_ALPHABET) ** 5
 _STRIDE = 8_868_113  # Shares no factor with the number of suffixes, so that counting visits them all.

@@ -6,10 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct, field
 
 from gangline.model.objects import Stored, Wire
-from gangline.model.resources import Resource
 from gangline.model.selectors import Labels, LabelSelector, matches
-
-NETWORK_POLICY = Resource("networking.k8s.io", "v1", "NetworkPolicy", "networkpolicies")
 
 
 class End(Struct, frozen=True):

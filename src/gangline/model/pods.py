@@ -214,6 +214,11 @@ class Pod(Stored, frozen=True, gc=False):
         return self.running and self.holds("Ready")
 
     @property
+    def all_running(self) -> bool:
+        """Whether each of its containers is, whatever their readiness probes say."""
+        return self.running and all(each.state.running for each in self.status.container_statuses)
+
+    @property
     def started(self) -> bool:
         """Whether any of its containers has."""
         return any(each.started for each in self.statuses)

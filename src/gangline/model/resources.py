@@ -62,6 +62,7 @@ DISRUPTION_BUDGET = Resource("policy", "v1", "PodDisruptionBudget", "poddisrupti
 INGRESS = Resource("networking.k8s.io", "v1", "Ingress", "ingresses")
 JOB = Resource("batch", "v1", "Job", "jobs")
 LEASE = Resource("coordination.k8s.io", "v1", "Lease", "leases")
+NETWORK_POLICY = Resource("networking.k8s.io", "v1", "NetworkPolicy", "networkpolicies")
 PRIORITY_CLASS = Resource("scheduling.k8s.io", "v1", "PriorityClass", "priorityclasses", namespaced=False)
 REPLICA_SET = Resource("apps", "v1", "ReplicaSet", "replicasets")
 ROLE = Resource("rbac.authorization.k8s.io", "v1", "Role", "roles")

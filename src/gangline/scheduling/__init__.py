@@ -42,6 +42,7 @@ from gangline.scheduling._quota import (
     TimeRules,
     UserRules,
 )
+from gangline.scheduling._replacement import REPLACED
 from gangline.scheduling._rules import Rules
 from gangline.scheduling._scheduler import Scheduler
 from gangline.scheduling._verdicts import Cause, Nomination, Offer, Placement, Refusal, Verdict, Victim
@@ -49,11 +50,11 @@ from gangline.scheduling._view import SchedulerView
 
 __all__ = [
     "ALL_NODES", "GPU_MODEL", "MOST_NAMED", "MOST_STARTS", "NODE_NAME", "NO_SELECTOR", "OTHER_NODES",
-    "ActivePod", "Ask", "Cause", "Charge", "Choice", "Cohort", "Column", "Constraints", "DisruptionBudget",
-    "Durations", "Ended", "Estimate", "Evicted", "Flavor", "Forecast", "Grant", "HostPort", "Likeness",
-    "Node", "Nomination", "Offer", "PastUse", "Placement", "Playback", "PodInfo", "PodSet", "PodTerm",
-    "Policy", "Purpose", "Queue", "Queues", "Quota", "Ranking", "Refusal", "Refused", "Reservation",
-    "ResourceGroup", "Rules", "Scheduler", "SchedulerView", "Shape", "Snapshot", "Spread", "Standing",
-    "Started", "TimeRules", "TopologyRequest", "Unknown", "UserRules", "Verdict", "Victim", "choice_of",
-    "flavors_by_request",
+    "REPLACED", "ActivePod", "Ask", "Cause", "Charge", "Choice", "Cohort", "Column", "Constraints",
+    "DisruptionBudget", "Durations", "Ended", "Estimate", "Evicted", "Flavor", "Forecast", "Grant",
+    "HostPort", "Likeness", "Node", "Nomination", "Offer", "PastUse", "Placement", "Playback", "PodInfo",
+    "PodSet", "PodTerm", "Policy", "Purpose", "Queue", "Queues", "Quota", "Ranking", "Refusal", "Refused",
+    "Reservation", "ResourceGroup", "Rules", "Scheduler", "SchedulerView", "Shape", "Snapshot", "Spread",
+    "Standing", "Started", "TimeRules", "TopologyRequest", "Unknown", "UserRules", "Verdict", "Victim",
+    "choice_of", "flavors_by_request",
 ]  # fmt: skip

@@ -188,6 +188,8 @@ class Ask(Struct, frozen=True, omit_defaults=True):
     may_borrow: bool = True
     limit: float | None = None
     """For a start: the most seconds that it can hold room, with its pods' grace period."""
+    replaces: str = ""
+    """For a start: a job that it stops, whatever the queue's policies, if there is no room for both."""
 
     @property
     def order(self) -> SortKey:
@@ -212,7 +214,7 @@ class Ask(Struct, frozen=True, omit_defaults=True):
 
     def equivalence_key(self, anti_affinity: Iterable[PodTerm]) -> Hashable:
         """Equal for asks that need the same, given these terms, whoever asks and for how long."""
-        if self.purpose is not Purpose.START:
+        if self.purpose is not Purpose.START or self.replaces:
             return self.job
         # A set's labels decide whether the other sets of the gang must be near it or apart from it.
         with_labels = self.has_pod_rules or any(map(self.is_selected_by, anti_affinity))

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from gangline.scheduling import _holds as holds
 from gangline.scheduling import _nominations as nominations
+from gangline.scheduling import _replacement as replacement
 from gangline.scheduling import _reservations as reservations
 from gangline.scheduling._budget import Budget, budget_of, flavor_attempts
 from gangline.scheduling._demand import Ask, Purpose
@@ -134,12 +135,16 @@ class Pass:
 
     def _take_turn(self, ask: Ask) -> Verdict:
         before, is_first = self._kept.put(ask.job, None), not self.dependencies.any_waits
-        try:
+
+        def consider() -> replacement.Answer:
             turn = self._turn(ask)
             with self._ledger.withholding(
                 reservations.withheld(self._ledger, turn.reservations_in_the_way())
             ):
-                verdict, room = self._consider(turn, before)
+                return self._consider(turn, before)
+
+        try:
+            verdict, room = replacement.within_user_limit(self._ledger, ask, consider)
         except Exception as error:
             verdict, room = self._failed(ask, error), None
         if not isinstance(verdict, Offer):
@@ -238,7 +243,7 @@ class Pass:
         ask, search, peers = turn.ask, VictimSearch(turn), self._lines.class_of[turn.ask.job]
         # Shortcuts are for a class that is known to fit an empty cluster.
         shortcuts = None if self._never.get(peers, True) else self._shortcuts
-        if shortcuts and not search.has_rights and shortcuts.lacks_gpus(ask):
+        if shortcuts and not (search.has_rights or ask.replaces) and shortcuts.lacks_gpus(ask):
             verdict, longest = _WAITS, -math.inf
         elif not isinstance(found := self._search(turn, search, explains=not shortcuts), Refusal):
             return found
@@ -257,7 +262,7 @@ class Pass:
             for budget, preempts in flavor_attempts(turn.budget):
                 if offer := self._offer(turn, budget):
                     return nominations.worth_waiting_for(turn, budget, offer) or offer
-                if not (preempts and search.has_rights):
+                if not (preempts and search.has_rights) or replacement.in_its_room(turn):
                     continue
                 with nominations.victims_gone(turn):
                     nomination = search.nomination(budget)
@@ -266,6 +271,8 @@ class Pass:
                     note = _OUTRANKED
                 elif nomination:
                     return nominations.offer_if_free(turn, nomination) or nomination
+            if nomination := replacement.in_its_room(turn):
+                return nomination
             if not explains:
                 return _WAITS
             with self._kept.ignoring(holds.tolerates(turn)):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 
 from gangline.model.quantities import CPU, Amounts, for_quota, gpu_count, is_gpu, quantity, times, total
 from gangline.scheduling._charges import Charge, Grant
@@ -32,6 +33,14 @@ class Holdings:
                 held[holder] = charges
             elif not held:
                 del self._charges[party]
+
+    @contextmanager
+    def without(self, grant: Grant) -> Iterator[None]:
+        self.put(grant, grant.job, ())
+        try:
+            yield
+        finally:
+            self.put(grant, grant.job, grant.slots.values())
 
     def of(self, ask: Ask) -> Amounts:
         """What its user holds in its queue."""

@@ -100,11 +100,11 @@ class SchedulerView:
             verdict = self._verdicts[job] = self._pass.restated(job, verdict)
         return verdict
 
-    def preemptions(self, job: str) -> list[tuple[Victim, str, int]]:
-        """What stored nominations take from the job, each with its preemptor's queue and priority."""
+    def preemptions(self, job: str) -> list[tuple[Victim, Ask]]:
+        """What stored nominations take from the job, each with its preemptor's ask."""
         asks, stored = self._lines.asks, self._stored_nominations.items()
         standing = ((asks[by], each) for by, each in stored if self._verdicts.get(by) == each)
-        return [(v, ask.queue, ask.priority) for ask, each in standing for v in each.victims if v.job == job]
+        return [(victim, ask) for ask, each in standing for victim in each.victims if victim.job == job]
 
     def has_room(self, slot: SlotKey, pod_set: PodSet, placement: Placement) -> bool:
         """Whether a slot's node could still take its pod."""

@@ -11,7 +11,7 @@ from aiohttp.typedefs import Handler
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gangline.client.details import Details, details_of, with_keepers
+from gangline.client.details import Details, details_of, has_a_workload, with_keepers
 from gangline.client.history import as_details, with_uid
 from gangline.client.rows import JobRow
 from gangline.client.watching import Watched
@@ -116,8 +116,9 @@ class Site:
         else:
             seen = self._watched.stored(sight.jobs_in, sight.queues_in, sight.forecasts_in)
             namespaces = sorted(sight.jobs_in)
+        seen = replace(seen, jobs=self._watched.with_owners(seen.jobs, namespaces))
         event = b"data: " + msgspec.json.encode(picture(seen, namespaces)) + b"\n\n"
-        return _Shown(event, {each.uid: each for each in seen.jobs})
+        return _Shown(event, {each.stands_for or each.uid: each for each in seen.jobs})
 
     async def _state(self, request: web.Request) -> web.StreamResponse:
         """Each state that is news, and between them a pulse, which says why it may be out of date."""
@@ -147,6 +148,8 @@ class Site:
 
     async def _details(self, request: web.Request) -> web.Response:
         job, shown = await self._job(request)
+        if not has_a_workload(job):
+            return _json(_for_the_panel(Details(job, (), (), job.first_failure), "It has no pods now."))
         with_pods = await self._reviews.may(self._viewer(request), "list", POD, job.namespace)
         if not (found := details_of(*await self._watched.parts(job, with_pods))):
             raise web.HTTPNotFound(text=_NO_SUCH_JOB)
@@ -157,6 +160,8 @@ class Site:
 
     async def _log(self, request: web.Request) -> web.Response:
         (job, _), viewer = await self._job(request), self._viewer(request)
+        if not has_a_workload(job):
+            return _json(Tail(note="It has no log of its own, only the jobs that it makes have."))
         for verb, part in ("list", ""), ("get", "log"):
             if not await self._reviews.may(viewer, verb, POD, job.namespace, part):
                 return _json(Tail(note=f"You may not read its log. {_ASK}"))

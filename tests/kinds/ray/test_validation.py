@@ -78,7 +78,6 @@ CLUSTERS = {
         {"authOptions": {"enableK8sTokenAuth": True, "secretName": "s"}},
         "authOptions.enableK8sTokenAuth",
     ),
-    "a network policy": ({"networkPolicy": {"mode": "DenyAll"}}, "networkPolicy"),
     "mutual TLS": ({"tlsOptions": {"enabled": True}}, "tlsOptions"),
 }
 

@@ -10,14 +10,11 @@ from gangline.kinds.array.tasks import task
 from gangline.lifecycle.commands import SUSPENDED
 from gangline.lifecycle.job import Job
 from gangline.lifecycle.kind import PodlessKind
-from gangline.lifecycle.record import Record
 from gangline.model.actions import ConfirmAbsent, Effect, Update
 from gangline.model.errors import INVALID, Invalid
-from gangline.model.keys import SUSPEND
+from gangline.model.keys import SUSPEND, is_suspended
 from gangline.model.objects import Head, Object, read, to_manifest
 from gangline.model.resources import Resource
-from gangline.queues.api import WORKLOAD
-from gangline.queues.workloads import workload_name
 
 _MOST_IN_LINE = 16
 """More would only lengthen the line. So a sweep also takes turns with jobs that come after it."""
@@ -37,7 +34,7 @@ class JobArray(PodlessKind):
         if status.ended:
             return
         resource, indexes = self._task_type(spec), _indexes(spec)
-        suspended = spec.suspend or job.meta.annotations.get(SUSPEND, "").strip().lower() == "true"
+        suspended = spec.suspend or is_suspended(job.meta)
         tasks = {
             index: job.child(resource, task_name(job.name, index)) for index in indexes_in(status.active)
         }
@@ -97,7 +94,7 @@ def _counted(
     active, failures, running, succeeded = [], {}, 0, status.succeeded
     waits = []
     for index, made in tasks.items():
-        record = _record(job, resource, made) if made else None
+        record = job.record_of(resource, made) if made else None
         if not made:
             failures[index] = "It was deleted."
         elif not (record and record.outcome):
@@ -120,11 +117,6 @@ def _counted(
         message=waits[0].message if waits else "",
         hopeless=bool(waits) and sum(each.hopeless for each in waits) == len(active),
     )
-
-
-def _record(job: Job, resource: Resource, made: Object) -> Record | None:
-    workload = job.world.get(WORKLOAD, job.meta.namespace, workload_name(resource, made.metadata), Object)
-    return Record.of(workload.metadata) if workload else None
 
 
 def _suspensions(resource: Resource, tasks: dict[int, Object | None], suspended: bool) -> Iterator[Update]:

@@ -16,13 +16,15 @@ from gangline.model.definition import (
     built_in,
     default,
 )
-from gangline.model.objects import Manifest, Wire
+from gangline.model.objects import Manifest, Object, Wire
 from gangline.model.quantities import Quantity
 from gangline.model.resources import Resource
 from gangline.model.selectors import Labels
 
 RAY_CLUSTER = Resource("ray.io", "v1", "RayCluster", "rayclusters")
 RAY_JOB = Resource("ray.io", "v1", "RayJob", "rayjobs")
+RAY_SERVICE = Resource("ray.io", "v1", "RayService", "rayservices")
+RAY_CRON_JOB = Resource("ray.io", "v1", "RayCronJob", "raycronjobs")
 
 OPERATOR = "ray.io/kuberay-operator"
 MOST_REPLICAS = 2**31 - 1
@@ -117,11 +119,24 @@ class WorkerGroup(Group, frozen=True, kw_only=True):
         return 0 if self.suspend else within * self.num_of_hosts
 
 
-class _NetworkPolicy(Wire, frozen=True):
+class NetworkRules(Wire, frozen=True):
+    ingress_rules: tuple[Manifest, ...] = ()
+    egress_rules: tuple[Manifest, ...] = ()
+
+
+class _GroupRules(NetworkRules, frozen=True, kw_only=True):
+    group_name: str
+
+
+class NetworkPolicy(Wire, frozen=True):
     mode: Annotated[Literal["DenyAll", "DenyAllIngress", "DenyAllEgress"], default("DenyAll")] = "DenyAll"
-    head: Manifest | None = None
-    worker: Manifest | None = None
-    worker_groups: tuple[Manifest, ...] = ()
+    head: NetworkRules = NetworkRules()
+    worker: NetworkRules = NetworkRules()
+    worker_groups: tuple[_GroupRules, ...] = ()
+
+    @property
+    def restricted(self) -> list[str]:
+        return [way for way in ("Ingress", "Egress") if self.mode in ("DenyAll", f"DenyAll{way}")]
 
 
 class _Tls(Wire, frozen=True):
@@ -145,8 +160,13 @@ class ClusterSpec(Wire, frozen=True):
     gcs_fault_tolerance_options: FaultTolerance | None = None
     upgrade_strategy: _UpgradeStrategy = _UpgradeStrategy()
     history_server_options: Manifest | None = None
-    network_policy: _NetworkPolicy | None = None
+    network_policy: NetworkPolicy | None = None
     tls_options: _Tls = _Tls()
+
+
+def is_ours(stored: Object) -> bool:
+    """False if its `managedBy` names another controller."""
+    return bool(stored.spec(dict).get("managedBy", OPERATOR) == OPERATOR)
 
 
 class Mode(StrEnum):

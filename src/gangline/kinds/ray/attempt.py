@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from gangline.kinds.ray import pods, submission
 from gangline.kinds.ray.api import RAY_CLUSTER, ClusterSpec, JobSpec, JobStatus, Mode, Phase
-from gangline.kinds.ray.auth import TOKEN_HEADER, TOKEN_VARIABLE
-from gangline.kinds.ray.layout import CLUSTER_LABEL, MODE_LABEL, SUBMITTER, Layout
+from gangline.kinds.ray.auth import to_dashboard
+from gangline.kinds.ray.layout import CLUSTER_LABEL, MODE_LABEL, SUBMITTER, Layout, origin_labels
 from gangline.kinds.ray.services import head_service
-from gangline.kinds.ray.validation import check_cluster
+from gangline.kinds.ray.validation import check_cluster, check_job
 from gangline.lifecycle.job import Job
 from gangline.lifecycle.pod_sets import PodSetSpec, gated
 from gangline.model.actions import Create, Delete, PodRequest
@@ -108,7 +108,12 @@ class RayAttempt:
         ray = self.head.container(self.cluster.head_container.get("name", ""))
         return f"{self.head.metadata.uid} {ray.restart_count}"
 
-    def pod_sets(self) -> Iterator[PodSetSpec]:
+    def checked_pod_sets(self) -> list[PodSetSpec]:
+        check_job(self.job.name, self.spec)
+        submission.request(self.spec, "")
+        return list(self._pod_sets())
+
+    def _pod_sets(self) -> Iterator[PodSetSpec]:
         over = self.stored.phase in (Phase.COMPLETE, Phase.FAILED)
         if (cluster := self.cluster if over else self.planned) is None:
             return
@@ -124,18 +129,14 @@ class RayAttempt:
         """A request to the dashboard: about this job or, with a `body`, to submit it."""
         if not self.cluster or not (head := self.head) or not head.running:
             return None
-        return PodRequest(
-            head.metadata.namespace,
-            head.name,
-            head.metadata.uid,
-            head.status.pod_ip,
-            self.cluster.dashboard_port,
+        return to_dashboard(
+            self.cluster,
+            head,
             "/api/jobs/" + ("" if body else quote(job_id or self.named_status.job_id, safe="") + path),
-            "POST" if body or path == "/stop" else "GET",
-            msgspec.json.encode(body) if body else b"",
-            TOKEN_HEADER,
-            TOKEN_VARIABLE,
-            occasion,
+            PodRequest,
+            method="POST" if body or path == "/stop" else "GET",
+            body=msgspec.json.encode(body) if body else b"",
+            occasion=occasion,
         )
 
     def create_cluster(self, number: int) -> Create:
@@ -155,7 +156,7 @@ class RayAttempt:
         front = {**HEADLESS, "selector": cluster.head.all_labels}
         body = {"spec": {**front, "ports": [{**each, "nodePort": None} for each in ports]}}
         if cluster.head_service != f"{job.name}-head-svc":
-            yield from job.ensure(SERVICE, f"{job.name}-head-svc", lambda: body, self._origin())
+            yield from job.ensure(SERVICE, f"{job.name}-head-svc", lambda: body, origin_labels(self.job))
         if self.spec.submission_mode is Mode.SUBMITTER and not self.submitter:
             template = self._submitter_pod_set(cluster).template
             config = self.spec.submitter_config
@@ -163,7 +164,7 @@ class RayAttempt:
             if template["spec"]["restartPolicy"] == "Never":
                 drained = [{"type": "DisruptionTarget", "status": "True"}]
                 spec["podFailurePolicy"] = {"rules": [{"action": "Ignore", "onPodConditions": drained}]}
-            yield job.create(JOB, job.name, {"spec": spec}, self._origin())
+            yield job.create(JOB, job.name, {"spec": spec}, origin_labels(self.job))
 
     def submitter_pods(self) -> list[Pod]:
         """Oldest first. They may outlast their Job."""
@@ -195,18 +196,12 @@ class RayAttempt:
             awaited=False,
         )
 
-    def _origin(self) -> dict[str, str]:
-        return {
-            "ray.io/originated-from-cr-name": self.job.name,
-            "ray.io/originated-from-crd": self.job.resource.kind,
-        }
-
     def _cluster_metadata(self) -> Manifest:
         meta = self.job.meta
         labels = {key: value for key, value in inherited(meta.labels).items() if key != QUEUE_LABEL}
         return {
             "name": self.named_status.ray_cluster_name,
             "namespace": meta.namespace,
-            "labels": {**labels, **self._origin(), MODE_LABEL: self.spec.submission_mode},
+            "labels": {**labels, **origin_labels(self.job), MODE_LABEL: self.spec.submission_mode},
             "annotations": inherited(meta.annotations),
         }

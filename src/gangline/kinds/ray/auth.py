@@ -1,15 +1,19 @@
 """Token authentication. Ray 2.61 will not start without a token, so a cluster that says nothing gets one."""
 
 from collections.abc import Iterator
+from typing import Any, TypeVar
 
 from gangline.kinds.ray.layout import Layout
-from gangline.model.actions import Create
+from gangline.model.actions import Create, PodRequest
 from gangline.model.objects import Manifest
+from gangline.model.pods import Pod
 from gangline.model.resources import SECRET
 from gangline.model.templates import Variables, append, default_variables, variables_of
 
 TOKEN_VARIABLE = "RAY_AUTH_TOKEN"
 TOKEN_HEADER = "x-ray-authorization"
+
+R = TypeVar("R", bound=PodRequest)
 
 _KEY = "auth_token"
 _VOLUME = "ray-token"
@@ -26,6 +30,14 @@ def authenticate(cluster: Layout, pod_spec: Manifest, container: Manifest) -> No
         if not any(each.get("name") == _VOLUME for each in pod_spec.get("volumes", ())):
             sources = [{"serviceAccountToken": {"path": "token"}}]
             append(pod_spec, "volumes", [{"name": _VOLUME, "projected": {"sources": sources}}])
+
+
+def to_dashboard(cluster: Layout, head: Pod, path: str, form: type[R], **more: Any) -> R:
+    """A request that carries the cluster's token."""
+    meta = head.metadata
+    more |= {"token_header": TOKEN_HEADER, "token_variable": TOKEN_VARIABLE}
+    address = meta.namespace, meta.name, meta.uid, head.status.pod_ip, cluster.dashboard_port
+    return form(*address, path, **more)
 
 
 def token_secret(cluster: Layout) -> Iterator[Create]:

@@ -2,18 +2,22 @@
 
 import contextlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from typing import Self
 
 import msgspec
 
 from gangline.kinds.ray import api, cluster_status, fault_tolerance, pods
-from gangline.kinds.ray.auth import TOKEN_HEADER, TOKEN_VARIABLE, token_secret
+from gangline.kinds.ray.auth import to_dashboard, token_secret
 from gangline.kinds.ray.autoscaler import autoscaler_rights
 from gangline.kinds.ray.layout import HEAD, MODE_LABEL, Layout, pod_set_name
+from gangline.kinds.ray.network_policies import network_policies
 from gangline.kinds.ray.services import services
+from gangline.kinds.ray.serving import succession
 from gangline.kinds.ray.validation import check_cluster
 from gangline.lifecycle import node_faults
-from gangline.lifecycle.commands import Complete, Evict, NoteFailure, Replace, Step, suspend
+from gangline.lifecycle.children import keep_current
+from gangline.lifecycle.commands import Complete, Evict, NoteFailure, Release, Replace, Step, suspend
 from gangline.lifecycle.gang import Gang, Slot
 from gangline.lifecycle.job import Job
 from gangline.lifecycle.kind import JobKind
@@ -22,7 +26,17 @@ from gangline.model.actions import Effect, PodRequest
 from gangline.model.errors import Invalid
 from gangline.model.objects import Object, at
 from gangline.model.pod_failures import any_failure
-from gangline.model.resources import INGRESS, JOB, ROLE, ROLE_BINDING, SECRET, SERVICE, SERVICE_ACCOUNT
+from gangline.model.resources import (
+    INGRESS,
+    JOB,
+    NETWORK_POLICY,
+    ROLE,
+    ROLE_BINDING,
+    SECRET,
+    SERVICE,
+    SERVICE_ACCOUNT,
+    Resource,
+)
 from gangline.queues.podgroups import GroupPolicy
 
 _STATUS = "/api/cluster_status?format=1"
@@ -35,9 +49,12 @@ _GPUS_USED = re.compile(
 class RayCluster(JobKind):
     resource = api.RAY_CLUSTER
     definition = api.CLUSTER_DEFINITION
-    watches = (SERVICE, INGRESS, JOB)
+    watches = (SERVICE, INGRESS, JOB, NETWORK_POLICY)
     makes = (SECRET, SERVICE_ACCOUNT, ROLE, ROLE_BINDING)
     suspend_field = ("suspend",)
+
+    def __init__(self, of_services: bool = True) -> None:
+        self._of_services = of_services
 
     def pod_sets(self, job: Job) -> Sequence[PodSetSpec]:
         cluster = Layout.of(job)
@@ -50,10 +67,13 @@ class RayCluster(JobKind):
             return
         if cluster.spec.suspend:
             yield suspend("spec.suspend")
+        elif not gang.granted and (why := succession.why_stopped(job)):
+            yield Release(why)
         else:
             yield from _upgrade(cluster, gang)
             yield from _retire_pods(cluster, gang)
         yield from services(cluster)
+        yield from keep_current(job, NETWORK_POLICY, network_policies(cluster))
         coming = [each for each in gang.slots() if each.awaits_pod]
         new_head = any(each.spec.pods == cluster.head for each in coming)
         # Made along with pods, so that nobody need watch every Secret. Another operator may have made none.
@@ -78,16 +98,8 @@ class RayCluster(JobKind):
 
     def activity_request(self, job: Job) -> PodRequest | None:
         cluster = Layout.of(job)
-        if not (head := next((each for each in job.pods(cluster.head) if each.ready), None)):
-            return None
-        address = (
-            head.metadata.namespace,
-            head.name,
-            head.metadata.uid,
-            head.status.pod_ip,
-            cluster.dashboard_port,
-        )
-        return PodRequest(*address, _STATUS, token_header=TOKEN_HEADER, token_variable=TOKEN_VARIABLE)
+        head = next((each for each in job.pods(cluster.head) if each.ready), None)
+        return to_dashboard(cluster, head, _STATUS, PodRequest) if head else None
 
     def uses_gpus(self, answer: bytes) -> bool | None:
         """Ray's word for it is that a task, an actor or a placement group holds one."""
@@ -101,9 +113,13 @@ class RayCluster(JobKind):
 
     def serves(self, job: Object) -> bool:
         owner = job.metadata.controller
-        return job.spec(dict).get("managedBy", api.OPERATOR) == api.OPERATOR and not (
-            owner and owner.kind == "RayService"
-        )
+        return api.is_ours(job) and (self._of_services or not (owner and api.RAY_SERVICE.names(owner)))
+
+    def among(self, served: Collection[Resource]) -> Self:
+        return type(self)(of_services=api.RAY_SERVICE in served)
+
+    def replaces(self, job: Job) -> str:
+        return succession.predecessor(job)
 
     def finishes(self, job: Object) -> bool:
         return False
@@ -113,7 +129,7 @@ def _upgrade(cluster: Layout, gang: Gang) -> Step:
     if cluster.spec.upgrade_strategy.type == "Recreate":
         for stamps in (each.pod.metadata.annotations for each in gang.slots(HEAD) if each.pod):
             ours = pods.HASHED_BY.items() <= stamps.items()
-            if ours and stamps.get(pods.SPEC_HASH) != pods.spec_hash(cluster):
+            if ours and stamps.get(pods.SPEC_HASH) != pods.spec_hash(cluster.spec):
                 yield Evict("Upgrading", "Its spec changed, and its upgradeStrategy is Recreate.")
 
 

@@ -23,7 +23,7 @@ def is_ready(cluster: Layout, gang: Gang) -> bool:
     """Whether all its pods are ready or, if it autoscales, all that it cannot do without."""
 
     def ready(role: str) -> int:
-        return sum(bool(each.pod and each.pod.ready) for each in gang.slots(role))
+        return sum(each.ready for each in gang.slots(role))
 
     autoscaled = cluster.spec.enable_in_tree_autoscaling
     groups = cluster.spec.worker_group_specs

@@ -4,7 +4,7 @@ import re
 
 from msgspec import Struct
 
-from gangline.kinds.ray.api import ClusterSpec, Group, WorkerGroup
+from gangline.kinds.ray.api import RAY_SERVICE, ClusterSpec, Group, WorkerGroup
 from gangline.lifecycle.job import Job
 from gangline.model.association import Association
 from gangline.model.objects import Manifest
@@ -14,6 +14,12 @@ CLUSTER_LABEL = "ray.io/cluster"
 NODE_TYPE_LABEL = "ray.io/node-type"
 GROUP_LABEL = "ray.io/group"
 MODE_LABEL = "ray.io/job-submission-mode"
+ORIGIN_KIND_LABEL = "ray.io/originated-from-crd"
+ORIGIN_NAME_LABEL = "ray.io/originated-from-cr-name"
+SERVE_LABEL = "ray.io/serve"
+"""On a RayService's pods: whether one may be sent requests, once it is ready."""
+SERVE_SERVICE = "ray.io/enable-serve-service"
+SERVE_PORT = 8000
 HEAD = "head"
 HEAD_GROUP = "headgroup"
 DASHBOARD_PORT = 8265
@@ -76,12 +82,22 @@ class Layout(Struct, frozen=True):
 
     @property
     def dashboard_port(self) -> int:
-        ports = {
-            each.get("name"): each.get("containerPort") for each in self.head_container.get("ports") or ()
-        }
-        return port_of(self.spec.head_group_spec, "dashboard-port", ports.get("dashboard") or DASHBOARD_PORT)
+        head = self.spec.head_group_spec
+        return port_of(head, "dashboard-port", _declared(head, "dashboard") or DASHBOARD_PORT)
+
+    def serve_port(self, group: Group | None = None) -> int:
+        """Where Serve's proxy listens, by that group's word or else by the head's."""
+        return (
+            (group and _declared(group, "serve"))
+            or _declared(self.spec.head_group_spec, "serve")
+            or SERVE_PORT
+        )
 
     # What is turned on.
+
+    @property
+    def of_a_service(self) -> bool:
+        return self.job.meta.labels.get(ORIGIN_KIND_LABEL) == RAY_SERVICE.kind
 
     def at_least(self, major: int, minor: int) -> bool | None:
         """Whether `rayVersion` is this or later. None if it does not say."""
@@ -109,3 +125,12 @@ def pod_set_name(group: WorkerGroup) -> str:
 def port_of(group: Group, parameter: str, otherwise: int) -> int:
     given = group.ray_start_params.get(parameter, "").strip("\"' ")
     return int(given) if re.fullmatch(r"[0-9]{1,5}", given) else otherwise
+
+
+def _declared(group: Group, name: str) -> int | None:
+    ports = group.template["spec"]["containers"][0].get("ports") or ()
+    return next((each.get("containerPort") for each in ports if each.get("name") == name), None)
+
+
+def origin_labels(owner: Job) -> dict[str, str]:
+    return {ORIGIN_NAME_LABEL: owner.name, ORIGIN_KIND_LABEL: owner.resource.kind}

@@ -5,10 +5,18 @@ from collections.abc import Iterator
 from functools import partial
 
 from gangline.kinds.ray import fault_tolerance
-from gangline.kinds.ray.api import Group, HeadGroup, WorkerGroup
+from gangline.kinds.ray.api import ClusterSpec, Group, HeadGroup, WorkerGroup
 from gangline.kinds.ray.auth import authenticate
 from gangline.kinds.ray.autoscaler import WAITING_PODS, add_autoscaler
-from gangline.kinds.ray.layout import CLUSTER_LABEL, GROUP_LABEL, HEAD, Layout, pod_set_name, port_of
+from gangline.kinds.ray.layout import (
+    CLUSTER_LABEL,
+    GROUP_LABEL,
+    HEAD,
+    SERVE_LABEL,
+    Layout,
+    pod_set_name,
+    port_of,
+)
 from gangline.kinds.ray.start_command import AGENT_PORT, METRICS_PORT, start_command
 from gangline.lifecycle.pod_sets import PodIdentity, PodMaker, PodSetSpec, ScaleDown
 from gangline.model.names import digest, suffix
@@ -36,6 +44,13 @@ _NODE_LABELS = "gangline.dev/ray-labels"
 _RAYS_OWN_KEYS = {
     "topology.kubernetes.io/zone": ("ray.io/availability-zone", "RAY_NODE_ZONE"),
     "topology.kubernetes.io/region": ("ray.io/availability-region", "RAY_NODE_REGION"),
+}
+PROXY_HEALTH = "/-/healthz"
+# So that Serve gives up soon on a node or a head that has gone.
+_FOR_SERVE = {
+    "RAY_timeout_ms_task_wait_for_death_info": "0",
+    "RAY_gcs_server_request_timeout_seconds": "5",
+    "RAY_SERVE_KV_TIMEOUT_S": "5",
 }
 # Opening the port costs nothing, whereas each `ray health-check` imports Ray.
 _WAIT_FOR_HEAD = """\
@@ -80,12 +95,14 @@ def pod_sets(cluster: Layout) -> Iterator[PodSetSpec]:
             minimum=group.pods(0) if autoscaled else None,
             scale_down=ScaleDown.NOT_STARTED if autoscaled else ScaleDown.LEAST_READY,
             waiting_pods=WAITING_PODS if autoscaled else 0,
+            serving=cluster.of_a_service,
+            may_idle=cluster.of_a_service,
         )
 
 
-def spec_hash(cluster: Layout) -> str:
-    """A digest of all that `upgradeStrategy: Recreate` restarts the cluster for."""
-    spec = to_manifest(cluster.spec)
+def spec_hash(given: ClusterSpec) -> str:
+    """A digest of all that cannot be changed in a cluster that runs."""
+    spec = to_manifest(given)
     for key in ("upgradeStrategy", "suspend"):
         spec.pop(key, None)
     for group in (spec["headGroupSpec"], *spec.get("workerGroupSpecs", ())):
@@ -112,7 +129,7 @@ def _maker(cluster: Layout, group: Group, template: Manifest) -> PodMaker:
 
     def for_pod(pod: PodIdentity) -> Manifest:
         if not isinstance(group, WorkerGroup):
-            return labelled(template, annotations={SPEC_HASH: spec_hash(cluster), **HASHED_BY})
+            return labelled(template, annotations={SPEC_HASH: spec_hash(cluster.spec), **HASHED_BY})
         replica, host = divmod(pod.index, group.num_of_hosts)
         labels = {"ray.io/worker-group-replica-index": str(replica)}
         if group.num_of_hosts > 1:
@@ -145,6 +162,8 @@ def _template(cluster: Layout, group: Group) -> Manifest:
     metadata, spec = template["metadata"], template["spec"]
     usual = {"ray.io/is-ray-node": "yes", **usual_labels(cluster, "head" if head else "worker")}
     metadata["labels"] = usual | metadata["labels"]
+    if cluster.of_a_service:
+        metadata["labels"][SERVE_LABEL] = "false" if head else "true"
     ray, start = spec["containers"][0], start_command(cluster, group)
 
     own_command = "ray.io/overwrite-container-cmd"
@@ -187,6 +206,8 @@ def _add_variables(cluster: Layout, ray: Manifest, start: str, head: bool) -> No
         fault_tolerance.connect_head(cluster, ray)
     elif cluster.fault_tolerant:
         default_variables(ray, {"RAY_gcs_rpc_server_reconnect_timeout_s": "600"})
+    if cluster.of_a_service:
+        default_variables(ray, _FOR_SERVE)
     default_variables(
         ray,
         {
@@ -230,4 +251,7 @@ def _add_probes(cluster: Layout, group: Group, ray: Manifest) -> None:
         check = {"exec": {"command": ["python", "-S", "-c", _ALL_HEALTHY, *urls]}}
     timing = {"periodSeconds": 5, "timeoutSeconds": 5 if head else 2}
     ray.setdefault("livenessProbe", {**check, **timing, "initialDelaySeconds": 30, "failureThreshold": 120})
+    if cluster.of_a_service and not head:  # A worker has a proxy only while it holds a replica.
+        proxy = {"httpGet": {"path": PROXY_HEALTH, "port": cluster.serve_port(group)}}
+        ray.setdefault("readinessProbe", {**proxy, **timing, "periodSeconds": 2, "failureThreshold": 1})
     ray.setdefault("readinessProbe", {**check, **timing, "failureThreshold": 10})

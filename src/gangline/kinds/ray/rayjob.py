@@ -18,9 +18,9 @@ from gangline.kinds.ray.attempt import ATTEMPT_ANNOTATION, UNNAMED, Memory, RayA
 from gangline.kinds.ray.cleanup import FINALIZER, clean_up, stop_before_deletion, why_kept
 from gangline.kinds.ray.cluster import RayCluster, ray_has_ended
 from gangline.kinds.ray.cluster_status import is_ready
+from gangline.kinds.ray.cronjob import is_unrecorded
 from gangline.kinds.ray.layout import HEAD
 from gangline.kinds.ray.progress import Failure, completed, follow, sidecar_ending
-from gangline.kinds.ray.validation import check_job
 from gangline.lifecycle.commands import (
     Command,
     Evict,
@@ -57,10 +57,7 @@ class RayJob(JobKind):
     suspend_field = ("suspend",)
 
     def pod_sets(self, job: Job) -> Sequence[PodSetSpec]:
-        attempt = RayAttempt(job)
-        check_job(job.name, attempt.spec)
-        submission.request(attempt.spec, "")
-        return list(attempt.pod_sets())
+        return RayAttempt(job).checked_pod_sets()
 
     def step(self, job: Job, gang: Gang) -> Step:
         if job.meta.terminating:
@@ -103,7 +100,7 @@ class RayJob(JobKind):
         return GroupPolicy(f"ray-{job.metadata.name}-pg")
 
     def serves(self, job: Object) -> bool:
-        return bool(job.spec(dict).get("managedBy", api.OPERATOR) == api.OPERATOR)
+        return api.is_ours(job)
 
 
 def _report(job: Job, status: JobStatus) -> Iterator[Effect]:
@@ -117,6 +114,9 @@ def _begin(attempt: RayAttempt, gang: Gang) -> _Step:
     if attempt.spec.suspend:
         yield suspend("spec.suspend")
         return JobStatus(Phase.SUSPENDED, failed=attempt.stored.failed)
+    if is_unrecorded(attempt.job):
+        yield Release()
+        return attempt.stored
     if attempt.selects_cluster:
         yield from _await_their_cluster(attempt)
         yield from attempt.job.hold_deletion(FINALIZER, True)
@@ -238,7 +238,7 @@ def _disruptions(attempt: RayAttempt, gang: Gang, known: Memory) -> Iterator[Com
     memory, preemptions = known, gang.job.world.scheduler.preemptions(gang.job.root)
     for slot in (each for each in gang.slots() if each.lost and not each.spec.external):
         memory = replace(memory, disrupted=f"pod {slot.name} was evicted or deleted")
-    if any(victim.attempt == gang.record.attempt.number for victim, _, _ in preemptions):
+    if any(victim.attempt == gang.record.attempt.number for victim, _ in preemptions):
         memory = replace(memory, disrupted="it gave up workers to another job")
     for head in gang.slots(HEAD):
         if head.pod and head.pod.rejected:

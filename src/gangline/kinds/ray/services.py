@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gangline.kinds.ray.layout import Layout, port_of
+from gangline.kinds.ray.layout import CLUSTER_LABEL, SERVE_LABEL, SERVE_PORT, SERVE_SERVICE, Layout, port_of
 from gangline.kinds.ray.pods import usual_labels
 from gangline.kinds.ray.start_command import METRICS_PORT
 from gangline.model.actions import Create
@@ -20,7 +20,7 @@ def services(cluster: Layout) -> Iterator[Create]:
     if any(group.num_of_hosts > 1 for group in cluster.spec.worker_group_specs):
         workers = {"spec": {**HEADLESS, "selector": cluster.workers.all_labels}}
         yield from job.ensure(SERVICE, f"{job.name}-headless", lambda: workers, labels)
-    if cluster.flag("ray.io/enable-serve-service"):
+    if cluster.flag(SERVE_SERVICE):
         yield from job.ensure(SERVICE, f"{job.name}-serve-svc", lambda: _serve_service(cluster), labels)
     if cluster.spec.head_group_spec.enable_ingress:
         yield from job.ensure(INGRESS, f"{job.name}-head-ingress", lambda: _ingress(cluster), labels)
@@ -59,7 +59,7 @@ def _head_ports(cluster: Layout) -> dict[str, int]:
         "client": port_of(head, "ray-client-server-port", 10001),
         "dashboard": cluster.dashboard_port,
         "gcs-server": port_of(head, "port", 6379),
-        "serve": 8000,
+        "serve": SERVE_PORT,
     }
     metrics = port_of(head, "metrics-export-port", METRICS_PORT)
     return ports if metrics in ports.values() else {"metrics": metrics, **ports}
@@ -69,12 +69,21 @@ def _port(name: str, number: int) -> Manifest:
     return {"name": name, "port": number, "appProtocol": "tcp"}
 
 
+def serve_ports(cluster: Layout) -> dict[str, int]:
+    return {name: number for name, number in _head_ports(cluster).items() if f"{name}-".startswith("serve-")}
+
+
+def serve_selector(cluster: Layout) -> dict[str, str]:
+    """Without Gangline's own label, which another operator's pods lack until they are adopted."""
+    return {CLUSTER_LABEL: cluster.job.name, SERVE_LABEL: "true"}
+
+
 def _serve_service(cluster: Layout) -> Manifest:
-    serving = {
-        name: number for name, number in _head_ports(cluster).items() if f"{name}-".startswith("serve-")
-    }
-    ports = [_port(name, number) for name, number in (serving or {"serve": 8000}).items()]
-    return {"spec": {"selector": cluster.all_pods.all_labels, "ports": ports}}
+    ports = (serve_ports(cluster) or {"serve": SERVE_PORT}).items()
+    if cluster.of_a_service:  # A Gateway may refuse a backend whose `appProtocol` is not HTTP.
+        named = [{"name": name, "port": number} for name, number in ports]
+        return {"spec": {"selector": serve_selector(cluster), "ports": named}}
+    return {"spec": {"selector": cluster.all_pods.all_labels, "ports": [_port(*each) for each in ports]}}
 
 
 def _ingress(cluster: Layout) -> Manifest:

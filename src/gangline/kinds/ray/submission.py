@@ -7,9 +7,8 @@ from gangline.kinds.ray.api import JobSpec
 from gangline.kinds.ray.auth import authenticate
 from gangline.kinds.ray.layout import Layout
 from gangline.lifecycle.pod_sets import LOGS_ANNOTATION
-from gangline.model.documents import parse_documents
-from gangline.model.errors import Invalid
-from gangline.model.objects import Manifest, read
+from gangline.model.documents import embedded
+from gangline.model.objects import Manifest
 from gangline.model.templates import append, editable, set_variables, verbatim
 
 CONTAINER = "ray-job-submitter"
@@ -50,11 +49,11 @@ def request(spec: JobSpec, job_id: str) -> Manifest:
     body = {
         "entrypoint": spec.entrypoint,
         "submission_id": job_id,
-        "runtime_env": _embedded(spec.runtime_env_yaml, dict[str, Any], "spec.runtimeEnvYAML"),
+        "runtime_env": embedded(spec.runtime_env_yaml, dict[str, Any], "spec.runtimeEnvYAML"),
         "metadata": dict(spec.metadata),
         "entrypoint_num_cpus": spec.entrypoint_num_cpus,
         "entrypoint_num_gpus": spec.entrypoint_num_gpus,
-        "entrypoint_resources": _embedded(
+        "entrypoint_resources": embedded(
             spec.entrypoint_resources, dict[str, float], "spec.entrypointResources"
         ),
     }
@@ -119,13 +118,3 @@ def _instruct(spec: JobSpec, container: Manifest, address: str, job_id: str) -> 
         variables["GANGLINE_SUBMISSION"] = verbatim(json.dumps(request(spec, job_id)))
     container.setdefault("terminationMessagePolicy", "FallbackToLogsOnError")
     set_variables(container, variables)
-
-
-def _embedded(text: str, view: type[Any], path: str) -> Any:
-    try:
-        documents = parse_documents(text)
-    except Invalid as error:
-        raise error.under(path) from None
-    if len(documents) > 1:
-        raise Invalid(path, "holds several YAML documents; give one")
-    return read(documents[0], view, path) if documents else None

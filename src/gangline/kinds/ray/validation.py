@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from gangline.kinds.ray.api import Deletion, Group, JobSpec, Mode, WorkerGroup
 from gangline.kinds.ray.autoscaler import misses_the_head
 from gangline.kinds.ray.layout import CLUSTER_LABEL, V2_VARIABLE, Layout
-from gangline.model.errors import Invalid
+from gangline.model.errors import Invalid, suggestion
 from gangline.model.names import check_name
 from gangline.model.objects import Manifest, Wire, read
 from gangline.model.pods import Named, Port
@@ -14,7 +14,7 @@ from gangline.model.quantities import amounts
 from gangline.model.selectors import Labels, is_label_key, is_label_value
 from gangline.model.templates import check_template, variables_of
 
-_Rules = Iterator[tuple[object, str, str]]
+Rules = Iterator[tuple[object, str, str]]
 """Whether a rule is broken, where, and what to say."""
 
 _SIZE_PARAMETERS = {"num-cpus", "num-gpus", "memory", "resources"}
@@ -29,7 +29,7 @@ class _ServiceSpec(Wire, frozen=True):
     ports: tuple[Port, ...] = ()
 
 
-class _Service(Wire, frozen=True):
+class ServiceTemplate(Wire, frozen=True):
     metadata: _ServiceMeta = _ServiceMeta()
     spec: _ServiceSpec = _ServiceSpec()
 
@@ -39,15 +39,17 @@ def check_cluster(cluster: Layout) -> None:
     names = set()
     for path, group in cluster.groups():
         check_template(group.template, f"{path}.template")
-        _enforce(_group_rules(group), path)
+        enforce(_group_rules(group), path)
         if isinstance(group, WorkerGroup):
-            _enforce(_worker_rules(cluster, group, repeated=group.group_name in names), path)
+            enforce(_worker_rules(cluster, group, repeated=group.group_name in names), path)
             names.add(group.group_name)
     read(
-        cluster.spec.head_group_spec.head_service or {}, _Service, f"{cluster.path}.headGroupSpec.headService"
+        cluster.spec.head_group_spec.head_service or {},
+        ServiceTemplate,
+        f"{cluster.path}.headGroupSpec.headService",
     )
-    for rules in (_autoscaler_rules, _fault_tolerance_rules, _security_rules):
-        _enforce(rules(cluster), cluster.path)
+    for rules in (_autoscaler_rules, _fault_tolerance_rules, _security_rules, _network_rules):
+        enforce(rules(cluster), cluster.path)
 
 
 def ignored_fields(cluster: Layout) -> list[str]:
@@ -69,16 +71,16 @@ def check_job(name: str, spec: JobSpec) -> None:
     if spec.submitter_pod_template is not None:
         check_template(spec.submitter_pod_template, "spec.submitterPodTemplate")
     for rules in (_job_rules, _mode_rules, _deletion_rules):
-        _enforce(rules(spec), "spec")
+        enforce(rules(spec), "spec")
 
 
-def _enforce(rules: _Rules, parent: str) -> None:
+def enforce(rules: Rules, parent: str) -> None:
     for broken, path, problem in rules:
         if broken:
             raise Invalid(path, problem).under(parent)
 
 
-def _group_rules(group: Group) -> _Rules:
+def _group_rules(group: Group) -> Rules:
     both = sorted(_SIZE_PARAMETERS & group.ray_start_params.keys())
     yield group.resources and both, "resources", f"cannot stand beside rayStartParams {', '.join(both)}"
     yield "labels" in group.ray_start_params, "rayStartParams.labels", "give them in the group's own `labels`"
@@ -94,7 +96,7 @@ def _group_rules(group: Group) -> _Rules:
         yield True, f"resources.{error.path}", error.problem
 
 
-def _worker_rules(cluster: Layout, group: WorkerGroup, repeated: bool) -> _Rules:
+def _worker_rules(cluster: Layout, group: WorkerGroup, repeated: bool) -> Rules:
     name = group.group_name
     usable = is_label_value(name) and re.fullmatch(r"[a-z0-9]+([-]+[a-z0-9]+|\.[a-z0-9]+)*", name.lower())
     yield not usable, "groupName", f"{name!r} must be at most 63 letters, digits and -, since it names pods"
@@ -115,7 +117,7 @@ def _worker_rules(cluster: Layout, group: WorkerGroup, repeated: bool) -> _Rules
     yield group.suspend and autoscaled, "suspend", "a group cannot be suspended while the cluster autoscales"
 
 
-def _autoscaler_rules(cluster: Layout) -> _Rules:
+def _autoscaler_rules(cluster: Layout) -> Rules:
     options, autoscaled = cluster.spec.autoscaler_options, cluster.spec.enable_in_tree_autoscaling
     variable = V2_VARIABLE in variables_of(cluster.head_container)
     yield options.version and variable, "autoscalerOptions.version", f"cannot stand beside {V2_VARIABLE}"
@@ -134,7 +136,7 @@ def _autoscaler_rules(cluster: Layout) -> _Rules:
         yield policy not in (None, "Never"), where, "must be Never with autoscaler v2"
 
 
-def _fault_tolerance_rules(cluster: Layout) -> _Rules:
+def _fault_tolerance_rules(cluster: Layout) -> Rules:
     options, head = cluster.spec.gcs_fault_tolerance_options, cluster.spec.head_group_spec
     variables, field = variables_of(cluster.head_container), "gcsFaultToleranceOptions"
     yield "RAY_REDIS_ADDRESS" in variables and not cluster.fault_tolerant, field, "RAY_REDIS_ADDRESS needs it"
@@ -150,14 +152,9 @@ def _fault_tolerance_rules(cluster: Layout) -> _Rules:
         yield name in given, field, f"cannot stand beside {name}, the older way to say it"
 
 
-def _security_rules(cluster: Layout) -> _Rules:
+def _security_rules(cluster: Layout) -> Rules:
     # Running without a protection that was asked for would be worse than not running.
     spec = cluster.spec
-    yield (
-        spec.network_policy,
-        "networkPolicy",
-        "is not supported; write a NetworkPolicy for the label ray.io/cluster",
-    )
     yield spec.tls_options.enabled, "tlsOptions", "is not supported; set Ray's RAY_USE_TLS variables yourself"
     if auth := spec.auth_options:
         yield auth.mode == "token" and cluster.at_least(2, 52) is False, "authOptions.mode", "needs Ray 2.52"
@@ -167,7 +164,26 @@ def _security_rules(cluster: Layout) -> _Rules:
             yield auth.mode != "token" or auth.secret_name, field, "needs mode: token, and no secretName"
 
 
-def _job_rules(spec: JobSpec) -> _Rules:
+def _network_rules(cluster: Layout) -> Rules:
+    if not (policy := cluster.spec.network_policy):
+        return
+    groups = [each.group_name for each in cluster.spec.worker_group_specs]
+    for index, name in enumerate(groups):
+        problem = "must be lower-case letters, digits and -, since it names a NetworkPolicy"
+        yield not re.fullmatch(r"[-a-z0-9]+", name), f"workerGroupSpecs[{index}].groupName", problem
+    parts = {"head": policy.head, "worker": policy.worker}
+    for index, each in enumerate(policy.worker_groups):
+        parts[path := f"workerGroups[{index}]"] = each
+        where, name = f"networkPolicy.{path}.groupName", each.group_name
+        yield name not in groups, where, f"there is no group {name}{suggestion(name, groups)}"
+        yield any(e.group_name == name for e in policy.worker_groups[:index]), where, f"{name} is given twice"
+    for path, rules in parts.items():
+        for way, given in ("Ingress", rules.ingress_rules), ("Egress", rules.egress_rules):
+            problem = f"would have no effect, since mode {policy.mode} allows all {way.lower()}"
+            yield given and way not in policy.restricted, f"networkPolicy.{path}.{way.lower()}Rules", problem
+
+
+def _job_rules(spec: JobSpec) -> Rules:
     cluster, selector = spec.ray_cluster_spec, spec.cluster_selector
     yield not cluster and not selector, "rayClusterSpec", "give either this or clusterSelector"
     yield (
@@ -192,7 +208,7 @@ def _job_rules(spec: JobSpec) -> _Rules:
         yield kubernetes_tokens, "rayClusterSpec.authOptions.enableK8sTokenAuth", "works only in a RayCluster"
 
 
-def _mode_rules(spec: JobSpec) -> _Rules:
+def _mode_rules(spec: JobSpec) -> Rules:
     mode, own = spec.submission_mode, _own_submitter(spec.submitter_pod_template)
     submits = mode is not Mode.INTERACTIVE and not (mode is Mode.SUBMITTER and own)
     yield submits and not spec.entrypoint.strip(), "entrypoint", "is required"
@@ -222,7 +238,7 @@ def _own_submitter(template: Manifest | None) -> bool:
     return bool(template and template["spec"]["containers"][0].get("command"))
 
 
-def _deletion_rules(spec: JobSpec) -> _Rules:
+def _deletion_rules(spec: JobSpec) -> Rules:
     strategy, shutdown = spec.deletion_strategy, spec.shutdown_after_job_finishes
     rules, pair = strategy.deletion_rules, [strategy.on_success.policy, strategy.on_failure.policy]
     unused = spec.ttl_seconds_after_finished and not shutdown and not any(pair)

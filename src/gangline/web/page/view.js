@@ -83,7 +83,8 @@ function drawQueues({ state, found, matches, none }) {
 
 function drawJobs({ found, row, none }) {
   const rest = found.filter((job) => !runs(job) && !waits(job));
-  rest.sort((a, b) => (b.state === "Suspended") - (a.state === "Suspended") || (b.finished ?? b.since) - (a.finished ?? a.since));
+  const rank = (job) => ["Suspended", "Scheduled"].indexOf(job.state);
+  rest.sort((a, b) => rank(b) - rank(a) || (b.finished ?? b.since) - (a.finished ?? a.since));
   lists.waiting.show(found.filter(waits).sort(inLine).map(row), none("No job waits."));
   lists.running.show(found.filter(runs).map(row), none("No job runs."));
   lists.rest.show(rest.map(row), none("None."));

@@ -1,0 +1,197 @@
+"""Following one job that has a Workload, by that and by its pods."""
+
+import asyncio
+import contextlib
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from msgspec import Struct
+
+from gangline.client import wording
+from gangline.client.applying import Applied
+from gangline.client.logs import MOST_STREAMS, Logs
+from gangline.client.ranks import Rank, ranks_of, speakers
+from gangline.kube import Api, Store, fill, watch
+from gangline.lifecycle.commands import DEACTIVATED, SUSPENDED
+from gangline.lifecycle.record import Phase, Record
+from gangline.model.association import Association
+from gangline.model.objects import Object
+from gangline.model.pod_failures import restarts_of
+from gangline.model.pods import Pod
+from gangline.model.resources import POD
+from gangline.queues.api import WORKLOAD
+
+CRASH_LOOP = "CrashLoop"
+
+TO_BE_SURE = 2
+"""Seconds that a hopeless wait must last: the controller may see a job before the queue that came with it."""
+SILENCE = 15
+UNANSWERED = "no controller has answered yet; is `gangline controller` running?"
+_REFUSALS = 3
+_CRASHES = 3
+
+
+class Verdict(Struct, frozen=True):
+    good: bool
+    message: str
+    waits: bool = False
+    """Whether the job is still there, waiting."""
+    reason: str = ""
+    keeps: str = ""
+    first_failure: str = ""
+
+    @property
+    def in_full(self) -> str:
+        """With the first failure, unless the message has told it."""
+        return "\n".join([self.message, *wording.first_failure(self.first_failure, self.message)])
+
+
+class Listener(Struct, frozen=True):
+    progress: Callable[[Applied, str], None]
+    log: Callable[[Applied, str], None] | None
+    verdict: Callable[[Applied, Verdict], None]
+    endless: bool = False
+    """Whether to stay with a job that is suspended, or that is ready and never ends."""
+    until_ready: bool = False
+    """Whether to leave even a job that will end, once it is ready."""
+    ranks: Callable[[Sequence[Rank]], list[Rank]] | None = None
+    """Whose logs are read, if not the job's own."""
+    tail: int | None = None
+
+
+class Follower:
+    def __init__(self, api: Api, job: Applied, listener: Listener) -> None:
+        self._api = api
+        self._job = job
+        self._listener = listener
+        self._meta = job.object.metadata
+        self._news = asyncio.Event()
+        self._pods = Store(Pod, lambda old, new: self._news.set())
+        self._workloads = Store(Object, self._take_workload)
+        self._record: Record | None = None
+        self._told: set[object] = set()
+        self._hopeless_since: float | None = None
+
+    async def run(self) -> Verdict:
+        namespace, began = self._meta.namespace, time.monotonic()
+        query = {"labelSelector": Association(namespace, self._meta.uid).selector}
+        async with asyncio.TaskGroup() as tasks:
+            stores: list[tuple[Any, Store[Any]]] = [(POD, self._pods), (WORKLOAD, self._workloads)]
+            for resource, store in stores:
+                await fill(self._api, resource, store, namespace, query)  # A lack of rights is an error.
+            watches = [tasks.create_task(watch(self._api, *each, namespace, query)) for each in stores]
+            logs = Logs(
+                self._api, tasks, partial(self._listener.log or print, self._job), tail=self._listener.tail
+            )
+            while True:
+                self._news.clear()
+                for occasion, message in self._progress(time.monotonic() - began):
+                    if occasion not in self._told:
+                        self._told.add(occasion)
+                        self._listener.progress(self._job, message)
+                self._read_on(logs)
+                if verdict := await self._verdict():
+                    break
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(self._news.wait(), 1)
+            await fill(self._api, POD, self._pods, namespace, query)
+            while True:
+                self._read_on(logs)
+                await logs.close()
+                if not (logs.unread and self._record and self._record.outcome):
+                    break
+            for each in watches:
+                each.cancel()
+        self._listener.verdict(self._job, verdict)
+        return verdict
+
+    def _read_on(self, logs: Logs) -> None:
+        if not self._listener.log:
+            return
+        chosen = self._listener.ranks or partial(
+            speakers, or_first=self._listener.endless and not self._job.finishes
+        )
+        logs.follow(chosen(ranks_of(self._pods)), self._record.log if self._record else None)
+        if logs.unread and "unread" not in self._told:
+            self._told.add("unread")
+            self._listener.progress(
+                self._job, f"{MOST_STREAMS} logs are read at a time, and the others as those end"
+            )
+
+    def _take_workload(self, old: Object | None, new: Object | None) -> None:
+        if new and new.metadata.controlled_by(self._meta.uid):
+            self._record = Record.of(new.metadata)
+        self._news.set()
+
+    def _progress(self, elapsed: float) -> Iterator[tuple[object, str]]:
+        """What there is to say, each with a key under which it is said only once."""
+        if not (record := self._record):
+            if elapsed > SILENCE:
+                yield "silence", UNANSWERED
+            return
+        if record.outcome:
+            return
+        attempt = record.attempt.number
+        if record.grant:
+            nodes = Counter(
+                slot.node or "another scheduler's choice" for slot in record.slots() if slot.has_room
+            )
+            places = ", ".join(f"{node} ({count})" for node, count in sorted(nodes.items())[:8]) + ", …" * (
+                len(nodes) > 8
+            )
+            again = f", attempt {attempt}" * (attempt > 1)
+            yield (
+                ("placed", attempt),
+                f"placed{again}: {nodes.total()} pod{'s' * (nodes.total() != 1)} on {places or 'no node'}",
+            )
+        if record.failure and self._goes_on_after_a_failure():
+            yield "failure", f"first failure: {record.failure}"
+        if record.started:
+            yield ("whole", attempt), "all pods are ready"
+        if record.wait and (
+            not record.wait.hopeless or (self._listener.endless and record.phase is Phase.INACTIVE)
+        ):
+            yield (attempt, record.wait.message), f"waiting: {record.wait.message}"
+
+    def _goes_on_after_a_failure(self) -> bool:
+        """If not, the verdict is about to tell of it."""
+        crashed = any(each.last_state.terminated for pod in self._pods for each in pod.statuses)
+        return crashed or any(each.attempt > 1 and not each.pod.exited for each in ranks_of(self._pods))
+
+    async def _verdict(self) -> Verdict | None:
+        record = self._record
+        if record and record.outcome:
+            outcome = record.outcome
+            return Verdict(
+                outcome.succeeded, outcome.message, keeps=outcome.keeps, first_failure=record.failure
+            )
+        if not len(self._workloads) and await self._job.is_gone(self._api):
+            return Verdict(False, "It was deleted.")
+        if not record:
+            return None
+        if record.started and (
+            self._listener.until_ready or not (self._job.finishes or self._listener.endless)
+        ):
+            return Verdict(True, "")
+        if (
+            record.phase is Phase.STARTING
+            and record.failure
+            and max(map(restarts_of, self._pods), default=0) >= _CRASHES
+        ):
+            return Verdict(False, f"It crashes at every start. {record.failure}", True, CRASH_LOOP)
+        eviction, wait = record.eviction, record.wait
+        if eviction and eviction.reason == "FailedCreate" and eviction.count >= _REFUSALS:
+            return Verdict(False, eviction.message, waits=True)
+        if not (wait and wait.hopeless) or (
+            self._listener.endless and wait.reason in (SUSPENDED, DEACTIVATED)
+        ):
+            self._hopeless_since = None
+            return None
+        self._hopeless_since = self._hopeless_since or time.monotonic()
+        if time.monotonic() - self._hopeless_since < TO_BE_SURE:
+            return None
+        message = "\n".join(wait.refusal.lines()) if wait.refusal else wait.message
+        return Verdict(False, message, waits=True, reason=wait.reason)

@@ -1,0 +1,64 @@
+"""A cron schedule, as Kubernetes reads one."""
+
+import re
+from datetime import UTC, datetime, tzinfo
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
+
+from cronsim import CronSim, CronSimError
+
+from gangline.model.errors import Invalid, suggestion
+
+_PATH = "spec.schedule"
+_LONGEST = 1000
+_NAMED = {
+    **dict.fromkeys(("@yearly", "@annually"), "0 0 1 1 *"),
+    "@monthly": "0 0 1 * *",
+    "@weekly": "0 0 * * 0",
+    **dict.fromkeys(("@daily", "@midnight"), "0 0 * * *"),
+    "@hourly": "0 * * * *",
+}
+_FORM = 'write five fields (minute, hour, day, month, weekday), as "30 2 * * mon-fri", or a name, as @daily'
+
+
+class Schedule:
+    """Raises `Invalid`. With no zone, times are in UTC."""
+
+    def __init__(self, text: str, zone: str = "") -> None:
+        self._zone, self._text = _zone(zone.strip()), text.strip()[:100]
+        if "TZ=" in text.upper():
+            raise Invalid(_PATH, "give the time zone in spec.timeZone instead")
+        fields = _NAMED.get(text.strip().lower(), text).replace("?", "*").split()
+        if len(fields) != 5 or len(text) > _LONGEST:
+            raise Invalid(_PATH, f"{self._text!r} is no schedule; {_FORM}")
+        # If both days are given, either will do. To Kubernetes, but not to classic cron, `*/2` gives one.
+        for place, whole in (2, "1-31"), (4, "0-6"):
+            fields[place] = re.sub(r"^\*(?=/(?!1$))", whole, fields[place])
+        self._expression = " ".join(fields)
+
+    def next_after(self, time: float) -> float:
+        if not (found := self._first(time, reverse=False)):
+            raise Invalid(_PATH, f"{self._text!r} never comes")
+        return found
+
+    def latest_by(self, time: float) -> float:
+        """0 if there is none."""
+        latest = self._first(int(time) + 1, reverse=True)
+        # Looking back goes by the wall clock, and so misses the first pass of an hour that comes twice.
+        while latest and latest < (later := self._first(latest, reverse=False)) <= time:
+            latest = later
+        return latest
+
+    def _first(self, start: float, reverse: bool) -> float:
+        try:
+            found = next(CronSim(self._expression, datetime.fromtimestamp(start, self._zone), reverse), None)
+        except (CronSimError, ValueError) as error:
+            raise Invalid(_PATH, f"{self._text!r} is no schedule: {str(error).lower()}") from None
+        return found.timestamp() if found else 0
+
+
+def _zone(name: str) -> tzinfo:
+    try:
+        return ZoneInfo(name) if name else UTC
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        meant = suggestion(name[:100], available_timezones()) or ", as Europe/Berlin is"
+        raise Invalid("spec.timeZone", f"{name[:100]!r} is no time zone{meant}") from None

@@ -1,0 +1,116 @@
+"""One service as it is observed: its spec, its stored status, and the clusters that this names."""
+
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from gangline.kinds.ray.api import RAY_CLUSTER, ClusterSpec
+from gangline.kinds.ray.layout import NODE_TYPE_LABEL, SERVE_LABEL, Layout
+from gangline.kinds.ray.pods import HASHED_BY, spec_hash
+from gangline.kinds.ray.serving import api
+from gangline.kinds.ray.serving.api import WHOLE, ServiceSpec, ServiceStatus, Side, Strategy, UpgradeOptions
+from gangline.kinds.ray.serving.succession import stops_first
+from gangline.lifecycle.job import Job
+from gangline.model.objects import Object, at
+from gangline.model.pods import Pod
+from gangline.model.resources import POD
+
+CONFIG_PATH = "spec.rayClusterConfig"
+_HASH = "ray.io/hash-without-replicas-and-workers-to-delete"
+_GROUPS = "ray.io/num-worker-groups"
+
+
+def stamp(spec: ClusterSpec) -> dict[str, str]:
+    """The annotations by which a cluster is known to be made from this spec."""
+    return {_HASH: spec_hash(spec), _GROUPS: str(len(spec.worker_group_specs)), **HASHED_BY}
+
+
+class Cluster:
+    """One of a service's."""
+
+    def __init__(self, service: Job, stored: Object) -> None:
+        self.meta, self.name = stored.metadata, stored.metadata.name
+        self.layout = Layout.of(Job.of(RAY_CLUSTER, stored, service.world))
+        self.record = service.record_of(RAY_CLUSTER, stored)
+        # By their owner alone, since those of another operator serve on while they are adopted.
+        under = service.world.under(POD, self.meta.uid, Pod)
+        self.pods = [each for each in under if each.metadata.controlled_by(self.meta.uid) and not each.ended]
+
+    @property
+    def is_stamped(self) -> bool:
+        """Another operator's digest cannot be compared with ours."""
+        return HASHED_BY.items() <= self.meta.annotations.items()
+
+    @property
+    def has_room(self) -> bool:
+        return bool(self.record and self.record.grant)
+
+    @property
+    def head(self) -> Pod | None:
+        heads = (each for each in self.pods if each.metadata.labels.get(NODE_TYPE_LABEL) == "head")
+        return next((each for each in heads if not each.metadata.terminating), None)
+
+    @property
+    def endpoints(self) -> list[Pod]:
+        return [each for each in self.pods if each.ready and each.metadata.labels.get(SERVE_LABEL) == "true"]
+
+
+class Service:
+    def __init__(self, job: Job, status: ServiceStatus | None = None) -> None:
+        self.job = job
+        self.spec = job.object.spec(ServiceSpec)
+        self.status = status or job.object.status(ServiceStatus)
+        self.stops_first = stops_first(job.meta)
+
+    @cached_property
+    def clusters(self) -> dict[str, Cluster]:
+        """All that are not being deleted, the retired too."""
+        own = (
+            each for each in self.job.owned(RAY_CLUSTER) if each.metadata.namespace == self.job.meta.namespace
+        )
+        return {each.metadata.name: Cluster(self.job, each) for each in own if not each.metadata.terminating}
+
+    @property
+    def active(self) -> Cluster | None:
+        return self.clusters.get(self.status.active.name)
+
+    @property
+    def pending(self) -> Cluster | None:
+        return self.clusters.get(self.status.pending.name)
+
+    def with_sides(self, active: Side, pending: Side) -> "Service":
+        changed = Service(self.job, replace(self.status, active=active, pending=pending))
+        changed.clusters = self.clusters
+        return changed
+
+    @property
+    def upgrades(self) -> bool:
+        return self.spec.upgrade_strategy.type is not Strategy.NONE
+
+    @cached_property
+    def gateway(self) -> UpgradeOptions | None:
+        """Given if its traffic comes through a Gateway."""
+        strategy = self.spec.upgrade_strategy
+        asked = strategy.type is Strategy.INCREMENTAL
+        installed = asked and all(map(self.job.world.has, (api.GATEWAY, api.HTTP_ROUTE)))
+        return strategy.cluster_upgrade_options if installed else None
+
+    def capacity_of(self, cluster: Cluster) -> int:
+        side = self.status.active if cluster is self.active else self.status.pending
+        return WHOLE if side.capacity is None else side.capacity
+
+    def describes(self, cluster: Cluster) -> bool:
+        """Whether its spec differs from that cluster's in nothing that takes a new one."""
+        config, stamps = self.spec.ray_cluster_config, cluster.meta.annotations
+        if not cluster.is_stamped:  # The last operator gave the newest cluster the spec as it last saw it.
+            is_newest = cluster.name == (self.status.pending.name or self.status.active.name)
+            images = _images(cluster.layout.spec)
+            return is_newest and _images(config)[: len(images)] == images
+        groups = stamps.get(_GROUPS, "")[:9]
+        first = config.worker_group_specs[: int(groups) if groups.isdecimal() else None]
+        return stamps.get(_HASH) == spec_hash(replace(config, worker_group_specs=first))
+
+
+def _images(spec: ClusterSpec) -> list[object]:
+    groups = spec.head_group_spec, *spec.worker_group_specs
+    return [at(each.template, ("spec", "containers", 0, "image")) for each in groups]

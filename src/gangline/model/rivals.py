@@ -1,0 +1,42 @@
+"""The other controllers of the kinds that Gangline serves, known by their Deployments."""
+
+import re
+
+from gangline.model.objects import Stored, Wire
+
+KUBERAY = "KubeRay"
+_MARKS = {
+    KUBERAY: r"kuberay[/-]operator",
+    "Kueue": r"kueue/kueue|kueue-controller",
+    "Kubeflow's training operator": r"training-operator",
+    "MCAD": r"mcad-controller",
+    "the AppWrapper controller": r"/appwrapper\b|appwrapper-controller|codeflare-operator",
+}
+
+
+class _Container(Wire, frozen=True):
+    image: str = ""
+
+
+class _PodSpec(Wire, frozen=True):
+    containers: tuple[_Container, ...] = ()
+
+
+class _Template(Wire, frozen=True):
+    spec: _PodSpec = _PodSpec()
+
+
+class _Spec(Wire, frozen=True):
+    replicas: int = 1
+    template: _Template = _Template()
+
+
+class Deployment(Stored, frozen=True):
+    spec: _Spec = _Spec()
+
+    @property
+    def rival(self) -> str:
+        """The controller that it looks like, unless it is scaled to zero."""
+        marks = " ".join([self.metadata.name, *(each.image for each in self.spec.template.spec.containers)])
+        found = (name for name, pattern in _MARKS.items() if self.spec.replicas and re.search(pattern, marks))
+        return next(found, "")
