@@ -34,6 +34,8 @@ ELSEWHERE = [
     block("install", "helm install"),  # test_helm
     block("install", "helm upgrade"),  # test_helm
     block("researchers", "ray.init("),  # real_ray/test_launching
+    block("serving", "gangline run"),  # real_ray/test_serving
+    block("serving", "RayService("),  # real_ray/test_serving
     block("training", "gangline run"),  # test_training_example
     block("gang-schedulers", "gangline controller"),  # test_gang_schedulers
     block("guarantees", "tests.faults"),  # test_simulation, with fewer histories

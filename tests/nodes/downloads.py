@@ -62,5 +62,5 @@ def _wheels(folder):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
     wanted = [*project["project"]["dependencies"], *project["build-system"]["requires"]]
     pip = [sys.executable, "-m", "pip", "--python", folder / "python/bin/python"]
-    words = ["download", "-qq", "--dest", folder / "wheels", *wanted, f"ray[default]=={version('ray')}"]
+    words = ["download", "-qq", "--dest", folder / "wheels", *wanted, f"ray[serve]=={version('ray')}"]
     subprocess.run([*pip, *words], check=True, env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"})

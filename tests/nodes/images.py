@@ -32,11 +32,12 @@ _RECIPES = {
     # Without that file, a head asks cloud metadata addresses at every start.
     RAY: f"""
         FROM {PYTHON}
-        RUN python -m pip install --no-cache-dir 'ray[default]'
+        RUN python -m pip install --no-cache-dir 'ray[serve]'
         RUN echo '{{}}' > /root/ray_bootstrap_config.yaml
         ENV RAY_USAGE_STATS_ENABLED=0
         WORKDIR /work
         COPY examples examples
+        COPY programs/model.py .
     """,
 }
 
@@ -45,7 +46,12 @@ def build_images(downloads, folder):
     """Returns an archive of each."""
     context = folder / "context"
     context.mkdir(parents=True)
-    for source in (downloads / "base", downloads / "python", ROOT / "examples"):
+    for source in (
+        downloads / "base",
+        downloads / "python",
+        ROOT / "examples",
+        ROOT / "tests/e2e/real_ray/programs",
+    ):
         shutil.copytree(source, context / source.name, symlinks=True)
     policy = folder / "policy.json"
     policy.write_text(json.dumps({"default": [{"type": "insecureAcceptAnything"}]}))

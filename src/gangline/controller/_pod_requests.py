@@ -63,7 +63,9 @@ class PodRequests:
                 self._responses[request], changed = response, time.time()
                 self._on_response(request)
             if response.code == 200 and request.method != "GET":
-                return
+                if not isinstance(request, LastingRequest):
+                    return
+                await asyncio.sleep(_LONGEST_PAUSE)  # If it is still asked then, its effect has been undone.
             headers = None if response.code in (401, 403) else headers
             unchanged_for = time.time() - changed if isinstance(request, LastingRequest) else 0
             await asyncio.sleep(min(max(_PAUSE, unchanged_for / 4), _LONGEST_PAUSE))

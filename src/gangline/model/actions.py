@@ -106,7 +106,7 @@ class PodRequest(Struct, frozen=True, omit_defaults=True):
 
 
 class LastingRequest(PodRequest, frozen=True):
-    """One that is asked for as long as its job lives, and so ever less often while its response stands."""
+    """One that is harmless to repeat and may be asked for weeks, ever less often while its answer stands."""
 
     gist: Callable[[bytes], bytes] = bytes
     """Cuts the body of a success down to what a decision reads. A change to the rest is no news."""

@@ -20,7 +20,7 @@ SMALL = {"object-store-memory": "80000000"}
 
 def small(job):
     """The manifest, with an object store of the least size on each node, and no tasks on the head."""
-    cluster = job["spec"].get("rayClusterSpec", job["spec"])
+    cluster = job["spec"].get("rayClusterSpec") or job["spec"].get("rayClusterConfig") or job["spec"]
     cluster["headGroupSpec"].setdefault("rayStartParams", {}).update(SMALL, **{"num-cpus": "0"})
     for each in cluster["workerGroupSpecs"]:
         each.setdefault("rayStartParams", {}).update(SMALL)
@@ -63,3 +63,15 @@ async def written(path):
 async def log_of(space, pod, container):
     path = POD.path(space.name, pod["metadata"]["name"], "log")
     return (await space.api.request("GET", path, query={"container": container})).decode()
+
+
+def autoscaled(version):
+    options = {"version": version, "idleTimeoutSeconds": 5, "upscalingMode": "Aggressive"}
+    options["env"] = [{"name": "AUTOSCALER_UPDATE_INTERVAL_S", "value": "2"}]
+    return {"enableInTreeAutoscaling": True, "autoscalerOptions": options}
+
+
+async def placed(space, job):
+    pods = await space.pods(job, WORKERS, terminating=True)
+    ended = ("Succeeded", "Failed")
+    return [each for each in pods if each["spec"].get("nodeName") and each["status"]["phase"] not in ended]

@@ -9,8 +9,10 @@ from tests.e2e.real_ray.driving import (
     HEAD,
     SLOW,
     WORKERS,
+    autoscaled,
     job_on,
     patient,
+    placed,
     reaches,
     ready,
     simulated_pods,
@@ -20,18 +22,6 @@ from tests.e2e.real_ray.driving import (
 from tests.space import eventually_passes, names, uids
 
 pytestmark = patient
-
-
-def autoscaled(version):
-    options = {"version": version, "idleTimeoutSeconds": 5, "upscalingMode": "Aggressive"}
-    options["env"] = [{"name": "AUTOSCALER_UPDATE_INTERVAL_S", "value": "2"}]
-    return {"enableInTreeAutoscaling": True, "autoscalerOptions": options}
-
-
-async def placed(space, job):
-    pods = await space.pods(job, WORKERS, terminating=True)
-    ended = ("Succeeded", "Failed")
-    return [each for each in pods if each["spec"].get("nodeName") and each["status"]["phase"] not in ended]
 
 
 @pytest.mark.parametrize("version", ["v1", "v2"])

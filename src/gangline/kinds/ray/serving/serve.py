@@ -15,7 +15,7 @@ from gangline.kinds.ray.layout import SERVE_LABEL
 from gangline.kinds.ray.pods import PROXY_HEALTH
 from gangline.kinds.ray.serving.api import WHOLE
 from gangline.kinds.ray.serving.service import Cluster
-from gangline.model.actions import Effect, LastingRequest, PodResponse, RequeueAt, Update
+from gangline.model.actions import Effect, LastingRequest, PodResponse, Update
 from gangline.model.documents import embedded
 from gangline.model.errors import Invalid
 from gangline.model.names import digest
@@ -34,7 +34,6 @@ _PATH = "spec.serveConfigV2"
 _APPLICATIONS = "/api/serve/applications/"
 _MOST_NAMED = 64
 _LONGEST_MESSAGE = 1500
-_SEND_AGAIN_AFTER = 60
 _NOT_INSTALLED = (
     "Its image lacks Ray Serve: install 'ray[serve]' in it. For the sandbox, whose image is this machine's"
     " Python, pip install 'gangline[serve]'."
@@ -158,9 +157,7 @@ def tend(cluster: Cluster, wanted: Config | None) -> Generator[Effect, None, Hea
     # What it ran before goes on serving while a new config is refused.
     lost = accepted and _has_lost(details, accepted) and (not coming or sending.state is State.REFUSED)
     if accepted and lost and not is_new:
-        period = cluster.layout.job.world.now // _SEND_AGAIN_AFTER
-        yield from _send(cluster, head, accepted, f"{life} {period}")
-        yield RequeueAt((period + 1) * _SEND_AGAIN_AFTER)
+        yield from _send(cluster, head, accepted, life)
     health = sending if is_new or coming or lost else _judged(details)
     return Health(health.state, health.message, known)
 
@@ -197,7 +194,7 @@ def _annotating(cluster: Cluster, annotations: Manifest) -> Update:
 
 
 def _send(
-    cluster: Cluster, head: Pod, config: Config, occasion: object
+    cluster: Cluster, head: Pod, config: Config, life: int
 ) -> Generator[Effect, None, PodResponse | None]:
     body = msgspec.json.encode(config.body())
     sending = to_dashboard(
@@ -207,7 +204,7 @@ def _send(
         LastingRequest,
         method="PUT",
         body=body,
-        occasion=str(occasion),
+        occasion=str(life),
         gist=_nothing,
     )
     yield sending
