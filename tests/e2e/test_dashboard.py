@@ -30,6 +30,7 @@ from tests.builders import (
 from tests.e2e.harness import free_port
 from tests.faults.proxy import proxy_for
 from tests.kinds.appwrapper import wrapping
+from tests.kinds.ray.services import ray_cron_job, ray_service
 from tests.kinds.training.jobs import elastic, pytorch, training
 from tests.outputs import traceback
 from tests.programs import nginx
@@ -434,3 +435,16 @@ async def test_the_page_says_while_the_cluster_does_not_answer(space, browser, t
         await expect(page.locator("#trouble")).to_contain_text(
             "the connection was cut. Check your connection"
         )
+
+
+@needs_browser
+async def test_a_service_and_a_schedule_each_have_a_row_and_a_panel(space, page):
+    await space.nodes(gpus=1)
+    await space.apply(ray_service(), ray_cron_job(schedule="@yearly"))
+    await page.locator("#running .job", has_text="RayService").click()
+    await expect(page.locator("#running .job")).to_have_count(1)
+    await expect(page.get_by_text("svc has been starting for")).to_be_visible()
+    await expect(page.get_by_text(re.compile(r"svc-\w{5}-head-\w{5}")).first).to_be_attached()
+    await page.keyboard.press("Escape")
+    await page.locator("#rest .job", has_text="Its next job is due").click()
+    await expect(page.get_by_text("nightly makes its jobs on a schedule")).to_be_visible()

@@ -19,7 +19,9 @@ from tests.kinds.appwrapper.wrapping import (
     pod,
     service,
 )
+from tests.kinds.ray.services import ray_cron_job, ray_service
 from tests.space import eventually
+from tests.virtual.patches import merged
 
 POLICY = Resource(
     "admissionregistration.k8s.io", "v1", "ValidatingAdmissionPolicy", "validatingadmissionpolicies", False
@@ -199,3 +201,31 @@ async def test_the_doctor_finds_a_controller_that_the_policies_do_not_know(space
         await stranger.kill()
     code, out, _ = await gangline("doctor", "--kubeconfig", space.cluster.box.kubeconfig)
     assert (code, "policies refuse the controller's pods, as for RayCluster" in out) == (1, True), out
+
+
+async def test_nobody_gets_network_policies_through_ray_who_may_not_create_them(space):
+    rules, inner = {"networkPolicy": {}}, ray_cluster("inner", spec={"networkPolicy": {}})
+    ways = [
+        inner,
+        merged(ray_job("job"), {"spec": {"rayClusterSpec": rules}}),
+        merged(ray_service(), {"spec": {"rayClusterConfig": rules}}),
+        merged(ray_cron_job(), {"spec": {"jobTemplate": {"rayClusterSpec": rules}}}),
+        newer("wrapper", inner),
+        manifest(
+            "gangline.dev/v1",
+            "JobArray",
+            "array",
+            {"indexes": "0", "template": ray_job("task", spec={"rayClusterSpec": inner["spec"]})},
+        ),
+    ]
+    plurals = "rayclusters", "rayjobs", "rayservices", "raycronjobs", "jobarrays"
+    async with connect(await author(space, *plurals)) as api:
+        for each in ways:
+            with pytest.raises(ApiError, match="you may not give a Ray cluster a networkPolicy"):
+                await space.cluster.create(each, space.name, api)
+        await space.cluster.create(ray_service(), space.name, api)
+        # Ray's autoscaler must still scale a cluster that an administrator has given one.
+        theirs = await space.apply(inner)
+        await edit(space, api, theirs, {"spec": {"workerGroupSpecs": [group(replicas=2)]}})
+        with pytest.raises(ApiError, match="networkPolicy"):
+            await edit(space, api, theirs, {"spec": {"networkPolicy": {"head": {"ingressRules": [{}]}}}})

@@ -16,6 +16,7 @@ from gangline.model.resources import EVENT, NAMESPACE, NODE, SERVICE_ACCOUNT
 from tests.builders import needs_reference
 from tests.e2e.harness import installed
 from tests.kinds.appwrapper.wrapping import small_crd
+from tests.kinds.ray.services import gateway_crds
 from tests.space import Space
 from tests.stories import test_queue_samples as queues
 from tests.stories import test_ray_samples as ray
@@ -23,10 +24,11 @@ from tests.stories import test_training_samples as training
 from tests.stories import test_wrappers_samples as wrappers
 from tests.virtual.cluster import VirtualCluster, virtual_runner
 from tests.virtual.patches import merged
+from tests.virtual.serve import accept_gateways
 
 pytestmark = needs_reference
 
-CRDS = [*crds(KINDS), small_crd("route.openshift.io", "v1", "Route")]
+CRDS = [*crds(KINDS), small_crd("route.openshift.io", "v1", "Route"), *gateway_crds()]
 STORIES = [
     *(
         partial(ray.test_a_sample_loses_no_field_and_gets_its_pods_or_says_why_not, file=each)
@@ -35,6 +37,10 @@ STORIES = [
     *(
         partial(queues.test_each_queue_applies_with_no_field_lost_and_is_active_or_says_why_not, file=each)
         for each in queues.SAMPLES
+    ),
+    *(
+        partial(ray.test_a_service_or_a_schedule_loses_no_field_and_starts, file=each, on_theirs=False)
+        for each in ray.OWNERS
     ),
     training.test_every_sample_loses_no_field_and_is_granted_its_pods,
     wrappers.test_every_wrapper_of_upstream_is_accepted_whole_and_runs_or_says_why_not,
@@ -54,6 +60,7 @@ def created():
 
     async def tell(story):
         cluster = VirtualCluster(CRDS)
+        accept_gateways(cluster.server)
         await cluster.controller.start()
         await story(await Space(cluster).open())
         for requests, found in ((cluster.requests, by_stories), (cluster.controller.requests, by_controller)):

@@ -4,21 +4,25 @@ import json
 
 import pytest
 
+from gangline.kinds.ray.api import RAY_JOB
 from tests.builders import manifest, needs_reference, ray_cluster, template, upstream_crds
 from tests.e2e.harness import gangline, installed
 from tests.e2e.replaying import quick, replayed
+from tests.kinds.ray.services import ray_cron_job
+from tests.space import eventually, uids
 from tests.stories import test_gang_schedulers as gang_schedulers
 from tests.stories import test_ray_cluster as ray_clusters
 from tests.stories import test_ray_job as ray_jobs
 from tests.stories import test_takeover as takeover
 from tests.stories import test_training_upstream_crds as training
+from tests.stories.test_ray_service_takeover import kuberays_objects
 
 pytestmark = needs_reference
 
 
 @pytest.fixture(scope="module")
 async def cluster():
-    projects = "kuberay", "kueue", "training", "appwrapper", "volcano", "scheduler-plugins"
+    projects = "kuberay", "kuberay-serving", "kueue", "training", "appwrapper", "volcano", "scheduler-plugins"
     async with installed(crds=upstream_crds(*projects)) as cluster:
         yield cluster
 
@@ -40,6 +44,21 @@ async def cluster():
 )
 async def test_a_story_holds_on_upstreams_crds(space, story):
     await story(space)
+
+
+async def test_a_service_is_adopted_and_a_schedule_makes_its_job(space):
+    service, cluster = await kuberays_objects(space)
+    await space.apply(ray_cron_job(schedule="* * * * *"))
+    pods = await space.pods()
+    await space.cluster.controller.start()
+
+    status = await space.status(service, lambda status: status["is"]["Ready"] and status["is"]["Admitted"])
+    assert status["activeServiceStatus"]["rayClusterStatus"]["state"] == "ready"
+    assert uids(await space.pods(cluster)) == uids(pods)
+    [job, *_] = await eventually(lambda: space.list(RAY_JOB), 70)
+    await space.running(job, 1, "ray.io/node-type=head")
+    code, out, _ = await space.gangline("queue", kubeconfig=await space.user("view"))
+    assert (code, "rayservice/svc" in out, "raycronjob/nightly" in out) == (0, True, True), out
 
 
 async def test_the_doctor_names_each_fault_with_its_remedy(space):

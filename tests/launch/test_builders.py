@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 import gangline
-from gangline import Command, In, NodeLabels, PyTorchJob, RayCluster, RayJob
+from gangline import Command, In, NodeLabels, PyTorchJob, RayCluster, RayJob, RayService
 
 
 def worker(job):
@@ -184,3 +184,34 @@ def test_any_job_that_ends_can_be_an_array(builder):
     assert (array["kind"], array["spec"]["indexes"], array["spec"]["parallelism"]) == ("JobArray", "0-19", 3)
     assert array["metadata"]["labels"] == {"k": "v", "kueue.x-k8s.io/queue-name": "team"}
     assert array["spec"]["template"]["kind"] == builder("train.py").manifests()[-1]["kind"]
+
+
+def test_a_service_has_one_application_and_the_folder_that_holds_it(tmp_path):
+    (tmp_path / "model.py").write_text("app = None")
+    options = {"Model": {"num_replicas": 2}}
+    service = RayService("model:app", gpus=1, working_dir=tmp_path, deployments=options, stop_first=True)
+    files, manifest = service.manifests()
+    [application] = yaml.safe_load(manifest["spec"]["serveConfigV2"])["applications"]
+    assert (application["import_path"], application["deployments"]) == (
+        "model:app",
+        [{"name": "Model", "num_replicas": 2}],
+    )
+    assert ("folder.tar.gz" in files["binaryData"], manifest["metadata"]["annotations"]) == (
+        True,
+        {"gangline.dev/upgrade": "stop-first"},
+    )
+
+
+@pytest.mark.parametrize(
+    ("given", "words"),
+    [
+        ({"app": "model.py"}, "is not MODULE:NAME"),
+        ({"app": "model.py:app"}, "is not MODULE:NAME"),
+        ({"route_prefix": "v1"}, "must begin with /"),
+        ({"deployments": ["Model"]}, "by its name"),
+        ({"args": {"model": object()}}, "plain data"),
+    ],
+)
+def test_a_wrong_service_is_refused_at_once(given, words):
+    with pytest.raises(gangline.GanglineError, match=words):
+        RayService(**{"app": "model:app", **given})

@@ -28,6 +28,7 @@ SAMPLES = [
     for file in sorted(REFERENCE.glob("manifests/*/*.yaml"))
     if any(f"kind: {kind}" in file.read_text().splitlines() for kind in KINDS)
 ]
+OWNERS = sorted(REFERENCE.glob("next/kuberay/*.yaml"))
 
 
 def lost(given, kept, path=""):
@@ -80,7 +81,7 @@ async def test_a_sample_loses_no_field_and_gets_its_pods_or_says_why_not(space, 
 
 
 @pytest.mark.parametrize("on_theirs", [False, True], ids=["our CRDs", "upstream's"])
-@pytest.mark.parametrize("file", sorted(REFERENCE.glob("next/kuberay/*.yaml")), ids=lambda file: file.stem)
+@pytest.mark.parametrize("file", OWNERS, ids=lambda file: file.stem)
 async def test_a_service_or_a_schedule_loses_no_field_and_starts(space, file, on_theirs):
     for crd in upstream_crds("kuberay", "kuberay-serving") if on_theirs else ():
         space.cluster.server.catalog.install(crd)
@@ -96,5 +97,5 @@ async def test_a_service_or_a_schedule_loses_no_field_and_starts(space, file, on
         await space.running(job, pods_of(job["spec"]))
         return
     await serves(space, made)
-    if "incremental" in file.stem or "custom" in file.stem:
-        await says(space, made, "Supported", "Gateway API" if "incremental" in file.stem else "is left out")
+    if "custom-serve-service" in file.stem:
+        await says(space, made, "Supported", "is left out")

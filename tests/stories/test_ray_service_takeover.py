@@ -3,6 +3,7 @@
 import asyncio
 
 import pytest
+import yaml
 
 from gangline.kinds.ray.api import RAY_CLUSTER
 from gangline.model.resources import SERVICE
@@ -21,9 +22,8 @@ def crds(request):
     return [*our_crds(), *(upstream_crds("kuberay", "kuberay-serving") if request.param != "ours" else ())]
 
 
-async def kuberays_service(space):
+async def kuberays_objects(space):
     await space.cluster.controller.kill()
-    serve = with_serve(space)
     await space.nodes(gpus=8)
     await space.apply(flavor(), *queue("team", 2))
     service = await space.apply(
@@ -44,13 +44,6 @@ async def kuberays_service(space):
     await their_ray_pods(space, cluster, 1)
     for pod in await space.running(None, 2):
         await space.patch(pod, {"metadata": {"labels": {"ray.io/serve": "true"}}})
-        if "head" in pod["metadata"]["name"]:
-            serve.respond(
-                pod,
-                "PUT",
-                "/api/serve/applications/",
-                {"applications": [{"import_path": "model:app", "args": {"version": 1}}]},
-            )
     for name, selector in (
         ("serve", {"ray.io/serve": "true"}),
         ("head", {"ray.io/identifier": "svc-abcde-head"}),
@@ -63,6 +56,13 @@ async def kuberays_service(space):
         await space.apply(owned_by(service, manifest("v1", "Service", f"svc-{name}-svc", spec | headless)))
     status = {"activeServiceStatus": {"rayClusterName": "svc-abcde"}, "serviceStatus": "Running"}
     await space.patch(service, {"status": status}, subresource="status")
+    return service, cluster
+
+
+async def kuberays_service(space):
+    service, cluster = await kuberays_objects(space)
+    [head], serve = await space.pods(selector="ray.io/node-type=head"), with_serve(space)
+    serve.respond(head, "PUT", "/api/serve/applications/", yaml.safe_load(service["spec"]["serveConfigV2"]))
     return serve, service, cluster
 
 

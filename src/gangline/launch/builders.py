@@ -110,11 +110,7 @@ class RayService(_Ray):
 
     def _check(self) -> None:
         super()._check()
-        if (
-            not isinstance(self.app, str)
-            or not re.fullmatch(r"[-\w.]+[:.]\w+", self.app)
-            or ".py:" in self.app
-        ):
+        if not isinstance(self.app, str) or not re.fullmatch(r"[-\w.]+:\w+", self.app) or ".py:" in self.app:
             raise Invalid("app", f"{self.app!r} is not MODULE:NAME, as 'model:app' is for `app` in model.py")
         if not str(self.route_prefix).startswith("/"):
             raise Invalid("route_prefix", f"{self.route_prefix!r} must begin with /")

@@ -1,12 +1,13 @@
 """Real Ray Serve."""
 
 import asyncio
+import shutil
 import signal
 import urllib.request
 
-from gangline import Cluster, RayService
+from gangline.kinds.ray.api import RAY_CLUSTER
 from tests.builders import flavor, group, priorities, queue, ray_cluster
-from tests.e2e.manual import ROOT, block, shell
+from tests.e2e.manual import ROOT, block, shell, typed
 from tests.e2e.real_ray.driving import SLOW, autoscaled, patient, placed, ready, simulated_pods, small
 from tests.e2e.real_ray.serving import answers, caller, config, drops_no_request
 from tests.kinds.ray.services import ray_service
@@ -75,21 +76,17 @@ async def test_the_example_prints_an_address_and_serves_until_it_is_interrupted(
 
 
 async def test_a_service_from_python_is_waited_for_reached_and_changed_in_place(space, tmp_path):
-    (tmp_path / "greeter.py").write_text((ROOT / "examples/greeter.py").read_text())
-
-    def service(greeting):
-        options = {"Greeter": {"user_config": {"greeting": greeting}}}
-        return RayService("greeter:app", name="svc", workers=0, working_dir=tmp_path, deployments=options)
-
-    def use(kubeconfig):
-        with Cluster.connect(kubeconfig, namespace=space.name) as cluster:
-            job = cluster.submit(service("Hello"))
-            job.wait(SLOW)
-            with job.forward() as port:
-                assert called(f"http://127.0.0.1:{port}") == "Hello, world!\n"
-                cluster.apply(service("Welcome"))[0].wait(SLOW)
-                assert called(f"http://127.0.0.1:{port}") == "Welcome, world!\n"
-            assert (job.state(), job.status()["job"]["attempt"]) == ("Running", 1)
-            assert any("GET / 200" in line for line in job.logs())
-
-    await asyncio.to_thread(use, await space.user("edit"))
+    more = """
+        options = {"Greeter": {"user_config": {"greeting": "Welcome"}}}
+        cluster.apply(RayService("greeter:app", name="greeter", deployments=options))[0].wait()
+        print(urlopen(f"http://127.0.0.1:{port}").read().decode())
+    assert any("GET / 200" in line for line in service.logs())
+"""
+    shutil.copy(ROOT / "examples/greeter.py", tmp_path)
+    (tmp_path / "use.py").write_text(block("serving", "RayService(") + more)
+    user = await space.user("edit")
+    out, _ = await typed(
+        "python use.py", cwd=tmp_path, KUBECONFIG=user, no_proxy="127.0.0.1", PYTHONDONTWRITEBYTECODE=1
+    )
+    assert out.split() == ["Hello,", "world!", "Welcome,", "world!"]
+    assert len(await space.list(RAY_CLUSTER)) == 1
