@@ -175,7 +175,7 @@ class Cluster:
     # What happens.
 
     def submit(self, name, *pod_sets, queue="", priority=0, namespace=NAMESPACE, settle=True, **more):
-        """`more` takes an ask's `preempts`, `limit` and `user`."""
+        """`more` takes an ask's `preempts`, `limit`, `user` and `replaces`."""
         self.now += 0.001
         start = Ask(name, namespace, pod_sets, queue, priority, self.now, **more)
         self.jobs[name] = Job(
@@ -331,7 +331,13 @@ class Cluster:
         name, start = job.start.job, job.start
         gang, terms = (
             job.gang(self.scheduler, self.now),
-            Terms(0, queue=start.queue, priority=start.priority, limits=Limits(start.limit, grace=0)),
+            Terms(
+                0,
+                queue=start.queue,
+                priority=start.priority,
+                limits=Limits(start.limit, grace=0),
+                replaces=start.replaces,
+            ),
         )
         if commands := [
             each for each in preempted(gang, terms) if job.record.grant and isinstance(each, Command)

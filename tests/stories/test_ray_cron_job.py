@@ -7,7 +7,7 @@ import pytest
 
 from gangline.kinds.ray.api import RAY_CLUSTER, RAY_JOB
 from gangline.model.objects import seconds_of, timestamp
-from tests.builders import flavor, needs_reference, priorities, queue, table, upstream_crds
+from tests.builders import flavor, needs_reference, priorities, queue, ray_job, table, upstream_crds
 from tests.kinds.ray.services import ray_cron_job
 from tests.space import eventually, names
 from tests.virtual.cluster import our_crds
@@ -69,6 +69,13 @@ async def test_a_job_that_is_deleted_is_not_made_again(space):
     await space.cluster.controller.start()
     await space.cluster.settle()
     assert await times(space) == []
+
+
+async def test_a_job_of_that_name_that_is_there_already_counts_as_made(space):
+    start, cron = await just_after_a_time(), await space.apply(ray_cron_job())
+    await space.apply(ray_job(f"nightly-{int(start // 60 + 10)}"))
+    await just_after_a_time()
+    assert (await space.get(cron))["status"] == {"lastScheduleTime": timestamp(start + 600)}
 
 
 async def test_a_job_starts_only_once_its_time_is_stored_so_that_no_crash_runs_it_twice(space):

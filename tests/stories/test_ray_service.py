@@ -199,6 +199,34 @@ async def test_edits_to_the_serve_service_apply_at_once(space):
     assert await service_called(space, "front")
 
 
+async def test_a_name_that_is_taken_leaves_the_working_service_and_a_new_head_still_gets_requests(space):
+    serve, service, cluster = await started(space)
+    await space.apply(manifest("v1", "Service", "taken", {"ports": [{"port": 80}]}))
+    await space.patch(service, {"spec": {"serveService": {"metadata": {"name": "taken"}}}})
+    await says(space, service, "Stalled", "Service taken already exists")
+    await space.delete((await space.pods(cluster, HEAD))[0], grace=0)
+    await asyncio.sleep(60)
+    assert len(serve.heads_behind(space.name, "svc-serve-svc")) == 1
+
+
+async def test_a_zero_that_the_server_replaces_is_no_drift(space):
+    own = {"spec": {"clusterIP": "", "ports": [{"name": "serve", "port": 80, "targetPort": 0}]}}
+    await started(space, ray_service(spec={"serveService": own}))
+    defaulted = {"clusterIP": "10.0.0.9", "ports": [{"name": "serve", "port": 80, "targetPort": 80}]}
+    front = await space.patch(await service_called(space, "svc-serve-svc"), {"spec": defaulted})
+    await space.cluster.settle()
+    assert await space.get(front) == front
+
+
+async def test_a_corrected_annotation_reaches_its_cluster(space):
+    with_serve(space)
+    await space.nodes(gpus=1)
+    service = await space.apply(ray_service(annotations={"gangline.dev/ready-timeout-seconds": "soon"}))
+    await says(space, service, "Stalled", "'soon' is not a whole number")
+    await space.patch(service, {"metadata": {"annotations": {"gangline.dev/ready-timeout-seconds": None}}})
+    await serves(space, service)
+
+
 async def test_a_proxy_on_another_port_than_the_containers_name_is_explained(space):
     serve = with_serve(space)
     space.cluster.dashboard.respond = lambda pod, method, path, body: (

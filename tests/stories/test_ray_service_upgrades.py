@@ -9,7 +9,19 @@ from gangline.kinds.ray.api import RAY_CLUSTER
 from gangline.kinds.ray.serving.api import GATEWAY, HTTP_ROUTE
 from gangline.model.objects import seconds_of
 from gangline.model.resources import SERVICE
-from tests.builders import GPU, UNREADY, flavor, group, queue, queue_policy, ray_cluster, template
+from tests.builders import (
+    GPU,
+    KUEUE,
+    UNREADY,
+    flavor,
+    group,
+    manifest,
+    priorities,
+    queue,
+    queue_policy,
+    ray_cluster,
+    template,
+)
 from tests.kinds.ray.services import (
     STOP_FIRST,
     gateway_crds,
@@ -29,10 +41,10 @@ WORKERS = "ray.io/node-type=worker"
 BOTH = merged(new_image("two"), {"spec": {"serveConfigV2": serve_config(2)}})
 
 
-async def started(space, service=None, quota=8):
+async def started(space, service=None, quota=8, **policy):
     serve = with_serve(space)
     await space.nodes(cpus=64, gpus=8)
-    await space.apply(flavor(), *queue("team", quota))
+    await space.apply(flavor(), *queue("team", quota, **policy))
     service = await space.apply(service or ray_service(queue="team"))
     return serve, service, await serves(space, service)
 
@@ -169,13 +181,82 @@ async def test_stop_first_stops_nothing_for_a_cluster_that_could_not_start(space
     assert answers == [("one", 1)]
 
 
-async def test_a_stopped_cluster_comes_back_if_the_edit_is_undone(space):
+@pytest.mark.parametrize("undone", [True, False], ids=["undone", "corrected"])
+async def test_the_room_stays_the_services_if_a_bad_edit_is(space, undone):
     _, service, old = await started(space, ray_service(queue="team", annotations=STOP_FIRST), quota=1)
+    rival = await space.apply(ray_cluster("rival", group(gpus=1), queue="team"))
     unpullable = group(pod=template(gpus=1, annotations=UNREADY))
     await space.patch(service, {"spec": {"rayClusterConfig": {"workerGroupSpecs": [unpullable]}}})
     await says(space, service, "UpgradeInProgress", "ImagePullBackOff")
-    await space.patch(service, {"spec": {"rayClusterConfig": {"workerGroupSpecs": [group(gpus=1)]}}})
-    assert uids([await serves(space, service)]) == uids([old])
+    workers = group(pod=template("1" if undone else "2", gpus=1))
+    await space.patch(service, {"spec": {"rayClusterConfig": {"workerGroupSpecs": [workers]}}})
+    assert (uids([await serves(space, service)]) == uids([old])) == undone
+    assert (await space.record(rival)).attempt.number == 0
+
+
+@pytest.mark.flags("--patience=10")
+@pytest.mark.parametrize("order", ["BestEffortFIFO", "StrictFIFO"])
+@pytest.mark.parametrize("short_of", ["quota", "nodes"])
+async def test_an_upgrade_that_cannot_fit_beside_the_old_cluster_holds_up_nobody(space, order, short_of):
+    workers = group(replicas=5, gpus=1, minReplicas=5)
+    service = ray_service("svc", workers, autoscaled=True, queue="team")
+    _, service, old = await started(
+        space, service, quota=8 if short_of == "quota" else 99, queueingStrategy=order
+    )
+    await space.patch(service, BOTH)
+    await asyncio.sleep(3600)
+    await space.running(await space.apply(ray_cluster("small", group(gpus=1), queue="team")), 2)
+    await space.patch(old, [{"op": "replace", "path": "/spec/workerGroupSpecs/0/replicas", "value": 6}])
+    await space.cluster.settle()
+    assert all(each["spec"].get("nodeName") for each in await space.pods(old, WORKERS))
+
+
+async def test_a_new_cluster_of_higher_priority_does_not_preempt_the_old(space):
+    await space.apply(*priorities(high=9))
+    serve, service, _ = await started(space, quota=1, preemption={"withinClusterQueue": "LowerPriority"})
+    async with calling(space, serve) as answers:
+        await space.patch(
+            service, merged(BOTH, {"metadata": {"labels": {f"{KUEUE}/priority-class": "high"}}})
+        )
+        await says(space, service, "UpgradeInProgress", "To stop it first")
+        await asyncio.sleep(600)
+    assert answers == [("one", 1)]
+
+
+async def test_stop_first_waits_for_the_room_of_a_retired_cluster(space):
+    serve, service, _ = await started(space, ray_service(queue="team", annotations=STOP_FIRST), quota=2)
+    async with calling(space, serve) as answers:
+        for image in ("two", "three"):
+            await space.patch(service, new_image(image))
+            await serves(space, service)
+    assert answers == [("one", 1), ("two", 1), ("three", 1)]
+
+
+async def test_under_stop_first_a_preempted_cluster_comes_back_if_the_new_one_cannot_start(space):
+    await space.apply(*priorities(high=9))
+    service = ray_service(queue="team", annotations=STOP_FIRST)
+    _, service, _ = await started(space, service, quota=1, preemption={"withinClusterQueue": "LowerPriority"})
+    await space.patch(service, {"spec": {"rayClusterConfig": {"workerGroupSpecs": [group(gpus=2)]}}})
+    urgent = await space.apply(ray_cluster("urgent", group(gpus=1), queue="team", priority="high"))
+    await says(space, service, "Ready", "Preempted")
+    await space.delete(urgent)
+    await space.status(service, lambda status: status["is"]["Ready"], FAR)
+
+
+async def test_a_renamed_group_keeps_the_size_that_it_had_grown_to(space):
+    _, service, _ = await started(space, ray_service("svc", group(replicas=3), autoscaled=True))
+    await space.patch(service, {"spec": {"rayClusterConfig": {"workerGroupSpecs": [group("renamed")]}}})
+    assert len(await space.pods(await serves(space, service), WORKERS)) == 3
+
+
+async def test_a_wrong_edit_does_not_keep_a_retired_cluster_or_a_deleted_service(space):
+    _, service, old = await started(space)
+    await space.patch(service, BOTH)
+    await serves(space, service)
+    await space.patch(service, {"spec": {"serveConfigV2": "a: [b"}})
+    await space.delete(manifest("v1", "Service", "svc-serve-svc"))
+    await space.gone(old, 100)
+    assert "svc-serve-svc" in names(await space.list(SERVICE))
 
 
 async def test_a_head_service_that_gets_an_address_is_made_again(space):
@@ -280,6 +361,45 @@ class TestBehindAGateway:
         assert left["spec"]["workerGroupSpecs"][0]["minReplicas"] == 4
         assert "target_capacity" not in serve.runs((await space.pods(old, HEAD))[0])
         assert "RollbackInProgress" not in (await space.status(service, bool))["is"]
+
+    async def at_three_quarters(self, space, service):
+        await space.patch(service, BOTH)
+        await space.status(
+            service, lambda status: status["pendingServiceStatus"]["trafficRoutedPercent"] == 75, FAR
+        )
+        return await pending_cluster(space, service)
+
+    async def routed_to(self, space):
+        await asyncio.sleep(2)
+        backends = (await space.list(HTTP_ROUTE))[0]["spec"]["rules"][0]["backendRefs"]
+        return [each["name"].removesuffix("-serve-svc") for each in backends if each["weight"]]
+
+    @pytest.mark.parametrize("stopped", ["old", "new"])
+    async def test_no_request_stays_with_a_cluster_that_has_been_stopped(self, space, stopped):
+        accept_gateways(space.cluster.server)
+        _, service, old = await started(space, gradual())
+        clusters = {"old": old, "new": await self.at_three_quarters(space, service)}
+        await space.patch(clusters.pop(stopped), {"spec": {"suspend": True}})
+        assert await self.routed_to(space) == names(clusters.values())
+        await asyncio.sleep(300)
+        assert await self.routed_to(space) == names(clusters.values())
+
+    async def test_it_does_not_roll_back_to_a_failed_application(self, space):
+        serve, service, _, _ = await self.begun(space, quota=99)
+        await space.nodes(gpus=8)
+        await space.patch(service, {"spec": {"serveConfigV2": serve_config(1, BROKEN)}})
+        await says(space, service, "Stalled", "broken")
+        await self.at_three_quarters(space, service)
+        await space.patch(service, new_image("three"))
+        [head] = await space.pods(await serves(space, service), HEAD)
+        assert (head["spec"]["containers"][0]["image"], bool(serve.runs(head))) == ("three", True)
+
+    async def test_no_request_moves_to_a_share_that_has_no_room(self, space):
+        _, service, _, weights = await self.begun(space, quota=4)
+        await space.patch(service, BOTH)
+        await says(space, service, "UpgradeInProgress", "Needs more quota")
+        await asyncio.sleep(600)
+        assert weights == [100]
 
     async def test_a_failed_application_gets_no_request(self, space):
         _, service, _, weights = await self.begun(space)

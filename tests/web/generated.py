@@ -45,7 +45,11 @@ async def showing(seen, **options):
         site.broadcast.touch()
 
     watched = SimpleNamespace(
-        survey=True, namespace="", refresh=lambda: None, whole=lambda namespace: states[0]
+        survey=True,
+        namespace="",
+        refresh=lambda: None,
+        whole=lambda namespace: states[0],
+        with_owners=lambda rows, namespaces: rows,
     )
     site = Site(None, Options(**options), watched, lambda: "", interval=0.01)
     running = asyncio.create_task(site.broadcast.run())

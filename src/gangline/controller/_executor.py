@@ -278,4 +278,6 @@ def _written(action: Action) -> Iterator[tuple[Resource, str, str]]:
 
 
 def _makes_pod(action: Action) -> bool:
-    return isinstance(action, Create | Update) and action.resource == POD
+    """Or lets one through its gate."""
+    starts = isinstance(action, Create) or (isinstance(action, Update) and "spec" in action.patch)
+    return starts and action.resource == POD

@@ -26,11 +26,12 @@ def keep_current(
             yield job.create(resource, name, body)
         elif resource == SERVICE and _is_headless(child.spec(dict)) != _is_headless(body["spec"]):
             yield Delete(resource, child.metadata)  # The API server lets no Service change that.
-        elif child.metadata.annotations.get(_APPLIED) != applied or not _holds(
-            child.spec(dict), body["spec"]
-        ):
+        elif child.metadata.annotations.get(_APPLIED) != applied:
             yield Update(resource, child.metadata, _patch(child, body))
-    yield from (each for each in job.remove(resource) if each.seen.name not in bodies)
+        elif not _holds(child.spec(dict), body["spec"]):  # Someone else has edited it.
+            yield Update(resource, child.metadata, _patch(child, body), can_wait=True)
+    if all(job.child(resource, name) for name in bodies):  # One that is renamed serves until then.
+        yield from (each for each in job.remove(resource) if each.seen.name not in bodies)
 
 
 def _is_headless(spec: Manifest) -> bool:
@@ -38,13 +39,13 @@ def _is_headless(spec: Manifest) -> bool:
 
 
 def _holds(stored: object, wanted: object) -> bool:
-    """The API server adds defaults, and drops what is empty."""
+    """The API server adds defaults, also in place of what is empty or zero."""
     match stored, wanted:
         case dict(), dict():
             return all(_holds(stored.get(key), value) for key, value in wanted.items())
         case list(), list():
             return len(stored) == len(wanted) and all(map(_holds, stored, wanted))
-    return stored == wanted or not (stored or wanted)
+    return stored == wanted or not wanted
 
 
 def _patch(child: Object, body: Manifest) -> Manifest:

@@ -15,7 +15,7 @@ from gangline.lifecycle.job import Job
 from gangline.lifecycle.kind import JobKind, Kind, PodlessKind
 from gangline.lifecycle.placeholders import sync_placeholders
 from gangline.lifecycle.podgroups import sync_pod_group
-from gangline.lifecycle.predecessors import await_predecessors
+from gangline.lifecycle.predecessors import BESIDES, await_predecessors
 from gangline.lifecycle.record import Record, UnreadableRecord, Wait
 from gangline.lifecycle.slots import SlotRef
 from gangline.lifecycle.supervision import supervise
@@ -91,7 +91,7 @@ def _decide_job(kind: JobKind, job: Job) -> Decision:
     terms = terms_of(gang, kind.priority(job.object), kind.deadline(job), stored)
     gang, wait = await_predecessors(gang)
     if wait and not terms.drain:
-        besides = f" Besides: {terms.blocked.message}" if terms.blocked else ""
+        besides = BESIDES + terms.blocked.message if terms.blocked else ""
         terms = replace(terms, blocked=replace(wait, message=wait.message + besides))
     gang, labelling = adoption.adopt(gang, terms, before, kind.has_started(job.object))
     gang, labelling = (

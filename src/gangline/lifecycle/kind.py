@@ -20,6 +20,7 @@ from gangline.model.resources import Resource
 from gangline.queues.api import WORKLOAD
 from gangline.queues.podgroups import GroupPolicy
 from gangline.queues.workloads import workload_name
+from gangline.scheduling import Replacement
 
 
 class Kind(ABC):
@@ -140,9 +141,8 @@ class JobKind(Kind):
         """The seconds from its start after which, by its own spec, it fails."""
         return None
 
-    def replaces(self, job: Job) -> str:
-        """The UID of a job that is to be stopped for it, if there is no room for both."""
-        return ""
+    def replaces(self, job: Job) -> Replacement | None:
+        return None
 
     def activity_request(self, job: Job) -> PodRequest | None:
         """How to ask the job itself whether it uses its GPUs."""

@@ -15,6 +15,7 @@ from gangline.model.keys import AFTER
 from gangline.model.names import digest
 from gangline.model.predecessors import After, read_after
 
+BESIDES = " Besides: "
 _PATH = f'metadata.annotations["{AFTER}"]'
 _LONGEST_CYCLE = 32
 _MOST_NAMED = 5
@@ -29,6 +30,9 @@ def await_predecessors(gang: Gang) -> tuple[Gang, Wait | None]:
     pending = []
     for wanted in read_after(text, _PATH):
         found = _find(job, wanted)
+        if found is None and (told := record.wait) and told.reason == PREDECESSORS:
+            # History is being read, as after each restart, and may well say the same again.
+            return gang, Wait(PREDECESSORS, told.message.partition(BESIDES)[0], hopeless=told.hopeless)
         if found is not None and (problem := _problem(wanted, found)):
             return gang, Wait(PREDECESSORS, problem, hopeless=True)
         if found is None or found[0].succeeded is None:

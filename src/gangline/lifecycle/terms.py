@@ -19,7 +19,7 @@ from gangline.model.objects import Object, Wire, at
 from gangline.model.selectors import Labels
 from gangline.queues import api
 from gangline.queues.policy import QUEUE_POLICY, PolicySpec, time_rules
-from gangline.scheduling import TimeRules
+from gangline.scheduling import Replacement, TimeRules
 
 GIVEN_PRIORITY = "gangline.dev/priority"
 """On a Workload: the `spec.priority` that Gangline last wrote. Any other is an administrator's."""
@@ -41,8 +41,7 @@ class Terms(Struct, frozen=True):
     edited: bool = False
     """Whether its priority is one that an administrator has put on its Workload."""
     limits: Limits = Limits()
-    replaces: str = ""
-    """The UID of the job that it takes the place of."""
+    replaces: Replacement | None = None
 
     def grant(self, gang: Gang) -> StoredGrant:
         containers = [at(spec.template, ("spec", "containers")) for spec in gang.specs()]

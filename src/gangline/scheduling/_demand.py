@@ -165,6 +165,14 @@ class Purpose(IntEnum):
     GROW = 2
 
 
+class Replacement(Struct, frozen=True):
+    """The job that an ask is to take the place of. It runs until then, and is never preempted for it."""
+
+    job: str
+    stops_first: bool = False
+    """Whether it is stopped, whatever the queue's policies, if there is no room for both."""
+
+
 class Ask(Struct, frozen=True, omit_defaults=True):
     """A nomination is stored with a digest of it, which a new field with a default does not change."""
 
@@ -188,8 +196,8 @@ class Ask(Struct, frozen=True, omit_defaults=True):
     may_borrow: bool = True
     limit: float | None = None
     """For a start: the most seconds that it can hold room, with its pods' grace period."""
-    replaces: str = ""
-    """For a start: a job that it stops, whatever the queue's policies, if there is no room for both."""
+    replaces: Replacement | None = None
+    """For a start."""
 
     @property
     def order(self) -> SortKey:

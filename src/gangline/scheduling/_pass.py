@@ -168,6 +168,8 @@ class Pass:
         verdict = followed_up or self._refusal_of_peer(ask) or self._find_room(turn)
         if isinstance(verdict, Offer):
             return verdict, None
+        if isinstance(verdict, Refusal) and replacement.waits_in_vain(turn):
+            return verdict, None
         # 3. Otherwise it waits, and under StrictFIFO so do those behind it.
         starts = ask.purpose is Purpose.START
         if starts and ask.queue and self._ledger.accounts.terms[ask.queue].strict:

@@ -245,12 +245,13 @@ class VictimSearch:
 
     def _candidates(self, lender: Account | None) -> Iterator[Candidate]:
         grants, taken = self._ledger.grants, {job for job, _ in self._taken}
+        spared = self._ask.job, self._ask.replaces and self._ask.replaces.job
         for tier in self._tiers:
             if not (right := self._right_to(tier, lender)):
                 continue
             reason, permits = right
             for job in self._ledger.tiers[tier]:
-                if job == self._ask.job or not permits(grant := grants[job]):
+                if job in spared or not permits(grant := grants[job]):
                     continue
                 if not grant.spare and job not in taken:
                     if grant.slots and not self._is_shielded(grant):

@@ -58,6 +58,7 @@ class Dependencies:
         """The jobs because of which a later one preempts nobody."""
         self._waiting: dict[tuple[str, int, bool], Ask] = {}
         """One ask for each mix of the things that decide whom an ask may preempt."""
+        self._any_replaces = False
         self._pod_terms: set[PodTerm] = set()
 
     @property
@@ -67,6 +68,7 @@ class Dependencies:
     def add(self, ask: Ask) -> None:
         """The ask has been told to wait."""
         self._waiting[ask.queue, ask.priority, ask.preempts] = ask
+        self._any_replaces |= ask.replaces is not None
         for each in ask.pod_sets:
             self._pod_terms.update(each.shape.pod_info.terms)
 
@@ -85,6 +87,8 @@ class Dependencies:
                 selected = any(inter_pod.selects((term,), pod_info) for term in self._pod_terms)
                 return selected or (self.keeps_room and not managed)
             case Granted(tier):
-                return any(may_preempt(accounts, ask, tier) for ask in self._waiting.values())
+                return self._any_replaces or any(
+                    may_preempt(accounts, ask, tier) for ask in self._waiting.values()
+                )
             case LeftLine(ask):
                 return ask.queue in self.blocked_queues or ask.job in self.rivals

@@ -31,12 +31,15 @@ def test_an_hour_that_comes_twice_runs_once_also_looking_back():
     schedule = Schedule("30 2 * * *", "Europe/Berlin")
     assert following(schedule, "2027-10-30T12:00:00Z", 2) == ["10-31T00:30", "11-01T01:30"]
     looks = [seconds_of("2027-10-31T00:30:00Z") + minutes * 60 for minutes in range(0, 180, 5)]
+    assert {timestamp(schedule.next_after(each)) for each in looks} == {"2027-11-01T01:30:00Z"}
     assert {timestamp(schedule.latest_by(each)) for each in looks} == {"2027-10-31T00:30:00Z"}
 
 
 @pytest.mark.parametrize("zone", ["", "Europe/Berlin", "Australia/Lord_Howe"])
 @pytest.mark.parametrize("text", ["*/20 * * * *", "30 2 * * *", "15 1-3 * * *"])
-@pytest.mark.parametrize("start", ["2027-03-27T20:00:00Z", "2027-10-30T20:00:00Z"])
+@pytest.mark.parametrize(
+    "start", ["2027-03-27T20:00:00Z", "2027-04-03T10:00:00Z", "2027-10-02T10:00:00Z", "2027-10-30T20:00:00Z"]
+)
 def test_looking_back_finds_each_time_that_looking_ahead_has(text, zone, start):
     schedule, time = Schedule(text, zone), seconds_of(start)
     for _ in range(30):

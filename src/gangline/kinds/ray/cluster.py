@@ -38,6 +38,7 @@ from gangline.model.resources import (
     Resource,
 )
 from gangline.queues.podgroups import GroupPolicy
+from gangline.scheduling import Replacement
 
 _STATUS = "/api/cluster_status?format=1"
 """The text of `ray status`. The same as data is empty under Ray's second autoscaler, which is its default."""
@@ -118,7 +119,7 @@ class RayCluster(JobKind):
     def among(self, served: Collection[Resource]) -> Self:
         return type(self)(of_services=api.RAY_SERVICE in served)
 
-    def replaces(self, job: Job) -> str:
+    def replaces(self, job: Job) -> Replacement | None:
         return succession.predecessor(job)
 
     def finishes(self, job: Object) -> bool:

@@ -66,7 +66,11 @@ class RayCronJob(PodlessKind):
         if not (spec.suspend or is_suspended(job.meta)):
             yield RequeueAt(min(schedule.next_after(now), now + _LONGEST_SLEEP))
             if (due := schedule.latest_by(now)) > max(last, job.meta.created):
-                yield _job_at(job, due)
+                making = _job_at(job, due)
+                if job.world.get(RAY_JOB, job.meta.namespace, making.manifest["metadata"]["name"], Object):
+                    last = due  # An earlier RayCronJob of this name has made it.
+                else:
+                    yield making
         refused = next((each.message for each in job.world.rejections if isinstance(each.action, Create)), "")
         problem = f"The API server refused its RayJob: {refused}" if refused else ""
         yield from _report(job, last, "FailedCreate" if refused else "", problem)

@@ -1,7 +1,9 @@
 """A cron schedule, as Kubernetes reads one."""
 
 import re
+from collections.abc import Iterator
 from datetime import UTC, datetime, tzinfo
+from itertools import takewhile
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from cronsim import CronSim, CronSimError
@@ -10,6 +12,7 @@ from gangline.model.errors import Invalid, suggestion
 
 _PATH = "spec.schedule"
 _LONGEST = 1000
+_LONGEST_JUMP = 2 * 3600
 _NAMED = {
     **dict.fromkeys(("@yearly", "@annually"), "0 0 1 1 *"),
     "@monthly": "0 0 1 * *",
@@ -36,24 +39,23 @@ class Schedule:
         self._expression = " ".join(fields)
 
     def next_after(self, time: float) -> float:
-        if not (found := self._first(time, reverse=False)):
+        # In the second pass of an hour that comes twice, the first time that is found may be of the first.
+        if not (found := next((each for each in self._times(time) if each > time), None)):
             raise Invalid(_PATH, f"{self._text!r} never comes")
         return found
 
     def latest_by(self, time: float) -> float:
         """0 if there is none."""
-        latest = self._first(int(time) + 1, reverse=True)
-        # Looking back goes by the wall clock, and so misses the first pass of an hour that comes twice.
-        while latest and latest < (later := self._first(latest, reverse=False)) <= time:
-            latest = later
-        return latest
+        # Looking back goes by the wall clock, so it only finds a place from which to look ahead.
+        start = next(self._times(time - _LONGEST_JUMP, reverse=True), time - _LONGEST_JUMP) - 1
+        return max(takewhile(lambda each: each <= time, self._times(start)), default=0)
 
-    def _first(self, start: float, reverse: bool) -> float:
+    def _times(self, start: float, reverse: bool = False) -> Iterator[float]:
         try:
-            found = next(CronSim(self._expression, datetime.fromtimestamp(start, self._zone), reverse), None)
+            found = CronSim(self._expression, datetime.fromtimestamp(start, self._zone), reverse)
         except (CronSimError, ValueError) as error:
             raise Invalid(_PATH, f"{self._text!r} is no schedule: {str(error).lower()}") from None
-        return found.timestamp() if found else 0
+        return (each.timestamp() for each in found)
 
 
 def _zone(name: str) -> tzinfo:

@@ -1,21 +1,21 @@
 """Making a service's clusters, changing in place what can be, and retiring them."""
 
 import math
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import msgspec
 
-from gangline.kinds.ray.api import MOST_REPLICAS, RAY_CLUSTER
-from gangline.kinds.ray.layout import GROUP_LABEL, SERVE_SERVICE, origin_labels
-from gangline.kinds.ray.serving.api import WHOLE
+from gangline.kinds.ray.api import RAY_CLUSTER
+from gangline.kinds.ray.layout import SERVE_SERVICE, origin_labels
 from gangline.kinds.ray.serving.serve import NEXT_CONFIG, Config, config_in
 from gangline.kinds.ray.serving.service import Cluster, Service, stamp
+from gangline.kinds.ray.serving.sizes import as_scaled, bounded, minimums_of
 from gangline.model.actions import Create, Delete, Effect, RequeueAt, Update
-from gangline.model.keys import SUSPEND, UPGRADE
+from gangline.model.keys import AFTER, READY_TIMEOUT, SUSPEND, UPGRADE, is_suspended
 from gangline.model.names import digest, inherited
-from gangline.model.objects import Manifest, at, seconds_of, timestamp
-from gangline.queues.api import PRIORITY_LABEL, QUEUE_LABEL
+from gangline.model.objects import Manifest, seconds_of, timestamp, without_nulls
+from gangline.model.templates import merged_over
+from gangline.queues.api import PRIORITY_LABEL, QUEUE_LABEL, TIME_LIMIT_LABEL
 
 _DIGEST = "gangline.dev/spec-digest"
 """Of what the service last wrote in place. Until that changes, edits to the cluster itself are left."""
@@ -23,94 +23,50 @@ _MINIMUMS = "gangline.dev/min-replicas"
 """Each group's by the spec, while an upgrade has given the cluster others."""
 _RETIRED = "gangline.dev/retired"
 
-_Counts = Mapping[str, int]
+_LABELS = QUEUE_LABEL, PRIORITY_LABEL, TIME_LIMIT_LABEL
+_ANNOTATIONS = READY_TIMEOUT, AFTER
+"""A service's terms, which its clusters follow."""
 
 
 def new_cluster(service: Service, name: str) -> Create:
-    job, capacity = service.job, service.status.pending.capacity
-    capacity = WHOLE if capacity is None else capacity
+    job, config = service.job, Config(config_in(service.spec.serve_config), service.capacity_of(None))
     spec = {key: value for key, value in _config(service).items() if key not in ("suspend", "managedBy")}
-    given = spec.get("workerGroupSpecs", [])
-    changes, annotations = _in_place(service, None, given, _minimums(given), capacity)
     own = {
         key: value for key, value in inherited(job.meta.annotations).items() if key not in (SUSPEND, UPGRADE)
     }
-    annotations |= stamp(service.spec.ray_cluster_config)
-    annotations[NEXT_CONFIG] = Config(config_in(service.spec.serve_config), capacity).encode()
-    metadata = {"labels": inherited(job.meta.labels), "annotations": own | annotations}
-    body = {"metadata": metadata, "spec": {**spec, "workerGroupSpecs": changes}}
+    metadata = {"labels": inherited(job.meta.labels), "annotations": own | {NEXT_CONFIG: config.encode()}}
+    body = without_nulls(merged_over({"metadata": metadata}, _in_place(service, None)))
+    body["spec"] = {**spec, "workerGroupSpecs": body["spec"]["workerGroupSpecs"]}
     return job.create(RAY_CLUSTER, name, body, origin_labels(job))
 
 
 def fit(service: Service, cluster: Cluster) -> Iterator[Update]:
-    """One that the spec no longer describes keeps its own groups, and changes only with its capacity."""
-    own, follows = cluster.layout.job.object.spec(dict), service.describes(cluster)
-    source = _config(service) if follows else own
-    given = source.get("workerGroupSpecs") or []
-    minimums = _minimums(given) | ({} if follows else _stored_minimums(cluster))
-    groups, annotations = _in_place(service, cluster, given, minimums, service.capacity_of(cluster))
-    if cluster.is_stamped and annotations[_DIGEST] == cluster.meta.annotations.get(_DIGEST):
-        return
-    if follows or not cluster.is_stamped:
-        annotations |= stamp(service.spec.ray_cluster_config if follows else cluster.layout.spec)
-    tolerations = at(source, ("headGroupSpec", "template", "spec", "tolerations"))
-    spec = {"workerGroupSpecs": groups, "headGroupSpec": {"template": {"spec": {"tolerations": tolerations}}}}
-    yield Update(
-        RAY_CLUSTER,
-        cluster.meta,
-        {"metadata": {"labels": _terms(service), "annotations": annotations}, "spec": spec},
-    )
+    patch = _in_place(service, cluster)
+    if not cluster.is_stamped or patch["metadata"]["annotations"][_DIGEST] != cluster.meta.annotations.get(
+        _DIGEST
+    ):
+        yield Update(RAY_CLUSTER, cluster.meta, patch)
 
 
-def _in_place(
-    service: Service, cluster: Cluster | None, given: list[Manifest], minimums: _Counts, capacity: int
-) -> tuple[list[Manifest], dict[str, str]]:
-    """Its groups, and the annotations that go with them. `replicas` is the autoscaler's, where one runs."""
-    spec = cluster.layout.spec if cluster else service.spec.ray_cluster_config
-    groups, annotations = given, {SERVE_SERVICE: "true"} if service.gateway else {}
-    if spec.enable_in_tree_autoscaling:
-        grown = grown_to(service) if cluster is not service.active or not cluster else {}
-        groups = [
-            _bounded(each, max(math.ceil(minimums[name] * capacity / WHOLE), grown.get(name, 0)))
-            for each in given
-            for name in [each["groupName"]]
-        ]
+def _in_place(service: Service, cluster: Cluster | None) -> Manifest:
+    """All that can change in a cluster that runs. One that the spec has left behind keeps its own groups."""
+    meta, behind = service.job.meta, cluster if cluster and not service.describes(cluster) else None
+    source = behind.layout.job.object.spec(dict) if behind else _config(service)
+    typed = behind.layout.spec if behind else service.spec.ray_cluster_config
+    groups, head = source.get("workerGroupSpecs") or [], source["headGroupSpec"]["template"]["spec"]
+    labels = {key: meta.labels.get(key) for key in _LABELS}
+    annotations = {key: meta.annotations.get(key) for key in _ANNOTATIONS}
+    annotations |= {SERVE_SERVICE: "true"} if service.gateway else {}
+    annotations |= {} if behind and behind.is_stamped else stamp(typed)
+    if typed.enable_in_tree_autoscaling:
+        minimums = minimums_of(groups) | (_stored_minimums(behind) if behind else {})
         annotations[_MINIMUMS] = msgspec.json.encode(minimums).decode()
-    follows = not cluster or service.describes(cluster)
-    head = at(_config(service), ("headGroupSpec", "template", "spec", "tolerations")) if follows else None
-    written = groups if follows else _minimums(groups)
-    annotations[_DIGEST] = digest(written, head, _terms(service), annotations)
-    if spec.enable_in_tree_autoscaling:
-        own = cluster.layout.job.object.spec(dict).get("workerGroupSpecs") or () if cluster else ()
-        scaled = {each["groupName"]: each for each in own}
-        groups = [_scaled(each, scaled.get(each["groupName"]), capacity) for each in groups]
-    return groups, annotations
-
-
-def _bounded(group: Manifest, least: int) -> Manifest:
-    unscaled = {key: value for key, value in group.items() if key != "scaleStrategy"}
-    return {**unscaled, "minReplicas": min(least, group.get("maxReplicas", MOST_REPLICAS))}
-
-
-def _scaled(group: Manifest, stored: Manifest | None, capacity: int) -> Manifest:
-    replicas = (stored or (group if capacity == WHOLE else {})).get("replicas", 0)
-    strategy = {key: value for key, value in (stored or {}).items() if key == "scaleStrategy"}
-    return {**group, **strategy, "replicas": max(replicas, group["minReplicas"])}
-
-
-def grown_to(service: Service) -> _Counts:
-    """The replicas that the pending cluster must have, to take all the active one's traffic at once."""
-    active, pending = service.active, service.pending
-    if not active or not active.layout.spec.enable_in_tree_autoscaling:
-        return {}
-    if service.gateway and not service.stops_first:
-        return {}
-    if pending and pending.record and (pending.has_room or pending.record.asking.nominated):
-        return {each.group_name: each.min_replicas for each in pending.layout.spec.worker_group_specs}
-    placed = (each.metadata for each in active.pods if each.spec.node_name and not each.metadata.terminating)
-    pods = Counter(each.labels.get(GROUP_LABEL) for each in placed)
-    groups = active.layout.spec.worker_group_specs
-    return {each.group_name: pods[each.group_name] // max(each.num_of_hosts, 1) for each in groups}
+        groups = bounded(service, cluster, groups, minimums)
+    placing = {key: head.get(key) for key in ("tolerations", "schedulingGates")}
+    annotations[_DIGEST] = digest(minimums_of(groups) if behind else groups, placing, labels, annotations)
+    groups = as_scaled(service, cluster, groups) if typed.enable_in_tree_autoscaling else groups
+    spec = {"workerGroupSpecs": groups, "headGroupSpec": {"template": {"spec": placing}}}
+    return {"metadata": {"labels": labels, "annotations": annotations}, "spec": spec}
 
 
 def retire(service: Service, traffic_has_moved: bool) -> Iterator[Effect]:
@@ -125,14 +81,22 @@ def retire(service: Service, traffic_has_moved: bool) -> Iterator[Effect]:
             cluster.meta.created <= active.meta.created or cluster.layout.flag(SERVE_SERVICE)
         )
         if not (has_served and cluster.pods):
-            yield Delete(RAY_CLUSTER, cluster.meta)
+            yield from _remove(service, cluster)
         elif not (since := _retired_at(cluster)):
             patch = {"metadata": {"annotations": {_RETIRED: timestamp(math.ceil(now))}}}
             yield from [Update(RAY_CLUSTER, cluster.meta, patch)] if traffic_has_moved else ()
         elif now < since + delay:
             yield RequeueAt(since + delay)
         else:
-            yield Delete(RAY_CLUSTER, cluster.meta)
+            yield from _remove(service, cluster)
+
+
+def _remove(service: Service, cluster: Cluster) -> Iterator[Effect]:
+    """A deleted job's grant lingers for a moment, in which stop-first would take it for one that stays."""
+    if not (service.stops_first and cluster.has_room):
+        yield Delete(RAY_CLUSTER, cluster.meta)
+    elif not is_suspended(cluster.meta):
+        yield Update(RAY_CLUSTER, cluster.meta, {"metadata": {"annotations": {SUSPEND: "true"}}})
 
 
 def _retired_at(cluster: Cluster) -> float:
@@ -145,14 +109,6 @@ def _retired_at(cluster: Cluster) -> float:
 def _config(service: Service) -> Manifest:
     config: Manifest = service.job.object.spec(dict)["rayClusterConfig"]
     return config
-
-
-def _terms(service: Service) -> dict[str, str | None]:
-    return {key: service.job.meta.labels.get(key) for key in (QUEUE_LABEL, PRIORITY_LABEL)}
-
-
-def _minimums(groups: list[Manifest]) -> dict[str, int]:
-    return {each["groupName"]: each.get("minReplicas", 0) for each in groups}
 
 
 def _stored_minimums(cluster: Cluster) -> dict[str, int]:

@@ -8,11 +8,11 @@ from gangline.kinds.ray.serving.api import ServiceStatus
 from gangline.kinds.ray.serving.serve import Config, Health
 from gangline.kinds.ray.serving.service import Cluster, Service
 from gangline.kinds.ray.serving.status import READY, STALLED, SUSPENDED, SUSPENDING, TIMED_OUT
-from gangline.kinds.ray.serving.validation import check_service, initializing_timeout
+from gangline.kinds.ray.serving.validation import ABOUT_TRAFFIC, check_service, initializing_timeout
 from gangline.lifecycle.adoption import end_kueues_grant
 from gangline.lifecycle.job import Job
 from gangline.lifecycle.kind import PodlessKind
-from gangline.model.actions import Create, Effect, RequeueAt
+from gangline.model.actions import Create, Effect, RequeueAt, Update
 from gangline.model.durations import spelt_out
 from gangline.model.errors import Invalid
 from gangline.model.keys import is_suspended
@@ -80,7 +80,7 @@ class RayService(PodlessKind):
 
 
 def _serve(service: Service) -> Iterator[Effect]:
-    """A spec that is wrong changes nothing, but the clusters are still tended."""
+    """A spec that is wrong changes no cluster, but those that there are serve on."""
     try:
         check_service(service)
         problem = None
@@ -91,13 +91,16 @@ def _serve(service: Service) -> Iterator[Effect]:
     for cluster in filter(None, (service.active, service.pending)):
         health[cluster.name] = yield from serve.tend(cluster, _config_for(service, cluster, not problem))
         yield from serve.label_head(cluster, service.spec.exclude_head, health[cluster.name])
+    # 2. Requests go where the stored status says, and clusters that it does not name are retired.
+    routed = False
+    if not problem or not problem.path.startswith(ABOUT_TRAFFIC):
+        yield from (writes := list(traffic.route(service)))
+        outdated = any(not (isinstance(each, Update) and each.can_wait) for each in writes)
+        routed = not outdated and not traffic.why_closed(service)
+    yield from clusters.retire(service, routed)
     if problem:
         yield from status.observed(service, health, problem)
         return
-    # 2. Requests go where the stored status says, and clusters that it does not name are retired.
-    yield from (routing := list(traffic.route(service)))
-    routed = not routing and not traffic.why_closed(service)
-    yield from clusters.retire(service, routed)
     # 3. The next step of an upgrade is stored, for the next decision to act on.
     if message := (yield from _timed_out(service)):
         yield from _give_up(service.job, message)

@@ -3,7 +3,6 @@
 from collections.abc import Generator, Iterator, Mapping
 from enum import StrEnum
 from functools import lru_cache
-from itertools import islice
 from typing import Any
 
 import msgspec
@@ -52,6 +51,9 @@ class State(StrEnum):
     REFUSED = "ConfigRefused"
     NOT_INSTALLED = "ServeNotInstalled"
     EMPTY = "NoApplications"
+
+
+_TROUBLES = {"DEPLOY_FAILED": State.FAILED, "UNHEALTHY": State.UNHEALTHY}
 
 
 class Health(Struct, frozen=True):
@@ -233,18 +235,11 @@ def _words(answer: PodResponse) -> str:
 def _judged(details: _Details) -> Health:
     if not details.applications:
         return Health(State.EMPTY, f"{_PATH} names no application.")
-    for state, statuses in (
-        (State.FAILED, ["DEPLOY_FAILED"]),
-        (State.UNHEALTHY, ["UNHEALTHY"]),
-        (State.DEPLOYING, []),
-    ):
-        for name, each in details.applications.items():
-            if each.status in statuses or (not statuses and each.status != "RUNNING"):
-                troubles = (
-                    f"{key}: {part.message}" for key, part in each.deployments.items() if part.message
-                )
-                words = " ".join([each.message, *islice(troubles, 1)]).strip()
-                return Health(state, f"Application {name or 'default'} is {each.status}. {words}".strip())
+    ailing = ((name, each) for name, each in details.applications.items() if each.status != "RUNNING")
+    for name, each in sorted(ailing, key=lambda pair: pair[1].status not in _TROUBLES):
+        causes = (f"{key}: {part.message}" for key, part in each.deployments.items() if part.message)
+        words = f"Application {name or 'default'} is {each.status}. {each.message}".strip(), next(causes, "")
+        return Health(_TROUBLES.get(each.status, State.DEPLOYING), " ".join(words).strip())
     return Health(State.RUNNING, "Every application runs.")
 
 

@@ -1,11 +1,13 @@
 """One service as it is observed: its spec, its stored status, and the clusters that this names."""
 
+from collections import Counter
+from collections.abc import Callable
 from functools import cached_property
 
 from msgspec.structs import replace
 
 from gangline.kinds.ray.api import RAY_CLUSTER, ClusterSpec
-from gangline.kinds.ray.layout import NODE_TYPE_LABEL, SERVE_LABEL, Layout
+from gangline.kinds.ray.layout import GROUP_LABEL, NODE_TYPE_LABEL, SERVE_LABEL, Layout
 from gangline.kinds.ray.pods import HASHED_BY, spec_hash
 from gangline.kinds.ray.serving import api
 from gangline.kinds.ray.serving.api import WHOLE, ServiceSpec, ServiceStatus, Side, Strategy, UpgradeOptions
@@ -44,6 +46,19 @@ class Cluster:
     @property
     def has_room(self) -> bool:
         return bool(self.record and self.record.grant)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it has started, and each group's minimum runs, which an incremental upgrade raises."""
+        running = self.replicas(lambda pod: pod.all_running)
+        groups = (each for each in self.layout.spec.worker_group_specs if not each.suspend)
+        enough = all(running[each.group_name] >= each.min_replicas for each in groups)
+        return bool(self.record and self.record.started) and enough
+
+    def replicas(self, counts: Callable[[Pod], object]) -> dict[str, int]:
+        pods = Counter(each.metadata.labels.get(GROUP_LABEL) for each in self.pods if counts(each))
+        groups = self.layout.spec.worker_group_specs
+        return {each.group_name: pods[each.group_name] // max(each.num_of_hosts, 1) for each in groups}
 
     @property
     def head(self) -> Pod | None:
@@ -95,8 +110,14 @@ class Service:
         installed = asked and all(map(self.job.world.has, (api.GATEWAY, api.HTTP_ROUTE)))
         return strategy.cluster_upgrade_options if installed else None
 
-    def capacity_of(self, cluster: Cluster) -> int:
-        side = self.status.active if cluster is self.active else self.status.pending
+    @property
+    def steps(self) -> UpgradeOptions | None:
+        """Given if an upgrade is taken a little at a time."""
+        return self.gateway if self.active and not self.stops_first else None
+
+    def capacity_of(self, cluster: Cluster | None) -> int:
+        """None stands for the pending one, before it is made."""
+        side = self.status.active if cluster and cluster is self.active else self.status.pending
         return WHOLE if side.capacity is None else side.capacity
 
     def describes(self, cluster: Cluster) -> bool:

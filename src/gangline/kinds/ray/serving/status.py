@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from gangline.kinds.ray.layout import NODE_TYPE_LABEL
 from gangline.kinds.ray.serving.api import ServiceStatus, Side
-from gangline.kinds.ray.serving.clusters import grown_to
 from gangline.kinds.ray.serving.serve import Health, State, stored_config
 from gangline.kinds.ray.serving.service import CONFIG_PATH, Cluster, Service
+from gangline.kinds.ray.serving.sizes import grown_to
 from gangline.kinds.ray.serving.traffic import why_closed
 from gangline.kinds.ray.serving.upgrades import is_abandoned
 from gangline.kinds.ray.serving.validation import unsupported
@@ -114,7 +114,7 @@ def _conditions(
         yield READY, False, INVALID, str(problem)
     else:
         yield READY, *_readiness(service, endpoints, troubles.get(status.active.name), coming)
-    yield UPGRADING, *_upgrade(service, coming, bool(problem))
+    yield UPGRADING, *_upgrade(service, troubles, bool(problem))
     if active and pending and not problem and is_abandoned(service):
         yield (
             ROLLING_BACK,
@@ -132,17 +132,7 @@ def _conditions(
             newest.has_room,
             *((wait.reason, wait.message) if wait else (ADMITTED if newest.has_room else "Pending", "")),
         )
-    refused = [
-        _Trouble(
-            "FailedCreate", f"The API server refuses its {each.action.resource.kind}: {each.message}", True
-        )
-        for each in service.job.world.rejections
-    ]
-    stalls = [*([_Trouble(INVALID, str(problem), True)] if problem else ()), *refused]
-    for stall in [
-        *stalls,
-        *(each for each in [newest and troubles[newest.name]] if each and each.needs_an_edit),
-    ][:1]:
+    if stall := next(_stalls(service, problem, troubles.get(newest.name) if newest else None), None):
         yield STALLED, True, stall.reason, stall.message
     if not problem and (ignored := list(unsupported(service))):
         yield SUPPORTED, False, "UnsupportedFields", "; ".join(ignored)
@@ -150,10 +140,21 @@ def _conditions(
         yield SUSPENDED, False, "RayServiceResumed", ""
 
 
+def _stalls(service: Service, problem: Invalid | None, of_newest: _Trouble | None) -> Iterator[_Trouble]:
+    if problem:
+        yield _Trouble(INVALID, str(problem))
+    for each in service.job.world.rejections:
+        yield _Trouble(
+            "FailedCreate", f"The API server refuses its {each.action.resource.kind}: {each.message}"
+        )
+    if of_newest and of_newest.needs_an_edit:
+        yield of_newest
+
+
 def _trouble(cluster: Cluster, health: Health) -> _Trouble | None:
     """The first thing that keeps a cluster from serving."""
     record = cluster.record
-    if record and record.wait and not record.grant:
+    if record and record.wait and (not record.grant or (record.wait.refusal and not cluster.is_whole)):
         return _Trouble(record.wait.reason, record.wait.message, record.wait.hopeless)
     if not cluster.pods:
         return _Trouble(INITIALIZING, "Its pods have yet to be made.")
@@ -166,6 +167,8 @@ def _trouble(cluster: Cluster, health: Health) -> _Trouble | None:
         return _Trouble(
             INITIALIZING, f"Its pods are starting{f': {troubled.account()}' if troubled else ''}."
         )
+    if not cluster.is_whole:
+        return _Trouble(INITIALIZING, "Its workers are starting.")
     if not cluster.endpoints:
         config, port = stored_config(cluster), cluster.layout.serve_port()
         if config and (other := at(config.config, ("http_options", "port"))) not in (None, port):
@@ -195,7 +198,9 @@ def _readiness(
     return True, "NonZeroServeEndpoints", message
 
 
-def _upgrade(service: Service, coming: _Trouble, invalid: bool) -> tuple[bool, str, str]:
+def _upgrade(
+    service: Service, troubles: Mapping[str, _Trouble | None], invalid: bool
+) -> tuple[bool, str, str]:
     active, side = service.active, service.status.pending
     if not active:
         return False, INITIALIZING, ""
@@ -203,13 +208,17 @@ def _upgrade(service: Service, coming: _Trouble, invalid: bool) -> tuple[bool, s
         ignored = not invalid and not service.describes(active)
         message = f"An edit to {CONFIG_PATH} takes a new cluster, which upgradeStrategy None rules out."
         return False, "NoPendingCluster", message if ignored else ""
-    words = [f"RayCluster {side.name} is to replace {active.name}."]
+    goes_back = not invalid and is_abandoned(service)
+    words = [
+        f"RayCluster {side.name} is {'to give way again to' if goes_back else 'to replace'} {active.name}."
+    ]
     if side.traffic is not None:
         words += (
             f"It has {side.traffic}% of the requests, and {side.capacity}% of the capacity.",
             why_closed(service),
         )
-    words.append(coming.message)
+    if trouble := troubles.get(active.name if goes_back else side.name):
+        words.append(trouble.message)
     record = service.pending.record if service.pending else None
     if record and not record.grant and record.wait and record.wait.refusal and active.has_room:
         words += _ways_to_fit(service)

@@ -1,4 +1,4 @@
-"""What a stop-first upgrade means for the two clusters, each of which is decided by itself."""
+"""What an upgrade means for the two clusters, each of which is decided by itself."""
 
 from gangline.kinds.ray.api import RAY_CLUSTER, RAY_SERVICE
 from gangline.kinds.ray.serving.api import ServiceStatus
@@ -6,33 +6,41 @@ from gangline.lifecycle.job import Job
 from gangline.lifecycle.record import Wait
 from gangline.model.keys import STOP_FIRST, UPGRADE
 from gangline.model.objects import Meta, Object
-from gangline.scheduling import REPLACED
+from gangline.scheduling import REPLACED, Replacement
 
 
 def stops_first(service: Meta) -> bool:
     return service.annotations.get(UPGRADE, "").strip().lower() == STOP_FIRST
 
 
-def predecessor(cluster: Job) -> str:
-    """The UID of the active cluster, if this is the pending one."""
-    if (service := _stopping_first(cluster)) and (status := service.object.status(ServiceStatus)):
-        if status.pending.name == cluster.name and (active := service.child(RAY_CLUSTER, status.active.name)):
-            return active.metadata.uid
-    return ""
+def predecessor(cluster: Job) -> Replacement | None:
+    """The active cluster, if this is the pending one. It is not stopped for room that a retired one has."""
+    if not (service := _service_of(cluster)):
+        return None
+    status = service.object.status(ServiceStatus)
+    if status.pending.name != cluster.name or not (active := service.child(RAY_CLUSTER, status.active.name)):
+        return None
+    clusters = [each for each in service.owned(RAY_CLUSTER) if not each.metadata.terminating]
+    return Replacement(active.metadata.uid, stops_first(service.meta) and len(clusters) <= 2)
 
 
 def why_stopped(cluster: Job) -> Wait | None:
-    """An active cluster that has lost its room does not compete for it with the pending one."""
-    if (service := _stopping_first(cluster)) and (status := service.object.status(ServiceStatus)):
-        if status.active.name == cluster.name and status.pending.name:
-            return Wait(REPLACED, f"It stays stopped while RayCluster {status.pending.name} takes its place.")
+    """An active cluster that was stopped first queues again only if the pending one loses its room."""
+    if not (service := _service_of(cluster)) or not stops_first(service.meta):
+        return None
+    status = service.object.status(ServiceStatus)
+    pending = service.child(RAY_CLUSTER, status.pending.name) if status.active.name == cluster.name else None
+    if (
+        pending
+        and (record := service.record_of(RAY_CLUSTER, pending))
+        and (record.grant or record.asking.nominated)
+    ):
+        return Wait(REPLACED, f"It stays stopped while RayCluster {status.pending.name} takes its place.")
     return None
 
 
-def _stopping_first(cluster: Job) -> Job | None:
+def _service_of(cluster: Job) -> Job | None:
     if not (owner := cluster.meta.controller) or not RAY_SERVICE.names(owner):
         return None
     found = cluster.world.get(RAY_SERVICE, cluster.meta.namespace, owner.name, Object)
-    if not found or found.metadata.uid != owner.uid or not stops_first(found.metadata):
-        return None
-    return Job.of(RAY_SERVICE, found, cluster.world)
+    return Job.of(RAY_SERVICE, found, cluster.world) if found and found.metadata.uid == owner.uid else None

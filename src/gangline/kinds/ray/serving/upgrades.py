@@ -8,12 +8,13 @@ Behind a Gateway both ways out are taken in steps. Each step is stored in the st
 """
 
 from collections.abc import Generator, Mapping
+from functools import partial
 from itertools import count
 
 from msgspec.structs import replace
 
 from gangline.kinds.ray.api import RAY_CLUSTER
-from gangline.kinds.ray.serving.api import WHOLE, Side, UpgradeOptions
+from gangline.kinds.ray.serving.api import WHOLE, Side
 from gangline.kinds.ray.serving.serve import Health, State
 from gangline.kinds.ray.serving.service import Cluster, Service
 from gangline.model.actions import ConfirmAbsent, Effect, EmitEvent, RequeueAt
@@ -34,38 +35,69 @@ def next_sides(
         active = Side()
     if pending.name and not service.pending and (pending.traffic or _exists(service, pending.name)):
         pending = Side()  # It has been deleted, or its name is another's.
-    options = service.gateway if service.active and not service.stops_first else None
 
-    if is_abandoned(service):
-        if options and service.active and service.pending and (pending.traffic or active.capacity != WHOLE):
-            serves = can_serve(service.active, health)
-            if sides := (
-                yield from _step(_behind_gateway(active), pending, options, serves, routed, job.world.now)
-            ):
-                return sides
-        pending = Side()
-    elif service.pending and options:
-        serves = can_serve(service.pending, health)
-        shares = replace(pending, capacity=service.capacity_of(service.pending), traffic=pending.traffic or 0)
-        if sides := (
-            yield from _step(shares, _behind_gateway(active), options, serves, routed, job.world.now)
-        ):
-            return sides[::-1]
+    if service.pending and _takes_over(service, service.pending, health):
         active, pending = yield from _promoted(service, pending)
-    elif service.pending and service.capacity_of(service.pending) == WHOLE:
-        # A first start shows what is wrong with its endpoints best with its Service in place.
-        replaces_one = bool(service.active and service.active.endpoints)
-        if can_serve(service.pending, health, needs_endpoints=replaces_one):
-            active, pending = yield from _promoted(service, pending)
+    elif (old := service.active) and (new := service.pending) and service.steps:
+        if sides := (yield from _in_steps(service, old, new, health, routed)):
+            return sides
+        active, pending = (
+            (active, Side()) if is_abandoned(service) else (yield from _promoted(service, pending))
+        )
+    elif is_abandoned(service):
+        pending = Side()
 
     if not pending.name and _needs_a_cluster(service, active):
-        pending = Side(_new_name(service), *((0, 0) if options else ()))
-    elif not options and pending.name:  # What a Gateway has moved so far stays, until all is.
-        pending = replace(pending, capacity=WHOLE if service.gateway else None)
-    if active.name and not (service.gateway and pending.traffic):
-        whole = WHOLE if service.gateway else None
+        pending = Side(_new_name(service))
+    return _outside_steps(service, active, pending)
+
+
+def _outside_steps(service: Service, active: Side, pending: Side) -> _Sides:
+    """The shares before the first step, or where none are taken. What has moved so far stays."""
+    whole = WHOLE if service.gateway else None
+    if pending.name and service.steps:
+        pending = replace(pending, capacity=0, traffic=0)
+    elif pending.name:
+        pending = replace(pending, capacity=whole, traffic=pending.traffic if whole else None)
+    if active.name and not pending.traffic:
         active = replace(active, capacity=whole, traffic=whole)
-    return active, pending if service.gateway else replace(pending, traffic=None)
+    return active, pending
+
+
+def _takes_over(service: Service, pending: Cluster, health: Mapping[str, Health]) -> bool:
+    """Whether it is to get all requests at once."""
+    active = service.active
+    if service.status.pending.traffic and pending.endpoints and health[pending.name].state is State.RUNNING:
+        # Whatever the spec now says, requests do not stay with, or go back to, a cluster that fails them.
+        if (
+            not active
+            or not active.endpoints
+            or (health[active.name].state is State.FAILED and is_abandoned(service))
+        ):
+            return True
+    if service.steps or is_abandoned(service) or service.capacity_of(pending) != WHOLE:
+        return False
+    # A first start shows what is wrong with its endpoints best with its Service in place.
+    return _runs(pending, health) and bool(pending.endpoints or not (active and active.endpoints))
+
+
+def _in_steps(
+    service: Service, old: Cluster, new: Cluster, health: Mapping[str, Health], routed: bool
+) -> Generator[Effect, None, _Sides | None]:
+    """None once all requests have moved to the pending cluster or, if that is abandoned, back."""
+    active, pending, goes_back = service.status.active, service.status.pending, is_abandoned(service)
+    active = replace(active, capacity=service.capacity_of(old), traffic=WHOLE - (pending.traffic or 0))
+    pending = replace(pending, capacity=service.capacity_of(new), traffic=pending.traffic or 0)
+    if pending.traffic and not new.endpoints:  # It has been preempted, or has lost its head: begin again.
+        return _outside_steps(service, active, pending)
+    if goes_back and (active.traffic, active.capacity) == (WHOLE, WHOLE):
+        return None
+    gainer = old if goes_back else new
+    step = partial(_step, service, serves=_runs(gainer, health) and bool(gainer.endpoints), routed=routed)
+    if goes_back:
+        return (yield from step(active, pending))
+    moved = yield from step(pending, active)
+    return moved and (moved[1], moved[0])
 
 
 def is_abandoned(service: Service) -> bool:
@@ -77,13 +109,8 @@ def is_abandoned(service: Service) -> bool:
     return bool(service.pending and not service.describes(service.pending))
 
 
-def can_serve(cluster: Cluster, health: Mapping[str, Health], needs_endpoints: bool = True) -> bool:
-    whole = bool(cluster.record and cluster.record.started)
-    return (
-        whole
-        and health[cluster.name].state is State.RUNNING
-        and (bool(cluster.endpoints) or not needs_endpoints)
-    )
+def _runs(cluster: Cluster, health: Mapping[str, Health]) -> bool:
+    return cluster.is_whole and health[cluster.name].state is State.RUNNING
 
 
 def _needs_a_cluster(service: Service, active: Side) -> bool:
@@ -97,14 +124,12 @@ def _promoted(service: Service, pending: Side) -> Generator[Effect, None, _Sides
     return pending, Side()
 
 
-def _behind_gateway(active: Side) -> Side:
-    return replace(active, capacity=WHOLE, traffic=WHOLE) if active.capacity is None else active
-
-
 def _step(
-    gaining: Side, losing: Side, options: UpgradeOptions, serves: bool, routed: bool, now: float
+    service: Service, gaining: Side, losing: Side, serves: bool, routed: bool
 ) -> Generator[Effect, None, _Sides | None]:
     """None once all has moved. Their capacities never pass the whole by more than the surge."""
+    options, now = service.steps, service.job.world.now
+    assert options
     capacity, traffic = gaining.capacity or 0, gaining.traffic or 0
     due = seconds_of(gaining.migrated) + options.interval_seconds if gaining.migrated else 0
     if not routed or now < due:

@@ -16,20 +16,22 @@ from gangline.model.names import check_name
 from gangline.model.objects import Meta, Object, at, read
 from gangline.queues.api import QUEUE_LABEL
 
+ABOUT_TRAFFIC = "metadata.name", "spec.serveService", "spec.upgradeStrategy"
+"""These fields are checked first, so an error in any other leaves the Services to be looked after."""
 _TIMEOUT = "ray.io/initializing-timeout"
 
 
 def check_service(service: Service) -> None:
-    check_name(service.job.name, longest=47)
-    check_cluster(_planned(service))
-    config_in(service.spec.serve_config)
-    read(service.spec.serve_service or {}, ServiceTemplate, "spec.serveService")
-    initializing_timeout(service.job.meta)
-    enforce(_cluster_rules(service), CONFIG_PATH)
-    enforce(_upgrade_rules(service), "spec.upgradeStrategy")
     name = service.job.name
+    check_name(name, longest=47)
+    read(service.spec.serve_service or {}, ServiceTemplate, "spec.serveService")
     if serve_service_name(name, service.spec.serve_service) == f"{name}-head-svc":
         raise Invalid("spec.serveService.metadata.name", "is the name of the head's Service")
+    enforce(_upgrade_rules(service), "spec.upgradeStrategy")
+    check_cluster(_planned(service))
+    enforce(_cluster_rules(service), CONFIG_PATH)
+    config_in(service.spec.serve_config)
+    initializing_timeout(service.job.meta)
     if (given := service.job.meta.annotations.get(UPGRADE, START_FIRST)).strip().lower() not in (
         STOP_FIRST,
         START_FIRST,
