@@ -71,8 +71,10 @@ def is_over(job):
 def _as_cluster(service, cluster):
     """Each of a service's is held to all that a RayCluster is."""
     [group] = cluster["spec"]["workerGroupSpecs"]
-    own = {"name": name_of(cluster), "uid": uid_of(cluster), "resource": RAY_CLUSTER, "kind": "scaling"}
-    return replace(service, **own, size=group["replicas"], least=min(group["minReplicas"], service.size - 1))
+    own = {"name": name_of(cluster), "uid": uid_of(cluster), "resource": RAY_CLUSTER, "kind": "serving"}
+    return replace(
+        service, **own, size=group["replicas"], least=group["minReplicas"] * (service.kind != "gradual")
+    )
 
 
 def require(kept, message):
@@ -301,13 +303,17 @@ class Oracle:
             self._check_ray_job(job, stored["status"], pods)
         # Of an autoscaled cluster's workers, only those that are named go.
         require(
-            workers <= job.size or job.kind == "scaling",
+            workers <= job.size or job.kind in ("scaling", "serving"),
             f"runs twice: {job.name} has {workers} pods for {job.size}",
         )
         if job.succeeded and (pods or done):
             return  # How many it still needs is its kind's business.
-        # A StatefulSet that has started keeps the replicas that it has, however long one waits.
-        serves_on = job.kind == "stateful" and job.uid in self._grants and self._grants[job.uid].recovering
+        # A StatefulSet or a service that has started keeps the pods that it has, however long one waits.
+        serves_on = (
+            job.kind in ("stateful", "serving")
+            and job.uid in self._grants
+            and self._grants[job.uid].recovering
+        )
         require(
             not pods or workers >= job.least or adopted_in_part or serves_on,
             f"partial: {job.name} has {workers} pods of {job.least}",

@@ -94,7 +94,17 @@ async def test_a_schedule_says_when_it_is_next_due_and_its_jobs_stand_beside_it(
     await space.apply(ray_cron_job(queue="team"), ray_cron_job("wrong", "daily"))
     assert "Its next job is due at" in (await verdict_of(space, "nightly")).message
     assert "is no schedule" in (await verdict_of(space, "wrong")).message
-    await asyncio.sleep(610)
+    wrong = await locate(space.api, space.name, "wrong")
+    await space.cluster.controller.kill()
+    await space.api.patch(
+        wrong.resource, space.name, "wrong", {"spec": {"schedule": "@yearly", "timeZone": "Asia/Tokyo"}}
+    )
+    assert "which is 00:00 in Asia/Tokyo" in (await verdict_of(space, "wrong")).message
+    await space.cluster.controller.start()
+    await steering.move(space.api, wrong, "other")
+    await space.delete(queue("other", 0)[1])
+    assert "LocalQueue other does not exist" in (await verdict_of(space, "wrong")).message
+    await asyncio.sleep(600)
     assert [(each.kind, each.state) for each in await listed(space)] == [
         ("RayJob", "Running"),
         ("RayCronJob", "Waiting"),
@@ -119,3 +129,12 @@ async def test_both_are_chosen_suspended_and_tried_out_like_any_job(space):
     )
     large, small = await try_out(space.api, documents, "")
     assert ("more quota" in large.obstacle, bool(small.start.expected)) == (True, True), (large, small)
+
+
+async def test_a_trial_of_an_edit_that_takes_no_new_cluster_needs_no_room(space):
+    await team(space)
+    await serves(space, await space.apply(service := ray_service(queue="team")))
+    edit = {"metadata": {"namespace": space.name}, "spec": {"serveConfigV2": serve_config(2)}}
+    for patch, at_once in (edit, True), (merged(edit, new_image("two")), False):
+        [trial] = await try_out(space.api, documents_of("trial", [merged(service, patch)]), "")
+        assert bool(trial.start.expected) == at_once

@@ -153,7 +153,7 @@ async def test_stop_first_keeps_the_freed_room_even_from_a_job_that_has_waited_l
     assert await space.pods(old)
 
     await space.patch(service, {"metadata": {"annotations": STOP_FIRST}})
-    await says(space, service, "Ready", "takes its place")
+    await says(space, service, "Ready", "stopped to make room")
     await space.cluster.controller.start()
     await space.status(service, lambda status: active(status) != old["metadata"]["name"], FAR)
     await serves(space, service)

@@ -109,9 +109,7 @@ class Narrator:
         if not self._temporary and verdict.reason == CRASH_LOOP:
             return f"It goes on trying, and keeps its room meanwhile. `gangline cancel {job}` frees it."
         if not self._temporary and job.is_a(RAY_SERVICE):
-            return (
-                f"It stays in the cluster, and what served before serves on. `gangline why {job}` tells more."
-            )
+            return f"The spec stays in the cluster. `gangline why {job}` tells what serves meanwhile."
         if not self._temporary:
             return "It stays in the cluster, and starts if that changes."
         return "--nodes FILE gives the sandbox other nodes." if verdict.reason == Cause.NODES else ""

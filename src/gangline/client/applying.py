@@ -16,6 +16,7 @@ from gangline.client.users import who_am_i, with_user
 from gangline.kinds import KINDS, definitions, kind_of
 from gangline.kinds.array.api import JOB_ARRAY, ArrayStatus
 from gangline.kinds.builtin.table import TABLE
+from gangline.kinds.ray.api import RAY_SERVICE
 from gangline.kube import Api, ApiError
 from gangline.lifecycle.kind import JobKind, Kind
 from gangline.lifecycle.record import Record
@@ -254,6 +255,8 @@ async def _obstacle(api: Api, job: Applied, if_there: IfThere) -> str:
 
 
 def remedy_for_a_taken_name(job: Applied) -> str:
+    if job.is_a(RAY_SERVICE):
+        return "to change it while it serves, apply it instead"
     return f"`gangline cancel {job}` first, give this one another name, or say --replace"
 
 

@@ -99,13 +99,18 @@ async def forwarded(
 ) -> AsyncIterator[int]:
     """Gives the port on loopback. Each connection finds the rank anew, since the job may restart."""
     carrying: set[asyncio.Task[None]] = set()
+    told: list[str] = []
 
     async def carry(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with contextlib.closing(writer), contextlib.suppress(ConnectionError):
             try:
                 await tunnel(api, await _pod_behind(api, job, number, port), port, reader, writer)
             except GanglineError as error:
-                complain(str(error))
+                if told != [str(error)]:
+                    complain(str(error))
+                told[:] = [str(error)]
+            else:
+                told.clear()
 
     def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         carrying.add(task := asyncio.create_task(carry(reader, writer)))

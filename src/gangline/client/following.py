@@ -79,21 +79,25 @@ async def _follow_array(api: Api, array: Applied, listener: Listener) -> Verdict
 
 async def _follow_service(api: Api, service: Applied, listener: Listener) -> Verdict:
     """Until its present spec is the one that serves, so that an upgrade is waited for."""
-    told, stalled_for, began = "", 0.0, time.monotonic()
+    told, stalled_for, began = set[str](), 0.0, time.monotonic()
     while found := await service.current(api):
         if is_settled(found):
             return Verdict(True, "")
         status = found.status(ServiceStatus)
-        is_current = status.observed_generation == found.metadata.generation
-        news = next((message for reason, message in news_of(status) if reason), "") if is_current else ""
-        if not is_current and time.monotonic() > began + SILENCE:
-            news = UNANSWERED
+        if status.observed_generation != found.metadata.generation:
+            status = ServiceStatus()
+        news = [message for reason, message in news_of(status) if reason]
         stalled, suspended = status.said(conditions.STALLED), status.said(conditions.SUSPENDED)
-        stalled_for = stalled_for + _PAUSE if is_current and (stalled.holds or suspended.holds) else 0
+        stalled_for = stalled_for + _PAUSE if stalled.holds or suspended.holds else 0
         if stalled_for > TO_BE_SURE:
-            return Verdict(False, news, True, stalled.reason or SUSPENDED)
-        if news and news != told and not stalled_for:
-            listener.progress(service, told := news)
+            return Verdict(False, news[0], True, stalled.reason or SUSPENDED)
+        if not status.conditions and time.monotonic() > began + SILENCE:
+            news = [UNANSWERED]
+        # Serve tries three times, and the verdict has the whole traceback.
+        for line in (" … ".join(dict.fromkeys((e.partition("\n")[0], e.rpartition("\n")[2]))) for e in news):
+            if line not in told and not stalled_for:
+                told.add(line)
+                listener.progress(service, line)
         await asyncio.sleep(_PAUSE)
     return _DELETED
 
@@ -103,9 +107,10 @@ async def _follow_schedule(api: Api, cron: Applied, listener: Listener) -> Verdi
     followed, began = set[str](), time.monotonic()
     async with asyncio.TaskGroup() as tasks:
         while found := await cron.current(api):
-            if (row := cron_row(found, ())).state is State.WAITING:
+            row = cron_row(found, ())
+            if time.monotonic() > began + TO_BE_SURE and row.state is State.WAITING:
                 return Verdict(False, row.message, True, row.reason)
-            if not listener.endless and time.monotonic() > began + TO_BE_SURE:
+            if time.monotonic() > began + TO_BE_SURE and not listener.endless:
                 return Verdict(True, row.message)
             for job in (await children_of(api, cron))[-1:] if listener.endless else ():
                 if job.object.metadata.uid not in followed:

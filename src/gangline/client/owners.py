@@ -43,7 +43,10 @@ async def with_the_pods(api: Api, job: Applied) -> Applied:
     """The job itself or, of a service, the cluster that serves, and of a RayCronJob its latest job."""
     meta = job.object.metadata
     if job.is_a(RAY_SERVICE):
-        name = current_cluster(await job.current(api) or job.object)
+        # By its name, as its Service is reached, so that one which is made again is followed.
+        if not (service := await api.get(RAY_SERVICE, meta.namespace, meta.name, Object)):
+            raise GanglineError(f"{job} has been deleted.")
+        name = current_cluster(service)
         if not (name and (cluster := await api.get(RAY_CLUSTER, meta.namespace, name, Object))):
             raise GanglineError(f"{job} has no cluster; `gangline why {meta.name}` tells why.")
         return Applied(RAY_CLUSTER, cluster)

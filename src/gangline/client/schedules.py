@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from datetime import datetime
 
 from msgspec.structs import replace
 
@@ -24,12 +25,15 @@ def cron_row(cron: Object, jobs: Sequence[JobRow]) -> JobRow:
         )
     try:  # Here too, since upstream's CRD has no place for the controller's word.
         spec, status = cron.spec(CronSpec), cron.status(CronStatus)
-        due = Schedule(spec.schedule, spec.time_zone).next_after(time.time())
+        due = (schedule := Schedule(spec.schedule, spec.time_zone)).next_after(time.time())
     except Invalid as error:
         return replace(row, reason=INVALID_SPEC, message=str(error))
-    if status.message:
+    if status.message and status.observed_generation == cron.metadata.generation:
         return replace(row, reason=status.reason, message=status.message)
     if spec.suspend or is_suspended(cron.metadata):
         message = "It makes no job: set spec.suspend to false to go on."
         return replace(row, state=State.SUSPENDED, reason=SUSPENDED, message=message)
-    return replace(row, state=State.SCHEDULED, message=f"Its next job is due at {timestamp(due)}.")
+    local = f", which is {datetime.fromtimestamp(due, schedule.zone):%H:%M} in {schedule.zone}" * bool(
+        spec.time_zone
+    )
+    return replace(row, state=State.SCHEDULED, message=f"Its next job is due at {timestamp(due)}{local}.")

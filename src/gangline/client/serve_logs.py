@@ -15,18 +15,27 @@ from gangline.kube.streams import execute, into
 from gangline.model.errors import GanglineError
 
 _PAUSE = 3
-# Files come and go with the replicas. Given an input, it goes on until that ends.
-_READER = """\
-import collections, glob, os, select, sys
+# Files come and go with the replicas. What they print has no time but the file's. Given an input, it goes on
+# until that ends.
+_READER = r"""
+import glob, os, re, select, sys, time
 most, places, logs = int(sys.argv[1]) if sys.argv[1] else None, {}, "/tmp/ray/session_latest/logs/"
 markers = b":job_id:", b":actor_name:", b":task_name:", b":task_attempt_"
 while True:
-    for path in sorted(glob.glob(logs + "serve/[cr]*.log") + glob.glob(logs + "worker-*.out")):
+    lines = []
+    for path in glob.glob(logs + "serve/[cr]*.log") + glob.glob(logs + "worker-*.out"):
         with open(path, "rb") as file:
-            file.seek(places.get(path, 0) if places.get(path, 0) <= os.fstat(file.fileno()).st_size else 0)
-            lines = (line for line in file if not line.startswith(markers))
-            sys.stdout.buffer.writelines(lines if most is None else collections.deque(lines, most))
+            facts, place = os.fstat(file.fileno()), places.get(path, 0)
+            file.seek(max(place if place <= facts.st_size else 0, facts.st_size - 2**24))
+            when = time.strftime("%Y-%m-%d %H:%M:%S,999", time.localtime(facts.st_mtime)).encode()
+            for line in file:
+                stamp = re.match(rb"[A-Z]+ (\d{4}-[-\d]+ [\d:,]+) ", line)
+                when = stamp[1] if stamp else when
+                lines += [] if line.startswith(markers) else [(when, line)]
             places[path] = file.tell()
+    lines.sort(key=lambda pair: pair[0])
+    del lines[: 0 if most is None else max(len(lines) - most, 0)]
+    sys.stdout.buffer.writelines(line for _, line in lines)
     sys.stdout.flush()
     most = None
     if not sys.argv[2] or select.select([0], [], [], 1)[0]:

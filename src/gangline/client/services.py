@@ -6,10 +6,13 @@ from msgspec.structs import replace
 
 from gangline.client.rows import JobRow, State, bare_row
 from gangline.kinds.ray.api import RAY_SERVICE
+from gangline.kinds.ray.serving import health
 from gangline.kinds.ray.serving import status as conditions
 from gangline.kinds.ray.serving.api import ServiceStatus
 from gangline.lifecycle.commands import SUSPENDED
 from gangline.model.objects import Object
+
+_MAY_FAIL = "If Serve has replaced its replicas, its requests fail until the config is corrected or restored."
 
 
 def current_cluster(service: Object) -> str:
@@ -38,8 +41,9 @@ def news_of(status: ServiceStatus) -> list[tuple[str, str]]:
         (stalled.reason, stalled.message),
         ("" if ready.holds else ready.reason, ready.message * (not ready.holds)),
         ((doing if admitted.holds else "UpgradeWaits") * upgrade.holds, upgrade.message),
-        (healthy.reason, healthy.message * (ready.holds and not healthy.holds)),
-        ("", ready.message),
+        ("" if healthy.holds else healthy.reason, healthy.message * ready.holds),
+        ("", _MAY_FAIL * (ready.holds and healthy.reason == health.State.FAILED)),
+        ("", ready.message * healthy.holds),
         ("", status.said(conditions.SUPPORTED).message),
     ]
     news: list[tuple[str, str]] = []
@@ -52,8 +56,10 @@ def service_row(service: Object, clusters: Sequence[JobRow]) -> JobRow:
     status, name = service.status(ServiceStatus), current_cluster(service)
     news, row = news_of(status), bare_row(RAY_SERVICE, service.metadata)
     (reason, message), rest = news[0] if news else ("", ""), [message for _, message in news[1:]]
+    ready = status.said(conditions.READY)
+    since = ready.last_transition_time.timestamp() if ready.last_transition_time else row.since
     if status.said(conditions.SUSPENDING).holds or status.said(conditions.SUSPENDED).holds:
-        return replace(row, state=State.SUSPENDED, reason=SUSPENDED, message=message)
+        return replace(row, state=State.SUSPENDED, since=since, reason=SUSPENDED, message=message)
     if not (cluster := next((each for each in clusters if each.name == name), None)):
         state = State.FAILED if reason == conditions.TIMED_OUT else State.WAITING
         return replace(row, state=state, reason=reason, message=message, remarks=rest)
@@ -69,5 +75,6 @@ def service_row(service: Object, clusters: Sequence[JobRow]) -> JobRow:
         reason=reason,
         message=message,
         remarks=[*rest, *cluster.remarks],
+        since=since if ready.holds and cluster.state is State.RUNNING else cluster.since,
         stands_for=cluster.uid,
     )

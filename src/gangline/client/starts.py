@@ -10,11 +10,15 @@ from msgspec.structs import replace
 from gangline.client.files import Document
 from gangline.client.locating import listed
 from gangline.client.rows import JobRow, Start, State, stored_rows
+from gangline.client.services import is_settled
 from gangline.client.users import with_user
 from gangline.kinds import kind_of
+from gangline.kinds.ray.api import RAY_SERVICE
+from gangline.kinds.ray.pods import spec_hash
+from gangline.kinds.ray.serving.api import ServiceSpec
 from gangline.kube import Api
 from gangline.model.errors import GanglineError
-from gangline.model.objects import Manifest, Object
+from gangline.model.objects import Manifest, Object, read
 from gangline.queues.api import WORKLOAD
 from gangline.queues.forecasts import FORECAST, MOST_ASKED, OF_WAITING_JOBS, ForecastStatus, short
 from gangline.scheduling import MOST_STARTS, Estimate, Unknown
@@ -81,10 +85,25 @@ async def try_out(api: Api, documents: Sequence[Document], user: str) -> list[Tr
             start = _start(status.estimates.get(str(place), Estimate()), status.unknown, titles)
             if str(place) in status.successors:
                 start = Start(unknown="it would join the line only once its predecessors have ended")
+            if await _changes_in_place(api, namespace, job):
+                start, obstacle = Start(time.time()), ""
             trials.append(
                 Trial(namespace, job["metadata"]["name"], job["kind"], None if obstacle else start, obstacle)
             )
     return trials
+
+
+async def _changes_in_place(api: Api, namespace: str, job: Manifest) -> bool:
+    """Whether it is an edit to a service that takes no new cluster."""
+    is_service = job["kind"] == RAY_SERVICE.kind
+    if not (
+        stored := await api.get(RAY_SERVICE, namespace, job["metadata"]["name"], Object)
+        if is_service
+        else None
+    ):
+        return False
+    old, new = stored.spec(ServiceSpec), read(job["spec"], ServiceSpec, "spec")
+    return is_settled(stored) and spec_hash(old.ray_cluster_config) == spec_hash(new.ray_cluster_config)
 
 
 async def _ask(api: Api, namespace: str, jobs: list[Manifest]) -> ForecastStatus:

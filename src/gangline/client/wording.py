@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 
 from gangline.client.rows import KEEPS_ROOM, JobRow, Start, State
+from gangline.kinds.ray.api import RAY_CRON_JOB
 from gangline.lifecycle.commands import SUSPENDED
 from gangline.model.objects import timestamp
 from gangline.scheduling import MOST_NAMED
@@ -13,6 +14,8 @@ def explanation(job: JobRow) -> Iterator[str]:
     span = duration(time.time() - job.since, " ")
     queue = f"queue {job.queue_name}" if job.queue_name else "no queue"
     match job.state:
+        case _ if job.kind == RAY_CRON_JOB.kind:
+            yield f"{job.name} makes its jobs on a schedule, in {queue}."
         case State.RUNNING if job.tasks:
             yield f"{job.name} was submitted {span} ago, to {queue}."
         case State.WAITING if job.place:
@@ -22,8 +25,6 @@ def explanation(job: JobRow) -> Iterator[str]:
         case State.RUNNING | State.STARTING:
             doing = "has run for" if job.state is State.RUNNING else "has been starting for"
             yield f"{job.name} {doing} {span}, with {job.pods} pod{'s' * (job.pods != 1)}, in {queue}."
-        case State.SCHEDULED:
-            yield f"{job.name} makes its jobs on a schedule, in {queue}."
         case State.SUSPENDED:
             yield f"{job.name} is not in line."
         case State.CANCELLED:

@@ -93,7 +93,7 @@ def preempted(gang: Gang, terms: Terms) -> Step:
             continue
         idle = gang.record.grant and gang.record.grant.dispensable is Dispensable.IDLE
         if victim.reason == REPLACED:
-            yield Evict(REPLACED, f"It was stopped for {ask.name}, which replaces it.")
+            yield Evict(REPLACED, f"Its pods were stopped to make room for {ask.name}.")
         elif not victim.serials and idle and not gang.record.outcome:
             yield Evict(DEACTIVATED, "Its GPUs were idle, and another job needed the room.", IDLE)
         elif not victim.serials:

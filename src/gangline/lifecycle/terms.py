@@ -70,13 +70,7 @@ def terms_of(gang: Gang, own_priority: int | None, deadline: int | None, workloa
     name = labels.get(api.QUEUE_LABEL) or api.DEFAULT_QUEUE
     local = world.get(api.LOCAL_QUEUE, job.meta.namespace, name, Object)
     priority, priority_class, blocked = _priority(gang, own_priority)
-    if not local and labels.get(api.QUEUE_LABEL):
-        others = (each.metadata.name for each in world.every(api.LOCAL_QUEUE, job.meta.namespace, Object))
-        problem = f"LocalQueue {name} does not exist in namespace {job.meta.namespace}"
-        blocked = _misconfigured(problem + (suggestion(name, others) or "."))
-    elif not local and world.settings.require_queue:
-        remedy = f"give it the label {api.QUEUE_LABEL}, or its namespace a LocalQueue named default"
-        blocked = _misconfigured(f"This cluster runs only jobs that are in a queue: {remedy}.")
+    blocked = blocked if local else missing_queue(job) or blocked
     spec = local.spec(api.LocalQueueSpec) if local else api.LocalQueueSpec()
     if local and not spec.cluster_queue:
         blocked = _misconfigured(f"LocalQueue {name} names no ClusterQueue.")
@@ -104,6 +98,20 @@ def terms_of(gang: Gang, own_priority: int | None, deadline: int | None, workloa
         edited=edited is not None,
         limits=limits,
     )
+
+
+def missing_queue(job: Job) -> Wait | None:
+    world, namespace, name = job.world, job.meta.namespace, job.meta.labels.get(api.QUEUE_LABEL)
+    if world.get(api.LOCAL_QUEUE, namespace, name or api.DEFAULT_QUEUE, Object):
+        return None
+    if name:
+        others = (each.metadata.name for each in world.every(api.LOCAL_QUEUE, namespace, Object))
+        problem = f"LocalQueue {name} does not exist in namespace {namespace}"
+        return _misconfigured(problem + (suggestion(name, others) or "."))
+    if world.settings.require_queue:
+        remedy = f"give it the label {api.QUEUE_LABEL}, or its namespace a LocalQueue named default"
+        return _misconfigured(f"This cluster runs only jobs that are in a queue: {remedy}.")
+    return None
 
 
 def _time_rules(policy: PolicySpec) -> TimeRules:

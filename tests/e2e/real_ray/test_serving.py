@@ -80,7 +80,12 @@ async def test_a_service_from_python_is_waited_for_reached_and_changed_in_place(
         options = {"Greeter": {"user_config": {"greeting": "Welcome"}}}
         cluster.apply(RayService("greeter:app", name="greeter", deployments=options))[0].wait()
         print(urlopen(f"http://127.0.0.1:{port}").read().decode())
-    assert any("GET / 200" in line for line in service.logs())
+    assert "GET / 200" in list(service.logs(tail=1))[-1]
+    options = {"Greeter": {"ray_actor_options": {"num_gpus": 1}}}
+    try:
+        cluster.apply(RayService("greeter:app", name="greeter", deployments=options))[0].wait()
+    except Exception as error:
+        print(error)
 """
     shutil.copy(ROOT / "examples/greeter.py", tmp_path)
     (tmp_path / "use.py").write_text(block("serving", "RayService(") + more)
@@ -88,5 +93,6 @@ async def test_a_service_from_python_is_waited_for_reached_and_changed_in_place(
     out, _ = await typed(
         "python use.py", cwd=tmp_path, KUBECONFIG=user, no_proxy="127.0.0.1", PYTHONDONTWRITEBYTECODE=1
     )
-    assert out.split() == ["Hello,", "world!", "Welcome,", "world!"]
+    assert out.split()[:4] == ["Hello,", "world!", "Welcome,", "world!"]
+    assert "cannot start: A replica of Greeter needs 1 GPU, and no pod has more than 0." in out
     assert len(await space.list(RAY_CLUSTER)) == 1

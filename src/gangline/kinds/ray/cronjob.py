@@ -9,6 +9,7 @@ from gangline.kinds.ray.attempt import RayAttempt
 from gangline.kinds.ray.schedule import Schedule
 from gangline.lifecycle.job import Job
 from gangline.lifecycle.kind import PodlessKind
+from gangline.lifecycle.terms import missing_queue
 from gangline.model.actions import Create, Effect, EmitEvent, RequeueAt
 from gangline.model.definition import AGE, Column, Definition
 from gangline.model.errors import Invalid
@@ -33,9 +34,10 @@ class CronSpec(Wire, frozen=True):
 
 class CronStatus(Wire, frozen=True):
     last_schedule_time: datetime | None = None
+    observed_generation: int = 0
     reason: str = ""
     message: str = ""
-    """Why it makes no job. Upstream's CRD drops this and the reason, so an Event says it too."""
+    """What keeps its jobs from running. Upstream's CRD drops all but the time, so an Event says it too."""
 
 
 class RayCronJob(PodlessKind):
@@ -71,9 +73,13 @@ class RayCronJob(PodlessKind):
                     last = due  # An earlier RayCronJob of this name has made it.
                 else:
                     yield making
-        refused = next((each.message for each in job.world.rejections if isinstance(each.action, Create)), "")
-        problem = f"The API server refused its RayJob: {refused}" if refused else ""
-        yield from _report(job, last, "FailedCreate" if refused else "", problem)
+        refused = (each.message for each in job.world.rejections if isinstance(each.action, Create))
+        if message := next(refused, ""):
+            yield from _report(job, last, "FailedCreate", f"The API server refused its RayJob: {message}")
+        elif wait := missing_queue(job):
+            yield from _report(job, last, wait.reason, wait.message)
+        else:
+            yield from _report(job, last, "", "")
 
     def reject(self, job: Job, error: Invalid) -> Iterator[Effect]:
         last = max([_last_time(job.object), *map(_time_of, job.owned(RAY_JOB))])
@@ -133,11 +139,9 @@ def _time_of(job: Object) -> float:
 
 
 def _report(job: Job, last: float, reason: str, message: str) -> Iterator[Effect]:
-    status = {
-        "lastScheduleTime": timestamp(last) if last else "",
-        "reason": reason,
-        "message": message[:4000],
-    }
-    if message and message[:4000] != job.object.status(dict).get("message"):
-        yield EmitEvent(job.resource, job.meta, reason, message, message, warning=True)
-    yield from job.report({key: value for key, value in status.items() if value})
+    status: Manifest = {"lastScheduleTime": timestamp(last)} if last else {}
+    if message := message[:4000]:
+        status |= {"reason": reason, "message": message, "observedGeneration": job.meta.generation}
+        if message != job.object.status(dict).get("message"):
+            yield EmitEvent(job.resource, job.meta, reason, message, message, warning=True)
+    yield from job.report(status)

@@ -20,14 +20,14 @@ _NAMED = {
     **dict.fromkeys(("@daily", "@midnight"), "0 0 * * *"),
     "@hourly": "0 * * * *",
 }
-_FORM = 'write five fields (minute, hour, day, month, weekday), as "30 2 * * mon-fri", or a name, as @daily'
+_FORM = 'write five fields (minute 0-59, hour 0-23, day, month, weekday), as "30 2 * * mon-fri", or as @daily'
 
 
 class Schedule:
     """Raises `Invalid`. With no zone, times are in UTC."""
 
     def __init__(self, text: str, zone: str = "") -> None:
-        self._zone, self._text = _zone(zone.strip()), text.strip()[:100]
+        self.zone, self._text = _zone(zone.strip()), text.strip()[:100]
         if "TZ=" in text.upper():
             raise Invalid(_PATH, "give the time zone in spec.timeZone instead")
         fields = _NAMED.get(text.strip().lower(), text).replace("?", "*").split()
@@ -52,9 +52,9 @@ class Schedule:
 
     def _times(self, start: float, reverse: bool = False) -> Iterator[float]:
         try:
-            found = CronSim(self._expression, datetime.fromtimestamp(start, self._zone), reverse)
+            found = CronSim(self._expression, datetime.fromtimestamp(start, self.zone), reverse)
         except (CronSimError, ValueError) as error:
-            raise Invalid(_PATH, f"{self._text!r} is no schedule: {str(error).lower()}") from None
+            raise Invalid(_PATH, f"{self._text!r} is no schedule: {str(error).lower()}; {_FORM}") from None
         return (each.timestamp() for each in found)
 
 

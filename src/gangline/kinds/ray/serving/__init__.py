@@ -7,6 +7,6 @@ All that it must remember is stored before it is acted on:
     a cluster's annotations  the spec that it was made from, and when it was retired          `clusters`
                              the Serve config that it runs, and the one that it is being sent `serve`
 
-`sizes` says how large each cluster must be. `traffic` keeps the Services or the Gateway pointed where
-the status says, and `status` tells of it all.
+`health` reads Serve's replies, and `sizes` says how large each cluster must be. `traffic` keeps the Services
+or the Gateway pointed where the status says, and `status` tells of it all.
 """

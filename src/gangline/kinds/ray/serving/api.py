@@ -1,6 +1,7 @@
 """The types of RayService, and of the parts of Gateway API that it makes."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from enum import StrEnum
 from typing import Annotated
 
@@ -67,6 +68,7 @@ class Said(Wire, frozen=True):
     status: str = ""
     reason: str = ""
     message: str = ""
+    last_transition_time: datetime | None = None
 
     @property
     def holds(self) -> bool:

@@ -5,7 +5,8 @@ from collections.abc import Generator, Iterator
 from gangline.kinds.ray.api import RAY_CLUSTER, RAY_SERVICE, is_ours
 from gangline.kinds.ray.serving import api, clusters, serve, status, traffic, upgrades
 from gangline.kinds.ray.serving.api import ServiceStatus
-from gangline.kinds.ray.serving.serve import Config, Health
+from gangline.kinds.ray.serving.health import Health
+from gangline.kinds.ray.serving.serve import Config
 from gangline.kinds.ray.serving.service import Cluster, Service
 from gangline.kinds.ray.serving.status import READY, STALLED, SUSPENDED, SUSPENDING, TIMED_OUT
 from gangline.kinds.ray.serving.validation import ABOUT_TRAFFIC, check_service, initializing_timeout

@@ -1,18 +1,27 @@
-"""Talking to Ray Serve: giving a cluster its config, and learning how its applications are."""
+"""Talking to Ray Serve: giving a cluster its config, and asking how its applications are."""
 
-from collections.abc import Generator, Iterator, Mapping
-from enum import StrEnum
+from collections.abc import Generator, Iterator
 from functools import lru_cache
 from typing import Any
 
 import msgspec
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import UNSET, Struct
 
 from gangline.kinds.ray.api import RAY_CLUSTER
 from gangline.kinds.ray.auth import to_dashboard
 from gangline.kinds.ray.layout import SERVE_LABEL
 from gangline.kinds.ray.pods import PROXY_HEALTH
 from gangline.kinds.ray.serving.api import WHOLE
+from gangline.kinds.ray.serving.health import (
+    Details,
+    Health,
+    State,
+    as_statuses,
+    gist,
+    judged,
+    unanswered,
+    words_of,
+)
 from gangline.kinds.ray.serving.service import Cluster
 from gangline.model.actions import Effect, LastingRequest, PodResponse, Update
 from gangline.model.documents import embedded
@@ -31,42 +40,6 @@ LARGEST_CONFIG = 96 * 1024
 
 _PATH = "spec.serveConfigV2"
 _APPLICATIONS = "/api/serve/applications/"
-_MOST_NAMED = 64
-_LONGEST_MESSAGE = 1500
-_NOT_INSTALLED = (
-    "Its image lacks Ray Serve: install 'ray[serve]' in it. For the sandbox, whose image is this machine's"
-    " Python, pip install 'gangline[serve]'."
-)
-
-
-class State(StrEnum):
-    RUNNING = "Running"
-    NO_HEAD = "HeadNotReady"
-    ASKED = "Asking"
-    """No answer has come yet, as after the controller's own start."""
-    NO_ANSWER = "NoAnswer"
-    DEPLOYING = "Deploying"
-    UNHEALTHY = "Unhealthy"
-    FAILED = "DeployFailed"
-    REFUSED = "ConfigRefused"
-    NOT_INSTALLED = "ServeNotInstalled"
-    EMPTY = "NoApplications"
-
-
-_TROUBLES = {"DEPLOY_FAILED": State.FAILED, "UNHEALTHY": State.UNHEALTHY}
-
-
-class Health(Struct, frozen=True):
-    """Of the config that a cluster is to run, and of no earlier one."""
-
-    state: State
-    message: str
-    applications: Mapping[str, Manifest] | None = None
-    """As a status has them. None if Serve has not said."""
-
-    @property
-    def needs_an_edit(self) -> bool:
-        return self.state in (State.FAILED, State.REFUSED, State.NOT_INSTALLED, State.EMPTY)
 
 
 class Config(Struct, frozen=True, omit_defaults=True):
@@ -85,25 +58,6 @@ class Config(Struct, frozen=True, omit_defaults=True):
             own = body.get("target_capacity")
             body["target_capacity"] = self.capacity * (own if isinstance(own, int | float) else WHOLE) / WHOLE
         return body
-
-
-class _Deployment(Struct):
-    status: str = ""
-    message: str = ""
-
-    def __post_init__(self) -> None:
-        self.status = self.status[:32]
-        if len(self.message) > _LONGEST_MESSAGE:  # It begins with what has failed, and ends with why.
-            self.message = f"{self.message[:300]}…{self.message[300 - _LONGEST_MESSAGE :]}"
-
-
-class _Application(_Deployment):
-    deployments: dict[str, _Deployment] = {}
-
-
-class _Details(Struct):
-    applications: dict[str, _Application] = {}
-    applied_config_id: str | UnsetType | None = UNSET
 
 
 @lru_cache(256)
@@ -142,25 +96,25 @@ def tend(cluster: Cluster, wanted: Config | None) -> Generator[Effect, None, Hea
     life = _life(cluster, head)
     asking = to_dashboard(
         cluster.layout, head, f"{_APPLICATIONS}?api_type=declarative", LastingRequest,
-        occasion=f"{life} {digest(accepted)}", gist=_gist,
+        occasion=f"{life} {digest(accepted)}", gist=gist,
     )  # fmt: skip
     yield asking
     if not (answer := cluster.layout.job.world.response(asking)) or answer.code != 200 or not answer.body:
-        return _unanswered(answer)
-    details = msgspec.json.decode(answer.body, type=_Details)
-    known, sending = _as_statuses(details), Health(State.DEPLOYING, "Its config is being sent to Serve.")
+        return unanswered(answer)
+    details = msgspec.json.decode(answer.body, type=Details)
+    known, sending = as_statuses(details), Health(State.DEPLOYING, "Its config is being sent to Serve.")
     if coming and not is_new:
         if (answer := (yield from _send(cluster, head, coming, life))) and answer.code == 200:
             yield _annotating(cluster, {_CONFIG: coming.encode(), NEXT_CONFIG: None})
         elif not answer or answer.code != 400:
-            sending = _unanswered(answer)
+            sending = unanswered(answer)
         else:
-            sending = Health(State.REFUSED, f"Ray refuses {_PATH}: {_words(answer)}")
+            sending = Health(State.REFUSED, f"Ray refuses {_PATH}: {words_of(answer)}")
     # What it ran before goes on serving while a new config is refused.
     lost = accepted and _has_lost(details, accepted) and (not coming or sending.state is State.REFUSED)
     if accepted and lost and not is_new:
         yield from _send(cluster, head, accepted, life)
-    health = sending if is_new or coming or lost else _judged(details)
+    health = sending if is_new or coming or lost else judged(details, cluster.layout)
     return Health(health.state, health.message, known)
 
 
@@ -213,65 +167,11 @@ def _send(
     return cluster.layout.job.world.response(sending)
 
 
-def _has_lost(details: _Details, config: Config) -> bool:
+def _has_lost(details: Details, config: Config) -> bool:
     """Whether its head has begun afresh, or someone has deployed something else by hand."""
     if not details.applications:
         return bool(config.config.get("applications"))
     return details.applied_config_id not in (UNSET, config.body()["config_id"])
-
-
-def _unanswered(answer: PodResponse | None) -> Health:
-    if not answer:
-        return Health(State.ASKED, "Serve has been asked, and has not answered yet.")
-    if answer.code == 501:
-        return Health(State.NOT_INSTALLED, _NOT_INSTALLED)
-    return Health(State.NO_ANSWER, f"Serve does not answer: {_words(answer) or 'its reply cannot be read'}")
-
-
-def _words(answer: PodResponse) -> str:
-    return answer.body[:_LONGEST_MESSAGE].decode(errors="replace").strip()
-
-
-def _judged(details: _Details) -> Health:
-    if not details.applications:
-        return Health(State.EMPTY, f"{_PATH} names no application.")
-    ailing = ((name, each) for name, each in details.applications.items() if each.status != "RUNNING")
-    for name, each in sorted(ailing, key=lambda pair: pair[1].status not in _TROUBLES):
-        causes = (f"{key}: {part.message}" for key, part in each.deployments.items() if part.message)
-        words = f"Application {name or 'default'} is {each.status}. {each.message}".strip(), next(causes, "")
-        return Health(_TROUBLES.get(each.status, State.DEPLOYING), " ".join(words).strip())
-    return Health(State.RUNNING, "Every application runs.")
-
-
-def _as_statuses(details: _Details) -> dict[str, Manifest]:
-    def said(part: _Deployment, **more: Manifest) -> Manifest:
-        return {
-            key: value
-            for key, value in {"status": part.status, "message": part.message, **more}.items()
-            if value
-        }
-
-    return {
-        name or "default": said(
-            each, serveDeploymentStatuses={k: said(v) for k, v in each.deployments.items()}
-        )
-        for name, each in details.applications.items()
-    }
-
-
-def _gist(body: bytes) -> bytes:
-    """Serve's reply has figures that change each time, and the size that its tenant gives it."""
-    try:
-        details = msgspec.json.decode(body, type=_Details)
-    except (ValueError, RecursionError):
-        return b""
-    ailing_first = sorted(details.applications.items(), key=lambda each: each[1].status == "RUNNING")
-    details.applications, room = {}, 4 * _MOST_NAMED
-    for name, each in ailing_first[:_MOST_NAMED]:
-        parts = sorted(each.deployments.items(), key=lambda part: part[1].status == "HEALTHY")[:room]
-        each.deployments, room = {key[:253]: part for key, part in parts}, room - len(parts)
-        details.applications[name[:253]] = each
-    return msgspec.json.encode(details)
 
 
 def _nothing(body: bytes) -> bytes:

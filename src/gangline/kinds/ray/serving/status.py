@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from gangline.kinds.ray.layout import NODE_TYPE_LABEL
 from gangline.kinds.ray.serving.api import ServiceStatus, Side
-from gangline.kinds.ray.serving.serve import Health, State, stored_config
+from gangline.kinds.ray.serving.health import Health, State
+from gangline.kinds.ray.serving.serve import stored_config
 from gangline.kinds.ray.serving.service import CONFIG_PATH, Cluster, Service
 from gangline.kinds.ray.serving.sizes import grown_to
 from gangline.kinds.ray.serving.traffic import why_closed

@@ -35,7 +35,7 @@ def why_stopped(cluster: Job) -> Wait | None:
         and (record := service.record_of(RAY_CLUSTER, pending))
         and (record.grant or record.asking.nominated)
     ):
-        return Wait(REPLACED, f"It stays stopped while RayCluster {status.pending.name} takes its place.")
+        return Wait(REPLACED, f"Its pods were stopped to make room for {status.pending.name}.")
     return None
 
 

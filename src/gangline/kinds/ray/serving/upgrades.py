@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from gangline.kinds.ray.api import RAY_CLUSTER
 from gangline.kinds.ray.serving.api import WHOLE, Side
-from gangline.kinds.ray.serving.serve import Health, State
+from gangline.kinds.ray.serving.health import Health, State
 from gangline.kinds.ray.serving.service import Cluster, Service
 from gangline.model.actions import ConfirmAbsent, Effect, EmitEvent, RequeueAt
 from gangline.model.names import suffix
