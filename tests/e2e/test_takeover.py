@@ -52,8 +52,10 @@ async def test_a_service_is_adopted_and_a_schedule_makes_its_job(space):
     pods = await space.pods()
     await space.cluster.controller.start()
 
-    status = await space.status(service, lambda status: status["is"]["Ready"] and status["is"]["Admitted"])
-    assert status["activeServiceStatus"]["rayClusterStatus"]["state"] == "ready"
+    status = await space.status(
+        service, lambda status: status["activeServiceStatus"]["rayClusterStatus"]["state"] == "ready"
+    )
+    assert (status["is"]["Ready"], status["is"]["Admitted"]) == (True, True)
     assert uids(await space.pods(cluster)) == uids(pods)
     [job, *_] = await eventually(lambda: space.list(RAY_JOB), 70)
     await space.running(job, 1, "ray.io/node-type=head")

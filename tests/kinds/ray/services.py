@@ -12,6 +12,7 @@ def gateway_crds():
     crds = [small_crd("gateway.networking.k8s.io", "v1", kind) for kind in ("Gateway", "HTTPRoute")]
     for each in crds:
         each["spec"]["versions"][0]["subresources"] = {"status": {}}
+        each["metadata"]["annotations"]["api-approved.kubernetes.io"] = "unapproved, for a test"
     return crds
 
 
