@@ -80,6 +80,7 @@ async def test_two_teams_borrow_fall_back_and_wait():
     assert "tune | ran on 2 x " in out
 
 
+@pytest.mark.no_ray
 async def test_the_queue_file_keeps_teams_apart_and_takes_back_what_it_lends(space):
     await space.nodes(gpus=8, cpus=32, memory="128Gi")
     admin = "--kubeconfig", space.cluster.box.kubeconfig
@@ -96,6 +97,7 @@ async def test_the_queue_file_keeps_teams_apart_and_takes_back_what_it_lends(spa
             await gangline("cancel", "ray", "-n", team, *admin)
 
 
+@pytest.mark.no_ray
 async def test_the_teams_file_gives_each_team_a_queue_in_which_a_pod_waits(tmp_path):
     (tmp_path / "teams.yaml").write_text(block("sharing", "pools:"))
     assert (await gangline("manifests", "--teams", tmp_path / "teams.yaml"))[0] == 0
@@ -139,6 +141,7 @@ def test_the_label_rules_give_an_annotation_and_rays_options():
     assert names["actor"].keys() == {"label_selector", "fallback_strategy"}
 
 
+@pytest.mark.no_ray
 async def test_rays_cluster_gets_its_pods_and_a_token_that_its_user_can_read(space):
     await space.nodes(gpus=2, cpus=16)
     await space.running(await space.apply(yaml.safe_load(block("ray", "kind: RayCluster"))), 3)
@@ -147,6 +150,7 @@ async def test_rays_cluster_gets_its_pods_and_a_token_that_its_user_can_read(spa
     assert re.fullmatch(r"[0-9a-f]{64}\n", out)
 
 
+@pytest.mark.no_ray
 async def test_the_install_passes_the_doctor_and_takes_more_kinds():
     async with sandbox() as box:
         out, _ = await typed(INSTALL, box=box)
@@ -155,6 +159,7 @@ async def test_the_install_passes_the_doctor_and_takes_more_kinds():
         assert "clusterrole.rbac.authorization.k8s.io/gangline-controller configured" in out
 
 
+@pytest.mark.no_ray
 async def test_a_trace_is_replayed_into_a_table_and_a_page(tmp_path):
     out, _ = await typed(SIMULATE, cwd=tmp_path)
     assert out.startswith("3 jobs on 2 nodes with 16 GPUs.")

@@ -43,6 +43,7 @@ async def standby(space, tmp_path):
 
 
 @pytest.mark.load_sensitive
+@pytest.mark.no_ray
 async def test_sigterm_hands_the_lease_over_without_waiting_for_it_to_run_out(space, standby):
     await space.nodes()
     flags, first = ("--leader-elect", "--lease-duration", "3600"), space.cluster.controller
@@ -59,6 +60,7 @@ async def test_sigterm_hands_the_lease_over_without_waiting_for_it_to_run_out(sp
 
 
 @pytest.mark.load_sensitive
+@pytest.mark.no_ray
 async def test_a_leader_that_was_paused_past_its_lease_writes_nothing_and_exits(space, standby):
     await space.nodes(gpus=1)
     flags, first = ("--leader-elect", "--lease-duration", "6"), space.cluster.controller

@@ -37,6 +37,7 @@ async def test_a_failing_entrypoint_shows_its_error_and_fails_the_command():
     assert re.search("job: failed: .*ZeroDivisionError", err, re.DOTALL)
 
 
+@pytest.mark.no_ray
 async def test_a_job_that_can_never_fit_ends_the_command_with_the_reason():
     job = ray_job("job", group(gpus=1))
     job["metadata"]["namespace"] = "made-on-the-way"
@@ -47,6 +48,7 @@ async def test_a_job_that_can_never_fit_ends_the_command_with_the_reason():
     assert "--nodes FILE" in err
 
 
+@pytest.mark.no_ray
 async def test_a_job_behind_room_that_is_never_freed_ends_the_command_too(tmp_path):
     (tmp_path / "nodes.yaml").write_text("- {name: gpu, gpus: 1, simulated: true}")
     jobs = yaml.safe_dump_all(ray_cluster(name, group(gpus=1)) for name in "ab")
@@ -59,12 +61,14 @@ async def test_a_job_behind_room_that_is_never_freed_ends_the_command_too(tmp_pa
     assert "--node-autoscaler" not in err
 
 
+@pytest.mark.no_ray
 async def test_without_the_extra_it_says_only_what_to_install():
     code, out, err = await command(PLAIN, "run", ROOT / "examples/first-job.yaml")
     assert (code, out) == (1, "")
     assert err == "error: The sandbox is not installed: run `pip install 'gangline[sandbox]'`.\n"
 
 
+@pytest.mark.no_ray
 async def test_an_unlabelled_job_and_a_pod_beside_a_default_queue_are_followed_and_print(tmp_path):
     (tmp_path / "nodes.yaml").write_text("- {name: gpu, gpus: 2}")
     says = {"gpus": 1, "container": {"command": ["echo", "hello"]}}
@@ -89,6 +93,7 @@ async def own_state(tmp_path, monkeypatch):
     await gangline("down")
 
 
+@pytest.mark.no_ray
 async def test_a_sandbox_that_stays_can_leave_no_way_round_quota(own_state):
     code, out, err = await gangline("up", "--require-queue")
     assert code == 0, err

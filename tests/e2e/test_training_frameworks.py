@@ -15,7 +15,7 @@ from tests.kinds.training.jobs import elastic, pytorch, training
 from tests.kubelet_facts import STORIES
 from tests.space import eventually_passes
 
-pytestmark = pytest.mark.load_sensitive
+pytestmark = [pytest.mark.load_sensitive, pytest.mark.no_ray]
 
 PROGRAMS = Path(__file__).parents[1] / "kinds/training/programs"
 CLIENTS_PYTHON = Path(__file__).parents[2] / ".venv/clients/bin/python"
