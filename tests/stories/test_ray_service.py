@@ -116,11 +116,14 @@ async def test_a_head_that_restarts_takes_no_request_until_its_proxy_is_back(spa
     assert len(serve.sent) == 2
 
 
-async def test_a_head_that_only_stops_answering_the_controller_keeps_its_traffic(space):
+@pytest.mark.parametrize(
+    "trouble", [(0, "i/o timeout"), (0, "dial tcp 10.0.0.1:6443: connection refused"), (502, "Bad Gateway")]
+)
+async def test_a_head_that_only_stops_answering_the_controller_keeps_its_traffic(space, trouble):
     serve, service, _ = await started(space)
     async with calling(space, serve) as answers:
-        space.cluster.dashboard.respond = lambda *_: (0, "i/o timeout")
-        await says(space, service, "ApplicationsHealthy", "i/o timeout")
+        space.cluster.dashboard.respond = lambda *_: trouble
+        await says(space, service, "ApplicationsHealthy", "Serve does not answer")
         await asyncio.sleep(60)
     assert answers == [("one", 1)]
 
@@ -132,6 +135,8 @@ async def test_applications_that_were_removed_by_hand_come_back(space):
         serve.forget(head)
         await asyncio.sleep(40)
         assert serve.runs(head)
+    labels = [each["metadata"]["labels"]["ray.io/serve"] for each in space.cluster.history(head)]
+    assert labels[-4:] == ["false", "true"] * 2, "it took requests while it had no proxy"
 
 
 async def test_an_image_without_serve_is_named(space):

@@ -26,7 +26,8 @@ class Serve:
         if head["status"]["phase"] != "Running":
             return UNREACHABLE, "connection refused"
         if path.startswith("/-/healthz"):
-            return (200, "success") if self.config_of(head) else (UNREACHABLE, "connection refused")
+            closed = f"dial tcp {head['status']['podIP']}:8000: connect: connection refused"
+            return (200, "success") if self.config_of(head) else (UNREACHABLE, closed)
         if not self.is_installed:
             return 501, "Serve dependencies are not installed."
         return self._deploy(head, body) if method == "PUT" else (200, json.dumps(self._details(head)))

@@ -17,7 +17,7 @@ Traceback (most recent call last):
            ^^^^^^^^^^^^^^^^^^^
   File "/opt/site-packages/ray/serve/_private/replica.py", line 1, in initialize
     raise RuntimeError(traceback.format_exc()) from None
-  File "/work/model.py", line 9, in __init__
+  File "/srv/model.py", line 9, in __init__
     load(path)
 FileNotFoundError: no weights"""
 

@@ -63,9 +63,11 @@ class Config(Struct, frozen=True, omit_defaults=True):
 @lru_cache(256)
 def config_in(text: str) -> dict[str, Any]:
     """Raises `Invalid`. All else about it is Ray's to judge."""
-    config = embedded(text, dict[str, Any], _PATH) if len(text) <= 4 * LARGEST_CONFIG else {"": text}
-    if len(msgspec.json.encode(config)) > LARGEST_CONFIG:
-        raise Invalid(_PATH, f"is larger than {LARGEST_CONFIG // 1024} KiB; put its data in a file")
+    too_large = Invalid(_PATH, f"is larger than {LARGEST_CONFIG // 1024} KiB; put its data in a file")
+    if len(text) > 4 * LARGEST_CONFIG:
+        raise too_large
+    if len(msgspec.json.encode(config := embedded(text, dict[str, Any], _PATH))) > LARGEST_CONFIG:
+        raise too_large
     if config and "applications" not in config:
         raise Invalid(_PATH, "needs a list `applications`, each entry with its import_path")
     read((config or {}).get("applications", []), list[Manifest], f"{_PATH}.applications")
@@ -130,12 +132,11 @@ def label_head(cluster: Cluster, excluded: bool, health: Health) -> Iterator[Eff
         occasion = f"{_life(cluster, head)} {health.state is State.RUNNING}"
         yield (asking := LastingRequest(*address, PROXY_HEALTH, occasion=occasion, gist=_nothing))
         if answer := cluster.layout.job.world.response(asking):
-            refused = (
-                answer.code
-                or b"refused" in answer.body.lower()
-                or b"connect call failed" in answer.body.lower()
+            # Or it may be the API server that has refused the connection.
+            closed = (
+                f"{head.status.pod_ip}:{asking.port}".encode() in answer.body and b"refused" in answer.body
             )
-            label = "true" if answer.code == 200 else "false" if refused else label
+            label = "true" if answer.code == 200 else "false" if closed or answer.code == 503 else label
     if label != meta.labels.get(SERVE_LABEL):
         yield Update(POD, meta, {"metadata": {"labels": {SERVE_LABEL: label}}})
 
