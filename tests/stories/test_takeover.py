@@ -19,6 +19,7 @@ from tests.builders import (
     template,
     upstream_crds,
 )
+from tests.kinds.ray.services import ray_service
 from tests.space import eventually_passes, names, uids
 from tests.stories.predecessors import kueue_admits, owned_by, their_pod, their_ray_pods
 
@@ -195,11 +196,7 @@ async def test_a_running_wrapper_keeps_its_items_and_their_pods(space):
 async def test_what_gangline_does_not_run_is_left_alone_and_still_counted(space):
     await before_gangline(space)
     await space.apply(flavor(), *queue("team", 4))
-    service = {
-        "apiVersion": "ray.io/v1",
-        "kind": "RayService",
-        "metadata": {"name": "serve", "uid": "a-ray-service"},
-    }
+    service = await space.apply(ray_service("serve"))
     served = await space.apply(owned_by(service, ray_cluster("serve-abcde", group(gpus=4))))
     await their_ray_pods(space, served, 1, gpus=4)
     other = await space.apply(manifest("v1", "ConfigMap", "some-other-kind"))
