@@ -29,7 +29,7 @@ WORKERS = "ray.io/node-type=worker"
 
 @pytest.fixture
 def crds():
-    return upstream_crds("kuberay", "kueue", "training", "appwrapper")
+    return upstream_crds("kuberay", "kuberay-serving", "kueue", "training", "appwrapper")
 
 
 async def before_gangline(space):

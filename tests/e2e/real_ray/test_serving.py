@@ -2,7 +2,6 @@
 
 import asyncio
 import shutil
-import signal
 import urllib.request
 
 from gangline.kinds.ray.api import RAY_CLUSTER
@@ -57,7 +56,7 @@ async def test_a_service_drops_no_request_grows_to_its_quota_and_answers_while_i
     assert (await space.record(cluster)).attempt.number == 1
 
 
-async def test_the_example_prints_an_address_and_serves_until_it_is_interrupted():
+async def test_the_example_prints_an_address_and_serves_until_it_is_stopped():
     pipe, script = asyncio.subprocess.PIPE, f"exec {block('serving', 'gangline run')}"
     run = await asyncio.create_subprocess_exec(*shell(script), stdout=pipe, cwd=ROOT)
     try:
@@ -67,12 +66,9 @@ async def test_the_example_prints_an_address_and_serves_until_it_is_interrupted(
             while not (await asyncio.wait([logged], timeout=0.5))[0]:
                 assert await asyncio.to_thread(called, f"{address}/?name=you") == "Hello, you!\n"
             await logged
-        run.send_signal(signal.SIGINT)
-        assert await run.wait() == 130
     finally:
-        if run.returncode is None:
-            run.terminate()
-            await run.wait()
+        run.terminate()  # A shell's background job ignores SIGINT.
+    assert await run.wait() == 143
 
 
 async def test_a_service_from_python_is_waited_for_reached_and_changed_in_place(space, tmp_path):
