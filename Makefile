@@ -5,7 +5,7 @@ PLAIN := .venv/plain
 # The tests of one file may share a sandbox, so they stay in one process.
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-.PHONY: demo test test-full test-together test-alone test-frameworks test-nodes lint soak bench chart
+.PHONY: demo test test-full test-together test-alone test-long test-frameworks test-nodes lint soak bench chart
 
 demo: .venv/sandbox.installed
 	$(BIN)/gangline run examples/first-job.yaml
@@ -13,15 +13,18 @@ demo: .venv/sandbox.installed
 test: lint $(CLIENTS)/installed
 	$(PYTEST) -m 'not full'
 
-test-full: test-together test-alone
+test-full: test-together test-alone test-long
 
 # These wait for a third of their time, on real timeouts.
 test-together: .venv/test.installed $(CLIENTS)/installed
-	$(PYTEST) --numprocesses 3 -m 'full and not frameworks and (no_ray or not load_sensitive)'
+	$(PYTEST) --numprocesses 3 -m 'full and not long and not frameworks and (no_ray or not load_sensitive)'
 
 # Ray gives up on a node that starts slowly, so two such tests must not share two cores.
 test-alone: .venv/test.installed $(CLIENTS)/installed
 	$(BIN)/pytest -m 'full and not frameworks and load_sensitive and not no_ray'
+
+test-long: .venv/test.installed
+	$(BIN)/pytest -p no:cacheprovider -m long
 
 test-frameworks: .venv/frameworks.installed
 	$(BIN)/pytest -m frameworks

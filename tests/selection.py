@@ -19,9 +19,8 @@ def pytest_addoption(parser):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if any(map(item.path.is_relative_to, _ON_A_REAL_CONTROL_PLANE)) and not item.get_closest_marker(
-            "quick"
-        ):
+        is_real = any(map(item.path.is_relative_to, _ON_A_REAL_CONTROL_PLANE))
+        if (is_real and not item.get_closest_marker("quick")) or item.get_closest_marker("long"):
             item.add_marker("full")
 
 

@@ -30,6 +30,7 @@ def test_a_crash_after_any_write_keeps_the_promise():
     assert " restart," in run.stdout
 
 
+@pytest.mark.long
 def test_a_failure_prints_the_command_that_replays_it_step_for_step():
     failure, replay = without(
         "releasing", "--kinds ray --moves submit delete_job --faults lag slow crash"
@@ -50,6 +51,7 @@ def test_a_failure_prints_the_command_that_replays_it_step_for_step():
         ("timeouts", "--kinds ray --moves submit drain_node --faults", "partial"),
     ],
 )
+@pytest.mark.long
 def test_removing_a_safeguard_is_caught(safeguard, focus, broken):
     run = without(safeguard, focus)
     assert run.stdout.startswith(broken), run.stdout + run.stderr

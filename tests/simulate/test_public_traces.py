@@ -4,7 +4,7 @@ from benchmarks.traces import NODES, THETA_NODES, TRACES, elasticflow, filled, r
 from gangline.simulate import POLICIES, read_site, read_trace
 
 pytestmark = [
-    pytest.mark.full,
+    pytest.mark.long,
     pytest.mark.skipif(not TRACES.is_dir(), reason="GANGLINE_REFERENCE holds no public traces"),
 ]
 
