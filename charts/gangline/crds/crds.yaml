@@ -3832,6 +3832,1109 @@ spec:
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  name: jobsets.jobset.x-k8s.io
+  labels:
+    app.kubernetes.io/name: gangline
+spec:
+  group: jobset.x-k8s.io
+  scope: Namespaced
+  names:
+    kind: JobSet
+    plural: jobsets
+  versions:
+  - name: v1alpha2
+    served: true
+    storage: true
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          spec:
+            type: object
+            properties:
+              replicatedJobs:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                    template:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      title: io.k8s.api.batch.v1.JobTemplateSpec
+                    replicas:
+                      type: integer
+                      format: int32
+                      default: 1
+                    groupName:
+                      type: string
+                      default: default
+                    dependsOn:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          status:
+                            type: string
+                            enum:
+                            - Complete
+                            - Ready
+                        required:
+                        - name
+                        - status
+                  required:
+                  - name
+                  - template
+              network:
+                type: object
+                properties:
+                  enableDNSHostnames:
+                    type: boolean
+                  publishNotReadyAddresses:
+                    type: boolean
+                  subdomain:
+                    type: string
+                x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: is immutable
+              successPolicy:
+                type: object
+                properties:
+                  operator:
+                    type: string
+                    enum:
+                    - All
+                    - Any
+                  targetReplicatedJobs:
+                    type: array
+                    items:
+                      type: string
+                x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: is immutable
+              failurePolicy:
+                type: object
+                properties:
+                  maxRestarts:
+                    type: integer
+                    format: int32
+                  restartStrategy:
+                    type: string
+                    enum:
+                    - BlockingRecreate
+                    - InPlaceRestart
+                    - Recreate
+                  rules:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        action:
+                          type: string
+                          enum:
+                          - FailJobSet
+                          - RestartJob
+                          - RestartJobAndIgnoreMaxRestarts
+                          - RestartJobSet
+                          - RestartJobSetAndIgnoreMaxRestarts
+                        name:
+                          type: string
+                        targetReplicatedJobs:
+                          type: array
+                          items:
+                            type: string
+                        onJobFailureReasons:
+                          type: array
+                          items:
+                            type: string
+                        onJobFailureMessagePatterns:
+                          type: array
+                          items:
+                            type: string
+                      required:
+                      - action
+                x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: is immutable
+              startupPolicy:
+                type: object
+                properties:
+                  startupPolicyOrder:
+                    type: string
+                    enum:
+                    - AnyOrder
+                    - InOrder
+                x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: is immutable
+              coordinator:
+                type: object
+                properties:
+                  replicatedJob:
+                    type: string
+                  jobIndex:
+                    type: integer
+                  podIndex:
+                    type: integer
+                required:
+                - replicatedJob
+              volumeClaimPolicies:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    templates:
+                      type: array
+                      items:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    retentionPolicy:
+                      type: object
+                      properties:
+                        whenDeleted:
+                          type: string
+                          enum:
+                          - Delete
+                          - Retain
+              suspend:
+                type: boolean
+              ttlSecondsAfterFinished:
+                type: integer
+                format: int32
+              managedBy:
+                type: string
+                x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: is immutable
+          status:
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: TerminalState
+      type: string
+      jsonPath: .status.terminalState
+    - name: Restarts
+      type: integer
+      jsonPath: .status.restarts
+    - name: Completed
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Completed")].status
+    - name: Suspended
+      type: boolean
+      jsonPath: .spec.suspend
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: trainjobs.trainer.kubeflow.org
+  labels:
+    app.kubernetes.io/name: gangline
+spec:
+  group: trainer.kubeflow.org
+  scope: Namespaced
+  names:
+    kind: TrainJob
+    plural: trainjobs
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          spec:
+            type: object
+            properties:
+              runtimeRef:
+                type: object
+                properties:
+                  name:
+                    type: string
+                  kind:
+                    type: string
+                    default: ClusterTrainingRuntime
+                  apiGroup:
+                    type: string
+                    default: trainer.kubeflow.org
+                required:
+                - name
+                x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: is immutable
+              trainer:
+                type: object
+                properties:
+                  image:
+                    type: string
+                  command:
+                    type: array
+                    items:
+                      type: string
+                  args:
+                    type: array
+                    items:
+                      type: string
+                  env:
+                    type: array
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      title: io.k8s.api.core.v1.EnvVar
+                  numNodes:
+                    type: integer
+                    format: int32
+                  numProcPerNode:
+                    type: integer
+                    format: int32
+                  resourcesPerNode:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    title: io.k8s.api.core.v1.ResourceRequirements
+              initializer:
+                type: object
+                properties:
+                  dataset:
+                    type: object
+                    properties:
+                      storageUri:
+                        type: string
+                      env:
+                        type: array
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          title: io.k8s.api.core.v1.EnvVar
+                      secretRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                  model:
+                    type: object
+                    properties:
+                      storageUri:
+                        type: string
+                      env:
+                        type: array
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          title: io.k8s.api.core.v1.EnvVar
+                      secretRef:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+              runtimePatches:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    manager:
+                      type: string
+                    time:
+                      type: string
+                    trainingRuntimeSpec:
+                      type: object
+                      properties:
+                        template:
+                          type: object
+                          properties:
+                            metadata:
+                              type: object
+                              properties:
+                                labels:
+                                  type: object
+                                  additionalProperties:
+                                    type: string
+                                annotations:
+                                  type: object
+                                  additionalProperties:
+                                    type: string
+                            spec:
+                              type: object
+                              properties:
+                                replicatedJobs:
+                                  type: array
+                                  items:
+                                    type: object
+                                    properties:
+                                      name:
+                                        type: string
+                                      template:
+                                        type: object
+                                        properties:
+                                          metadata:
+                                            type: object
+                                            properties:
+                                              labels:
+                                                type: object
+                                                additionalProperties:
+                                                  type: string
+                                              annotations:
+                                                type: object
+                                                additionalProperties:
+                                                  type: string
+                                          spec:
+                                            type: object
+                                            properties:
+                                              template:
+                                                type: object
+                                                properties:
+                                                  metadata:
+                                                    type: object
+                                                    properties:
+                                                      labels:
+                                                        type: object
+                                                        additionalProperties:
+                                                          type: string
+                                                      annotations:
+                                                        type: object
+                                                        additionalProperties:
+                                                          type: string
+                                                  spec:
+                                                    type: object
+                                                    properties:
+                                                      serviceAccountName:
+                                                        type: string
+                                                      volumes:
+                                                        type: array
+                                                        items:
+                                                          type: object
+                                                          x-kubernetes-preserve-unknown-fields: true
+                                                          title: io.k8s.api.core.v1.Volume
+                                                      imagePullSecrets:
+                                                        type: array
+                                                        items:
+                                                          type: object
+                                                          properties:
+                                                            name:
+                                                              type: string
+                                                      securityContext:
+                                                        type: object
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                        title: io.k8s.api.core.v1.PodSecurityContext
+                                                      nodeSelector:
+                                                        type: object
+                                                        additionalProperties:
+                                                          type: string
+                                                      affinity:
+                                                        type: object
+                                                        x-kubernetes-preserve-unknown-fields: true
+                                                        title: io.k8s.api.core.v1.Affinity
+                                                      tolerations:
+                                                        type: array
+                                                        items:
+                                                          type: object
+                                                          x-kubernetes-preserve-unknown-fields: true
+                                                          title: io.k8s.api.core.v1.Toleration
+                                                      schedulingGates:
+                                                        type: array
+                                                        items:
+                                                          type: object
+                                                          properties:
+                                                            name:
+                                                              type: string
+                                                      terminationGracePeriodSeconds:
+                                                        type: integer
+                                                      containers:
+                                                        type: array
+                                                        items:
+                                                          type: object
+                                                          properties:
+                                                            name:
+                                                              type: string
+                                                            env:
+                                                              type: array
+                                                              items:
+                                                                type: object
+                                                                x-kubernetes-preserve-unknown-fields: true
+                                                                title: io.k8s.api.core.v1.EnvVar
+                                                            volumeMounts:
+                                                              type: array
+                                                              items:
+                                                                type: object
+                                                                x-kubernetes-preserve-unknown-fields: true
+                                                                title: io.k8s.api.core.v1.VolumeMount
+                                                            securityContext:
+                                                              type: object
+                                                              x-kubernetes-preserve-unknown-fields: true
+                                                              title: io.k8s.api.core.v1.SecurityContext
+                                                          required:
+                                                          - name
+                                                      initContainers:
+                                                        type: array
+                                                        items:
+                                                          type: object
+                                                          properties:
+                                                            name:
+                                                              type: string
+                                                            env:
+                                                              type: array
+                                                              items:
+                                                                type: object
+                                                                x-kubernetes-preserve-unknown-fields: true
+                                                                title: io.k8s.api.core.v1.EnvVar
+                                                            volumeMounts:
+                                                              type: array
+                                                              items:
+                                                                type: object
+                                                                x-kubernetes-preserve-unknown-fields: true
+                                                                title: io.k8s.api.core.v1.VolumeMount
+                                                            securityContext:
+                                                              type: object
+                                                              x-kubernetes-preserve-unknown-fields: true
+                                                              title: io.k8s.api.core.v1.SecurityContext
+                                                          required:
+                                                          - name
+                                    required:
+                                    - name
+                  required:
+                  - manager
+              activeDeadlineSeconds:
+                type: integer
+                x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: is immutable
+              suspend:
+                type: boolean
+                default: false
+              managedBy:
+                type: string
+                default: trainer.kubeflow.org/trainjob-controller
+            required:
+            - runtimeRef
+          status:
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: State
+      type: string
+      jsonPath: .status.conditions[-1:].type
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: trainingruntimes.trainer.kubeflow.org
+  labels:
+    app.kubernetes.io/name: gangline
+spec:
+  group: trainer.kubeflow.org
+  scope: Namespaced
+  names:
+    kind: TrainingRuntime
+    plural: trainingruntimes
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          spec:
+            type: object
+            properties:
+              template:
+                type: object
+                properties:
+                  metadata:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  spec:
+                    type: object
+                    properties:
+                      replicatedJobs:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            template:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                              title: io.k8s.api.batch.v1.JobTemplateSpec
+                            replicas:
+                              type: integer
+                              format: int32
+                              default: 1
+                            groupName:
+                              type: string
+                              default: default
+                            dependsOn:
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                  status:
+                                    type: string
+                                    enum:
+                                    - Complete
+                                    - Ready
+                                required:
+                                - name
+                                - status
+                          required:
+                          - name
+                          - template
+                      network:
+                        type: object
+                        properties:
+                          enableDNSHostnames:
+                            type: boolean
+                          publishNotReadyAddresses:
+                            type: boolean
+                          subdomain:
+                            type: string
+                        x-kubernetes-validations:
+                        - rule: self == oldSelf
+                          message: is immutable
+                      successPolicy:
+                        type: object
+                        properties:
+                          operator:
+                            type: string
+                            enum:
+                            - All
+                            - Any
+                          targetReplicatedJobs:
+                            type: array
+                            items:
+                              type: string
+                        x-kubernetes-validations:
+                        - rule: self == oldSelf
+                          message: is immutable
+                      failurePolicy:
+                        type: object
+                        properties:
+                          maxRestarts:
+                            type: integer
+                            format: int32
+                          restartStrategy:
+                            type: string
+                            enum:
+                            - BlockingRecreate
+                            - InPlaceRestart
+                            - Recreate
+                          rules:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                action:
+                                  type: string
+                                  enum:
+                                  - FailJobSet
+                                  - RestartJob
+                                  - RestartJobAndIgnoreMaxRestarts
+                                  - RestartJobSet
+                                  - RestartJobSetAndIgnoreMaxRestarts
+                                name:
+                                  type: string
+                                targetReplicatedJobs:
+                                  type: array
+                                  items:
+                                    type: string
+                                onJobFailureReasons:
+                                  type: array
+                                  items:
+                                    type: string
+                                onJobFailureMessagePatterns:
+                                  type: array
+                                  items:
+                                    type: string
+                              required:
+                              - action
+                        x-kubernetes-validations:
+                        - rule: self == oldSelf
+                          message: is immutable
+                      startupPolicy:
+                        type: object
+                        properties:
+                          startupPolicyOrder:
+                            type: string
+                            enum:
+                            - AnyOrder
+                            - InOrder
+                        x-kubernetes-validations:
+                        - rule: self == oldSelf
+                          message: is immutable
+                      coordinator:
+                        type: object
+                        properties:
+                          replicatedJob:
+                            type: string
+                          jobIndex:
+                            type: integer
+                          podIndex:
+                            type: integer
+                        required:
+                        - replicatedJob
+                      volumeClaimPolicies:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            templates:
+                              type: array
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            retentionPolicy:
+                              type: object
+                              properties:
+                                whenDeleted:
+                                  type: string
+                                  enum:
+                                  - Delete
+                                  - Retain
+                      suspend:
+                        type: boolean
+                      ttlSecondsAfterFinished:
+                        type: integer
+                        format: int32
+                      managedBy:
+                        type: string
+                        x-kubernetes-validations:
+                        - rule: self == oldSelf
+                          message: is immutable
+              mlPolicy:
+                type: object
+                properties:
+                  numNodes:
+                    type: integer
+                    format: int32
+                  torch:
+                    type: object
+                    properties:
+                      envInjection:
+                        type: object
+                        properties:
+                          targets:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                jobName:
+                                  type: string
+                                containerNames:
+                                  type: array
+                                  items:
+                                    type: string
+                              required:
+                              - jobName
+                              - containerNames
+                  mpi:
+                    type: object
+                    properties:
+                      numProcPerNode:
+                        type: integer
+                        format: int32
+                        default: 1
+                      mpiImplementation:
+                        type: string
+                        enum:
+                        - ''
+                        - OpenMPI
+                      sshAuthMountPath:
+                        type: string
+                      runLauncherAsNode:
+                        type: boolean
+                  jax:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  xgboost:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  flux:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+              podGroupPolicy:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: clustertrainingruntimes.trainer.kubeflow.org
+  labels:
+    app.kubernetes.io/name: gangline
+spec:
+  group: trainer.kubeflow.org
+  scope: Cluster
+  names:
+    kind: ClusterTrainingRuntime
+    plural: clustertrainingruntimes
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          spec:
+            type: object
+            properties:
+              template:
+                type: object
+                properties:
+                  metadata:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  spec:
+                    type: object
+                    properties:
+                      replicatedJobs:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                            template:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                              title: io.k8s.api.batch.v1.JobTemplateSpec
+                            replicas:
+                              type: integer
+                              format: int32
+                              default: 1
+                            groupName:
+                              type: string
+                              default: default
+                            dependsOn:
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                  status:
+                                    type: string
+                                    enum:
+                                    - Complete
+                                    - Ready
+                                required:
+                                - name
+                                - status
+                          required:
+                          - name
+                          - template
+                      network:
+                        type: object
+                        properties:
+                          enableDNSHostnames:
+                            type: boolean
+                          publishNotReadyAddresses:
+                            type: boolean
+                          subdomain:
+                            type: string
+                        x-kubernetes-validations:
+                        - rule: self == oldSelf
+                          message: is immutable
+                      successPolicy:
+                        type: object
+                        properties:
+                          operator:
+                            type: string
+                            enum:
+                            - All
+                            - Any
+                          targetReplicatedJobs:
+                            type: array
+                            items:
+                              type: string
+                        x-kubernetes-validations:
+                        - rule: self == oldSelf
+                          message: is immutable
+                      failurePolicy:
+                        type: object
+                        properties:
+                          maxRestarts:
+                            type: integer
+                            format: int32
+                          restartStrategy:
+                            type: string
+                            enum:
+                            - BlockingRecreate
+                            - InPlaceRestart
+                            - Recreate
+                          rules:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                action:
+                                  type: string
+                                  enum:
+                                  - FailJobSet
+                                  - RestartJob
+                                  - RestartJobAndIgnoreMaxRestarts
+                                  - RestartJobSet
+                                  - RestartJobSetAndIgnoreMaxRestarts
+                                name:
+                                  type: string
+                                targetReplicatedJobs:
+                                  type: array
+                                  items:
+                                    type: string
+                                onJobFailureReasons:
+                                  type: array
+                                  items:
+                                    type: string
+                                onJobFailureMessagePatterns:
+                                  type: array
+                                  items:
+                                    type: string
+                              required:
+                              - action
+                        x-kubernetes-validations:
+                        - rule: self == oldSelf
+                          message: is immutable
+                      startupPolicy:
+                        type: object
+                        properties:
+                          startupPolicyOrder:
+                            type: string
+                            enum:
+                            - AnyOrder
+                            - InOrder
+                        x-kubernetes-validations:
+                        - rule: self == oldSelf
+                          message: is immutable
+                      coordinator:
+                        type: object
+                        properties:
+                          replicatedJob:
+                            type: string
+                          jobIndex:
+                            type: integer
+                          podIndex:
+                            type: integer
+                        required:
+                        - replicatedJob
+                      volumeClaimPolicies:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            templates:
+                              type: array
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            retentionPolicy:
+                              type: object
+                              properties:
+                                whenDeleted:
+                                  type: string
+                                  enum:
+                                  - Delete
+                                  - Retain
+                      suspend:
+                        type: boolean
+                      ttlSecondsAfterFinished:
+                        type: integer
+                        format: int32
+                      managedBy:
+                        type: string
+                        x-kubernetes-validations:
+                        - rule: self == oldSelf
+                          message: is immutable
+              mlPolicy:
+                type: object
+                properties:
+                  numNodes:
+                    type: integer
+                    format: int32
+                  torch:
+                    type: object
+                    properties:
+                      envInjection:
+                        type: object
+                        properties:
+                          targets:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                jobName:
+                                  type: string
+                                containerNames:
+                                  type: array
+                                  items:
+                                    type: string
+                              required:
+                              - jobName
+                              - containerNames
+                  mpi:
+                    type: object
+                    properties:
+                      numProcPerNode:
+                        type: integer
+                        format: int32
+                        default: 1
+                      mpiImplementation:
+                        type: string
+                        enum:
+                        - ''
+                        - OpenMPI
+                      sshAuthMountPath:
+                        type: string
+                      runLauncherAsNode:
+                        type: boolean
+                  jax:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  xgboost:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  flux:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+              podGroupPolicy:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: mpijobs.kubeflow.org
+  labels:
+    app.kubernetes.io/name: gangline
+spec:
+  group: kubeflow.org
+  scope: Namespaced
+  names:
+    kind: MPIJob
+    plural: mpijobs
+  versions:
+  - name: v2beta1
+    served: true
+    storage: true
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          spec:
+            type: object
+            properties:
+              mpiReplicaSpecs:
+                type: object
+                additionalProperties:
+                  type: object
+                  properties:
+                    template:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      title: io.k8s.api.core.v1.PodTemplateSpec
+                    replicas:
+                      type: integer
+                      format: int32
+                    restartPolicy:
+                      type: string
+              runPolicy:
+                type: object
+                properties:
+                  cleanPodPolicy:
+                    type: string
+                  ttlSecondsAfterFinished:
+                    type: integer
+                    format: int32
+                  activeDeadlineSeconds:
+                    type: integer
+                  backoffLimit:
+                    type: integer
+                    format: int32
+                  suspend:
+                    type: boolean
+                    default: false
+                  managedBy:
+                    type: string
+                    x-kubernetes-validations:
+                    - rule: self == oldSelf
+                      message: is immutable
+                  schedulingPolicy:
+                    type: object
+                    properties:
+                      minAvailable:
+                        type: integer
+                        format: int32
+                      minResources:
+                        type: object
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                      queue:
+                        type: string
+                        x-kubernetes-validations:
+                        - rule: self == oldSelf
+                          message: is immutable
+                      priorityClass:
+                        type: string
+                      scheduleTimeoutSeconds:
+                        type: integer
+                        format: int32
+                default: {}
+              slotsPerWorker:
+                type: integer
+                format: int32
+                default: 1
+              sshAuthMountPath:
+                type: string
+                default: /root/.ssh
+              mpiImplementation:
+                type: string
+                enum:
+                - Intel
+                - MPICH
+                - OpenMPI
+                default: OpenMPI
+              launcherCreationPolicy:
+                type: string
+                enum:
+                - AtStartup
+                - WaitForWorkersReady
+              runLauncherAsWorker:
+                type: boolean
+          status:
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+        x-kubernetes-validations:
+        - rule: oldSelf.hasValue() || size(self.metadata.name) <= 54
+          optionalOldSelf: true
+          message: metadata.name may have at most 54 characters, since it begins the
+            names of Services
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: State
+      type: string
+      jsonPath: .status.conditions[-1:].type
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
   name: appwrappers.workload.codeflare.dev
   labels:
     app.kubernetes.io/name: gangline

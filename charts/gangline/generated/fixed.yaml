@@ -257,9 +257,22 @@ items:
     - patch
     - watch
   - apiGroups:
+    - jobset.x-k8s.io
+    resources:
+    - jobsets/finalizers
+    verbs:
+    - update
+  - apiGroups:
+    - jobset.x-k8s.io
+    resources:
+    - jobsets/status
+    verbs:
+    - patch
+  - apiGroups:
     - kubeflow.org
     resources:
     - jaxjobs
+    - mpijobs
     - paddlejobs
     - pytorchjobs
     - tfjobs
@@ -275,6 +288,7 @@ items:
     - kubeflow.org
     resources:
     - jaxjobs/finalizers
+    - mpijobs/finalizers
     - paddlejobs/finalizers
     - pytorchjobs/finalizers
     - tfjobs/finalizers
@@ -285,6 +299,7 @@ items:
     - kubeflow.org
     resources:
     - jaxjobs/status
+    - mpijobs/status
     - paddlejobs/status
     - pytorchjobs/status
     - tfjobs/status
@@ -496,6 +511,37 @@ items:
     - list
     - watch
   - apiGroups:
+    - trainer.kubeflow.org
+    resources:
+    - clustertrainingruntimes
+    - trainingruntimes
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - trainer.kubeflow.org
+    resources:
+    - trainjobs
+    verbs:
+    - create
+    - delete
+    - get
+    - list
+    - patch
+    - watch
+  - apiGroups:
+    - trainer.kubeflow.org
+    resources:
+    - trainjobs/finalizers
+    verbs:
+    - update
+  - apiGroups:
+    - trainer.kubeflow.org
+    resources:
+    - trainjobs/status
+    verbs:
+    - patch
+  - apiGroups:
     - workload.codeflare.dev
     resources:
     - appwrappers
@@ -612,9 +658,24 @@ items:
     verbs:
     - get
   - apiGroups:
+    - jobset.x-k8s.io
+    resources:
+    - jobsets
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - jobset.x-k8s.io
+    resources:
+    - jobsets/status
+    verbs:
+    - get
+  - apiGroups:
     - kubeflow.org
     resources:
     - jaxjobs
+    - mpijobs
     - paddlejobs
     - pytorchjobs
     - tfjobs
@@ -627,6 +688,7 @@ items:
     - kubeflow.org
     resources:
     - jaxjobs/status
+    - mpijobs/status
     - paddlejobs/status
     - pytorchjobs/status
     - tfjobs/status
@@ -681,6 +743,21 @@ items:
     - raycronjobs/status
     - rayjobs/status
     - rayservices/status
+    verbs:
+    - get
+  - apiGroups:
+    - trainer.kubeflow.org
+    resources:
+    - trainingruntimes
+    - trainjobs
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - trainer.kubeflow.org
+    resources:
+    - trainjobs/status
     verbs:
     - get
   - apiGroups:
@@ -747,9 +824,29 @@ items:
     - list
     - watch
   - apiGroups:
+    - jobset.x-k8s.io
+    resources:
+    - jobsets
+    verbs:
+    - create
+    - delete
+    - deletecollection
+    - get
+    - list
+    - patch
+    - update
+    - watch
+  - apiGroups:
+    - jobset.x-k8s.io
+    resources:
+    - jobsets/status
+    verbs:
+    - get
+  - apiGroups:
     - kubeflow.org
     resources:
     - jaxjobs
+    - mpijobs
     - paddlejobs
     - pytorchjobs
     - tfjobs
@@ -777,6 +874,7 @@ items:
     - kubeflow.org
     resources:
     - jaxjobs/status
+    - mpijobs/status
     - paddlejobs/status
     - pytorchjobs/status
     - tfjobs/status
@@ -841,6 +939,26 @@ items:
     - raycronjobs/status
     - rayjobs/status
     - rayservices/status
+    verbs:
+    - get
+  - apiGroups:
+    - trainer.kubeflow.org
+    resources:
+    - trainingruntimes
+    - trainjobs
+    verbs:
+    - create
+    - delete
+    - deletecollection
+    - get
+    - list
+    - patch
+    - update
+    - watch
+  - apiGroups:
+    - trainer.kubeflow.org
+    resources:
+    - trainjobs/status
     verbs:
     - get
   - apiGroups:
@@ -960,9 +1078,29 @@ items:
     - list
     - watch
   - apiGroups:
+    - jobset.x-k8s.io
+    resources:
+    - jobsets
+    verbs:
+    - create
+    - delete
+    - deletecollection
+    - get
+    - list
+    - patch
+    - update
+    - watch
+  - apiGroups:
+    - jobset.x-k8s.io
+    resources:
+    - jobsets/status
+    verbs:
+    - get
+  - apiGroups:
     - kubeflow.org
     resources:
     - jaxjobs
+    - mpijobs
     - paddlejobs
     - pytorchjobs
     - tfjobs
@@ -990,6 +1128,7 @@ items:
     - kubeflow.org
     resources:
     - jaxjobs/status
+    - mpijobs/status
     - paddlejobs/status
     - pytorchjobs/status
     - tfjobs/status
@@ -1119,6 +1258,27 @@ items:
     - list
     - watch
   - apiGroups:
+    - trainer.kubeflow.org
+    resources:
+    - clustertrainingruntimes
+    - trainingruntimes
+    - trainjobs
+    verbs:
+    - create
+    - delete
+    - deletecollection
+    - get
+    - list
+    - patch
+    - update
+    - watch
+  - apiGroups:
+    - trainer.kubeflow.org
+    resources:
+    - trainjobs/status
+    verbs:
+    - get
+  - apiGroups:
     - workload.codeflare.dev
     resources:
     - appwrappers
@@ -1204,9 +1364,17 @@ items:
     - list
     - watch
   - apiGroups:
+    - jobset.x-k8s.io
+    resources:
+    - jobsets
+    verbs:
+    - list
+    - watch
+  - apiGroups:
     - kubeflow.org
     resources:
     - jaxjobs
+    - mpijobs
     - paddlejobs
     - pytorchjobs
     - tfjobs
@@ -1286,6 +1454,15 @@ items:
     - storage.k8s.io
     resources:
     - storageclasses
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - trainer.kubeflow.org
+    resources:
+    - clustertrainingruntimes
+    - trainingruntimes
+    - trainjobs
     verbs:
     - list
     - watch

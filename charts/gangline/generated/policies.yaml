@@ -54,8 +54,9 @@ items:
           'apps/StatefulSet', 'jobset.x-k8s.io/JobSet', 'leaderworkerset.x-k8s.io/LeaderWorkerSet',
           'ray.io/RayCluster', 'ray.io/RayJob', 'kubeflow.org/PyTorchJob', 'kubeflow.org/TFJob',
           'kubeflow.org/XGBoostJob', 'kubeflow.org/JAXJob', 'kubeflow.org/PaddleJob',
-          '/Service', '/ConfigMap', '/PersistentVolumeClaim', 'networking.k8s.io/Ingress',
-          'route.openshift.io/Route', 'scheduling.x-k8s.io/PodGroup', 'scheduling.volcano.sh/PodGroup']))
+          'trainer.kubeflow.org/TrainJob', 'kubeflow.org/MPIJob', '/Service', '/ConfigMap',
+          '/PersistentVolumeClaim', 'networking.k8s.io/Ingress', 'route.openshift.io/Route',
+          'scheduling.x-k8s.io/PodGroup', 'scheduling.volcano.sh/PodGroup']))
       validations:
       - expression: '!(''/Pod'' in variables.kinds) || authorizer.group('''').resource(''pods'').namespace(request.namespace).check(''create'').allowed()'
         message: you may not create pods here, so you may not wrap a Pod
@@ -106,6 +107,14 @@ items:
         message: you may not create paddlejobs.kubeflow.org here, so you may not wrap
           a PaddleJob
         reason: Forbidden
+      - expression: '!(''trainer.kubeflow.org/TrainJob'' in variables.kinds) || authorizer.group(''trainer.kubeflow.org'').resource(''trainjobs'').namespace(request.namespace).check(''create'').allowed()'
+        message: you may not create trainjobs.trainer.kubeflow.org here, so you may
+          not wrap a TrainJob
+        reason: Forbidden
+      - expression: '!(''kubeflow.org/MPIJob'' in variables.kinds) || authorizer.group(''kubeflow.org'').resource(''mpijobs'').namespace(request.namespace).check(''create'').allowed()'
+        message: you may not create mpijobs.kubeflow.org here, so you may not wrap
+          a MPIJob
+        reason: Forbidden
       - expression: '!(''/Service'' in variables.kinds) || authorizer.group('''').resource(''services'').namespace(request.namespace).check(''create'').allowed()'
         message: you may not create services here, so you may not wrap a Service
         reason: Forbidden
@@ -135,8 +144,9 @@ items:
       - expression: size(variables.unlisted) == 0 || authorizer.group('*').resource('*').namespace(request.namespace).check('create').allowed()
         messageExpression: variables.unlisted[0].split('/')[1] + ' cannot be wrapped;
           the allowed kinds are ConfigMap, Deployment, Ingress, JAXJob, Job, JobSet,
-          LeaderWorkerSet, PaddleJob, PersistentVolumeClaim, Pod, PodGroup, PyTorchJob,
-          RayCluster, RayJob, Route, Service, StatefulSet, TFJob, XGBoostJob'
+          LeaderWorkerSet, MPIJob, PaddleJob, PersistentVolumeClaim, Pod, PodGroup,
+          PyTorchJob, RayCluster, RayJob, Route, Service, StatefulSet, TFJob, TrainJob,
+          XGBoostJob'
         reason: Forbidden
 - when:
   - mutating=false,deny=false
@@ -209,6 +219,21 @@ items:
       - expression: (oldObject != null && object.?spec.?template == oldObject.?spec.?template)
           || object.?spec.?template.?kind.orValue('') != 'PaddleJob' || authorizer.group('kubeflow.org').resource('paddlejobs').namespace(request.namespace).check('create').allowed()
         message: you may not create paddlejobs.kubeflow.org here, so you may not make
+          an array of them
+        reason: Forbidden
+      - expression: (oldObject != null && object.?spec.?template == oldObject.?spec.?template)
+          || object.?spec.?template.?kind.orValue('') != 'JobSet' || authorizer.group('jobset.x-k8s.io').resource('jobsets').namespace(request.namespace).check('create').allowed()
+        message: you may not create jobsets.jobset.x-k8s.io here, so you may not make
+          an array of them
+        reason: Forbidden
+      - expression: (oldObject != null && object.?spec.?template == oldObject.?spec.?template)
+          || object.?spec.?template.?kind.orValue('') != 'TrainJob' || authorizer.group('trainer.kubeflow.org').resource('trainjobs').namespace(request.namespace).check('create').allowed()
+        message: you may not create trainjobs.trainer.kubeflow.org here, so you may
+          not make an array of them
+        reason: Forbidden
+      - expression: (oldObject != null && object.?spec.?template == oldObject.?spec.?template)
+          || object.?spec.?template.?kind.orValue('') != 'MPIJob' || authorizer.group('kubeflow.org').resource('mpijobs').namespace(request.namespace).check('create').allowed()
+        message: you may not create mpijobs.kubeflow.org here, so you may not make
           an array of them
         reason: Forbidden
       - expression: (oldObject != null && object.?spec.?template == oldObject.?spec.?template)
@@ -463,15 +488,6 @@ items:
           operations:
           - CREATE
           - UPDATE
-        - apiGroups:
-          - jobset.x-k8s.io
-          apiVersions:
-          - '*'
-          resources:
-          - jobsets
-          operations:
-          - CREATE
-          - UPDATE
         objectSelector:
           matchExpressions:
           - key: kueue.x-k8s.io/queue-name
@@ -720,6 +736,33 @@ items:
           - '*'
           resources:
           - paddlejobs
+          operations:
+          - CREATE
+          - UPDATE
+        - apiGroups:
+          - jobset.x-k8s.io
+          apiVersions:
+          - '*'
+          resources:
+          - jobsets
+          operations:
+          - CREATE
+          - UPDATE
+        - apiGroups:
+          - trainer.kubeflow.org
+          apiVersions:
+          - '*'
+          resources:
+          - trainjobs
+          operations:
+          - CREATE
+          - UPDATE
+        - apiGroups:
+          - kubeflow.org
+          apiVersions:
+          - '*'
+          resources:
+          - mpijobs
           operations:
           - CREATE
           - UPDATE
@@ -1141,15 +1184,6 @@ items:
           operations:
           - CREATE
           - UPDATE
-        - apiGroups:
-          - jobset.x-k8s.io
-          apiVersions:
-          - '*'
-          resources:
-          - jobsets
-          operations:
-          - CREATE
-          - UPDATE
         objectSelector:
           matchExpressions:
           - key: kueue.x-k8s.io/queue-name
@@ -1251,6 +1285,33 @@ items:
           - '*'
           resources:
           - paddlejobs
+          operations:
+          - CREATE
+          - UPDATE
+        - apiGroups:
+          - jobset.x-k8s.io
+          apiVersions:
+          - '*'
+          resources:
+          - jobsets
+          operations:
+          - CREATE
+          - UPDATE
+        - apiGroups:
+          - trainer.kubeflow.org
+          apiVersions:
+          - '*'
+          resources:
+          - trainjobs
+          operations:
+          - CREATE
+          - UPDATE
+        - apiGroups:
+          - kubeflow.org
+          apiVersions:
+          - '*'
+          resources:
+          - mpijobs
           operations:
           - CREATE
           - UPDATE
@@ -1374,16 +1435,17 @@ items:
             ''RayJob'' || request.kind.kind == ''PyTorchJob'' || request.kind.kind
             == ''TFJob'' || request.kind.kind == ''XGBoostJob'' || request.kind.kind
             == ''JAXJob'' || request.kind.kind == ''PaddleJob'' || request.kind.kind
+            == ''JobSet'' || request.kind.kind == ''TrainJob'' || request.kind.kind
+            == ''MPIJob'' || request.kind.kind == ''AppWrapper'' || request.kind.kind
             == ''AppWrapper'' || request.kind.kind == ''AppWrapper'' || request.kind.kind
-            == ''AppWrapper'' || request.kind.kind == ''PodGang'' || request.kind.kind
-            == ''JobArray'' || request.kind.kind == ''RayService'' || request.kind.kind
-            == ''RayCronJob'' || request.kind.kind == ''CronJob'') && optional.of(dyn(object)).hasValue()
-            && oldObject == null && !(object.metadata.?ownerReferences.orValue([]).exists(owner,
-            owner.?controller.orValue(false) && true) && (request.userInfo.username
-            == ''system:kube-controller-manager'' || ''system:masters'' in request.userInfo.groups
-            || (request.userInfo.username.startsWith(''system:serviceaccount:'') &&
-            !request.userInfo.username.startsWith(''system:serviceaccount:'' + request.namespace
-            + '':'')))) && !(optional.of(dyn(object)).?metadata.?annotations[?''gangline.dev/user''].hasValue()
+            == ''PodGang'' || request.kind.kind == ''JobArray'' || request.kind.kind
+            == ''RayService'' || request.kind.kind == ''RayCronJob'' || request.kind.kind
+            == ''CronJob'') && optional.of(dyn(object)).hasValue() && oldObject ==
+            null && !(object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false)
+            && true) && (request.userInfo.username == ''system:kube-controller-manager''
+            || ''system:masters'' in request.userInfo.groups || (request.userInfo.username.startsWith(''system:serviceaccount:'')
+            && !request.userInfo.username.startsWith(''system:serviceaccount:'' +
+            request.namespace + '':'')))) && !(optional.of(dyn(object)).?metadata.?annotations[?''gangline.dev/user''].hasValue()
             && authorizer.group('''').resource(''users'').check(''impersonate'').allowed())
             ? ((optional.of(dyn(object)).?metadata.hasValue() ? [] : [JSONPatch{op:
             ''add'', path: ''/metadata'', value: {}}]) + (optional.of(dyn(object)).?metadata.?annotations.hasValue()
@@ -1396,11 +1458,13 @@ items:
             ''RayJob'' || request.kind.kind == ''PyTorchJob'' || request.kind.kind
             == ''TFJob'' || request.kind.kind == ''XGBoostJob'' || request.kind.kind
             == ''JAXJob'' || request.kind.kind == ''PaddleJob'' || request.kind.kind
+            == ''JobSet'' || request.kind.kind == ''TrainJob'' || request.kind.kind
+            == ''MPIJob'' || request.kind.kind == ''AppWrapper'' || request.kind.kind
             == ''AppWrapper'' || request.kind.kind == ''AppWrapper'' || request.kind.kind
-            == ''AppWrapper'' || request.kind.kind == ''PodGang'' || request.kind.kind
-            == ''JobArray'' || request.kind.kind == ''RayService'' || request.kind.kind
-            == ''RayCronJob'' || request.kind.kind == ''CronJob'') && optional.of(dyn(object)).hasValue()
-            && oldObject != null && optional.of(dyn(oldObject)).?metadata.?annotations[?''gangline.dev/user''].hasValue()
+            == ''PodGang'' || request.kind.kind == ''JobArray'' || request.kind.kind
+            == ''RayService'' || request.kind.kind == ''RayCronJob'' || request.kind.kind
+            == ''CronJob'') && optional.of(dyn(object)).hasValue() && oldObject !=
+            null && optional.of(dyn(oldObject)).?metadata.?annotations[?''gangline.dev/user''].hasValue()
             && !optional.of(dyn(object)).?metadata.?annotations[?''gangline.dev/user''].hasValue()
             ? ((optional.of(dyn(object)).?metadata.hasValue() ? [] : [JSONPatch{op:
             ''add'', path: ''/metadata'', value: {}}]) + (optional.of(dyn(object)).?metadata.?annotations.hasValue()

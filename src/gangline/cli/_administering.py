@@ -133,6 +133,13 @@ def manifests(
     no_crds: Annotated[
         bool, Option("--no-crds", help="Leave the CRDs out, to keep those that are installed.")
     ] = False,
+    keep_crds: Annotated[
+        bool,
+        Option("--keep-crds", help="Ask the cluster, and leave out the CRDs that others have installed."),
+    ] = False,
+    runtimes: Annotated[
+        bool, Option("--runtimes", help="Print only the stock runtimes of TrainJobs.")
+    ] = False,
     image: Annotated[str | None, Option(help="The controller's image.")] = None,
     flag: Annotated[
         list[str] | None,
@@ -150,18 +157,22 @@ def manifests(
     teams: Annotated[
         Path | None, Option(metavar="FILE", help="Print only the queues and namespaces of these teams.")
     ] = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
 ) -> None:
     """Print the install: CRDs, roles, admission policies and a Deployment."""
     from gangline import install
     from gangline.install import IMAGE, crds, deployment, foundations, policies, rights
     from gangline.kinds.appwrapper import wrappable
 
-    if teams:
-        if any(
-            (only_crds, no_crds, image, flag, kinds, allow, forbid, mutating_policies, deny_unqueued_gpus)
-        ):
-            raise GanglineError("--teams prints only the teams' objects, and goes with no other option.")
-        _print_objects(install.team_objects(install.read_teams(teams)))
+    if teams or runtimes:
+        shaping = only_crds, no_crds, keep_crds, image, flag, kinds, allow, forbid, mutating_policies
+        if any((*shaping, deny_unqueued_gpus, teams and runtimes)):
+            alone = (
+                "--teams prints only the teams' objects" if teams else "--runtimes prints only the runtimes"
+            )
+            raise GanglineError(f"{alone}, and goes with no other option.")
+        _print_objects(install.team_objects(install.read_teams(teams)) if teams else install.runtimes())
         return
     if mutating_policies not in ("", *install.MUTATING_VERSIONS):
         raise GanglineError(
@@ -175,6 +186,9 @@ def manifests(
         )
     flags = [*(f"{name}={value}" for name, values in given.items() for value in values or ()), *(flag or ())]
     objects = [] if no_crds else crds(served)
+    if keep_crds:
+        theirs = until_stopped(_others_crds(kubeconfig, context))
+        objects = [each for each in objects if each["metadata"]["name"] not in theirs]
     if not only_crds:
         objects += [*foundations(), *rights(served)]
         objects += policies(
@@ -182,6 +196,14 @@ def manifests(
         )
         objects += deployment(image or IMAGE, flags)
     _print_objects(objects)
+
+
+async def _others_crds(kubeconfig: Path | None, context: str | None) -> set[str]:
+    from gangline.client.installing import others_crds
+    from gangline.kube import connect
+
+    async with connect(kubeconfig, context) as api:
+        return await others_crds(api)
 
 
 def _print_objects(objects: list[dict[str, Any]]) -> None:

@@ -15,8 +15,10 @@ from gangline.client.spelling import check_spelling
 from gangline.client.users import who_am_i, with_user
 from gangline.kinds import KINDS, definitions, kind_of
 from gangline.kinds.array.api import JOB_ARRAY, ArrayStatus
-from gangline.kinds.builtin.table import TABLE
+from gangline.kinds.builtin.table import JOB_SET, TABLE
+from gangline.kinds.mpi.api import MPI_JOB, OLDER_VERSION
 from gangline.kinds.ray.api import RAY_SERVICE
+from gangline.kinds.trainer.api import RUNTIME_DEFINITIONS
 from gangline.kube import Api, ApiError
 from gangline.lifecycle.kind import JobKind, Kind
 from gangline.lifecycle.record import Record
@@ -30,6 +32,7 @@ from gangline.queues.config import check_queue_object
 from gangline.queues.workloads import workload_name
 
 _DEFINITIONS = definitions(KINDS)
+_HOLD_JOBS = {JOB_SET, *(each.resource for each in RUNTIME_DEFINITIONS)}
 _TO_HEAR_BACK = 5
 _STRICT = {"fieldValidation": "Strict"}
 
@@ -227,7 +230,7 @@ async def _resources(api: Api, documents: Sequence[Document], namespace: str) ->
             raise document.error("is given twice")
         seen.add(key)
         if definition := _DEFINITIONS.get(str(resource)):
-            built_in = built_in or await _built_in_schemas(api)
+            built_in = built_in or await _built_in_schemas(api, not _HOLD_JOBS.isdisjoint(resources))
             try:
                 check_spelling(document.manifest, definition, built_in)
                 check_queue_object(resource.kind, read(document.manifest, Object))
@@ -236,11 +239,10 @@ async def _resources(api: Api, documents: Sequence[Document], namespace: str) ->
     return resources
 
 
-async def _built_in_schemas(api: Api) -> Manifest:
-    return (
-        at(api.read(await api.request("GET", "/openapi/v3/api/v1"), Manifest), ("components", "schemas"))
-        or {}
-    )
+async def _built_in_schemas(api: Api, with_jobs: bool) -> Manifest:
+    paths = "api/v1", *["apis/batch/v1"] * with_jobs
+    documents = [api.read(await api.request("GET", f"/openapi/v3/{each}"), Manifest) for each in paths]
+    return {k: v for each in documents for k, v in (at(each, ("components", "schemas")) or {}).items()}
 
 
 async def _obstacle(api: Api, job: Applied, if_there: IfThere) -> str:
@@ -273,6 +275,8 @@ async def _delete_wholly(api: Api, job: Applied) -> None:
 
 def _resource(document: Document, served: Sequence[Resource]) -> Resource:
     version, kind = document.manifest["apiVersion"], document.manifest["kind"]
+    if (version, kind) == (f"{MPI_JOB.group}/v1", MPI_JOB.kind):
+        raise document.error(OLDER_VERSION)
     if found := next((each for each in served if each.kind == kind), None):
         return found
     ours = [each.resource for each in _DEFINITIONS.values() if each.resource.kind == kind]

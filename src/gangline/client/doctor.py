@@ -4,6 +4,8 @@ import asyncio
 import re
 from collections.abc import AsyncIterator, Iterator, Sequence
 
+from msgspec.structs import replace
+
 from gangline.client.escapes import escapes, gates
 from gangline.client.findings import Finding
 from gangline.client.hindrances import accounts, leader, network_policies, refusals
@@ -11,19 +13,21 @@ from gangline.controller import Survey
 from gangline.install import ACCOUNT, LABELS, NAMESPACE, crds, policies, rights
 from gangline.kinds import KINDS
 from gangline.kinds.appwrapper import WRAPPABLE
+from gangline.kinds.mpi.api import MPI_JOB, OLDER_VERSION
 from gangline.kube import Api, ApiError
 from gangline.kube.reviews import is_allowed
 from gangline.lifecycle.decide import Decision
 from gangline.model.actions import SetStatus
 from gangline.model.errors import INVALID, GanglineError, some_of
-from gangline.model.objects import Manifest, Object, Wire
+from gangline.model.objects import Manifest, Object, Stored, Wire
 from gangline.model.resources import CRD, DEPLOYMENT, Resource
 from gangline.model.rivals import Deployment
 from gangline.queues.api import GROUP as KUEUE
 
 _ADMISSION = "admissionregistration.k8s.io"
 _ENDPOINTS = Resource("discovery.k8s.io", "v1", "EndpointSlice", "endpointslices")
-_INSTALL = "Apply `gangline manifests`."
+_INSTALL = "Apply `gangline manifests --keep-crds`."
+_INSTALL_CRDS = "Apply `gangline manifests --crds --keep-crds`."
 
 
 async def examine(api: Api) -> list[Finding]:
@@ -69,13 +73,13 @@ async def _definitions(api: Api) -> AsyncIterator[Finding]:
     for ours in crds(KINDS):
         name, group = ours["metadata"]["name"], ours["spec"]["group"]
         if not (theirs := await api.get(CRD, "", name, dict)):
-            yield Finding(
-                f"The CRD {name} is not installed.", "Apply `gangline manifests --crds`.", group == KUEUE
-            )
+            yield Finding(f"The CRD {name} is not installed.", _INSTALL_CRDS, group == KUEUE)
             continue
         served = {each["name"] for each in theirs["spec"]["versions"] if each["served"]}
         usable = {kind.resource.version for kind in KINDS if str(kind.resource) == name}
-        if served.isdisjoint(usable := usable or {ours["spec"]["versions"][0]["name"]}):
+        if name == str(MPI_JOB) and MPI_JOB.version not in served:
+            yield await _older_mpi_jobs(api, min(served, default="v1"))
+        elif served.isdisjoint(usable := usable or {ours["spec"]["versions"][0]["name"]}):
             problem = f"The CRD {name} serves {', '.join(sorted(served))}, and Gangline needs {max(usable)}."
             yield Finding(problem, "Apply Gangline's CRD over it. Never delete it: that deletes its objects.")
         elif theirs["metadata"].get("labels", {}).items() >= LABELS.items() and _schemas(theirs) != _schemas(
@@ -84,11 +88,20 @@ async def _definitions(api: Api) -> AsyncIterator[Finding]:
             problem = (
                 f"The CRD {name} is that of another release, and drops the fields that it does not know."
             )
-            yield Finding(problem, "Apply `gangline manifests --crds`.")
+            yield Finding(problem, _INSTALL_CRDS)
         conversion = theirs["spec"].get("conversion", {}).get("webhook", {}).get("clientConfig", {})
         if await _unanswered(api, conversion):
             remedy = "Apply Gangline's CRD over it, and set its spec.conversion to {strategy: None}."
             yield Finding(f"The CRD {name} converts versions through a webhook that is gone.", remedy)
+
+
+async def _older_mpi_jobs(api: Api, version: str) -> Finding:
+    """Both versions' CRDs have one name, and neither has the other's version."""
+    jobs = await api.items(replace(MPI_JOB, version=version), Stored)
+    names = some_of([f"{each.metadata.namespace}/{each.metadata.name}" for each in jobs], 5) or "no job"
+    problem = f"The CRD {MPI_JOB} is the training operator's, and holds {names}. {OLDER_VERSION}."
+    remedy = f"Keep it, with `gangline manifests --keep-crds`. For {MPI_JOB.version}, delete it once it holds no job"
+    return Finding(problem, f"{remedy}, and then apply that again.", serious=bool(jobs))
 
 
 def _schemas(crd: Manifest) -> list[Manifest]:
@@ -129,7 +142,8 @@ async def _rivals(api: Api) -> AsyncIterator[Finding]:
         namespace, name = each.metadata.namespace, each.metadata.name
         stop = f"kubectl -n {namespace} scale deployment {name} --replicas=0"
         problem = f"Deployment {namespace}/{name} looks like {each.rival}, and still runs."
-        if left := [kind.resource.kind for kind in KINDS if kind.left_to == each.rival]:
+        theirs = [kind.resource for kind in KINDS if kind.left_to == each.rival]
+        if left := [kind.resource.kind for kind in KINDS if kind.resource in theirs or kind.needs in theirs]:
             problem += f" A controller that starts meanwhile leaves {' and '.join(left)} to it."
         yield Finding(problem, f"Leave its kinds out of --kinds, or stop it: {stop}")
 

@@ -6,12 +6,22 @@ from collections.abc import AsyncIterator, Sequence
 
 import msgspec
 
-from gangline.install import ACCOUNT, NAMESPACE, crds, foundations, policies, rights, runs_outside
+from gangline.install import (
+    ACCOUNT,
+    LABELS,
+    NAMESPACE,
+    crds,
+    foundations,
+    policies,
+    rights,
+    runs_outside,
+    runtimes,
+)
 from gangline.kinds import KINDS
 from gangline.kinds.appwrapper import WRAPPABLE
 from gangline.kube import Api, ApiError
 from gangline.model.errors import GanglineError
-from gangline.model.objects import Manifest
+from gangline.model.objects import Manifest, Stored
 from gangline.model.resources import CRD, JOB, SERVICE_ACCOUNT, Resource
 from gangline.queues.api import QUEUE_LABEL
 
@@ -36,7 +46,8 @@ async def in_time(task: str) -> AsyncIterator[None]:
 async def install(api: Api) -> str:
     """Returns a token of the controller's account, once the policies are in force."""
     await install_crds(api)
-    for each in (*foundations(), *rights(KINDS), runs_outside(), *policies(WRAPPABLE, mutating="v1beta1")):
+    roles = *rights(KINDS), runs_outside()
+    for each in (*foundations(), *roles, *runtimes(), *policies(WRAPPABLE, mutating="v1beta1")):
         resource = next(one for one in await api.served(each["apiVersion"]) if one.kind == each["kind"])
         await api.create(resource, each)
     await mutating_policies_in_force(api)
@@ -57,6 +68,12 @@ async def install_crds(api: Api, given: Sequence[Manifest] = ()) -> None:
 
     async with in_time("serve its CRDs"):
         await asyncio.gather(*map(install, given or crds(KINDS)))
+
+
+async def others_crds(api: Api) -> set[str]:
+    """The names of those that are installed, and are not Gangline's."""
+    installed = (each.metadata for each in await api.items(CRD, Stored))
+    return {each.name for each in installed if not each.labels.items() >= LABELS.items()}
 
 
 async def mutating_policies_in_force(api: Api) -> None:

@@ -10,14 +10,15 @@ from gangline.kinds import CONTEXT
 from gangline.kube import Api, ApiError, Store, fill, watch
 from gangline.lifecycle.kind import Kind
 from gangline.model.association import JOB_LABEL, index_keys
-from gangline.model.objects import Object, Stored
+from gangline.model.objects import ConfigMap, Object, Stored
 from gangline.model.pod_statuses import FailedMount
-from gangline.model.resources import EVENT, Resource
+from gangline.model.resources import CONFIG_MAP, EVENT, Resource
 from gangline.queues.api import DEFAULT_QUEUE, LOCAL_QUEUE, QUEUE_LABEL, WORKLOAD
 
 log = logging.getLogger(__name__)
 
 _REDISCOVERY_SECONDS = 30
+_VIEWS: Mapping[Resource, type[Stored]] = {EVENT: FailedMount, CONFIG_MAP: ConfigMap}
 
 
 async def discover(api: Api, resources: Iterable[Resource]) -> set[Resource]:
@@ -88,7 +89,7 @@ class Caches:
     async def _open_new(self) -> set[Resource]:
         found = await discover(self._api, self._wanted - self._stores.keys())
         for resource in found:
-            view = FailedMount if resource == EVENT else self._whole.get(resource, Object)
+            view = self._whole.get(resource) or _VIEWS.get(resource, Object)
             self._stores[resource] = Store(view, partial(self._on_change, resource), _index)
         return found
 

@@ -47,6 +47,10 @@ class Stale(Exception):
     """The decision rested on a state that is gone. The next one will see the new."""
 
 
+class _NameTaken(ApiError):
+    """By an object that is not the job's."""
+
+
 class Result(Struct):
     rejections: list[Rejection] = field(default_factory=list)
     stale: bool = False
@@ -125,8 +129,8 @@ class Executor:
         """Raises `Stale` or `ApiError`. `versions` are of the objects that this decision has patched."""
         try:
             match action:
-                case Create(resource, manifest):
-                    await self._create(resource, manifest)
+                case Create(resource, manifest, any_owner):
+                    await self._create(resource, manifest, any_owner)
                 case DryRun(resource, manifest):
                     await self._dry_run(resource, manifest)
                 case Update(resource, seen, patch, subresource=part):
@@ -157,7 +161,7 @@ class Executor:
                 raise Stale from None
             raise
 
-    async def _create(self, resource: Resource, manifest: Manifest) -> None:
+    async def _create(self, resource: Resource, manifest: Manifest, any_owner: bool) -> None:
         try:
             # A grant is sent once: a repeat could bring it back after its room has been given away.
             once = RECORD_ANNOTATION in manifest["metadata"]["annotations"]
@@ -165,7 +169,12 @@ class Executor:
         except ApiError as error:
             if error.reason != "AlreadyExists":
                 raise
-            stored = await self._made_before(resource, manifest["metadata"])
+            try:
+                stored = await self._made_before(resource, manifest["metadata"])
+            except _NameTaken:
+                if any_owner:
+                    return
+                raise
         self._overlay(resource, stored)
 
     async def _dry_run(self, resource: Resource, manifest: Manifest) -> None:
@@ -194,7 +203,7 @@ class Executor:
             if owner and (owner.kind, owner.name) == (ours["kind"], ours["name"]):
                 raise Stale  # An earlier job's of the same name, which garbage collection is about to remove.
             whose = f"belongs to another {owner.kind}" if owner else "is not this job's"
-            raise ApiError(409, f"{resource.kind} {name} already exists, and {whose}.")
+            raise _NameTaken(409, f"{resource.kind} {name} already exists, and {whose}.")
         return stored, meta
 
     async def _made_before(self, resource: Resource, wanted: Manifest) -> bytes:

@@ -29,8 +29,15 @@ async def servable(api: Api, kinds: Sequence[K]) -> dict[Resource, K]:
     for kind in kinds:
         if kind.resource in present:
             chosen.setdefault(str(kind.resource), kind)
-    served = [kind.resource for kind in chosen.values()]
-    return {kind.resource: kind.among(served) for kind in chosen.values()}
+    return _together(list(chosen.values()))
+
+
+def _together(kinds: Sequence[K]) -> dict[Resource, K]:
+    """Without those that need one which is not among them."""
+    served = [kind.resource for kind in kinds]
+    if len(able := [kind for kind in kinds if kind.needs in (None, *served)]) < len(kinds):
+        return _together(able)
+    return {kind.resource: kind.among(served) for kind in kinds}
 
 
 async def unrivalled(api: Api, kinds: dict[Resource, K]) -> dict[Resource, K]:
@@ -42,8 +49,12 @@ async def unrivalled(api: Api, kinds: dict[Resource, K]) -> dict[Resource, K]:
         where = f"{rivals[kind.left_to].namespace}/{rivals[kind.left_to].name}"
         remedy = "Stop that and restart this controller, or name the kind in --kinds"
         log.warning("Leaving %s to %s, which runs as %s. %s", kind.resource.kind, kind.left_to, where, remedy)
-    served = [resource for resource, kind in kinds.items() if kind.left_to not in rivals]
-    return {resource: kinds[resource].among(served) for resource in served}
+    served = _together([kind for kind in kinds.values() if kind.left_to not in rivals])
+    for kind in (
+        each for each in kinds.values() if each.resource not in served and each.left_to not in rivals
+    ):
+        log.warning("Not serving %s, since it needs %s", kind.resource.kind, kind.needs)
+    return served
 
 
 async def pod_groups(api: Api, gang_scheduler: str) -> list[Resource]:

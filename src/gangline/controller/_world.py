@@ -14,7 +14,7 @@ from gangline.history.api import JOB_RECORD, USAGE
 from gangline.lifecycle.job import Job
 from gangline.lifecycle.kind import Kind
 from gangline.lifecycle.record import NodeFault
-from gangline.lifecycle.world import Idleness, Predecessor, S, Settings
+from gangline.lifecycle.world import Idleness, Predecessor, S, Settings, SshKey
 from gangline.model.actions import DryRun, PodRequest, PodResponse, Rejection
 from gangline.model.devices import DEVICE_CLASS, SLICE
 from gangline.model.inventory import Inventory
@@ -97,7 +97,7 @@ class CachedWorld:
             if not owner or not kind or not kind.shares_grant(Object(owned)):
                 return found
             job = self.get(kind.resource, owned.namespace, owner.name, Object)
-            if not job or job.metadata.uid != owner.uid or not kind.serves(job):
+            if not job or job.metadata.uid != owner.uid or not (kind.serves(job) or self.shares_grant(job)):
                 return None
             found, owned = job, job.metadata
         return None
@@ -141,3 +141,18 @@ class CachedWorld:
 
     def secret(self) -> str:
         return secrets.token_hex(32)
+
+    def ssh_key(self) -> SshKey:
+        # Imported here, since it takes memory that a cluster without MPI should not pay for.
+        from cryptography.hazmat.primitives.asymmetric import ec
+        from cryptography.hazmat.primitives.serialization import (
+            Encoding,
+            NoEncryption,
+            PrivateFormat,
+            PublicFormat,
+        )
+
+        key = ec.generate_private_key(ec.SECP521R1())
+        private = key.private_bytes(Encoding.PEM, PrivateFormat.TraditionalOpenSSL, NoEncryption())
+        public = key.public_key().public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH)
+        return SshKey(private.decode(), f"{public.decode()}\n")

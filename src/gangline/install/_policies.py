@@ -1,6 +1,6 @@
 """Admission policies: what only the API server can enforce, because only it knows who asks."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from gangline.install import _cel as cel
 from gangline.install._cel import NOT_THE_CONTROLLER, Expression
@@ -41,7 +41,7 @@ def policies(
         *(policy for kind in kinds if kind.resource == JOB_ARRAY for policy in _own_tasks(kind.watches)),
         *_own_network_rules(kinds),
         *_queued_jobs(),
-        *_queue_labels(of_pods, bool(mutating)),
+        *_queue_labels({kind.resource for kind in kinds}, bool(mutating)),
         *_grants_on_pods(),
         *honest_users(kinds),
         *(_unqueued_devices(deny_unqueued) if of_pods else ()),
@@ -99,6 +99,8 @@ def _items(wrapper: str) -> str:
 
 def _own_network_rules(kinds: Sequence[Kind]) -> list[Manifest]:
     """And for a Ray cluster's NetworkPolicies, whose rules could open what an administrator's have closed."""
+    if not any(kind.resource == RAY_CLUSTER for kind in kinds):
+        return []
 
     def given(of: str) -> str:
         holders = f"[dyn({of}), dyn({of}).?spec.?template.orValue({{}})] + {_items(f'dyn({of})')}"
@@ -113,8 +115,6 @@ def _own_network_rules(kinds: Sequence[Kind]) -> list[Manifest]:
     allowed = _may_create(NETWORK_POLICY.group, NETWORK_POLICY.plural)
     remedy = f"you may not create {NETWORK_POLICY} here, so you may not give a Ray cluster a networkPolicy"
     rules = {f"size(variables.given) == 0 || ({kept}) || {allowed}": remedy}
-    if not any(kind.resource == RAY_CLUSTER for kind in kinds):
-        return []
     return cel.validating(
         "network-rules-only-if-you-may",
         resources.values(),
@@ -144,9 +144,10 @@ def _queued_jobs() -> list[Manifest]:
     )
 
 
-def _queue_labels(of_pods: bool, mutating: bool) -> list[Manifest]:
+def _queue_labels(served: Collection[Resource], mutating: bool) -> list[Manifest]:
     """Whoever gives an object a queue label expects it to wait."""
     pod, serving = cel.at("object", ()), (DEPLOYMENT, STATEFUL_SET, LEADER_WORKER_SET)
+    of_pods = POD in served
     passes = f"(oldObject != null && {_queued('oldObject')}) || {cel.held(pod)}"
     remedy = (
         f"the label {QUEUE_LABEL} does not queue this kind by itself: put it in an AppWrapper, and label that"
@@ -161,7 +162,10 @@ def _queue_labels(of_pods: bool, mutating: bool) -> list[Manifest]:
         )
         needs = f"a {kind.kind} with the label {QUEUE_LABEL} needs it and {_HOW_TO_QUEUE} in its template"
         rules[f"{passes} || !({cel.is_kind(kind)}) || ({' && '.join(ready)})"] = needs
-    kinds, only = [POD, *serving, JOB_SET], [NOT_THE_CONTROLLER, _queued("object")]
+    kinds, only = (
+        [POD, *serving, *[JOB_SET] * (JOB_SET not in served)],
+        [NOT_THE_CONTROLLER, _queued("object")],
+    )
     return cel.validating(
         "queue-label-needs-a-wrapper", kinds, rules, selector=cel.selecting(QUEUE_LABEL), only=only
     )

@@ -8,6 +8,8 @@ from gangline.history.api import JOB_RECORD, USAGE
 from gangline.install._deployment import ACCOUNT, LABELS, NAMESPACE
 from gangline.kinds import CONTEXT
 from gangline.kinds.builtin.table import LEADER_WORKER_SET
+from gangline.kinds.trainer.api import CLUSTER_RUNTIME
+from gangline.kinds.trainer.stock import stock_runtimes
 from gangline.lifecycle.kind import Kind
 from gangline.model.objects import Manifest
 from gangline.model.resources import ACCESS_REVIEW, DEPLOYMENT, EVENT, LEASE, POD, SECRET, Resource
@@ -34,9 +36,12 @@ def rights(kinds: Sequence[Kind]) -> list[Manifest]:
         (each, part, verbs) for each in in_namespace for part, verbs in (("", _READ), ("status", "get"))
     ]
     viewing += ((each, "", _READ) for each in (JOB_RECORD, USAGE, FORECAST))
+    companions = [each.resource for kind in kinds for each in kind.companions]
+    viewing += ((each, "", _READ) for each in companions if each.namespaced)
     scalable = (kind.resource for kind in kinds if kind.definition and kind.definition.scale)
     editing = [
         *((each, "", _EDIT) for each in ours),
+        *((each, "", _EDIT) for each in companions if each.namespaced),
         *((each, "scale", "get update patch") for each in scalable),
         (FORECAST, "", "create delete"),
     ]
@@ -57,13 +62,20 @@ def runs_outside() -> Manifest:
     return _binding("gangline-outside")
 
 
-def _binding(role: str) -> Manifest:
+def runtimes() -> list[Manifest]:
+    """With everyone's right to read them, which Kubeflow's SDK needs and no namespace's role can give."""
+    everyone = {"apiGroup": _RBAC, "kind": "Group", "name": "system:authenticated"}
+    role = "gangline-runtime-reader"
+    return [*stock_runtimes(), _role(role, [(CLUSTER_RUNTIME, "", _READ)]), _binding(role, everyone)]
+
+
+def _binding(role: str, subject: Manifest = _CONTROLLER) -> Manifest:
     return {
         "apiVersion": f"{_RBAC}/v1",
         "kind": "ClusterRoleBinding",
         "metadata": {"name": role, "labels": LABELS},
         "roleRef": {"apiGroup": _RBAC, "kind": "ClusterRole", "name": role},
-        "subjects": [_CONTROLLER],
+        "subjects": [subject],
     }
 
 
@@ -127,6 +139,7 @@ def _leader_election() -> list[Manifest]:
 def _administering(kinds: Sequence[Kind]) -> Iterator[tuple[Resource, str, str]]:
     yield from ((each, "", _EDIT) for each in (*_QUEUE_OBJECTS, NODE_HEALTH))
     yield from ((each, "", _READ) for each in (*CONTEXT, *(each for kind in kinds for each in kind.reads)))
+    yield from ((each.resource, "", _EDIT) for kind in kinds for each in kind.companions)
     yield LEASE, "", "get"  # To see that a controller is at work.
     # To cancel, suspend or move the jobs whose kinds are Kubernetes' own.
     yield from ((kind.resource, "", f"{_READ} patch delete") for kind in kinds)

@@ -6,8 +6,11 @@ from gangline.health import api as health
 from gangline.kinds.appwrapper import WRAPPABLE, app_wrappers
 from gangline.kinds.array import JobArray
 from gangline.kinds.builtin.batch_job import BatchJob
+from gangline.kinds.jobset import JobSet
+from gangline.kinds.mpi import MpiJob
 from gangline.kinds.pods import POD_KINDS
 from gangline.kinds.ray import RayCluster, RayCronJob, RayJob, RayService
+from gangline.kinds.trainer import TrainJob
 from gangline.kinds.training import TRAINING_JOBS
 from gangline.lifecycle.kind import JobKind, Kind
 from gangline.model import devices, resources
@@ -23,9 +26,15 @@ from gangline.queues import api as kueue
 from gangline.queues.policy import QUEUE_POLICY
 from gangline.queues.reservations import RESERVATION
 
-_RUN_BY_GANGLINE: tuple[JobKind, ...] = (RayCluster(), RayJob(), *TRAINING_JOBS)
+_RUN_BY_GANGLINE: tuple[JobKind, ...] = (
+    RayCluster(),
+    RayJob(),
+    *TRAINING_JOBS,
+    JobSet(),
+    TrainJob(),
+    MpiJob(),
+)
 _MAKING_RAYS = RayService(), RayCronJob()
-_NEEDS = {"RayJob": "RayCluster", "RayService": "RayCluster", "RayCronJob": "RayJob"}
 
 
 def served_kinds(
@@ -48,7 +57,7 @@ def served_kinds(
     if unknown := [name for name in only if name.lower() not in known]:
         raise GanglineError(f"{unknown[0]} is not one of {', '.join(dict.fromkeys(known.values()))}.")
     chosen = {known[name.lower()] for name in only or known}
-    for name, needed in _NEEDS.items():
+    for name, needed in ((each.resource.kind, each.needs.kind) for each in everything if each.needs):
         if name in chosen and needed not in chosen:
             raise GanglineError(
                 f"{name} needs {needed} too, or another operator would run those that it makes."
@@ -75,7 +84,7 @@ def kind_of(api_version: str, name: str) -> Kind | None:
 def definitions(kinds: Iterable[Kind]) -> dict[str, Definition]:
     """The queues', NodeHealth and these kinds', by the name of their CRD."""
     everything = [*kueue.DEFINITIONS, health.DEFINITION]
-    everything += filter(None, (kind.definition for kind in kinds))
+    everything += (each for kind in kinds if kind.definition for each in (kind.definition, *kind.companions))
     return {str(each.resource): each for each in everything}
 
 

@@ -174,14 +174,26 @@ def _plain_ask(gang: Gang, record: Record, terms: Terms, commands: Sequence[Comm
         least = (replace(each.demand, count=each.spec.min_count) for each in gang.pod_sets.values())
         sets = tuple(each for each in least if each.count)
         limit = terms.limits.holds_for
-        return ask(sets, terms.queue, terms.priority, gang.queued, limit=limit, replaces=terms.replaces)
+        start = ask(sets, terms.queue, terms.priority, gang.queued, limit=limit, replaces=terms.replaces)
+        return replace(start, later=later) if (later := _later_gangs(gang)) else start
     growing = [each for each in gang.pod_sets.values() if not applies(commands, StopGrowing, each.spec.child)]
     for purpose in [Purpose.REPAIR] if terms.blocked else [Purpose.REPAIR, Purpose.GROW]:
         if sets := tuple(filter(None, (_lacking(gang, each, grant, purpose) for each in growing))):
-            since = gang.queued if purpose is Purpose.REPAIR else record.attempt.growing_since or gang.now
             repairs = purpose is Purpose.REPAIR  # What it has held, it may have again.
+            keeps_age = repairs or any(gang.pod_sets[each.name].spec.keeps_age for each in sets)
+            since = gang.queued if keeps_age else record.attempt.growing_since or gang.now
             return ask(sets, grant.queue, grant.priority, since, purpose, may_borrow=may_borrow or repairs)
     return None
+
+
+def _later_gangs(gang: Gang) -> tuple[tuple[PodSet, ...], ...]:
+    stages: dict[tuple[str | None, str], list[PodSet]] = {}
+    for each in (each for each in gang.pod_sets.values() if each.spec.later):
+        # Where nodes can be added, only quota can rule a stage out.
+        placed = each.demand.shape.placed and not gang.job.world.settings.pause_image
+        pod_set = replace(each.demand, count=each.spec.later, shape=replace(each.demand.shape, placed=placed))
+        stages.setdefault((each.spec.child, each.spec.stage), []).append(pod_set)
+    return tuple(map(tuple, stages.values()))
 
 
 def _lacking(gang: Gang, pod_set: ResolvedPodSet, grant: StoredGrant, purpose: Purpose) -> PodSet | None:

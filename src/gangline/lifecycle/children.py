@@ -6,8 +6,8 @@ import msgspec
 
 from gangline.lifecycle.job import Job
 from gangline.model.actions import Create, Delete, Update
-from gangline.model.objects import Manifest, Object, without_nulls
-from gangline.model.resources import SERVICE, Resource
+from gangline.model.objects import ConfigMap, Manifest, Object, without_nulls
+from gangline.model.resources import CONFIG_MAP, SERVICE, Resource
 
 _APPLIED = "gangline.dev/applied"
 """What the owner last asked for, so that a field which it no longer gives is told from another writer's."""
@@ -32,6 +32,16 @@ def keep_current(
             yield Update(resource, child.metadata, _patch(child, body), can_wait=True)
     if all(job.child(resource, name) for name in bodies):  # One that is renamed serves until then.
         yield from (each for each in job.remove(resource) if each.seen.name not in bodies)
+
+
+def keep_data(
+    job: Job, name: str, data: Mapping[str, str], labels: Mapping[str, str] = {}
+) -> Iterator[Create | Update]:
+    """The same for a ConfigMap. A kubelet takes a minute to show a change, so that write can wait."""
+    if not (stored := job.child(CONFIG_MAP, name)):
+        yield job.create(CONFIG_MAP, name, {"data": data}, labels)
+    elif isinstance(stored, ConfigMap) and not data.items() <= stored.data.items():
+        yield Update(CONFIG_MAP, stored.metadata, {"data": data}, can_wait=True)
 
 
 def _is_headless(spec: Manifest) -> bool:

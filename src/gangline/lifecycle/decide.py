@@ -93,7 +93,7 @@ def _decide_job(kind: JobKind, job: Job) -> Decision:
     if wait and not terms.drain:
         besides = BESIDES + terms.blocked.message if terms.blocked else ""
         terms = replace(terms, blocked=replace(wait, message=wait.message + besides))
-    gang, labelling = adoption.adopt(gang, terms, before, kind.has_started(job.object))
+    gang, labelling = adoption.adopt(gang, terms, before, kind.has_started(job))
     gang, labelling = (
         (gang, labelling) if labelling else charging.charge_pod(charging.charge_job(gang), terms)
     )

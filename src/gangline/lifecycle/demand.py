@@ -45,8 +45,8 @@ _ZONE = "topology.kubernetes.io/zone"
 def resolve(specs: Sequence[PodSetSpec], job: Job, record: Record) -> dict[str, ResolvedPodSet]:
     """Raises `Invalid`. Once a job has started, only a fault in its own spec counts as one."""
     _limit(len(specs), MAX_POD_SETS, "pod sets")
-    if (pods := sum(spec.count for spec in specs)) > MAX_PODS:
-        path = max(specs, key=lambda spec: spec.count).path.removesuffix(".template")
+    if (pods := sum(spec.count + spec.later for spec in specs)) > MAX_PODS:
+        path = max(specs, key=lambda spec: spec.count + spec.later).path.removesuffix(".template")
         raise Invalid(path, f"the job asks for {pods:,} pods, and the limit is {MAX_PODS:,}")
     resolved, strict = {}, not (record.grant or record.outcome)
     for spec in specs:
@@ -62,7 +62,7 @@ def resolve(specs: Sequence[PodSetSpec], job: Job, record: Record) -> dict[str, 
     rules = sum(each.size for each in {shape.constraints for shape in shapes})
     rules += sum(len(term.selector) for term in terms) + sum(len(each.pod_info.ports) for each in shapes)
     _limit(
-        len(terms),
+        len(terms) - sum(spec.exclusive for spec in specs),
         MAX_POD_AFFINITY_TERMS,
         "different terms of pod affinity and anti-affinity, spread and exclusive claims",
     )

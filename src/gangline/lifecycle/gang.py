@@ -98,6 +98,18 @@ class Gang(Struct, frozen=True):
         covered = (spec.key in self.record.assignments or not spec.min_count for spec in self.specs())
         return self.record.grant is not None and (self.child is None or all(covered))
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether every pod that the job cannot do without has its room, or has done its work."""
+        filled = ((sum(not slot.vacant for slot in self.slots(spec.name)), spec) for spec in self.specs())
+        return self.record.grant is not None and all(count >= spec.min_count for count, spec in filled)
+
+    @property
+    def awaits_first_pod(self) -> bool:
+        """The time to create what is not watched: no pod is made or let in until that has succeeded."""
+        fresh = self.record.grant is not None and not self.record.attempt.adopted
+        return fresh and not any(slot.pod for slot in self.slots())
+
     def state(self, view: type[T]) -> T | None:
         """What the kind last had remembered."""
         kept = self.record.own if self.child is None else self.record.children.get(self.child, KindState())

@@ -29,6 +29,10 @@ class Kind(ABC):
     resource: Resource
     definition: Definition | None = None
     """None for a kind that Kubernetes itself defines."""
+    companions: tuple[Definition, ...] = ()
+    """The types that its spec refers to, and whose CRDs go with its own."""
+    needs: Resource | None = None
+    """A kind that it makes, and without which it is not served."""
     watches: tuple[Resource, ...] = ()
     """The children that it reads, besides pods."""
     makes: tuple[Resource, ...] = ()
@@ -129,7 +133,7 @@ class JobKind(Kind):
         """What to ask of another gang scheduler, where one is in use. None if it cannot be given the pods."""
         return GroupPolicy(job.metadata.name)
 
-    def has_started(self, job: Object) -> bool:
+    def has_started(self, job: Job) -> bool:
         """Whether its status says that another operator has had other controllers start its pods."""
         return False
 

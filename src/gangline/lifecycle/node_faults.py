@@ -10,7 +10,7 @@ from gangline.lifecycle.gang import Gang, Slot
 from gangline.lifecycle.record import Fault, NodeFault, Record, Wait
 from gangline.lifecycle.terms import Terms
 from gangline.model.actions import RequeueAt
-from gangline.model.pod_failures import any_failure
+from gangline.model.pod_failures import Failure, any_failure
 from gangline.model.pod_statuses import FailedMount
 from gangline.model.pods import Pod
 from gangline.model.resources import EVENT
@@ -25,6 +25,7 @@ _TOLD_ELSEWHERE = (Fault.FAILED_FIRST, Fault.NEVER_STARTED)
 
 def notice(gang: Gang, terms: Terms) -> Step:
     """What a pod's status says of its node, whatever its kind then makes of the pod."""
+    ended = []
     for slot in gang.slots():
         if not (pod := slot.pod) or slot.done:
             continue
@@ -32,10 +33,12 @@ def notice(gang: Gang, terms: Terms) -> Step:
             said = f"{pod.status.reason}: {pod.status.message}".strip(": ")
             yield Blame(pod, Fault.REJECTED, f"Node {pod.spec.node_name} rejected pod {pod.name}: {said}")
         elif slot.spec.external and pod.status.phase == "Failed" and not slot.lost:
-            # Its controller's next pod would take over the slot, and so the node.
-            if slot.spec.retried:
-                yield EndTry.after(any_failure(pod))
-            yield from (failed(pod), Replace([slot]))
+            ended.append((any_failure(pod) or Failure(pod, None, killed=True), slot))
+    # Only the first is blamed. Its controller's next pod would take over the slot, and so the node.
+    for failure, slot in sorted(ended, key=lambda pair: pair[0].order):
+        if slot.spec.retried:
+            yield EndTry.after(failure)
+        yield from (failed(failure.pod), Replace([slot]))
 
 
 def failed(pod: Pod) -> Blame:

@@ -98,6 +98,13 @@ class PodSetSpec(Struct, frozen=True, kw_only=True):
     """Whether that pod has no gate, and so is charged for the room that it takes."""
     replica: bool = False
     """Whether the job is one of several that can do without each other."""
+    later: int = 0
+    """For a job that runs in stages: how many of these pods it will need, once their `stage` has come."""
+    stage: str = ""
+    exclusive: bool = False
+    """Whether its kind has given it a term of anti-affinity, which is not held against the user's limit."""
+    keeps_age: bool = False
+    """Whether pods that it lacks wait with the job's age, since they are no growth but its next stage."""
 
     @property
     def key(self) -> str:

@@ -49,6 +49,13 @@ class Idleness(Struct, frozen=True):
     timeout: int
 
 
+class SshKey(Struct, frozen=True):
+    private: str
+    """As PEM."""
+    public: str
+    """As a line of `authorized_keys`."""
+
+
 class World(Protocol):
     """The cluster at one moment. A job is decided again whenever something that it looked at changes."""
 
@@ -95,3 +102,6 @@ class World(Protocol):
 
     def secret(self) -> str:
         """A new random token."""
+
+    def ssh_key(self) -> SshKey:
+        """A new one."""

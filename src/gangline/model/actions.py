@@ -13,6 +13,8 @@ class Create(Struct, frozen=True):
 
     resource: Resource
     manifest: Manifest
+    any_owner: bool = False
+    """Whether someone else's will do as well."""
 
 
 class Update(Struct, frozen=True):

@@ -13,15 +13,16 @@ def default(value: object) -> Meta:
     return Meta(extra={"default": value})
 
 
-def built_in(name: str) -> Meta:
+def built_in(name: str, group: str = "core") -> Meta:
     """A part that stays opaque, so that no field is lost, and the type that clients check it against."""
-    return Meta(title=f"io.k8s.api.core.v1.{name}")
+    return Meta(title=f"io.k8s.api.{group}.v1.{name}")
 
 
 IMMUTABLE = Meta(extra={"x-kubernetes-validations": [{"rule": "self == oldSelf", "message": "is immutable"}]})
 
 Int32 = Annotated[int, Meta(extra={"format": "int32"})]
 PodTemplate = Annotated[Manifest, built_in("PodTemplateSpec")]
+JobTemplate = Annotated[Manifest, built_in("JobTemplateSpec", "batch")]
 
 
 class Column(Struct, frozen=True):

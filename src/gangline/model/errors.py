@@ -25,6 +25,11 @@ class Invalid(GanglineError, ValueError):
         return Invalid(parent + joint + self.path, self.problem)
 
 
+def require(holds: object, path: str, problem: str) -> None:
+    if not holds:
+        raise Invalid(path, problem)
+
+
 def first_cause(failure: BaseException) -> BaseException:
     """Of errors that task groups have gathered, the one that ended the others."""
     return first_cause(failure.exceptions[0]) if isinstance(failure, BaseExceptionGroup) else failure

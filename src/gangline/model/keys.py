@@ -21,6 +21,8 @@ AFTER = "gangline.dev/after"
 UPGRADE = "gangline.dev/upgrade"
 STOP_FIRST = "stop-first"
 START_FIRST = "start-first"
+SPEC_DIGEST = "gangline.dev/spec-digest"
+"""Gangline's own, on a child: a digest of what that was made from."""
 
 _MOST_REMARKS = 8
 _DEEPEST = 16
@@ -53,10 +55,10 @@ _ONLY_ON = {
 _WRITTEN_BY_GANGLINE = {
     f"gangline.dev/{name}"
     for name in (
-        *("applied", "attempt", "closed-until", "day", "deadline", "enrolled", "grant", "history"),
-        *("job-name", "job-uid", "line", "logs", "min-replicas", "next-serve-config", "placeholder"),
-        *("pod-set", "priority", "queue", "rank", "ray-labels", "replicas", "retired", "serve-config"),
-        *("slot", "spec-digest", "user"),
+        *("applied", "attempt", "closed-until", "day", "deadline", "enrolled", "first-rank", "grant"),
+        *("history", "job-name", "job-uid", "line", "logs", "min-replicas", "next-serve-config"),
+        *("placeholder", "pod-set", "priority", "queue", "rank", "ray-labels", "replicas", "restarts"),
+        *("retired", "serve-config", "slot", "spec-digest", "user"),
     )
 }
 

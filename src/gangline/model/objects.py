@@ -122,6 +122,10 @@ class Object(Stored, frozen=True):
         return _decode(self.raw_status, view, "status")
 
 
+class ConfigMap(Object, frozen=True):
+    data: Mapping[str, str] = {}
+
+
 def read(value: object, view: type[T], path: str = "") -> T:
     """Give free-form JSON a type, or raise `Invalid` with the path of what does not fit."""
     return _decode(value if isinstance(value, Raw) else encoded(value), view, path)

@@ -11,13 +11,17 @@ from gangline.model.pods import Pod
 from gangline.model.quantities import MEMORY
 
 RANK_ANNOTATION = "gangline.dev/rank"
-_JOBS_INDEX = "batch.kubernetes.io/job-completion-index"
+FIRST_RANK_ANNOTATION = "gangline.dev/first-rank"
+"""On the pods of one of several batch Jobs: the rank of that Job's index 0."""
+COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index"
 _FIRST_SIGNAL_CODE = 128
 
 
 def rank_of(pod: Pod) -> int | None:
-    text = pod.metadata.annotations.get(RANK_ANNOTATION) or pod.metadata.annotations.get(_JOBS_INDEX, "")
-    return int(text) if text.isdecimal() and len(text) < 10 else None
+    told = pod.metadata.annotations
+    own = told.get(RANK_ANNOTATION)
+    parts = [own] if own else [told.get(FIRST_RANK_ANNOTATION, "0"), told.get(COMPLETION_INDEX, "")]
+    return sum(map(int, parts)) if all(each.isdecimal() and len(each) < 10 for each in parts) else None
 
 
 class Failure(Struct, frozen=True):
@@ -25,6 +29,10 @@ class Failure(Struct, frozen=True):
     ending: Terminated | None
     killed: bool
     """Whether it was a signal or nothing recorded, rather than the program's own choice of a code."""
+
+    @classmethod
+    def of(cls, pod: Pod, ending: Terminated) -> "Failure":
+        return cls(pod, ending, ending.exit_code >= _FIRST_SIGNAL_CODE)
 
     @property
     def at(self) -> float:
@@ -100,4 +108,4 @@ def _exits(pod: Pod) -> Iterator[Failure]:
     for container in pod.statuses:
         for state in (container.last_state, container.state):
             if (ending := state.terminated) and ending.exit_code:
-                yield Failure(pod, ending, ending.exit_code >= _FIRST_SIGNAL_CODE)
+                yield Failure.of(pod, ending)

@@ -5,8 +5,14 @@ import re
 from gangline.model.objects import Stored, Wire
 
 KUBERAY = "KubeRay"
+JOB_SET_CONTROLLER = "JobSet's controller"
+TRAINER = "Kubeflow Trainer"
+MPI_OPERATOR = "Kubeflow's MPI operator"
 _MARKS = {
     KUBERAY: r"kuberay[/-]operator",
+    JOB_SET_CONTROLLER: r"jobset/jobset\b|jobset-(controller|operator)",
+    TRAINER: r"trainer-controller",
+    MPI_OPERATOR: r"\bmpi-operator",
     "Kueue": r"kueue/kueue|kueue-controller",
     "Kubeflow's training operator": r"training-operator",
     "MCAD": r"mcad-controller",

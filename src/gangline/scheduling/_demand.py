@@ -198,6 +198,8 @@ class Ask(Struct, frozen=True, omit_defaults=True):
     """For a start: the most seconds that it can hold room, with its pods' grace period."""
     replaces: Replacement | None = None
     """For a start."""
+    later: tuple[tuple[PodSet, ...], ...] = ()
+    """For a start: the gangs that the job will ask for after this one. Each must fit an empty cluster."""
 
     @property
     def order(self) -> SortKey:
@@ -226,11 +228,13 @@ class Ask(Struct, frozen=True, omit_defaults=True):
             return self.job
         # A set's labels decide whether the other sets of the gang must be near it or apart from it.
         with_labels = self.has_pod_rules or any(map(self.is_selected_by, anti_affinity))
-        sets = []
-        for each in self.pod_sets:
+
+        def needs_of(each: PodSet) -> Hashable:
             shape, pod_info = each.shape, each.shape.pod_info
             labels = (self.namespace, frozenset(pod_info.labels.items())) if with_labels else None
             pod_rules = labels, pod_info.ports, pod_info.affinity, pod_info.anti_affinity, pod_info.spread
             needs = frozenset(shape.requests.items()), shape.constraints, shape.priority, shape.placed
-            sets.append((each.name, each.count, each.topology, each.group, needs, pod_rules))
-        return self.queue, self.priority, self.preempts, self.may_borrow, tuple(sets)
+            return each.name, each.count, each.topology, each.group, needs, pod_rules
+
+        gangs = tuple(tuple(map(needs_of, each)) for each in (self.pod_sets, *self.later))
+        return self.queue, self.priority, self.preempts, self.may_borrow, gangs

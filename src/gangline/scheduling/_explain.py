@@ -50,6 +50,20 @@ def explain(ledger: Ledger, budget: Budget, pod_sets: Sequence[PodSet]) -> Refus
     return replace(_short_of_quota(budget, quota), notes=notes)
 
 
+def hopeless_later(ledger: Ledger, budget: Budget, gangs: Sequence[Sequence[PodSet]]) -> Refusal | None:
+    """Why a job should not begin: one of the gangs that it needs later could never start."""
+    for pod_sets in gangs:
+        # What its affinity seeks may be pods of the job that do not exist yet.
+        pod_sets = unplaced(pod_sets) if any(e.shape.pod_info.affinity for e in pod_sets) else pod_sets
+        if not place(ledger.cleared(), replace(budget, idle=True), pod_sets):
+            if (refusal := explain(ledger, budget, pod_sets)).never:
+                names = some_of([each.name for each in pod_sets], _MOST_CLAUSES)
+                return replace(
+                    refusal, message=f"A later step ({names}) could never start. {refusal.message}"
+                )
+    return None
+
+
 def diagnose(ledger: Ledger, budget: Budget, pod_sets: Sequence[PodSet]) -> Refusal:
     """The cause that `explain` would give, without its words, for a gang that fits an empty cluster."""
     if not _affordable(ledger, budget, pod_sets):

@@ -12,7 +12,7 @@ from gangline.scheduling import _replacement as replacement
 from gangline.scheduling import _reservations as reservations
 from gangline.scheduling._budget import Budget, budget_of, flavor_attempts
 from gangline.scheduling._demand import Ask, Purpose
-from gangline.scheduling._explain import GAVE_UP, diagnose, explain, in_brief
+from gangline.scheduling._explain import GAVE_UP, diagnose, explain, hopeless_later, in_brief
 from gangline.scheduling._explain_time import for_min_run_time, for_reservation
 from gangline.scheduling._kept import KeptRoom, KeptRooms
 from gangline.scheduling._ledger import Ledger
@@ -59,6 +59,8 @@ class Pass:
         self._explained: dict[EquivalenceClass, Refusal] = {}
         self._never: WeakKeyDictionary[EquivalenceClass, Refusal | None] = WeakKeyDictionary()
         """Why a class would not fit an empty cluster, or None if it would."""
+        self._never_later: WeakKeyDictionary[EquivalenceClass, Refusal | None] = WeakKeyDictionary()
+        """The same for the gangs that it needs later."""
         self._holding_queues: set[str] = set()
         self._shortcuts = None if rules.explains else Shortcuts(ledger, self._fits)
         self.dependencies = Dependencies()
@@ -122,6 +124,7 @@ class Pass:
     def _start_over(self) -> None:
         if self.dependencies.changed & {Shared.NODES, Shared.QUEUES}:
             self._never.clear()
+            self._never_later.clear()
         self._lines.set_aside(self._told)
         if self._shortcuts:
             self._shortcuts.start_over()
@@ -199,6 +202,8 @@ class Pass:
     def _barred(self, ask: Ask, nomination: Nomination | None) -> Refusal | None:
         if refusal := queue_refusal(self._ledger, ask):
             return refusal
+        if ask.later and (refusal := self._refusal_of_later_gangs(ask)):
+            return refusal
         if ask.purpose is not Purpose.START and self._kept.is_victim(ask.job):
             return _VICTIM
         if rules := self._ledger.user_rules(ask.queue):
@@ -208,6 +213,12 @@ class Pass:
                 return refusal
         behind = ask.queue in self.dependencies.blocked_queues and ask.purpose is not Purpose.REPAIR
         return _BEHIND if behind and not nomination else None
+
+    def _refusal_of_later_gangs(self, ask: Ask) -> Refusal | None:
+        if (peers := self._lines.class_of[ask.job]) not in self._never_later:
+            with self._ledger.withholding({}):
+                self._never_later[peers] = hopeless_later(self._ledger, self._budget(ask), ask.later)
+        return self._never_later[peers]
 
     # 2. Finding room.
 

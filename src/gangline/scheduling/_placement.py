@@ -146,13 +146,26 @@ class _Search:
             if not pod_set.shape.placed:
                 yield choice, None
                 continue
+            taken = self._domains_kept_from(pod_set)
             for domain in domains or self._domains(pod_set, choice):
+                if not taken.isdisjoint(domain.items()):
+                    continue
                 narrowed = replace(choice, domain=domain)
                 part = _part(self.snapshot.table, pod_set, narrowed, pod_set.count)
                 if self._empty.room(part, pod_rules=not part.shape.pod_info.affinity).sum() >= part.count:
                     yield narrowed, part
                 elif domain and not self._may_go_on():
                     return
+
+    def _domains_kept_from(self, pod_set: PodSet) -> set[tuple[str, str]]:
+        """Those that were chosen for sets which it must be apart from. No search could mend such a choice."""
+        return {
+            (term.topology_key, choice.domain[term.topology_key])
+            for term in pod_set.shape.pod_info.anti_affinity
+            for other, choice, part in self.chosen
+            if part and term.topology_key in choice.domain
+            if self.snapshot.inter_pod.selects((term,), other.shape.pod_info)
+        }
 
     def _affords(self, pod_set: PodSet, choice: Choice) -> bool:
         if not self.budget.queue:

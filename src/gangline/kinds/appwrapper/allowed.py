@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterable
 
 from gangline.kinds.builtin.table import TABLE
+from gangline.kinds.mpi.api import MPI_JOB
 from gangline.kinds.ray.api import RAY_CLUSTER, RAY_JOB
+from gangline.kinds.trainer.api import TRAIN_JOB
 from gangline.kinds.training import TRAINING_JOBS
 from gangline.model import resources
 from gangline.model.errors import GanglineError
@@ -12,14 +14,16 @@ from gangline.model.resources import Resource
 from gangline.queues.api import WORKLOAD
 from gangline.queues.podgroups import PLUGINS_GROUP, VOLCANO_GROUP
 
-MOST_KINDS = 28
-"""The policy asks the authorizer once for each kind, and more would pass CEL's limit on cost."""
+MOST_KINDS = 30
+"""The policy asks the authorizer once for each kind in a wrapper, and CEL's limit on cost allows it 28."""
 
 WRAPPABLE: tuple[Resource, ...] = (
     *TABLE,
     RAY_CLUSTER,
     RAY_JOB,
     *(kind.resource for kind in TRAINING_JOBS),
+    TRAIN_JOB,
+    MPI_JOB,
     resources.SERVICE,
     resources.CONFIG_MAP,
     resources.VOLUME_CLAIM,

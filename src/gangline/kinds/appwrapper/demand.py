@@ -92,7 +92,7 @@ class Part(Struct, frozen=True):
                     child=item.key,
                     path=f"{item.path}.{each.path}".rstrip("."),
                     dry_run=self._dry_run(each),
-                    own_claims=claims,
+                    own_claims={**each.own_claims, **claims},
                     own_device_claims=device_claims,
                 )
                 for each in specs

@@ -1,6 +1,7 @@
 """The AppWrapper kind."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from typing import Self
 
 from msgspec.structs import replace
 
@@ -46,6 +47,11 @@ class AppWrapper(JobKind):
         self.watches = (*allowed, *(each for kind in self._inner.values() for each in kind.watches))
         self.makes = tuple(each for kind in self._inner.values() for each in kind.makes)
 
+    def among(self, served: Collection[Resource]) -> Self:
+        assert self.definition
+        inner = [kind for resource, kind in self._inner.items() if resource in served]
+        return type(self)(self.resource, self.definition, self.allowed, inner)
+
     def pod_sets(self, job: Job) -> Sequence[PodSetSpec]:
         return [spec for part in self._parts(read_wrapper(job, self.allowed)) for spec in part.pod_sets()]
 
@@ -88,10 +94,10 @@ class AppWrapper(JobKind):
         # Its own name may be that of a PodGroup that it wraps.
         return GroupPolicy(f"{job.metadata.name[:58].rstrip('.-')}-gang")
 
-    def has_started(self, job: Object) -> bool:
+    def has_started(self, job: Job) -> bool:
         """Each upstream leaves a mark that Gangline never does. On MCAD's older CRD, users could forge it."""
-        status = job.status(dict) if self.resource != api.MCAD else {}
-        theirs = "sender" in status or _UPSTREAMS_FINALIZER in job.metadata.finalizers
+        status = job.object.status(dict) if self.resource != api.MCAD else {}
+        theirs = "sender" in status or _UPSTREAMS_FINALIZER in job.meta.finalizers
         return theirs and (status.get("phase") or status.get("state")) in ("Running", "RunningHoldCompletion")
 
     def priority(self, job: Object) -> int | None:

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from gangline.kinds.builtin.table import TABLE, Ending, JobSpec, JobStatus
+from gangline.kinds.builtin.child_jobs import ChildJob
+from gangline.kinds.builtin.table import TABLE, Ending, JobSpec
 from gangline.lifecycle.commands import EndTry, Finish, Release, Remember, Step
 from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.job import Job
@@ -76,7 +77,7 @@ class BatchJob(JobKind):
         elif _is_gated(job):
             if gang.granted:
                 yield Update(JOB, job.meta, {"spec": {"suspend": False}})
-        elif _is_still(job):
+        elif ChildJob.of(job.object).is_still:
             if "startTime" in status:  # Only a Job that has never started may have its template changed.
                 yield SetStatus(JOB, job.meta, {key: status[key] for key in status.keys() - {"startTime"}})
                 return
@@ -140,13 +141,6 @@ def _is_suspended(job: Job) -> bool:
 def _is_gated(job: Job) -> bool:
     template = job.object.spec(JobSpec).template
     return gated(template, job.children, _POD_SET)[0] == template
-
-
-def _is_still(job: Job) -> bool:
-    """Whether a suspended Job is rid of any pods that it made before it was gated."""
-    status = job.object.status(JobStatus)
-    noticed = any((each.type, each.status) == ("Suspended", "True") for each in status.conditions)
-    return job.meta.generation == 1 or (noticed and not status.active)
 
 
 def _suspend(job: Job) -> Iterator[Update]:

@@ -54,12 +54,9 @@ class Row(Struct, frozen=True):
     ttl_field: tuple[str, ...] = ()
 
     def ending(self, made: Object) -> Ending | None:
-        for each in made.status(JobStatus).conditions:
-            if self.ends_with and each.type in self.ends_with and each.status == "True":
-                return Ending(
-                    each.type == self.ends_with[0], each.message or each.reason, each.last_transition_time
-                )
-        return None
+        if not self.ends_with or not (said := made.status(JobStatus).holding(*self.ends_with)):
+            return None
+        return Ending(said.type == self.ends_with[0], said.message or said.reason, said.last_transition_time)
 
 
 class JobSpec(Wire, frozen=True):
@@ -79,8 +76,16 @@ class JobSpec(Wire, frozen=True):
 
 class JobStatus(Wire, frozen=True):
     active: int = 0
+    ready: int = 0
+    terminating: int = 0
     succeeded: int = 0
+    failed: int = 0
+    completion_time: datetime | None = None
     conditions: tuple[PodCondition, ...] = ()
+
+    def holding(self, *names: str) -> PodCondition | None:
+        """The first condition of these types that is true."""
+        return next((each for each in self.conditions if each.type in names and each.status == "True"), None)
 
 
 class _VolumeClaim(Wire, frozen=True):

@@ -42,6 +42,7 @@ class CronStatus(Wire, frozen=True):
 
 class RayCronJob(PodlessKind):
     resource = RAY_CRON_JOB
+    needs = RAY_JOB
     definition = Definition(
         RAY_CRON_JOB,
         {"spec": CronSpec, "status": Manifest},

@@ -51,6 +51,7 @@ _HEADLINES = ("jobDeploymentStatus", "jobStatus", "startTime", "reason")
 
 class RayJob(JobKind):
     resource = api.RAY_JOB
+    needs = api.RAY_CLUSTER
     definition = api.JOB_DEFINITION
     watches = (api.RAY_CLUSTER, *RayCluster.watches)
     makes = RayCluster.makes

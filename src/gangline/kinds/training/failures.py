@@ -10,7 +10,9 @@ from msgspec.structs import replace
 
 from gangline.kinds.training.api import SIZE_ANNOTATION
 from gangline.kinds.training.framework import Framework
+from gangline.kinds.training.history import History
 from gangline.kinds.training.pod_status import has_succeeded
+from gangline.kinds.verdicts import Verdict
 from gangline.lifecycle.commands import (
     Blame,
     Command,
@@ -34,31 +36,6 @@ _TO_HEAR_OF_A_DEAD_NODE = 120
 """Kubernetes takes most of a minute to mark one, and its pods' peers fail at once."""
 _RESTARTS_IN_PLACE = 2
 """After so many, a rank is tried on another node."""
-
-
-class Verdict(Struct, frozen=True):
-    succeeded: bool
-    message: str
-    at: float
-
-
-class History(Struct, frozen=True, omit_defaults=True):
-    """Kept with the grant, and so stored before any pod that it tells of is deleted."""
-
-    verdict: Verdict | None = None
-    last_counts: dict[str, dict[str, int]] = {}
-    """The replicas as they stood at the verdict, for a status that is written after they are gone."""
-    first_failure: str = ""
-    retries: int = 0
-    retried_at: tuple[float, ...] = ()
-    """When the latest of them were spent."""
-    restarts_seen: int = 0
-    """The most restarts in place of any present pod. Not their sum: one incident takes down every rank."""
-    last_incident: tuple[float, int] = (0, 0)
-    """Its time, and the first serial after it."""
-    restarting: str = ""
-    undecided_until: float = 0
-    """When a failure that has been seen will be judged."""
 
 
 class _Rank(Struct, frozen=True):

@@ -5,12 +5,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar, Generic, TypeVar
 
-from gangline.kinds.training.api import MASTER, MULTIKUEUE, OPERATOR, WORKER, Replicas, Spec
+from gangline.kinds.training.api import MASTER, OPERATOR, WORKER, Replicas, Spec
+from gangline.kinds.training.run_policy import check_policy
 from gangline.lifecycle.job import Job
-from gangline.model.errors import Invalid
+from gangline.model.errors import require
 from gangline.model.names import check_name
 from gangline.model.objects import Manifest
-from gangline.model.quantities import amounts
 from gangline.model.templates import Variables, check_template
 
 S = TypeVar("S", bound=Spec)
@@ -19,7 +19,6 @@ Done = Mapping[str, set[int]]
 """The indexes of each type's replicas that have succeeded."""
 
 _RESTART_POLICIES = ("Always", "OnFailure", "Never", "ExitCode")
-_CLEAN_POLICIES = ("None", "Running", "All")
 
 
 class Framework(ABC, Generic[S]):
@@ -41,7 +40,7 @@ class Framework(ABC, Generic[S]):
         self.spec: S = job.object.spec(self.spec_type)
         self.path = f"spec.{self.replicas_field()}"
         self.replicas = self._read_replicas()
-        self._check_policy()
+        check_policy(self.spec.run_policy, OPERATOR)
         longest = max(len(self.pod_name(name, max(self.count(name) - 1, 0))) for name in self.replicas)
         check_name(job.name, 63 - (longest - len(job.name)))
         self.check()
@@ -137,55 +136,31 @@ class Framework(ABC, Generic[S]):
     def main_container(self, pod_spec: Manifest) -> Manifest:
         return next((each for each in pod_spec["containers"] if each.get("name") == self.container), {})
 
-    def require(self, holds: object, path: str, problem: str) -> None:
-        if not holds:
-            raise Invalid(path, problem)
-
     def _read_replicas(self) -> dict[str, Replicas]:
         known, found = {name.lower(): name for name in self.types}, {}
         if self.takes_other_types:
             for written in sorted(self.spec.replica_specs):
                 fits = re.fullmatch(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?", written.lower())
-                self.require(fits, f"{self.path}.{written}", "must be letters, digits and dashes")
+                require(fits, f"{self.path}.{written}", "must be letters, digits and dashes")
                 known.setdefault(written.lower(), written)
         for written, replicas in self.spec.replica_specs.items():
             path, name = f"{self.path}.{written}", known.get(written.lower(), "")
-            self.require(name, path, f"a {self.kind} has only {', '.join(self.types)}")
-            self.require(name not in found, path, f"{name} is given twice")
-            self.require(replicas.replicas >= 0, f"{path}.replicas", "must not be negative")
+            require(name, path, f"a {self.kind} has only {', '.join(self.types)}")
+            require(name not in found, path, f"{name} is given twice")
+            require(replicas.replicas >= 0, f"{path}.replicas", "must not be negative")
             policies = ", ".join(_RESTART_POLICIES)
-            self.require(
+            require(
                 replicas.restart_policy in ("", *_RESTART_POLICIES),
                 f"{path}.restartPolicy",
                 f"must be one of {policies}",
             )
             check_template(replicas.template, f"{path}.template")
             main = self.main_container(replicas.template["spec"])
-            self.require(main, f"{path}.template.spec.containers", f"one must be named {self.container}")
+            require(main, f"{path}.template.spec.containers", f"one must be named {self.container}")
             for index, container in enumerate(replicas.template["spec"]["containers"]):
-                self.require(
+                require(
                     container.get("image"), f"{path}.template.spec.containers[{index}].image", "must be given"
                 )
             found[name] = replicas
-        self.require(any(each.replicas for each in found.values()), self.path, "needs at least one replica")
+        require(any(each.replicas for each in found.values()), self.path, "needs at least one replica")
         return {name: found[name] for name in known.values() if name in found}
-
-    def _check_policy(self) -> None:
-        policy = self.spec.run_policy
-        problem = f"must be one of {', '.join(_CLEAN_POLICIES)}"
-        self.require(policy.clean_pod_policy in _CLEAN_POLICIES, "spec.runPolicy.cleanPodPolicy", problem)
-        problem = f"must be {OPERATOR} or {MULTIKUEUE}"
-        self.require(policy.managed_by in ("", OPERATOR, MULTIKUEUE), "spec.runPolicy.managedBy", problem)
-        try:
-            amounts(policy.scheduling_policy.min_resources or {})
-        except Invalid as error:
-            raise error.under("spec.runPolicy.schedulingPolicy.minResources") from None
-        figures = {
-            "ttlSecondsAfterFinished": policy.ttl_seconds_after_finished,
-            "activeDeadlineSeconds": policy.active_deadline_seconds,
-            "backoffLimit": policy.backoff_limit,
-            "schedulingPolicy.minAvailable": policy.scheduling_policy.min_available,
-            "schedulingPolicy.scheduleTimeoutSeconds": policy.scheduling_policy.schedule_timeout_seconds,
-        }
-        for field, value in figures.items():
-            self.require((value or 0) >= 0, f"spec.runPolicy.{field}", "must not be negative")

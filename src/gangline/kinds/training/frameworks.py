@@ -4,6 +4,7 @@ from msgspec import field
 
 from gangline.kinds.training.api import MASTER, WORKER, ElasticPolicy, ReplicaSpecs, Spec
 from gangline.kinds.training.framework import Framework
+from gangline.model.errors import require
 from gangline.model.templates import Variables, from_field
 
 
@@ -19,7 +20,7 @@ class XGBoost(Framework[_XGBoostSpec]):
     default_port = 9999
 
     def check(self) -> None:
-        self.require(self.count(MASTER) == 1, f"{self.path}.Master", "there must be exactly one")
+        require(self.count(MASTER) == 1, f"{self.path}.Master", "there must be exactly one")
 
     def environment(self, replica_type: str, index: int) -> Variables:
         variables = {

@@ -1,15 +1,16 @@
 """The one implementation behind every kind of training job."""
 
-import contextlib
 from collections.abc import Generator, Iterator, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
 from gangline.kinds.training import pods, status
-from gangline.kinds.training.api import MULTIKUEUE, Spec
-from gangline.kinds.training.failures import History, Verdict, judge
+from gangline.kinds.training.failures import judge
 from gangline.kinds.training.framework import Framework
+from gangline.kinds.training.history import History
+from gangline.kinds.training.run_policy import KubeflowJob
+from gangline.kinds.verdicts import Verdict, stored_verdict
 from gangline.lifecycle.commands import (
     Command,
     Complete,
@@ -23,26 +24,21 @@ from gangline.lifecycle.commands import (
 )
 from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.job import Job
-from gangline.lifecycle.kind import JobKind
 from gangline.lifecycle.pod_sets import PodSetSpec
 from gangline.model.actions import Delete, Effect, RequeueAt
 from gangline.model.definition import AGE, Column, Definition
-from gangline.model.errors import INVALID, Invalid
+from gangline.model.keys import SPEC_DIGEST
 from gangline.model.names import digest
-from gangline.model.objects import Manifest, Object, seconds_of, timestamp
-from gangline.model.quantities import amounts, quantities
+from gangline.model.objects import Manifest, seconds_of, timestamp
 from gangline.model.resources import POD, SERVICE, Resource
-from gangline.queues.podgroups import GroupPolicy
 
 _AUTOSCALER = Resource("autoscaling", "v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers")
-_DIGEST = "gangline.dev/spec-digest"
 _TO_END_BY_ITSELF = 10
 """Seconds. Ranks end within moments of each other, and one that is deleted meanwhile loses its log."""
 
 
-class TrainingJob(JobKind):
+class TrainingJob(KubeflowJob):
     watches = (SERVICE, _AUTOSCALER)
-    suspend_field = ("runPolicy", "suspend")
 
     def __init__(self, framework: type[Framework[Any]]) -> None:
         self._framework = framework
@@ -66,7 +62,11 @@ class TrainingJob(JobKind):
     def step(self, job: Job, gang: Gang) -> Step:
         if job.meta.terminating:
             return
-        run, history, stored = self._framework(job), gang.state(History) or History(), _stored_verdict(job)
+        run, history, stored = (
+            self._framework(job),
+            gang.state(History) or History(),
+            stored_verdict(job, "Succeeded"),
+        )
         history = replace(history, verdict=history.verdict or stored)
         started = job.object.status(dict).get("startTime", "")
         if not history.verdict:
@@ -83,34 +83,6 @@ class TrainingJob(JobKind):
         if history.verdict:
             yield from _clean_up(run, gang, history.verdict)
         yield from _autoscaler(run, wanted=gang.granted and not history.verdict)
-
-    def reject(self, job: Job, error: Invalid) -> Iterator[Effect]:
-        if not _stored_verdict(job):
-            conditions = status.Conditions(job)
-            conditions.set(status.WAITING, True, str(error), INVALID)
-            conditions.state_last()
-            yield from job.report(
-                {"replicaStatuses": {}, **job.object.status(dict), "conditions": conditions.all}
-            )
-
-    def serves(self, job: Object) -> bool:
-        return (job.spec(dict).get("runPolicy") or {}).get("managedBy") != MULTIKUEUE
-
-    def deadline(self, job: Job) -> int | None:
-        return job.object.spec(Spec).run_policy.active_deadline_seconds
-
-    def pod_group(self, job: Object) -> GroupPolicy:
-        with contextlib.suppress(Invalid):  # `pod_sets` finds the same fault, and it is reported from there.
-            given = job.spec(Spec).run_policy.scheduling_policy
-            return GroupPolicy(
-                job.metadata.name,
-                given.min_available,
-                quantities(amounts(given.min_resources or {})),  # A PodGroup takes 500m, but not 0.5.
-                given.queue,
-                given.priority_class,
-                given.schedule_timeout_seconds,
-            )
-        return GroupPolicy(job.metadata.name)
 
 
 def _run(
@@ -159,7 +131,7 @@ def _clean_up(run: Framework[Any], gang: Gang, verdict: Verdict) -> Step:
             yield from (Delete(POD, pod.metadata) for pod in ended)
         kept = {pod.name for pod in ended if policy.clean_pod_policy == "Running"}
         yield from (each for each in job.remove(SERVICE) if each.seen.name not in kept)
-    if policy.ttl_seconds_after_finished is not None and _stored_verdict(job):
+    if policy.ttl_seconds_after_finished is not None and stored_verdict(job, "Succeeded"):
         expiry = verdict.at + policy.ttl_seconds_after_finished
         yield RequeueAt(expiry) if expiry > gang.now else Delete(job.resource, job.meta)
 
@@ -168,24 +140,12 @@ def _autoscaler(run: Framework[Any], wanted: bool) -> Iterator[Effect]:
     job, spec = run.job, run.autoscaler()
     stored = job.child(_AUTOSCALER, job.name)
     # By a digest, since the server fills in and rewrites parts of the spec.
-    if spec and wanted and (not stored or stored.metadata.annotations.get(_DIGEST) == digest(spec)):
+    if spec and wanted and (not stored or stored.metadata.annotations.get(SPEC_DIGEST) == digest(spec)):
         target = {"apiVersion": job.resource.api_version, "kind": job.resource.kind, "name": job.name}
         body = {
-            "metadata": {"annotations": {_DIGEST: digest(spec)}},
+            "metadata": {"annotations": {SPEC_DIGEST: digest(spec)}},
             "spec": {**spec, "scaleTargetRef": target},
         }
         yield from job.ensure(_AUTOSCALER, job.name, lambda: body)
     else:
         yield from job.remove(_AUTOSCALER)
-
-
-def _stored_verdict(job: Job) -> Verdict | None:
-    """The status has it too, so that a job never runs again because its Workload was deleted."""
-    conditions, completed = status.Conditions(job), job.object.status(dict).get("completionTime")
-    for name in ("Failed", "Succeeded"):
-        if conditions.holds(name) and (said := conditions.get(name)):
-            at = completed or said.get("lastTransitionTime")
-            return Verdict(
-                name == "Succeeded", said.get("message", ""), seconds_of(at) if at else job.world.now
-            )
-    return None

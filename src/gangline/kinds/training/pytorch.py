@@ -9,6 +9,7 @@ from gangline.kinds.training.api import MASTER, WORKER, ElasticPolicy, ReplicaSp
 from gangline.kinds.training.framework import Done, Framework
 from gangline.lifecycle.terms import ready_timeout
 from gangline.model.definition import Int32
+from gangline.model.errors import require
 from gangline.model.objects import Manifest, Wire
 from gangline.model.templates import Variables
 
@@ -47,17 +48,17 @@ class PyTorch(Framework[_Spec]):
     scalable = True
 
     def check(self) -> None:
-        self.require(
+        require(
             MASTER not in self.replicas or self.count(MASTER) == 1,
             f"{self.path}.Master.replicas",
             "must be 1",
         )
         if elastic := self.spec.elastic_policy:
             least, most = self._bounds(elastic)
-            self.require(self.count(WORKER), "spec.elasticPolicy", "needs a Worker")
-            self.require(0 < least <= most, "spec.elasticPolicy.minReplicas", "must be from 1 to maxReplicas")
+            require(self.count(WORKER), "spec.elasticPolicy", "needs a Worker")
+            require(0 < least <= most, "spec.elasticPolicy.minReplicas", "must be from 1 to maxReplicas")
             both = self.spec.nproc_per_node and elastic.n_proc_per_node
-            self.require(not both, "spec.elasticPolicy.nProcPerNode", "cannot stand beside spec.nprocPerNode")
+            require(not both, "spec.elasticPolicy.nProcPerNode", "cannot stand beside spec.nprocPerNode")
 
     def environment(self, replica_type: str, index: int) -> Variables:
         elastic = self.spec.elastic_policy

@@ -7,6 +7,7 @@ from msgspec import field
 from gangline.kinds.training.api import MASTER, WORKER, ReplicaSpecs, Spec
 from gangline.kinds.training.framework import Done, Framework
 from gangline.lifecycle.world import Settings
+from gangline.model.errors import require
 from gangline.model.objects import Manifest
 from gangline.model.templates import Variables
 
@@ -30,10 +31,8 @@ class TensorFlow(Framework[_Spec]):
     default_port = 2222
 
     def check(self) -> None:
-        self.require(
-            self.count(_CHIEF) + self.count(MASTER) <= 1, self.path, "has more than one Chief or Master"
-        )
-        self.require(
+        require(self.count(_CHIEF) + self.count(MASTER) <= 1, self.path, "has more than one Chief or Master")
+        require(
             self.spec.success_policy in ("", "AllWorkers"),
             "spec.successPolicy",
             "must be AllWorkers, or empty",

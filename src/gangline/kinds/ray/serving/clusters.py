@@ -11,14 +11,12 @@ from gangline.kinds.ray.serving.serve import NEXT_CONFIG, Config, config_in
 from gangline.kinds.ray.serving.service import Cluster, Service, stamp
 from gangline.kinds.ray.serving.sizes import as_scaled, bounded, minimums_of
 from gangline.model.actions import Create, Delete, Effect, RequeueAt, Update
-from gangline.model.keys import AFTER, READY_TIMEOUT, SUSPEND, UPGRADE, is_suspended
+from gangline.model.keys import AFTER, READY_TIMEOUT, SPEC_DIGEST, SUSPEND, UPGRADE, is_suspended
 from gangline.model.names import digest, inherited
 from gangline.model.objects import Manifest, seconds_of, timestamp, without_nulls
 from gangline.model.templates import merged_over
 from gangline.queues.api import PRIORITY_LABEL, QUEUE_LABEL, TIME_LIMIT_LABEL
 
-_DIGEST = "gangline.dev/spec-digest"
-"""Of what the service last wrote in place. Until that changes, edits to the cluster itself are left."""
 _MINIMUMS = "gangline.dev/min-replicas"
 """Each group's by the spec, while an upgrade has given the cluster others."""
 _RETIRED = "gangline.dev/retired"
@@ -42,9 +40,9 @@ def new_cluster(service: Service, name: str) -> Create:
 
 def fit(service: Service, cluster: Cluster) -> Iterator[Update]:
     patch = _in_place(service, cluster)
-    if not cluster.is_stamped or patch["metadata"]["annotations"][_DIGEST] != cluster.meta.annotations.get(
-        _DIGEST
-    ):
+    if not cluster.is_stamped or patch["metadata"]["annotations"][
+        SPEC_DIGEST
+    ] != cluster.meta.annotations.get(SPEC_DIGEST):
         yield Update(RAY_CLUSTER, cluster.meta, patch)
 
 
@@ -63,7 +61,7 @@ def _in_place(service: Service, cluster: Cluster | None) -> Manifest:
         annotations[_MINIMUMS] = msgspec.json.encode(minimums).decode()
         groups = bounded(service, cluster, groups, minimums)
     placing = {key: head.get(key) for key in ("tolerations", "schedulingGates")}
-    annotations[_DIGEST] = digest(minimums_of(groups) if behind else groups, placing, labels, annotations)
+    annotations[SPEC_DIGEST] = digest(minimums_of(groups) if behind else groups, placing, labels, annotations)
     groups = as_scaled(service, cluster, groups) if typed.enable_in_tree_autoscaling else groups
     spec = {"workerGroupSpecs": groups, "headGroupSpec": {"template": {"spec": placing}}}
     return {"metadata": {"labels": labels, "annotations": annotations}, "spec": spec}

@@ -26,6 +26,7 @@ _KUBERAYS_FINALIZER = "ray.io/rayservice-finalizer"
 
 class RayService(PodlessKind):
     resource = RAY_SERVICE
+    needs = RAY_CLUSTER
     definition = api.DEFINITION
     watches = (RAY_CLUSTER, SERVICE, api.GATEWAY, api.HTTP_ROUTE)
     suspend_field = ("suspend",)

@@ -1,0 +1,53 @@
+"""The JobSet kind."""
+
+from collections.abc import Iterator, Sequence
+
+from gangline.kinds.builtin.child_jobs import runs_inherited_jobs
+from gangline.kinds.builtin.table import JOB_SET
+from gangline.kinds.jobset import api, jobs, status
+from gangline.kinds.jobset.layout import Layout
+from gangline.kinds.jobset.progress import Progress
+from gangline.kinds.verdicts import stored_verdict
+from gangline.lifecycle.commands import Step
+from gangline.lifecycle.gang import Gang
+from gangline.lifecycle.job import Job
+from gangline.lifecycle.kind import JobKind
+from gangline.lifecycle.pod_sets import PodSetSpec
+from gangline.model.actions import Effect
+from gangline.model.errors import Invalid
+from gangline.model.objects import Object
+from gangline.model.resources import JOB, SERVICE, VOLUME_CLAIM
+from gangline.model.rivals import JOB_SET_CONTROLLER
+
+
+class JobSet(JobKind):
+    resource = JOB_SET
+    definition = api.DEFINITION
+    watches = (JOB, SERVICE, VOLUME_CLAIM)
+    reads = (JOB,)
+    suspend_field = ("suspend",)
+    left_to = JOB_SET_CONTROLLER
+
+    def pod_sets(self, job: Job) -> Sequence[PodSetSpec]:
+        return list(jobs.pod_sets(Layout(job)))
+
+    def step(self, job: Job, gang: Gang) -> Step:
+        if not job.meta.terminating:
+            yield from run(Progress(Layout(job), gang))
+
+    def reject(self, job: Job, error: Invalid) -> Iterator[Effect]:
+        if not stored_verdict(job, "Completed"):
+            yield from job.report(status.rejected(job, error))
+
+    def serves(self, job: Object) -> bool:
+        return job.spec(api.Managed).managed_by in ("", api.OPERATOR)
+
+    def has_started(self, job: Job) -> bool:
+        return bool(job.object.status(api.Status).replicated_jobs_status) and runs_inherited_jobs(job)
+
+
+def run(progress: Progress) -> Step:
+    job = progress.layout.job
+    yield from progress.advance()
+    if not stored_verdict(job, "Completed"):
+        yield from job.report(status.observed(progress), status.HEADLINES)

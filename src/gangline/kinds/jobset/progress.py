@@ -1,0 +1,267 @@
+"""One step of a JobSet: judging its Jobs, and making them match its grant.
+
+A failed Job begins an incident. The other Jobs are stopped, and only then is the incident judged, since a pod
+that does not stop may show that the cause was a dead node.
+"""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gangline.kinds.builtin.causes import ONE_INCIDENT, Causes, noted
+from gangline.kinds.builtin.child_jobs import ChildJob, orphans
+from gangline.kinds.jobset import jobs
+from gangline.kinds.jobset.api import RESTART_ATTEMPT, Action, FailurePolicy, Status
+from gangline.kinds.jobset.layout import Entry, Layout
+from gangline.kinds.jobset.validation import pattern
+from gangline.kinds.verdicts import Verdict, stored_verdict
+from gangline.lifecycle.commands import (
+    EndTry,
+    Evict,
+    Excuse,
+    Finish,
+    Leave,
+    Release,
+    Remember,
+    Restart,
+    Stall,
+    Step,
+    StopGrowing,
+    WithholdPods,
+    suspend,
+)
+from gangline.lifecycle.gang import Gang
+from gangline.lifecycle.record import Wait
+from gangline.model.actions import Create, Delete, RequeueAt
+
+_JOBS_AT_ONCE = 128
+"""So that one decision stays short. Their being made brings on the next."""
+_SHORT_TRY = 600
+"""Seconds. A try that fails sooner is followed by a pause."""
+_NEXT_STAGE = Wait("NextStage", "Its next Jobs need other room.")
+
+
+class Incident(Struct, frozen=True, omit_defaults=True):
+    at: float
+    job: str
+    """The name of the failed Job by which it is judged."""
+    action: Action | None
+    """None if the JobSet has no failure policy."""
+    rule: str = ""
+
+
+class Memory(Struct, frozen=True, omit_defaults=True):
+    """Kept with the grant, and so stored before any Job that it tells of is deleted."""
+
+    restarts: int = 0
+    counted: int = 0
+    """Those of them that count towards `maxRestarts`."""
+    causes: Causes = Causes()
+    incident: Incident | None = None
+    restarting: tuple[str, str] | None = None
+    """A reason and a message, until its Jobs are ready again."""
+    first_failure: str = ""
+    verdict: Verdict | None = None
+
+
+class Progress:
+    """`memory` is to be remembered, once `advance` has run. An owner may `suspend` it, or `end` it."""
+
+    def __init__(self, layout: Layout, gang: Gang, suspend: bool = False, end: Verdict | None = None) -> None:
+        self.layout, self.gang, self.suspended = layout, gang, suspend or layout.spec.suspend
+        status = layout.job.object.status(Status)
+        memory = gang.state(Memory) or Memory(status.restarts, status.restarts_count_towards_max)
+        self.memory = replace(memory, verdict=memory.verdict or stored_verdict(layout.job, "Completed"))
+        self._end = end
+
+    def advance(self) -> Step:
+        if not self.memory.verdict:
+            yield from self._judge()
+        yield Remember(self.memory)
+        if verdict := self.memory.verdict:
+            yield from self._clean_up(verdict)
+        elif self.memory.incident:
+            yield from self._stop()
+        else:
+            yield from self._sync()
+
+    def current(self, entry: Entry) -> list[ChildJob]:
+        """Its Jobs, without those from before the last restart."""
+        attempt = str(self.memory.restarts)
+        return [each for each in entry.present if each.meta.labels.get(RESTART_ATTEMPT) == attempt]
+
+    def _note(self, **changes: object) -> None:
+        self.memory = replace(self.memory, **changes)
+
+    @property
+    def _may_run(self) -> bool:
+        return self.gang.record.grant is not None and not self.suspended
+
+    # Judging.
+
+    def _judge(self) -> Step:
+        layout, gang = self.layout, self.gang
+        current = [(entry, each) for entry in layout.entries.values() for each in self.current(entry)]
+        if current:
+            self._note(causes=(yield from noted(self.memory.causes, gang, (e.meta.uid for _, e in current))))
+        if not self.memory.incident and (failed := [pair for pair in current if pair[1].failure]):
+            self._note(incident=_incident(layout.spec.failure_policy, failed, gang.now))
+        done = [each.complete for entry in layout.decisive for each in self.current(entry)]
+        needed = (
+            1 if layout.spec.success_policy.operator == "Any" else sum(len(e.jobs) for e in layout.decisive)
+        )
+        if incident := self.memory.incident:
+            failed_job = next((each for _, each in current if each.meta.name == incident.job), None)
+            yield from self._judge_incident(incident, failed_job)
+        elif sum(done) >= max(needed, 1):
+            self._note(verdict=Verdict(True, "Its Jobs have completed.", gang.now, "AllJobsCompleted"))
+        elif self._end:
+            self._note(verdict=self._end)
+        elif current and all(each.under_way for each in layout.entries.values() if layout.is_due(each)):
+            self._note(restarting=None)
+
+    def _judge_incident(self, incident: Incident, failed: ChildJob | None) -> Step:
+        gang, causes = self.gang, self.memory.causes
+        if not failed or not failed.failure:
+            excuse = f"Job {incident.job} failed, and was deleted."
+        elif not self._may_run and incident.at == gang.now:
+            excuse = f"Job {incident.job} failed while its pods were being stopped."
+        elif not (excuse := causes.excuse(gang, failed, incident.at)):
+            if gang.live_pods() and gang.now < incident.at + ONE_INCIDENT:
+                yield RequeueAt(incident.at + ONE_INCIDENT)
+                return
+            if not (excuse := causes.excuse_at_last(failed)):
+                told = f"Job {incident.job} failed ({failed.failure.reason})."
+                yield from self._apply_policy(incident, f"{told} {causes.failure or failed.failure.message}")
+                return
+        yield Excuse(incident.at - ONE_INCIDENT)
+        yield from self._restart("Disrupted", excuse, failed=False)
+
+    def _apply_policy(self, incident: Incident, told: str) -> Step:
+        memory, now, policy = self.memory, self.gang.now, self.layout.spec.failure_policy or FailurePolicy()
+        self._note(first_failure=memory.first_failure or memory.causes.failure or told)
+        match incident.action:
+            case None:
+                self._note(verdict=Verdict(False, told, now, "FailedJobs"))
+            case "FailJobSet":
+                message = f"Its rule {incident.rule} forbids a restart. {told}"
+                self._note(verdict=Verdict(False, message, now, "FailJobSetFailurePolicyAction"))
+            case "RestartJobSet" if memory.counted >= policy.max_restarts:
+                message = f"It has used up its maxRestarts of {policy.max_restarts}. {told}"
+                self._note(verdict=Verdict(False, message, now, "ReachedMaxRestarts"))
+            case action:
+                self._note(counted=memory.counted + (action == "RestartJobSet"))
+                reason = f"FailurePolicy_{incident.rule}" if incident.rule else "DefaultFailurePolicy"
+                yield from self._restart(reason, told, failed=True)
+
+    def _restart(self, reason: str, told: str, failed: bool) -> Step:
+        gang, record = self.gang, self.gang.record
+        self._note(
+            restarts=self.memory.restarts + 1, restarting=(reason, told), incident=None, causes=Causes()
+        )
+        if not record.grant:
+            return
+        if gang.child is None and self._has_given_up_room():
+            yield Release(Wait(reason, told), failure=told if failed else "")
+            return
+        short = gang.now < (record.attempt.restarted_at or record.grant.at) + _SHORT_TRY
+        yield from (
+            EndTry("Failed" if failed else "Disrupted", told),
+            Restart(gang.slots(), failed and short),
+        )
+
+    def _has_given_up_room(self) -> bool:
+        """Whether pods that have succeeded, and must run again, have no slots any more."""
+        first = (each for each in self.layout.entries.values() if not each.follows)
+        slots = (slot for spec in self.gang.specs() if not spec.stage for slot in self.gang.slots(spec.name))
+        return len(list(slots)) < sum(len(each.jobs) * each.pods_for(None) for each in first)
+
+    # Steering.
+
+    def _stop(self) -> Step:
+        """It keeps its room for the restart that may follow."""
+        yield from (Leave(self.gang.slots()), WithholdPods())
+        yield from [StopGrowing()] if self._has_given_up_room() else ()
+        yield from [suspend("spec.suspend")] if self.suspended else ()
+        yield from self._remove_unfinished()
+
+    def _remove_unfinished(self) -> Iterator[Delete]:
+        yield from (effect for each in self.layout.children if not each.ended for effect in each.removal())
+        yield from orphans(self.gang)
+
+    def _clean_up(self, verdict: Verdict) -> Step:
+        job, ttl = self.layout.job, self.layout.spec.ttl_seconds_after_finished
+        yield from (Finish(verdict.succeeded, verdict.message), Release())
+        yield from self._remove_unfinished()
+        if ttl is not None and stored_verdict(job, "Completed"):
+            expiry = verdict.at + ttl
+            yield RequeueAt(expiry) if expiry > self.gang.now else Delete(job.resource, job.meta)
+
+    def _sync(self) -> Step:
+        layout, gang = self.layout, self.gang
+        current = [each for entry in layout.entries.values() for each in self.current(entry)]
+        wanted = {each.meta.uid for each in current}
+        going = [each for each in layout.children if each.meta.uid not in wanted]
+        yield from (effect for each in going for effect in each.removal())
+        yield from orphans(gang)
+        if not self._may_run:
+            yield from (effect for each in current for effect in each.suspension())
+            if self.suspended:
+                yield suspend("spec.suspend")
+                yield from () if going else self._missing_jobs(suspended=True)
+            return
+        running = [each for each in current if each.runs]
+        if any(not (each.inherited or each.is_made_from(layout.digest)) for each in running):
+            yield Evict("Edited", "Its replicatedJobs were edited, so its unfinished Jobs start again.")
+        elif going or (self.memory.restarting and not current and gang.leftovers()):
+            yield WithholdPods()  # A new rank must not meet an old one.
+        elif gang.is_whole:
+            yield from self._start()
+        elif not running and gang.child is None and self._lacks_slots():
+            yield Release(_NEXT_STAGE)  # To wait with nothing, as a job that has not begun does.
+
+    def _lacks_slots(self) -> bool:
+        return any(len(self.gang.slots(spec.name)) < spec.count for spec in self.gang.specs())
+
+    def _start(self) -> Step:
+        layout = self.layout
+        if self.gang.awaits_first_pod:
+            yield from jobs.service(layout)
+        if claims := list(jobs.missing_claims(layout)):
+            yield from claims
+        else:
+            startable = (entry for entry in layout.entries.values() if layout.may_start(entry))
+            yield from (
+                e for entry in startable for job in entry.present for e in job.resumption(layout.digest)
+            )
+            yield from self._missing_jobs(suspended=False)
+        if refused := next((e for e in layout.job.world.rejections if isinstance(e.action, Create)), None):
+            message = f"The API server refused a {refused.action.resource.kind}: {refused.message}"
+            yield Stall(Wait("FailedCreate", message))
+
+    def _missing_jobs(self, suspended: bool) -> Iterator[Create]:
+        layout = self.layout
+        startable = filter(layout.may_start, layout.entries.values())
+        missing = ((e, index) for e in startable for index, job in enumerate(e.jobs.values()) if not job)
+        for entry, index in islice(missing, _JOBS_AT_ONCE):
+            yield jobs.child_job(layout, entry, index, self.memory.restarts, suspended)
+
+
+def _incident(policy: FailurePolicy | None, failed: list[tuple[Entry, ChildJob]], now: float) -> Incident:
+    """By the first rule that any failed Job meets."""
+    said = [(entry, job, job.failure) for entry, job in failed if job.failure]
+    said.sort(
+        key=lambda each: each[2].last_transition_time.timestamp() if each[2].last_transition_time else now
+    )
+    for index, rule in enumerate(policy.rules if policy else ()):
+        patterns = rule.on_job_failure_message_patterns
+        for entry, job, failure in said:
+            if (
+                entry.name in (rule.target_replicated_jobs or [entry.name])
+                and failure.reason in (rule.on_job_failure_reasons or [failure.reason])
+                and (not patterns or any(pattern(each).search(failure.message) for each in patterns))
+            ):
+                return Incident(now, job.meta.name, rule.action, rule.name or f"failurePolicyRule{index}")
+    return Incident(now, said[0][1].meta.name, "RestartJobSet" if policy else None)

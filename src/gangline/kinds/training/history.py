@@ -1,0 +1,24 @@
+"""What one of Kubeflow's jobs remembers."""
+
+from msgspec import Struct
+
+from gangline.kinds.verdicts import Verdict
+
+
+class History(Struct, frozen=True, omit_defaults=True):
+    """Kept with the grant, and so stored before any pod that it tells of is deleted."""
+
+    verdict: Verdict | None = None
+    last_counts: dict[str, dict[str, int]] = {}
+    """The replicas as they stood at the verdict, for a status that is written after they are gone."""
+    first_failure: str = ""
+    retries: int = 0
+    retried_at: tuple[float, ...] = ()
+    """When the latest of them were spent."""
+    restarts_seen: int = 0
+    """The most restarts in place of any present pod. Not their sum: one incident takes down every rank."""
+    last_incident: tuple[float, int] = (0, 0)
+    """Its time, and the first serial after it."""
+    restarting: str = ""
+    undecided_until: float = 0
+    """When a failure that has been seen will be judged."""
