@@ -121,6 +121,22 @@ async def test_a_hook_sees_the_containers_processes_and_its_failure_ends_the_con
     assert [each["state"]["terminated"]["exitCode"] for each in status["containerStatuses"]] == [138, 143]
 
 
+async def test_a_container_runs_as_its_own_user_or_else_the_pods(space):
+    script = "echo $(id -u) $(id -un) $(cat ~/ray_bootstrap_config.yaml); touch ~/made"
+    own = [{"sh": script, "securityContext": {"runAsUser": user}} for user in (2000, 0)]
+    assert await space.output(script, *own, securityContext={"runAsUser": 1000}) == ["1000 ray {}"]
+    assert await space.kubectl("logs", "run", "-c", "c1") == "2000 ray {}\n"
+    assert await space.kubectl("logs", "run", "-c", "c2") == "0 root {}\n"
+
+
+async def test_probes_hooks_and_commands_run_as_the_containers_user(space):
+    check = {"exec": {"command": ["sh", "-ec", "test $(id -u) = 1000; kill -0 2"]}}
+    container = {"command": ["sleep", "600"], "readinessProbe": check, "lifecycle": {"postStart": check}}
+    await space.pod("a", container, securityContext={"runAsUser": 1000})
+    await space.ready("a")
+    assert await space.kubectl("exec", "a", "--", "sh", "-c", "id -u; cat /proc/2/comm") == "1000\nsleep\n"
+
+
 async def test_a_missing_config_map_is_reported_and_waited_for(space):
     source = {"configMapKeyRef": {"name": "late", "key": "k"}}
     await space.pod("a", {"sh": "test $V = v", "env": [{"name": "V", "valueFrom": source}]})
@@ -150,10 +166,14 @@ async def test_what_cannot_run_says_why_and_can_be_deleted(space, container, sai
 
 
 async def test_ignored_fields_are_named_in_a_condition(space):
-    await space.pod("a", {"sh": "true", "securityContext": {"runAsUser": 1000}}, shareProcessNamespace=True)
+    container = {"sh": "true", "securityContext": {"runAsUser": 1000, "runAsGroup": 0}}
+    dns = {"searches": ["example.com"], "options": [{"name": "edns0"}]}
+    await space.pod("a", container, shareProcessNamespace=True, dnsConfig=dns)
     status = await space.ended("a")
     [said] = [each["message"] for each in status["conditions"] if each["type"].endswith("/Supported")]
-    assert said.endswith("spec.shareProcessNamespace, spec.containers[0].securityContext")
+    assert said.endswith(
+        "spec.shareProcessNamespace, spec.dnsConfig.options, spec.containers[0].securityContext.runAsGroup"
+    )
 
 
 async def test_following_a_log_streams_it_until_the_container_ends(space):

@@ -41,6 +41,14 @@ for name in sys.argv[1:]:
     assert lines == [up, " ".join(sorted([up, down])), down, own, "unknown"]
 
 
+async def test_a_pods_own_search_domains_are_tried(space):
+    await space.create(SERVICE, "all", spec={"selector": WEB["labels"], "clusterIP": "None"})
+    await space.pod("up", "sleep 600", metadata=WEB, hostname="h", subdomain="all")
+    address = (await space.ready("up"))["podIP"]
+    dns = {"searches": [f"all.{space.name}.svc.cluster.local"]}
+    assert await space.output("getent hosts h | cut -d ' ' -f 1", dnsConfig=dns) == [address]
+
+
 async def test_a_pod_has_no_default_route(space):
     routes = await space.output("tail -n +2 /proc/net/route | cut -f 2")
     assert routes

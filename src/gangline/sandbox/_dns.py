@@ -1,6 +1,7 @@
 """The cluster's name server. It answers from the watch caches, and lets nothing be cached."""
 
 import asyncio
+from collections.abc import Sequence
 from typing import Any, cast
 
 from dnslib import PTR, QTYPE, RCODE, RR, A, DNSError, DNSRecord
@@ -12,10 +13,9 @@ _REVERSE = ".in-addr.arpa"
 _MOST_ANSWERS = 20  # What surely fits one datagram; there is no TCP to fall back on.
 
 
-def resolver_config(namespace: str) -> str:
-    return (
-        f"nameserver {NODE_ADDRESS}\nsearch {namespace}.svc.{DOMAIN} svc.{DOMAIN} {DOMAIN}\noptions ndots:5\n"
-    )
+def resolver_config(namespace: str, searches: Sequence[str]) -> str:
+    domains = dict.fromkeys([f"{namespace}.svc.{DOMAIN}", f"svc.{DOMAIN}", DOMAIN, *searches])
+    return f"nameserver {NODE_ADDRESS}\nsearch {' '.join(domains)}\noptions ndots:5\n"
 
 
 async def serve_names(services: Services) -> None:

@@ -59,16 +59,17 @@ def variables() -> dict[str, str]:
     return {"HOME": HOME, "LANG": "C.UTF-8", "PATH": _SYSTEM_PATH, **user, **offline}
 
 
-def unpack(root: Path, pod: Pod, address: str) -> None:
+def unpack(root: Path, pod: Pod, address: str, user: int) -> None:
     """Fill the folder that will be a container's root."""
     names = f"{full_name(pod)} {pod.hostname}" if pod.spec.subdomain else pod.hostname
     aliases = "".join(f"{each.ip} {' '.join(each.hostnames)}\n" for each in pod.spec.host_aliases)
+    users = {0: "root"} | ({user: "ray"} if user else {})
     files = {
         "hostname": f"{pod.hostname}\n",
         "hosts": f"127.0.0.1 localhost\n{address} {names}\n{aliases}",
-        "resolv.conf": resolver_config(pod.metadata.namespace),
+        "resolv.conf": resolver_config(pod.metadata.namespace, pod.spec.dns_config.get("searches", ())),
         "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
-        "passwd": f"root:x:0:0:root:{HOME}:/bin/sh\n",
+        "passwd": "".join(f"{name}:x:{number}:0:{name}:{HOME}:/bin/sh\n" for number, name in users.items()),
         "group": "root:x:0:\n",
     }
     for folder in ("/etc", "/run", "/tmp", "/var/tmp", HOME, _LINKS):

@@ -17,6 +17,7 @@ from subprocess import DEVNULL, PIPE, STDOUT
 from msgspec import Struct
 
 from gangline.sandbox._network import PodNetwork
+from gangline.sandbox._users import user_namespace
 
 Files = tuple[int, int, int]
 """Standard input, output and error."""
@@ -29,6 +30,7 @@ class Jail(Struct, frozen=True, kw_only=True):
     bwrap: Path
     network: PodNetwork
     hostname: str
+    user: int
     mounts: Sequence[str]
     workdir: str
     environment: Mapping[str, str]
@@ -37,6 +39,10 @@ class Jail(Struct, frozen=True, kw_only=True):
         self, command: Sequence[str], *options: str, keep: int, files: Files = _LOGGED
     ) -> asyncio.subprocess.Process:
         """Start a command inside. `keep` is a descriptor that `options` refer to."""
+        kept = [keep]
+        if self.user:
+            kept.append(namespace := user_namespace(self.user))
+            options += ("--userns2", str(namespace))
         arguments = [
             *options,
             *("--die-with-parent", "--cap-drop", "ALL", "--cap-add", "CAP_NET_BIND_SERVICE"),
@@ -57,7 +63,7 @@ class Jail(Struct, frozen=True, kw_only=True):
                 stdout=files[1],
                 stderr=files[2],
                 env={},
-                pass_fds=[file.fileno(), keep],
+                pass_fds=[file.fileno(), *kept],
                 preexec_fn=self.network.join,
                 start_new_session=True,
             )

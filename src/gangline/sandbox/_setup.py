@@ -1,6 +1,6 @@
 """From a container's spec to the jail and the command that run it, and what is left out on the way."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from msgspec import Struct
@@ -42,9 +42,10 @@ class Site(Struct, frozen=True):
         volumes = [await self.volumes.mount(each, declared) for each in spec.volume_mounts]
         environment = process_environment(declared, pod.hostname)
         start = Path("/", spec.working_dir or workdir)
+        user = {**pod.spec.security_context, **spec.security_context}.get("runAsUser", 0)
 
         root, marker, last_words = folder / "root", folder / _image.RAY_MARKER, folder / "termination-log"
-        _image.unpack(root, pod, self.network.address)
+        _image.unpack(root, pod, self.network.address, user)
         marker.write_text("{}\n")
         last_words.touch()
         mounts = [
@@ -60,6 +61,7 @@ class Site(Struct, frozen=True):
             bwrap=self.plan.binaries / "bwrap",
             network=self.network,
             hostname=pod.hostname,
+            user=user,
             mounts=mount_arguments(root, mounts),
             workdir=str(start),
             environment=environment,
@@ -76,15 +78,15 @@ def ignored_fields(spec: PodSpec) -> Iterator[str]:
         "shareProcessNamespace": spec.share_process_namespace,
         "setHostnameAsFQDN": spec.hostname_as_fqdn,
         "runtimeClassName": spec.runtime_class_name,
-        "dnsConfig": spec.dns_config,
-        "securityContext": spec.security_context,
+        **_all_but("searches", "dnsConfig", spec.dns_config),
+        **_all_but("runAsUser", "securityContext", spec.security_context),
         "ephemeralContainers": spec.ephemeral_containers,
         "resourceClaims": spec.resource_claims,
     }
     for group, containers in (("initContainers", spec.init_containers), ("containers", spec.containers)):
         for index, each in enumerate(containers):
             own = {
-                "securityContext": each.security_context,
+                **_all_but("runAsUser", "securityContext", each.security_context),
                 "volumeDevices": each.volume_devices,
                 "stdin": each.stdin,
                 "tty": each.tty,
@@ -95,3 +97,7 @@ def ignored_fields(spec: PodSpec) -> Iterator[str]:
             }
             fields |= {f"{group}[{index}].{name}": value for name, value in own.items()}
     return (f"spec.{path}" for path, value in fields.items() if value)
+
+
+def _all_but(honoured: str, path: str, fields: Mapping[str, object]) -> dict[str, bool]:
+    return {f"{path}.{name}": name != honoured for name in fields}

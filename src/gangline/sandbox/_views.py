@@ -213,6 +213,8 @@ class PodSpec(Wire, frozen=True):
     termination_grace_period_seconds: int = 30
     active_deadline_seconds: int | None = None
     readiness_gates: tuple[Gate, ...] = ()
+    dns_config: Mapping[str, Any] = {}
+    security_context: Mapping[str, Any] = {}
     # These are read only to say that they have no effect.
     host_network: bool = False
     host_pid: bool = field(default=False, name="hostPID")
@@ -220,8 +222,6 @@ class PodSpec(Wire, frozen=True):
     share_process_namespace: bool = False
     hostname_as_fqdn: bool = field(default=False, name="setHostnameAsFQDN")
     runtime_class_name: str = ""
-    dns_config: Mapping[str, Any] = {}
-    security_context: Mapping[str, Any] = {}
     ephemeral_containers: tuple[Manifest, ...] = ()
     resource_claims: tuple[Manifest, ...] = ()
 
