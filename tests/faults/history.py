@@ -36,7 +36,7 @@ _TIMING = Timing(reaction=0.3, collection=3, start=(0.3, 0.3, 4), stop=(0.3, 0.3
 _FLAGS = (
     "--ready-timeout=90",
     # Fewer kinds mean fewer watches, and with none missing the controller does not keep looking for CRDs.
-    "--kinds=RayCluster,RayJob,RayService,PyTorchJob,Job,AppWrapper,Pod",
+    "--kinds=RayCluster,RayJob,RayService,PyTorchJob,JobSet,TrainJob,MPIJob,Job,AppWrapper,Pod",
     *(
         f"--forbid-kind={each}"
         for each in (

@@ -65,7 +65,7 @@ def is_head(pod):
 def is_over(job):
     status = job.get("status", {})
     said = status.get("phase", status.get("jobDeploymentStatus")) in ("Succeeded", "Complete", "Failed")
-    return said or holds(job, "Succeeded", "Complete", "Failed")
+    return said or holds(job, "Succeeded", "Complete", "Completed", "Failed")
 
 
 def _as_cluster(service, cluster):
@@ -290,11 +290,19 @@ class Oracle:
     def _check_job(self, job, stored, pods, free):
         if job.suspended or is_over(stored):
             # A training job's other ranks may outlive its verdict.
-            require(not pods or job.resource.kind == "PyTorchJob", f"leak: {job.name} keeps its pods")
+            require(not pods or job.resource.group == "kubeflow.org", f"leak: {job.name} keeps its pods")
             require(not pods or is_over(stored), f"leak: {job.name} is suspended and keeps its pods")
             return
         done = [pod for pod in self._server.all(POD) if job_of(pod) == job.uid and has_ended(pod)]
         workers = sum(gpus_of(pod) > 0 for pod in pods)
+        if job.kind == "staged" and not any(has_ended(pod) and not gpus_of(pod) for pod in done):
+            require(not workers, f"too early: {job.name} holds GPUs before its first stage has ended")
+            require(
+                pods or self._grants[job.uid].wait, f"partial: {job.name} lacks pods and does not say why"
+            )
+            return
+        if job.kind in ("jobset", "mpi") and not job.succeeded:
+            require(len(pods) - workers == bool(pods), f"partial: {job.name} has workers and no driver")
         # What a job had lost before it was adopted is taken for growth, which may wait.
         adopted_in_part = 0 < self._first_slots.get(job.uid, 0) < job.inherited
         if job.resource.kind == "RayCluster" and not adopted_in_part:

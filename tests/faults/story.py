@@ -35,8 +35,11 @@ from tests.faults.gpus import free_gpus
 from tests.faults.oracle import UNQUEUED, is_head
 from tests.faults.ray import Ray
 from tests.kinds.appwrapper import wrapping
+from tests.kinds.jobset.sets import entry, job_set
+from tests.kinds.mpi.jobs import mpi_job
 from tests.kinds.pods import owners
 from tests.kinds.ray import services
+from tests.kinds.trainer.jobs import runtime, step, train_job
 from tests.kinds.training.jobs import elastic, pytorch
 from tests.stories import storage
 from tests.stories.predecessors import their_ray_pods
@@ -53,7 +56,8 @@ _USERS = ("first", "second")
 OF_PODS = ("pod", "deployment", "stateful", "pod-group", "leader")
 KINDS = ("ray", "scaling", "rayjob", "rayjob-http", "torch", "elastic", "job", "wrapped-job", "wrapped-torch")
 SERVICES = ("service", "stop-first", "gradual")
-KINDS += OF_PODS + SERVICES
+OF_JOBS = ("jobset", "staged", "trainjob", "mpi")
+KINDS += OF_PODS + SERVICES + OF_JOBS
 MOVES = {
     "submit": 8,
     "scale": 2,
@@ -175,6 +179,16 @@ class Job(Struct):
                 return pytorch(name, size - 1, **training)
             case "elastic":
                 return elastic(name, 1, size, **training)
+            case "jobset":
+                return job_set(name, entry("driver"), entry(replicas=size, **pod), restarts=1, **terms)
+            case "staged":
+                workers = entry(pods=size, after={"prepare": "Complete"}, job={"backoffLimit": 1}, **pod)
+                return job_set(name, entry("prepare"), workers, restarts=1, **terms)
+            case "trainjob":
+                return train_job(name, self.zone or "plain", size, gpus, **terms)
+            case "mpi":
+                policy = {"backoffLimit": 1, "cleanPodPolicy": "Running" if size == 1 else "None"}
+                return mpi_job(name, size, policy, metadata=terms, **pod)
             case "job":
                 return wrapping.job(name, size, {"suspend": True, "backoffLimit": 2}, **pod, **terms)
             case "wrapped-job":
@@ -224,7 +238,9 @@ class Story:
             self._server.catalog.install(crd)
         accept_gateways(self._server)
         self._server.listeners.append(self._give_leaders_workers)
+        self._apply(runtime("plain", step("node", "trainer")))
         for zone in _ZONES:
+            self._apply(runtime(zone, step("node", "trainer", **storage.mounting(zone))))
             self._apply(storage.volume(zone, zones=[zone]))
             self._apply(storage.claim(zone, volumeName=zone))
             self._server.set_status(VOLUME_CLAIM, "default", zone, {"phase": "Bound"})
@@ -329,7 +345,7 @@ class Story:
         for job in self._one(each for each in self.jobs.values() if each.kind not in ("job", *OF_PODS)):
             job.suspended = not job.suspended
             spec = {"suspend": job.suspended}
-            spec = {"runPolicy": spec} if job.resource.kind == "PyTorchJob" else spec
+            spec = {"runPolicy": spec} if job.resource.group == "kubeflow.org" else spec
             self._server.patch(*job.address, {"spec": spec})
 
     def edit_service(self):

@@ -1,5 +1,6 @@
-"""The Job controller, which counts each pod once by taking a finalizer off it. Indexes are left out."""
+"""The Job controller, which counts each pod once by taking a finalizer off it."""
 
+import itertools
 import time
 from collections import Counter
 
@@ -12,6 +13,7 @@ from tests.virtual.objects import (
     is_active,
     is_terminating,
     key_of,
+    labels_of,
     now,
     uid_of,
     with_condition,
@@ -20,6 +22,7 @@ from tests.virtual.replicas import children, least_useful_first, make_pod
 
 TRACKING = "batch.kubernetes.io/job-tracking"
 
+_INDEX = "batch.kubernetes.io/job-completion-index"
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 10, 600
 _FINAL = {"FailureTarget": "Failed", "SuccessCriteriaMet": "Complete"}
 
@@ -66,7 +69,7 @@ class JobController:
             for _ in range(
                 wanted - len(active) - len(terminating) * (spec["podReplacementPolicy"] == "Failed")
             ):
-                make_pod(server, job, finalizers=[TRACKING])
+                make_pod(server, job, finalizers=[TRACKING], **_next_index(server, job))
         return [self._paused_until[uid_of(job)], _deadline(spec, status) or 0]
 
     def _counted(self, server, job):
@@ -86,6 +89,24 @@ class JobController:
                 pause = min(_FIRST_BACKOFF * 2 ** (self._failures[uid] - 1), _LONGEST_BACKOFF)
                 self._paused_until[uid] = 0 if succeeded else time.time() + pause
         return job["status"] | status
+
+
+def _next_index(server, job):
+    """The metadata of an Indexed Job's next pod. An index counts as done for as long as its pod is there."""
+    if job["spec"].get("completionMode") != "Indexed":
+        return {}
+    pods = (e for e in children(server, POD, job) if is_active(e) or e["status"]["phase"] == "Succeeded")
+    taken = {labels_of(each)[_INDEX] for each in pods}
+    told = {_INDEX: next(str(index) for index in itertools.count() if str(index) not in taken)}
+    return {"labels": told, "annotations": told}
+
+
+def _restarted_too_often(spec, active):
+    statuses = (each for pod in active for each in pod["status"].get("containerStatuses", ()))
+    restarts = sum(each["restartCount"] for each in statuses)
+    return spec["template"]["spec"].get("restartPolicy") == "OnFailure" and restarts >= max(
+        spec["backoffLimit"], 1
+    )
 
 
 def _is_ignored(job, pod):
@@ -117,7 +138,7 @@ def _judged(job, status, active):
     spec = job["spec"]
     if holds(job, *_FINAL):
         return status
-    if status["failed"] > spec["backoffLimit"]:
+    if status["failed"] > spec["backoffLimit"] or _restarted_too_often(spec, active):
         return with_condition(
             status,
             "FailureTarget",

@@ -100,8 +100,8 @@ async def _older_mpi_jobs(api: Api, version: str) -> Finding:
     jobs = await api.items(replace(MPI_JOB, version=version), Stored)
     names = some_of([f"{each.metadata.namespace}/{each.metadata.name}" for each in jobs], 5) or "no job"
     problem = f"The CRD {MPI_JOB} is the training operator's, and holds {names}. {OLDER_VERSION}."
-    remedy = f"Keep it, with `gangline manifests --keep-crds`. For {MPI_JOB.version}, delete it once it holds no job"
-    return Finding(problem, f"{remedy}, and then apply that again.", serious=bool(jobs))
+    remedy = f"`gangline manifests --keep-crds` leaves it. To serve {MPI_JOB.version}, delete it"
+    return Finding(problem, f"{remedy} once it holds no job, and then apply that.", serious=bool(jobs))
 
 
 def _schemas(crd: Manifest) -> list[Manifest]:

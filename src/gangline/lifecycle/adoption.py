@@ -1,10 +1,11 @@
 """Taking over a job that other controllers have started, with no pod restarted and whatever its quota says.
 
 The record is stored first, naming each pod's slot. The pods are then labelled, and only after that is the job
-decided like any other. Pods that another controller makes are left alone, and only their quota is counted.
+decided like any other. Of pods that another controller makes, only the quota is counted, unless their kind
+can name them: those are given slots wherever kube-scheduler puts them, for as long as that attempt lasts.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import count, groupby
 
 from msgspec.structs import replace
@@ -12,14 +13,14 @@ from msgspec.structs import replace
 from gangline.lifecycle import phases, placeholders
 from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.job import Job
-from gangline.lifecycle.pod_sets import PodIdentity, PodSetSpec
+from gangline.lifecycle.pod_sets import LOGS_ANNOTATION, PodIdentity, PodSetSpec
 from gangline.lifecycle.record import RECORD_ANNOTATION, Record
 from gangline.lifecycle.slots import SLOT_ANNOTATION, Assignment, SlotRef, StoredSlot
 from gangline.lifecycle.terms import Terms
 from gangline.model.actions import Effect, SetStatus, Update
 from gangline.model.association import JOB_LABEL
 from gangline.model.errors import INVALID, Invalid
-from gangline.model.objects import Object, condition
+from gangline.model.objects import Object, at, condition
 from gangline.model.pods import Pod
 from gangline.model.quantities import largest
 from gangline.model.resources import POD
@@ -38,8 +39,10 @@ def adopt(gang: Gang, terms: Terms, before: Record | None, started: bool) -> tup
     elif not before and attempt.number and pods:
         # Its Workload was deleted during its adoption. The rest go with those that were labelled.
         gang = gang.with_record(phases.adopting(gang.record, {pod.metadata.uid: ("", 0) for pod in pods}))
-    adopting = gang.record.attempt.adopting
-    if unlabelled := [pod for pod in pods if pod.metadata.uid in adopting]:
+    inherited = _unlabelled(gang) if gang.record.attempt.adopted else {}
+    gang = gang.with_record(_with_slots_for(gang, inherited))
+    adopting, strays = gang.record.attempt.adopting, (pod for some in inherited.values() for pod in some)
+    if unlabelled := [pod for pod in (*pods, *strays) if pod.metadata.uid in adopting]:
         return gang, [labelling(gang, pod, *adopting[pod.metadata.uid]) for pod in unlabelled]
     # Never keep a second set of pods beside another operator's.
     if pod := next((each for each in pods if not each.ended), None):
@@ -57,6 +60,33 @@ def _others_pods(gang: Gang) -> list[Pod]:
     return [p for p in others if not placeholders.stands_in(p) and not p.metadata.terminating]
 
 
+def _unlabelled(gang: Gang) -> dict[str, list[Pod]]:
+    """By pod set, the inherited pods that have a node and are no job's."""
+
+    def is_stray(pod: Pod) -> bool:
+        meta = pod.metadata
+        return bool(pod.spec.node_name) and not (pod.ended or meta.terminating or JOB_LABEL in meta.labels)
+
+    return {spec.key: pods for spec in gang.specs() if (pods := list(filter(is_stray, spec.inherited)))}
+
+
+def _with_slots_for(gang: Gang, inherited: Mapping[str, Sequence[Pod]]) -> Record:
+    """Each takes a slot that has no pod, which moves to its node."""
+    record, serials = gang.record, count(gang.record.serial)
+    assignments, adopting = dict(record.assignments), dict(record.attempt.adopting)
+    promised = {serial for _, serial in adopting.values()}
+    for key, pods in inherited.items():
+        free = (e for e in gang.slots(key) if (not e.pod or e.pod.ended) and e.serial not in promised)
+        moved = []
+        for pod, slot in zip((e for e in pods if e.metadata.uid not in adopting), free, strict=False):
+            moved.append(StoredSlot(slot.index, serial := next(serials), True, pod.spec.node_name))
+            adopting[pod.metadata.uid] = key, serial
+        assignments |= {key: assignments[key].with_slots(moved)} if moved else {}
+    return phases.adopting(
+        phases.assigned(record, assignments, gang.now, next(serials) - record.serial), adopting
+    )
+
+
 def _adopted(gang: Gang, terms: Terms, pods: Sequence[Pod], started: bool) -> Record:
     job, record, bound = gang.job, gang.record, [pod for pod in pods if pod.spec.node_name]
     admission = next(filter(None, map(admission_of, _kueues_workloads(job))), None)
@@ -71,14 +101,15 @@ def _adopted(gang: Gang, terms: Terms, pods: Sequence[Pod], started: bool) -> Re
     for key, pod_set in gang.pod_sets.items():
         spec, shape = pod_set.spec, pod_set.demand.shape
         own = dict(_by_index(spec, [pod for pod in bound if _is_of(spec, pod)]))
-        nodes = {at: own[at].spec.node_name for at in sorted(own)}
+        nodes = {index: own[index].spec.node_name for index in sorted(own)}
         indexes = range(spec.count) if spec.external else nodes
-        slots = tuple(StoredSlot(at, next(serials), True, nodes.get(at, "")) for at in indexes)
+        slots = tuple(StoredSlot(index, next(serials), True, nodes.get(index, "")) for index in indexes)
         adopting |= {own[slot.index].metadata.uid: (key, slot.serial or 0) for slot in slots if own}
         if slots:
             requests = largest((shape.requests, *(pod.requests for pod in own.values())))
             given = admission.flavors_of(spec.key.rpartition("/")[2].lower()) if admission else {}
-            choice = choice_on(slots[0].node, job, grant.queue, requests, given)
+            inherited_node = next((pod.spec.node_name for pod in spec.inherited if pod.spec.node_name), "")
+            choice = choice_on(slots[0].node or inherited_node, job, grant.queue, requests, given)
             placed = Assignment(slots=slots, hosts=spec.hosts, minimum=spec.minimum)
             assignments[key] = replace(placed.granted_for(pod_set, choice), requests=requests)
     record = phases.granted(record, grant, adopted=True)
@@ -117,8 +148,12 @@ def labelling(gang: Gang, pod: Pod, pod_set: str, serial: int) -> Update:
     if resolved := gang.pod_sets.get(pod_set):
         ref = replace(ref, ours=not resolved.spec.external, devices=dict(resolved.devices))
         labels = resolved.spec.pods.all_labels
+    annotations = {}
+    if resolved and resolved.spec.inherited:  # It is to be like a pod that has come through the gate.
+        speaker = at(resolved.spec.template, ("metadata", "annotations", LOGS_ANNOTATION))
+        ref, annotations = replace(ref, ungated=int(gang.now)), {LOGS_ANNOTATION: speaker} if speaker else {}
     labels = {**labels, JOB_LABEL: gang.job.root}
-    metadata = {"labels": labels, "annotations": {SLOT_ANNOTATION: ref.encode()}}
+    metadata = {"labels": labels, "annotations": {**annotations, SLOT_ANNOTATION: ref.encode()}}
     return Update(POD, pod.metadata, {"metadata": metadata})
 
 

@@ -32,7 +32,7 @@ from gangline.model.selectors import (
     tolerations_for,
 )
 from gangline.model.sharing import shared, shared_mapping
-from gangline.scheduling import NODE_NAME, Constraints, PodSet, Shape, TopologyRequest
+from gangline.scheduling import NODE_NAME, Constraints, OwnDomain, PodSet, Shape, TopologyRequest
 
 MAX_PODS = 10_000
 MAX_POD_SETS = 128
@@ -136,6 +136,7 @@ def _resolved(spec: PodSetSpec, job: Job, mutation: Mutation | None, strict: boo
     shape = Shape(shared_mapping(requests), shared(constraints), pod_info, priority, placed)
     group = meta.annotations.get(_KUEUE + "podset-group-name", "")
     pinned = placed and pinnable and not devices.doubt
+    topology = OwnDomain(topology.label) if topology and spec.exclusive else topology
     demand = PodSet(spec.key, shape, spec.count, topology=topology, group=group)
     missing = ("DeviceClaimNotFound", devices.missing) if devices.missing else None
     return ResolvedPodSet(

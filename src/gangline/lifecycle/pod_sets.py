@@ -1,6 +1,6 @@
 """How a kind describes one set of like pods."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from enum import Enum, auto
 
 from msgspec import Struct
@@ -65,6 +65,8 @@ class PodSetSpec(Struct, frozen=True, kw_only=True):
     """How Gangline makes the pods. None if it does not, or not yet."""
     external: bool = False
     """Another controller makes the pods, from a `gated` template."""
+    inherited: Sequence[Pod] = ()
+    """The pods that it makes from another operator's template instead, which has no gate and no labels."""
     retried: bool = False
     """Whether each of that controller's pods is a try at the job's own program."""
     minimum: int | None = None
@@ -102,7 +104,7 @@ class PodSetSpec(Struct, frozen=True, kw_only=True):
     """For a job that runs in stages: how many of these pods it will need, once their `stage` has come."""
     stage: str = ""
     exclusive: bool = False
-    """Whether its kind has given it a term of anti-affinity, which is not held against the user's limit."""
+    """Whether its kind has added the anti-affinity by which it has its topology's domain to itself."""
     keeps_age: bool = False
     """Whether pods that it lacks wait with the job's age, since they are no growth but its next stage."""
 

@@ -115,6 +115,10 @@ class TopologyRequest(Struct, frozen=True):
     required: bool = True
 
 
+class OwnDomain(TopologyRequest, frozen=True):
+    """The request of a set whose anti-affinity keeps every other such set out of its domain."""
+
+
 class Choice(Struct, frozen=True, omit_defaults=True):
     """What was chosen for a whole pod set, and binds the pods that join it later."""
 

@@ -11,11 +11,11 @@ from gangline.model.quantities import CPU, MEMORY, PODS, Amounts, is_gpu, quanti
 from gangline.model.selectors import Labels, Selector, equal_to, untolerated
 from gangline.scheduling._budget import Budget, needs
 from gangline.scheduling._charges import Item
-from gangline.scheduling._demand import Choice, PodSet
+from gangline.scheduling._demand import Choice, OwnDomain, PodSet
 from gangline.scheduling._ledger import Book, Ledger
 from gangline.scheduling._nodes import Column, Mask
 from gangline.scheduling._packing import Part
-from gangline.scheduling._placement import allowed, place, unplaced
+from gangline.scheduling._placement import allowed, lacks_own_domains, place, unplaced
 from gangline.scheduling._quota import Policy
 from gangline.scheduling._verdicts import Cause, NodeCount, QuotaLine, Refusal
 
@@ -68,6 +68,8 @@ def diagnose(ledger: Ledger, budget: Budget, pod_sets: Sequence[PodSet]) -> Refu
     """The cause that `explain` would give, without its words, for a gang that fits an empty cluster."""
     if not _affordable(ledger, budget, pod_sets):
         return in_brief(_short_of_quota(budget, _quota_lines(ledger, budget, pod_sets)))
+    if refusal := _short_of_domains(ledger, budget, pod_sets, ()):
+        return in_brief(refusal)
     if (pod_set := _unfit(ledger, budget, pod_sets)) is None:
         return Refusal(_joint_cause(pod_sets), "")
     if pod_set.topology:
@@ -186,7 +188,19 @@ def _lent(budget: Budget, lines: _Lines) -> tuple[str, ...]:
     return ()
 
 
+def _short_of_domains(
+    ledger: Ledger, budget: Budget, pod_sets: Sequence[PodSet], quota: _Lines
+) -> Refusal | None:
+    if sum(isinstance(each.topology, OwnDomain) for each in pod_sets) < 2:
+        return None
+    shortage = lacks_own_domains(ledger.snapshot(pod_sets), budget, pod_sets)
+    names = some_of([each.name for each in pod_sets if each.topology], _MOST_CLAUSES)
+    return Refusal(Cause.TOPOLOGY, f"The pod sets ({names}) {shortage}.", quota=quota) if shortage else None
+
+
 def _short_of_nodes(ledger: Ledger, budget: Budget, pod_sets: Sequence[PodSet], quota: _Lines) -> Refusal:
+    if refusal := _short_of_domains(ledger, budget, pod_sets, quota):
+        return refusal
     if (pod_set := _unfit(ledger, budget, pod_sets)) is None:
         return _not_together(ledger, budget, pod_sets, quota)
     choices = budget.choices(pod_set)

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from gangline.model.quantities import CPU, gpu_count
 from gangline.model.selectors import equal_to
 from gangline.scheduling._budget import Budget, needs, placed_needs
-from gangline.scheduling._demand import Choice, PodSet
+from gangline.scheduling._demand import Choice, OwnDomain, PodSet
 from gangline.scheduling._inter_pod import InterPod
 from gangline.scheduling._nodes import Mask, NodeTable
 from gangline.scheduling._packing import BACKTRACKING_WORK, SEARCH_WORK, Part, Snapshot
@@ -44,6 +44,8 @@ def _part(table: NodeTable, pod_set: PodSet, choice: Choice, count: int) -> Part
 def place(snapshot: Snapshot, budget: Budget, pod_sets: Sequence[PodSet]) -> Placements | None:
     """Place every set or none. The snapshot is used up."""
     several = len(pod_sets) > 1
+    if several and lacks_own_domains(snapshot, budget, pod_sets):
+        return None
     ordered = _hardest_first(_with_shared_topology(pod_sets), snapshot.inter_pod) if several else pod_sets
     search = _Search(snapshot, budget, ordered)
     # Without this, a last set that fits nowhere would send the search through all options of the others.
@@ -56,6 +58,33 @@ def place(snapshot: Snapshot, budget: Budget, pod_sets: Sequence[PodSet]) -> Pla
         nodes = tuple(names[row] for row in next(rows)[1]) if part else ("",) * each.count
         placements[each.name] = Placement(each.name, choice, nodes)
     return tuple(placements[each.name] for each in pod_sets)
+
+
+def lacks_own_domains(snapshot: Snapshot, budget: Budget, pod_sets: Sequence[PodSet]) -> str:
+    """Where counting shows that sets cannot each have their own domain, the end of a sentence on that."""
+    wanting = [e for e in pod_sets if isinstance(e.topology, OwnDomain) and e.shape.placed and not e.choice]
+    for own in {each.topology for each in wanting if each.topology}:
+        sets, (codes, values) = (
+            [e for e in wanting if e.topology == own],
+            snapshot.table.domains((own.label,)),
+        )
+        usable = np.zeros(len(values), dtype=np.bool_)
+        for each in {
+            (frozenset(e.shape.requests.items()), e.shape.constraints, e.count): e for e in sets
+        }.values():
+            part = Part(each.shape, each.count, _in_any_flavor(snapshot.table, budget, each))
+            room = snapshot.room(part, pod_rules=not each.shape.pod_info.affinity)
+            usable |= np.bincount(codes, room, len(values)) >= each.count
+        free = sum(bool(usable[code]) for value, code in values.items() if value != (None,))
+        if len(sets) > max(free, 1):
+            return f"each need a {own.label} to themselves: {len(sets)} in all, and there is room in {free}"
+    return ""
+
+
+def _in_any_flavor(table: NodeTable, budget: Budget, pod_set: PodSet) -> Mask:
+    masks = [allowed(table, pod_set, replace(choice, domain={})) for choice in budget.choices(pod_set)]
+    anywhere: Mask = np.logical_or.reduce([~table.everywhere, *masks])
+    return anywhere
 
 
 def grow(
@@ -130,8 +159,7 @@ class _Search:
         """Whether pods that must be apart outnumber the domains, in whichever flavors they are put."""
         table, parts = self.snapshot.table, []
         for each in (e for e in self.pod_sets if e.shape.placed and e.shape.pod_info.has_pod_rules):
-            masks = [allowed(table, each, replace(choice, domain={})) for choice in self.budget.choices(each)]
-            parts.append(Part(each.shape, each.count, np.logical_or.reduce([~table.everywhere, *masks])))
+            parts.append(Part(each.shape, each.count, _in_any_flavor(table, self.budget, each)))
         return bool(parts and self.snapshot.lacks_domains(parts))
 
     def options(self, pod_set: PodSet) -> Iterator[tuple[Choice, Part | None]]:
@@ -158,14 +186,11 @@ class _Search:
                     return
 
     def _domains_kept_from(self, pod_set: PodSet) -> set[tuple[str, str]]:
-        """Those that were chosen for sets which it must be apart from. No search could mend such a choice."""
-        return {
-            (term.topology_key, choice.domain[term.topology_key])
-            for term in pod_set.shape.pod_info.anti_affinity
-            for other, choice, part in self.chosen
-            if part and term.topology_key in choice.domain
-            if self.snapshot.inter_pod.selects((term,), other.shape.pod_info)
-        }
+        """Those that other sets have to themselves. No search for nodes could mend the choice of one."""
+        if not isinstance(own := pod_set.topology, OwnDomain):
+            return set()
+        theirs = (choice.domain for each, choice, _ in self.chosen if each.topology == own)
+        return {(own.label, each[own.label]) for each in theirs if own.label in each}
 
     def _affords(self, pod_set: PodSet, choice: Choice) -> bool:
         if not self.budget.queue:

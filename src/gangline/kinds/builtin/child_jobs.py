@@ -4,7 +4,7 @@ Kubernetes makes their pods, gated. A Job that loses its room is suspended, whic
 the indexes that it has completed.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
@@ -16,6 +16,7 @@ from gangline.model.association import JOB_LABEL
 from gangline.model.keys import SPEC_DIGEST
 from gangline.model.objects import Manifest, Meta, Object, Wire
 from gangline.model.pod_statuses import PodCondition
+from gangline.model.pods import Pod
 from gangline.model.resources import JOB, POD
 from gangline.model.templates import labelled
 from gangline.queues.policy import USER
@@ -53,7 +54,7 @@ class ChildJob(Struct, frozen=True):
 
     @property
     def inherited(self) -> bool:
-        """Whether another operator has made it, so that its pods have no gate and no slot."""
+        """Whether another operator has made it, so that its pods have no gate."""
         return JOB_LABEL not in self.meta.labels
 
     @property
@@ -94,6 +95,13 @@ def new_job(owner: Job, name: str, template: Manifest, digest: str, suspended: b
 def runs_inherited_jobs(owner: Job) -> bool:
     """A tenant can make such a Job, so only together with the owner's status is this a reason to adopt."""
     return any(each.inherited and each.runs for each in map(ChildJob.of, owner.owned(JOB)))
+
+
+def inherited_pods(owner: Job, jobs: Iterable[ChildJob | None]) -> list[Pod]:
+    theirs = (each.meta.uid for each in jobs if each and each.inherited)
+    return [
+        pod for uid in theirs for pod in owner.world.under(POD, uid, Pod) if pod.metadata.controlled_by(uid)
+    ]
 
 
 def orphans(gang: Gang) -> Iterator[Delete]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from gangline.kinds.builtin.batch_job import printing
-from gangline.kinds.builtin.child_jobs import new_job
+from gangline.kinds.builtin.child_jobs import inherited_pods, new_job
 from gangline.kinds.jobset.api import ALPHA, LABEL, RESTART_ATTEMPT
 from gangline.kinds.jobset.layout import Entry, Layout
 from gangline.kinds.jobset.validation import ClaimTemplate, coordinator_address, mounts
@@ -46,6 +46,7 @@ def pod_sets(layout: Layout) -> Iterator[PodSetSpec]:
                 keeps_age=True,
                 pods=pods,
                 external=True,
+                inherited=inherited_pods(layout.job, some),
                 exclusive=_has_own_domain(layout, entry),
                 # Another gang scheduler would hold the first pods back for those that wait for them.
                 awaited=not (layout.job.pod_group and any(e.status == "Ready" for e in entry.depends_on)),

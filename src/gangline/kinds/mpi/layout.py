@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator
 
 from gangline.kinds.builtin.batch_job import printing
-from gangline.kinds.builtin.child_jobs import new_job
+from gangline.kinds.builtin.child_jobs import ChildJob, inherited_pods, new_job
 from gangline.kinds.mpi import ssh
 from gangline.kinds.mpi.api import OPERATOR, USUAL_KEY_PATH, Spec
 from gangline.kinds.training.api import LABEL, WORKER, Replicas
@@ -20,7 +20,7 @@ from gangline.model.errors import require
 from gangline.model.names import check_name, digest
 from gangline.model.objects import Manifest, Wire, read
 from gangline.model.pod_failures import RANK_ANNOTATION
-from gangline.model.resources import SERVICE
+from gangline.model.resources import JOB, SERVICE
 from gangline.model.templates import check_template, editable, set_variables
 
 LAUNCHER = "Launcher"
@@ -52,6 +52,8 @@ class Layout:
         check_name(job.name, 63 - max(len("-launcher"), len(f"-worker-{self.workers - 1}")))
         self.launcher_name = f"{job.name}-launcher"
         self.launcher_digest = digest(self.replicas[LAUNCHER].template)
+        made = job.child(JOB, self.launcher_name)
+        self.launcher_job = ChildJob.of(made) if made else None
 
     @property
     def backoff_limit(self) -> int:
@@ -86,6 +88,7 @@ class Layout:
             count=1,
             pods=pods,
             external=True,
+            inherited=inherited_pods(self.job, [self.launcher_job]),
             # Another gang scheduler would hold the workers back for a launcher that waits for them.
             awaited=not (self.job.pod_group and self.waits_for_workers),
         )
@@ -158,7 +161,7 @@ class Layout:
         if pod.get("hostNetwork"):
             pod["dnsPolicy"] = "ClusterFirstWithHostNet"
         set_variables(pod["containers"][0], {"K_MPI_JOB_ROLE": name.lower()})
-        # The files are root's. `ssh` demands this mode of root, and no other user could read the key under it.
+        # The files are root's. `ssh` demands this mode of root, and under it no other user could read them.
         mode = 0o600 if path == USUAL_KEY_PATH else None
         ssh.mount_keys(pod, pod["containers"][0], "ssh-auth", f"{self.job.name}-ssh", path, mode)
         return template

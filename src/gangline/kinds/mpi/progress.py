@@ -30,7 +30,7 @@ from gangline.lifecycle.gang import Gang, Slot
 from gangline.model.actions import Delete, RequeueAt
 from gangline.model.objects import Manifest, timestamp
 from gangline.model.pod_failures import failure_of
-from gangline.model.resources import JOB, POD
+from gangline.model.resources import POD
 
 _WORKERS_STAY = "Its workers run on, by cleanPodPolicy: None, until a job that waits needs their room."
 
@@ -49,8 +49,7 @@ class Progress:
         self.memory = replace(memory, verdict=memory.verdict or stored_verdict(self._job, "Succeeded"))
         self._may_run = gang.granted and not layout.policy.suspend
         self._workers = gang.slots("worker")
-        found = (each for each in self._job.owned(JOB) if each.metadata.name == layout.launcher_name)
-        self._made = next(map(ChildJob.of, found), None)
+        self._made = layout.launcher_job
 
     def advance(self) -> Step:
         if not self.memory.verdict:
@@ -81,9 +80,6 @@ class Progress:
     def _runs(self) -> bool:
         running = sum(each.done or bool(each.pod and each.pod.running) for each in self._workers)
         launched = any(each.pod and each.pod.running for each in self._gang.slots("launcher"))
-        launched = launched or bool(
-            self._launcher and self._launcher.inherited and self._launcher.status.ready
-        )
         return launched and running >= self._needed
 
     @property
@@ -99,7 +95,7 @@ class Progress:
             LAUNCHER: {
                 "active": launcher.status.active if launcher and launcher.runs else 0,
                 "succeeded": int(bool(launcher and launcher.complete)),
-                "failed": max(launcher.status.failed, launcher.failure is not None) if launcher else 0,
+                "failed": max(launcher.status.failed, int(bool(launcher.failure))) if launcher else 0,
             },
             WORKER: {
                 "active": sum(pod.running for pod in pods),

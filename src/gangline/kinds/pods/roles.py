@@ -10,12 +10,12 @@ from gangline.kinds.pods.api import POD_GANG, gang_name
 from gangline.lifecycle.placeholders import stands_in
 from gangline.lifecycle.pod_sets import POD_SET_LABEL, is_gated
 from gangline.lifecycle.record import RECORD_ANNOTATION, Record
-from gangline.lifecycle.slots import SlotRef
+from gangline.lifecycle.slots import SLOT_ANNOTATION, SlotRef
 from gangline.lifecycle.world import World
 from gangline.model.association import JOB_LABEL, POD_GROUP_LABEL
 from gangline.model.objects import Meta, Object, Owner
 from gangline.model.pods import Pod
-from gangline.model.resources import POD, STATEFUL_SET
+from gangline.model.resources import JOB, POD, STATEFUL_SET
 from gangline.queues.api import GROUP, WORKLOAD
 from gangline.queues.workloads import admission_of
 
@@ -121,15 +121,23 @@ def _by_its_owners_grant(meta: Meta, world: World) -> Role | None:
     if any(each and _counts_for(meta, each) for each in admitted):
         return Role.PASSES
     outermost = world.outermost_job(meta)
-    return _by_grant_of(outermost.metadata, world) if outermost else None
+    of_a_job = owner is not None and JOB.names(owner)
+    return _by_grant_of(outermost.metadata, world, inherits=of_a_job) if outermost else None
 
 
-def _by_grant_of(job: Meta, world: World) -> Role | None:
+def _by_grant_of(job: Meta, world: World, inherits: bool = False) -> Role | None:
+    """`inherits` if the job would give the pod a slot that is free."""
     records = (Record.of(each.metadata) for each in world.under(WORKLOAD, job.uid, Object))
     if not (record := next(filter(None, records), None)) or record.attempt.adopting:
         return Role.NOT_OURS  # Until that job has been looked at.
-    nodeless = any(slot.has_room and not slot.node for slot in record.slots())
-    return Role.PASSES if record.attempt.adopted and nodeless else None
+    if not record.attempt.adopted:
+        return None
+    slots, pods = list(record.slots()), world.under(POD, job.uid, Pod)
+    seated = sum(
+        not (e.ended or e.metadata.terminating) and SLOT_ANNOTATION in e.metadata.annotations for e in pods
+    )
+    nodeless = any(slot.has_room and not slot.node for slot in slots)
+    return Role.PASSES if nodeless or (inherits and seated < len(slots)) else None
 
 
 def _counts_for(pod: Meta, workload: Object) -> bool:

@@ -1,0 +1,174 @@
+"""What a JobSet does when its Jobs fail, and when pods are taken from it."""
+
+import asyncio
+
+import pytest
+
+from tests.builders import flavor, queue, table
+from tests.kinds.jobset.sets import ended, entry, finish, job_set, jobs, up
+from tests.kinds.training.driving import crash
+from tests.space import uids
+from tests.stories.nodes import afflict, node_of
+from tests.stories.sharing import job_of
+from tests.virtual.node_faults import DEAD, REJECTS
+
+
+async def restarts(space, job):
+    status = (await space.get(job))["status"]
+    return status["restarts"], status.get("restartsCountTowardsMax", 0)
+
+
+async def test_with_no_policy_a_failed_job_fails_it_with_the_pods_own_error(space):
+    await space.nodes()
+    job = await space.apply(job_set("j", entry("driver"), entry(pods=2)))
+    driver, *workers = await up(space, job, 3)
+    await space.end_pod(workers[0], 3, message="ValueError: no such shard")
+    said = await ended(space, job, "Failed")
+    assert said["reason"] == "FailedJobs"
+    assert "exit code 3 (Error), as rank " in said["message"]
+    assert said["message"].endswith("ValueError: no such shard")
+    await space.gone(driver)
+    assert list(await jobs(space)) == ["j-workers-0"]
+
+
+async def test_a_restart_keeps_its_room_avoids_the_node_and_counts_until_the_limit(space):
+    await space.nodes(3, gpus=1)
+    await space.apply(flavor(), *queue("team", 2))
+    job = await space.apply(
+        job_set("j", entry("driver"), entry(replicas=2, gpus=1), restarts=1, queue="team")
+    )
+    _, culprit, _ = await up(space, job, 3)
+    waiting = await space.apply(job_of("waiting", 1))
+    await space.waits(waiting, "quota")
+    await space.end_pod(culprit, 1, message="first")
+
+    pods = await up(space, job, 3, restarts=1)
+    assert node_of(culprit) not in map(node_of, pods[1:])
+    status = await space.status(job, lambda status: not status["is"]["RestartingJobSet"])
+    assert status["said"]["FirstFailure"]["message"].endswith("first")
+    record = await space.record(job)
+    assert (record.attempt.number, record.try_number, await restarts(space, job)) == (1, 2, (1, 1))
+    assert not (await space.record(waiting)).attempt.number
+
+    await space.end_pod(pods[0], 1, message="second")
+    said = await ended(space, job, "Failed")
+    assert (said["reason"], said["message"][-6:]) == ("ReachedMaxRestarts", "second")
+    await space.running(waiting, 2)
+
+
+async def test_a_restart_runs_what_had_succeeded_again_and_starts_whole(space):
+    await space.nodes(gpus=2)
+    job = await space.apply(job_set("j", entry(replicas=2, gpus=1), restarts=1))
+    first, second = await up(space, job, 2)
+    await space.end_pod(first)
+    between = await space.apply(job_of("between", 1, queue=None))
+    await space.running(between, 2)
+    await space.end_pod(second, 1)
+    await space.waits(job, "needs 2 pods")
+    assert (await jobs(space), (await space.record(job)).grant) == ({}, None)
+    await space.delete(between)
+    await finish(space, await up(space, job, 2, restarts=1))
+    await ended(space, job, "Completed")
+
+
+@table(
+    "rule, outcome",
+    {
+        "its target": ({"action": "FailJobSet", "targetReplicatedJobs": ["driver"]}, None),
+        "another target": ({"action": "FailJobSet", "targetReplicatedJobs": ["workers"]}, (1, 1)),
+        "its reason": (
+            {"action": "RestartJobSetAndIgnoreMaxRestarts", "onJobFailureReasons": ["BackoffLimitExceeded"]},
+            (1, 0),
+        ),
+        "another reason": ({"action": "FailJobSet", "onJobFailureReasons": ["DeadlineExceeded"]}, (1, 1)),
+        "its message": ({"action": "FailJobSet", "onJobFailureMessagePatterns": ["x", "back.ff"]}, None),
+        "a pattern that would hang `re`": (
+            {"action": "FailJobSet", "onJobFailureMessagePatterns": ["^(.*)*(.*)*(.*)*!$"]},
+            (1, 1),
+        ),
+    },
+)
+async def test_the_first_rule_that_matches_applies(space, rule, outcome):
+    await space.nodes()
+    job = await space.apply(job_set("j", entry("driver"), entry(), restarts=3, rules=[rule]))
+    await space.end_pod((await up(space, job, 2))[0], 1)
+    if outcome:
+        await up(space, job, 2, restarts=1)
+        assert await restarts(space, job) == outcome
+    else:
+        assert (await ended(space, job, "Failed"))["reason"] == "FailJobSetFailurePolicyAction"
+
+
+async def test_a_container_that_crashes_in_place_is_told_although_its_pod_is_deleted(space):
+    await space.nodes()
+    job = await space.apply(job_set("j", entry(pods=2, restartPolicy=None)))
+    await crash(space, (await up(space, job, 2))[1], 1)
+    assert (await ended(space, job, "Failed"))["message"].endswith("crash 1")
+
+
+async def test_a_jobs_deadline_is_its_own_failure(space):
+    await space.nodes()
+    job = await space.apply(job_set("j", entry(job={"activeDeadlineSeconds": 20})))
+    assert "DeadlineExceeded" in (await ended(space, job, "Failed"))["message"]
+
+
+@pytest.mark.parametrize("how", ["evict", "delete"])
+async def test_a_pod_that_is_taken_from_it_restarts_it_at_no_cost(space, how):
+    await space.nodes()
+    job = await space.apply(job_set("j", entry("driver"), entry(pods=2)))
+    await getattr(space, how)((await up(space, job, 3))[1])
+    await up(space, job, 3, restarts=1)
+    assert await restarts(space, job) == (1, 0)
+
+
+async def test_a_peer_that_fails_before_a_dead_node_is_marked_costs_nothing(space):
+    await space.nodes(3, gpus=1)
+    job = await space.apply(job_set("j", entry(replicas=2, gpus=1)))
+    lost, peer = await up(space, job, 2)
+    afflict(space, node_of(lost), DEAD)
+    await space.end_pod(peer, 1, message="Connection closed by peer")
+    await asyncio.sleep(100)
+    assert node_of(lost) not in map(node_of, await up(space, job, 2, restarts=1))
+    assert await restarts(space, job) == (1, 0)
+    assert node_of(peer) not in [each.node for each in (await space.record(job)).node_faults]
+
+
+async def test_a_node_that_rejects_a_pod_costs_nothing(space):
+    [bad] = await space.nodes(gpus=1)
+    await space.nodes(gpus=2)
+    afflict(space, bad, REJECTS)
+    job = await space.apply(job_set("j", entry(gpus=1)))
+    assert node_of((await up(space, job, 1, restarts=1))[0]) != bad
+    assert await restarts(space, job) == (1, 0)
+
+
+async def test_a_job_with_retries_of_its_own_replaces_a_lost_pod_alone(space):
+    await space.nodes()
+    job = await space.apply(job_set("j", entry(pods=2, job={"backoffLimit": 1})))
+    lost, other = await up(space, job, 2)
+    await space.evict(lost)
+    await space.gone(lost)
+    assert uids([other]) < uids(await up(space, job, 2))
+
+
+async def test_a_failure_while_no_controller_ran_counts_once(space):
+    await space.nodes()
+    job = await space.apply(job_set("j", entry("driver"), entry(), restarts=2))
+    pods = await up(space, job, 2)
+    await space.cluster.controller.kill()
+    for each in pods:
+        await space.end_pod(each, 1)
+    await asyncio.sleep(300)
+    await space.cluster.controller.start()
+    await up(space, job, 2, restarts=1)
+    assert await restarts(space, job) == (1, 1)
+
+
+async def test_one_that_has_ended_never_runs_again_although_its_workload_is_deleted(space):
+    await space.nodes()
+    job = await space.apply(job_set("j", entry("driver"), entry()))
+    await space.end_pod((await up(space, job, 2))[0], 1)
+    await ended(space, job, "Failed")
+    await space.delete(await space.workload(job))
+    await space.cluster.falls_quiet()
+    assert (list(await jobs(space)), (await space.record(job)).outcome.succeeded) == (["j-driver-0"], False)
