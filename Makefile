@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 CLIENTS := .venv/clients
+TRAINER := .venv/trainer
 PLAIN := .venv/plain
 # The tests of one file may share a sandbox, so they stay in one process.
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
@@ -16,7 +17,7 @@ test: lint $(CLIENTS)/installed
 test-full: test-together test-alone test-long
 
 # These wait for a third of their time, on real timeouts.
-test-together: .venv/test.installed $(CLIENTS)/installed
+test-together: .venv/test.installed $(CLIENTS)/installed $(TRAINER)/installed
 	$(PYTEST) --numprocesses 3 -m 'full and not long and not frameworks and (no_ray or not load_sensitive)'
 
 # Ray gives up on a node that starts slowly, so two such tests must not share two cores.
@@ -74,4 +75,10 @@ $(PLAIN)/installed: pyproject.toml | $(BIN)/pip
 $(CLIENTS)/installed: Makefile | $(BIN)/pip
 	$(PYTHON) -m venv $(CLIENTS)
 	$(CLIENTS)/bin/pip install --quiet codeflare-sdk==0.40.1 kubeflow-training==1.9.4
+	@touch $@
+
+# Kubeflow's two SDKs both install the package `kubeflow`.
+$(TRAINER)/installed: Makefile | $(BIN)/pip
+	$(PYTHON) -m venv $(TRAINER)
+	$(TRAINER)/bin/pip install --quiet kubeflow==0.5.0
 	@touch $@

@@ -1,7 +1,7 @@
-"""How long RayClusters take from submission until every pod is bound, against Kubernetes' own floor.
+"""How long RayClusters and a JobSet take from submission until every pod is bound, against Kubernetes' own floor.
 
-The floor is the same control plane with no controller: this program creates the same RayClusters, Services
-and pods itself. Run as `python -m benchmarks.cluster [RUNS]`.
+The floor is the same control plane with no controller: this program creates the same RayClusters, Services,
+pods and batch Jobs itself. Run as `python -m benchmarks.cluster [RUNS]`.
 """
 
 import asyncio
@@ -17,11 +17,13 @@ from gangline.kube import Store, watch
 from gangline.model.objects import Stored, Wire
 from gangline.model.resources import POD, SERVICE
 from gangline.sandbox import NodeSpec
-from tests.builders import flavor, group, queue, ray_cluster
+from tests.builders import flavor, group, manifest, queue, ray_cluster
 from tests.e2e.harness import Space, installed
+from tests.kinds.jobset.sets import entry, job_set
 
 NODES = [NodeSpec("gpu", count=200, cpus=64, memory="512Gi", gpus=8, simulated=True)]
 SINGLES, BURST, LARGE, HUGE = 11, 250, 500, 3000
+JOBS, JOB_SIZE = 10, 100
 
 
 class _Spec(Wire, frozen=True):
@@ -55,10 +57,15 @@ class Run:
                 self.all_bound.set()
 
     async def timed(self, names, workers):
-        self.expected += len(names) * (1 + workers)
+        return await self._until_bound(
+            len(names) * (1 + workers), (self.submit(each, workers) for each in names)
+        )
+
+    async def _until_bound(self, pods, submissions):
+        self.expected += pods
         self.all_bound.clear()
         began = time.perf_counter()
-        await asyncio.gather(*(self.submit(name, workers) for name in names))
+        await asyncio.gather(*submissions)
         await self.all_bound.wait()
         return time.perf_counter() - began
 
@@ -70,6 +77,15 @@ class Run:
             await asyncio.gather(
                 *(self.api.create(kind, _like(each, job, n)) for n, (kind, each) in enumerate(parts))
             )
+
+    async def job_set(self):
+        """Its floor is the same Jobs, with no JobSet and no gate."""
+        given = job_set("set", entry(pods=JOB_SIZE, replicas=JOBS), queue="team")
+        spec = given["spec"]["replicatedJobs"][0]["template"]["spec"] | {"completionMode": "Indexed"}
+        bare = [manifest("batch/v1", "Job", f"set-workers-{index}", spec) for index in range(JOBS)]
+        return await self._until_bound(
+            JOBS * JOB_SIZE, map(self.space.apply, bare if self.samples else [given])
+        )
 
     async def beside_a_huge_job(self):
         """Until a small job's pods are made, while another's thousands are being made."""
@@ -162,7 +178,10 @@ async def measure(samples=None):
             assert len(ready) == 1 + SINGLES + BURST
             figures |= {"cpu": cpu_seconds(pid) - cpu, "memory": mebibytes(pid)}
         figures["large"] = await run.timed(["large"], LARGE)
+        await run.settle()
+        figures["set"] = await run.job_set()
         if pid:
+            await run.settle()
             figures["crowded"] = await run.beside_a_huge_job()
         watching.cancel()
         return figures, samples
@@ -181,6 +200,10 @@ async def main(runs):
         (
             f"One cluster of {LARGE + 1} pods, times the floor",
             lambda ours, floor: ours["large"] / floor["large"],
+        ),
+        (
+            f"A JobSet of {JOBS * JOB_SIZE} pods, times its bare Jobs",
+            lambda ours, floor: ours["set"] / floor["set"],
         ),
         ("Writes for each cluster of the burst, until ready", lambda ours, floor: ours["writes"]),
         ("CPU in the burst, times the floor's duration", lambda ours, floor: ours["cpu"] / floor["burst"]),

@@ -42,7 +42,7 @@ async def test_the_pods_of_an_allowed_kind_pass_the_policies(space):
 async def test_the_policy_follows_the_list_and_bears_the_largest_wrapper(space):
     kinds = wrappable(ALLOWED, FORBIDDEN)
     assert len(kinds) == MOST_KINDS
-    items = [manifest(each.api_version, each.kind, "one") for each in kinds]
+    items = [manifest(each.api_version, each.kind, "one") for each in kinds[2:]]  # As many as one may hold.
     items += [config_map(f"map-{n}") for n in range(128 - len(items))]
     plurals = [each.plural for each in kinds if each.kind != "Widget"]
     async with connect(await author(space, "statefulsets", *plurals)) as api:

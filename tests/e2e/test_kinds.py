@@ -15,6 +15,9 @@ from tests.kinds.training.driving import reaches, start
 from tests.kinds.training.jobs import elastic, pytorch
 from tests.stories import test_batch_jobs as batch_jobs
 from tests.stories import test_isolation as isolation
+from tests.stories import test_job_set_failures as job_set_failures
+from tests.stories import test_job_sets as job_sets
+from tests.stories import test_mpi_jobs as mpi_jobs
 from tests.stories import test_node_autoscaler as node_autoscaler
 from tests.stories import test_placement as placement
 from tests.stories import test_preemption as preemption
@@ -24,6 +27,7 @@ from tests.stories import test_ray_cluster as ray_clusters
 from tests.stories import test_ray_job as ray_jobs
 from tests.stories import test_real_clusters as real_clusters
 from tests.stories import test_sharing as sharing
+from tests.stories import test_train_jobs as train_jobs
 from tests.stories import test_training as training
 from tests.stories import test_volumes as volumes
 from tests.stories import test_wrappers as wrappers
@@ -43,6 +47,14 @@ from tests.virtual import test_models as models
     quick(training.test_a_job_created_suspended_in_a_queue_starts_is_preempted_at_no_cost_and_returns),
     training.test_a_job_waits_whole_runs_settles_and_succeeds,
     training.test_scale_resizes_an_elastic_job_and_its_autoscaler_follows_the_policy,
+    quick(job_sets.test_preemption_keeps_what_is_complete_and_costs_no_restart),
+    job_sets.test_a_job_set_gets_its_jobs_and_service_and_completes,
+    job_sets.test_each_exclusive_job_has_one_domain_to_itself,
+    job_set_failures.test_a_restart_keeps_its_room_avoids_the_node_and_counts_until_the_limit,
+    job_set_failures.test_a_container_that_crashes_in_place_is_told_although_its_pod_is_deleted,
+    job_set_failures.test_an_evicted_and_then_a_deleted_pod_restart_it_at_no_cost,
+    quick(train_jobs.test_initializers_run_first_and_hold_no_gpu),
+    quick(mpi_jobs.test_a_lost_worker_and_then_a_lost_launcher_restart_the_gang_at_no_cost),
     quick(batch_jobs.test_a_preempted_job_is_suspended_and_resumes_at_no_cost_to_its_backoff_limit),
     batch_jobs.test_a_job_that_has_run_before_joins_a_queue_once_it_is_suspended,
     batch_jobs.test_an_admitted_job_gains_nothing_by_losing_its_label_or_by_growing,

@@ -37,6 +37,8 @@ ELSEWHERE = [
     block("serving", "gangline run"),  # real_ray/test_serving
     block("serving", "RayService("),  # real_ray/test_serving
     block("training", "gangline run"),  # test_training_example
+    block("jobsets", "gangline run"),  # test_job_sets
+    block("jobsets", "--runtimes"),  # test_job_sets
     block("gang-schedulers", "gangline controller"),  # test_gang_schedulers
     block("guarantees", "tests.faults"),  # test_simulation, with fewer histories
     block("nodes", "make test-nodes"),  # It needs root, and is run by itself.

@@ -18,6 +18,7 @@ from tests.e2e.harness import installed
 from tests.kinds.appwrapper.wrapping import small_crd
 from tests.kinds.ray.services import gateway_crds
 from tests.space import Space
+from tests.stories import test_job_set_samples as job_sets
 from tests.stories import test_queue_samples as queues
 from tests.stories import test_ray_samples as ray
 from tests.stories import test_training_samples as training
@@ -42,6 +43,7 @@ STORIES = [
         partial(ray.test_a_service_or_a_schedule_loses_no_field_and_starts, file=each, on_theirs=False)
         for each in ray.OWNERS
     ),
+    job_sets.all_start,
     training.test_every_sample_loses_no_field_and_is_granted_its_pods,
     wrappers.test_every_wrapper_of_upstream_is_accepted_whole_and_runs_or_says_why_not,
 ]

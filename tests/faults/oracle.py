@@ -9,7 +9,7 @@ from gangline.kinds.ray.api import RAY_CLUSTER
 from gangline.lifecycle.record import RECORD_ANNOTATION
 from gangline.lifecycle.slots import SLOT_ANNOTATION
 from gangline.model.association import JOB_LABEL
-from gangline.model.resources import NODE, POD
+from gangline.model.resources import JOB, NODE, POD
 from tests.builders import GPU
 from tests.faults.gpus import capacity_of, gpus_of, node_of
 from tests.stories.storage import ZONE
@@ -295,7 +295,8 @@ class Oracle:
             return
         done = [pod for pod in self._server.all(POD) if job_of(pod) == job.uid and has_ended(pod)]
         workers = sum(gpus_of(pod) > 0 for pod in pods)
-        if job.kind == "staged" and not any(has_ended(pod) and not gpus_of(pod) for pod in done):
+        prepared = self._server.find(JOB, job.namespace, f"{job.name}-prepare-0")
+        if job.kind == "staged" and not (prepared and is_over(prepared)):
             require(not workers, f"too early: {job.name} holds GPUs before its first stage has ended")
             require(
                 pods or self._grants[job.uid].wait, f"partial: {job.name} lacks pods and does not say why"

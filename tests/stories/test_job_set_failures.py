@@ -2,8 +2,6 @@
 
 import asyncio
 
-import pytest
-
 from tests.builders import flavor, queue, table
 from tests.kinds.jobset.sets import ended, entry, finish, job_set, jobs, up
 from tests.kinds.training.driving import crash
@@ -112,13 +110,13 @@ async def test_a_jobs_deadline_is_its_own_failure(space):
     assert "DeadlineExceeded" in (await ended(space, job, "Failed"))["message"]
 
 
-@pytest.mark.parametrize("how", ["evict", "delete"])
-async def test_a_pod_that_is_taken_from_it_restarts_it_at_no_cost(space, how):
+async def test_an_evicted_and_then_a_deleted_pod_restart_it_at_no_cost(space):
     await space.nodes()
     job = await space.apply(job_set("j", entry("driver"), entry(pods=2)))
-    await getattr(space, how)((await up(space, job, 3))[1])
-    await up(space, job, 3, restarts=1)
-    assert await restarts(space, job) == (1, 0)
+    await space.evict((await up(space, job, 3))[1])
+    await space.delete((await up(space, job, 3, restarts=1))[0])
+    await up(space, job, 3, restarts=2)
+    assert await restarts(space, job) == (2, 0)
 
 
 async def test_a_peer_that_fails_before_a_dead_node_is_marked_costs_nothing(space):

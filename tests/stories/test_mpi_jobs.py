@@ -3,7 +3,6 @@
 import asyncio
 import base64
 
-import pytest
 from cryptography.hazmat.primitives import serialization
 
 from gangline.model.resources import CONFIG_MAP, JOB, SECRET, SERVICE
@@ -119,12 +118,13 @@ async def test_workers_that_outlive_their_launcher_give_way_to_a_job_that_waits(
     assert not await space.pods(job, f"{ROLE}=worker")
 
 
-@pytest.mark.parametrize("lost", ["worker", "launcher"])
-async def test_a_lost_pod_restarts_the_gang_at_no_cost(space, lost):
+async def test_a_lost_worker_and_then_a_lost_launcher_restart_the_gang_at_no_cost(space):
     await space.nodes()
     job = await space.apply(mpi_job(policy={"backoffLimit": 0}))
     launcher, workers = await started(space, job)
-    await space.evict(workers[1] if lost == "worker" else launcher)
+    await space.evict(workers[1])
+    launcher, workers = await restarted(space, job, [launcher, *workers])
+    await space.evict(launcher)
     launcher, _ = await restarted(space, job, [launcher, *workers])
     await space.end_pod(launcher)
     await ended(space, job, "Succeeded")

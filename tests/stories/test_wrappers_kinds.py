@@ -24,10 +24,10 @@ ALLOWED = [
     *(f"example.com/v1/Spare{n}" for n in range(MOST_KINDS - len(WRAPPABLE) - 1)),
 ]
 FLAGS = [*(f"--allow-kind={each}" for each in ALLOWED), *(f"--forbid-kind={each}" for each in FORBIDDEN)]
+FLAGS += ["--kinds=AppWrapper,Job,Pod,RayCluster"]
 
 
 OTHER_CRDS = [
-    small_crd("jobset.x-k8s.io", "v1alpha2", "JobSet"),
     small_crd("example.com", "v1", "Widget"),
     small_crd("example.com", "v1", "Realm", "Cluster"),
 ]
@@ -75,7 +75,7 @@ async def test_a_job_sets_jobs_run_under_the_wrappers_grant(space):
         await space.apply(owned(stored, "batch/v1", "Job", f"workers-{index}", body))
     for each in await space.running(wrapper, 4):
         await space.end_pod(each)
-    await space.patch(stored, said("Completed"))
+    await space.patch(stored, said("Completed"), subresource="status")
     await space.status(wrapper, phase("Succeeded"))
 
 

@@ -15,7 +15,6 @@ from tests.space import Space, eventually
 pytestmark = needs_reference
 
 STOPPED = {
-    "sample-jobset": "the cluster does not serve jobset.x-k8s.io",
     "sample-lws": "the cluster does not serve leaderworkerset.x-k8s.io",
     "sample-appwrapper-lws": "the cluster does not serve leaderworkerset.x-k8s.io",
     "aw-all-params": "asks for intel.com/gpu",

@@ -38,6 +38,8 @@ from tests.virtual.objects import (
 from tests.virtual.quantities import demand_of
 from tests.virtual.scheduler import schedule
 
+_POD_COLLECTION = 20
+
 
 class Timing(Struct, frozen=True):
     """The longest delays, in seconds. Where there are several, one is drawn each time."""
@@ -111,12 +113,19 @@ class Kubernetes:
             self._soon(garbage.empty_namespaces, server, at=time.time() + garbage.NAMESPACE_DELAY)
 
     def _pod_changed(self, pod):
+        if is_terminating(pod) and not (pod["spec"].get("nodeName") or has_ended(pod)):
+            self._soon(self._collect_unbound, *key_of(pod), uid_of(pod), within=_POD_COLLECTION)
         if not self._server.find(NODE, "", pod["spec"].get("nodeName")):
             return
         if is_terminating(pod):
             self._soon(self._stop, *key_of(pod), uid_of(pod), within=self._dice.choice(self._timing.stop))
         elif pod["status"]["phase"] == "Pending":
             self._soon(self._start, *key_of(pod), uid_of(pod), within=self._dice.choice(self._timing.start))
+
+    def _collect_unbound(self, namespace, name, uid):
+        """No kubelet will give it the last phase that its finalizer's holder may wait for."""
+        if uid in self._server.uids:
+            self._server.set_status(POD, namespace, name, {"phase": "Failed"})
 
     def _start(self, namespace, name, uid):
         pod = self._server.find(POD, namespace, name)
