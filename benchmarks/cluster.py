@@ -1,4 +1,4 @@
-"""How long RayClusters and a JobSet take from submission until every pod is bound, against Kubernetes' own floor.
+"""How long RayClusters and a JobSet take until every pod is bound, against Kubernetes' own floor.
 
 The floor is the same control plane with no controller: this program creates the same RayClusters, Services,
 pods and batch Jobs itself. Run as `python -m benchmarks.cluster [RUNS]`.

@@ -238,8 +238,11 @@ class Oracle:
                 running = pod["status"]["phase"] == "Running" and not is_terminating(pod)
                 require(running, f"partial: pod {name_of(pod)} does not run")
                 queue, owners = slot_of(pod).get("queue", ""), self._story.reserved().get(node_of(pod))
+                # One that is charged once the reservation has begun only makes way when it is asked to.
+                charged = job_of(pod) in self._grants and self._grants[job_of(pod)].after_the_fact
                 require(
-                    owners is None or queue in owners, f"intrudes: pod {name_of(pod)} is on a reserved node"
+                    owners is None or queue in owners or charged,
+                    f"intrudes: pod {name_of(pod)} is on a reserved node",
                 )
                 pods[job_of(pod)].append(pod)
         for job, grant in self._grants.items():

@@ -17,7 +17,7 @@ from gangline.lifecycle.record import RECORD_ANNOTATION, VERSION, Phase, Record
 from gangline.lifecycle.slots import SLOT_ANNOTATION, SlotRef, StoredSlot
 from gangline.model.actions import Create, Delete, Update
 from gangline.model.objects import Meta
-from gangline.model.resources import SERVICE
+from gangline.model.resources import CONFIG_MAP, SERVICE
 
 SAMPLES = sorted(Path(__file__).parent.glob("*.json"))
 assert SAMPLES
@@ -92,7 +92,8 @@ def test_every_record_is_read_with_nothing_lost(sample):
 async def test_every_job_goes_on_with_no_pod_disturbed_and_no_grant_changed(sample, monkeypatch):
     monkeypatch.setattr("time.time", lambda: sample["now"])
     survey = await Survey.of(api := Stored(sample["objects"]))
-    await fill(api, SERVICE, survey.caches[SERVICE])
+    for resource in (SERVICE, CONFIG_MAP):
+        await fill(api, resource, survey.caches[resource])
     grants = survey.feed.scheduler.grants
     jobs = list(survey.jobs())
     with_records = 0

@@ -12,6 +12,8 @@ from gangline.kube import ApiError
 from gangline.model.objects import at
 from tests.builders import GPU, KUEUE, flavor, group, manifest, priorities, queue, ray_cluster, ray_job
 from tests.kinds.appwrapper import wrapping
+from tests.kinds.jobset.sets import EXCLUSIVE, entry, job_set
+from tests.kinds.mpi.jobs import mpi_job
 from tests.kinds.training.jobs import pytorch
 
 REQUIREMENTS = [
@@ -135,7 +137,18 @@ def as_wrapped_job(name, pod):
     return wrapping.newer(name, manifest("batch/v1", "Job", name, {"template": pod}), **TERMS)
 
 
-KINDS = [as_ray_cluster, as_ray_job, as_training_job, as_wrapped_job]
+def as_job_set(name, pod):
+    given = entry(job={"template": pod})
+    return job_set(name, given, annotations={EXCLUSIVE: "rack"} if name[-1] in "02468" else {}, **TERMS)
+
+
+def as_mpi_job(name, pod):
+    job = mpi_job(name, 1, metadata=TERMS)
+    job["spec"]["mpiReplicaSpecs"]["Worker" if name[-1] in "b02468" else "Launcher"]["template"] = pod
+    return job
+
+
+KINDS = [as_ray_cluster, as_ray_job, as_training_job, as_wrapped_job, as_job_set, as_mpi_job]
 SEEDS = 8
 
 

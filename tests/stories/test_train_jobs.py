@@ -200,6 +200,10 @@ async def test_what_is_not_supported_fails_it(space, policy, options, words):
             {"trainer": {"env": [{"name": "PET_NNODES", "value": "9"}]}},
             "spec.trainer.env[0]: PET_NNODES is set by",
         ),
+        "a variable with no name": (
+            {"trainer": {"env": [{"value": "9"}]}},
+            "spec.trainer.env[0]: object missing",
+        ),
         "no nodes": ({"nodes": 0}, "spec.trainer.numNodes: must be at least 1"),
         "a billion": ({"nodes": 10**9}, "spec.trainer.numNodes: the limit is"),
         "a bad amount": (

@@ -17,7 +17,7 @@ Variables = Mapping[str, str | Manifest]
 """Each variable's value, or its `value` or `valueFrom` field."""
 
 
-class _Variable(Wire, frozen=True):
+class Variable(Wire, frozen=True):
     name: str
     value: str = ""
 
@@ -30,7 +30,7 @@ class _Container(Container, frozen=True):
     image: str = ""
     command: tuple[str, ...] = ()
     args: tuple[str, ...] = ()
-    env: tuple[_Variable, ...] = ()
+    env: tuple[Variable, ...] = ()
     volume_mounts: tuple[_Mount, ...] = ()
 
 

@@ -120,11 +120,11 @@ def test_in_v1beta1_an_items_labels_reach_its_pods_and_its_selector_settles_a_cl
     assert labels.items() >= {"app": "web", "team": "red", "resourceName": "web"}.items()
 
 
-def test_a_job_that_depends_on_another_is_not_waited_for():
+def test_under_job_sets_own_controller_a_later_job_has_room_and_is_not_waited_for():
     item = job_set()
     [first] = jobs = item["spec"]["replicatedJobs"]
     jobs.append(first | {"name": "later", "dependsOn": [{"name": "workers", "status": "Complete"}]})
-    assert [(each.count, each.awaited) for each in KIND.pod_sets(job_of(newer("it", item)))] == [
+    assert [(each.count, each.awaited) for each in KIND.among([]).pod_sets(job_of(newer("it", item)))] == [
         (1, True),
         (1, False),
     ]

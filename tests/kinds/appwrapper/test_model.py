@@ -161,7 +161,7 @@ def test_the_list_of_kinds_can_be_changed_and_holds_nothing_that_gives_rights():
         "a bare kind": (["Widget"], [], "is not APIVERSION/KIND"),
         "a wildcard": (["v1/Widget/*"], [], "is not APIVERSION/KIND"),
         "a slip": ([], ["Deploymnet"], "is not among"),
-        "too many": ([f"example.com/v1/Kind{n}" for n in range(28)], [], "At most 28"),
+        "too many": ([f"example.com/v1/Kind{n}" for n in range(28)], [], "At most 30"),
     },
 )
 def test_a_wrong_change_to_the_list_is_refused(allow, forbid, words):

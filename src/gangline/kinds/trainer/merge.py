@@ -8,9 +8,9 @@ from gangline.kinds.trainer.draft import Draft, Unsupported, container_of, resiz
 from gangline.lifecycle.job import Job
 from gangline.model.errors import Invalid, require, suggestion
 from gangline.model.objects import Manifest, at, read, to_manifest, without_nulls
-from gangline.model.pods import Named, Resources
+from gangline.model.pods import Resources
 from gangline.model.quantities import amounts
-from gangline.model.templates import append
+from gangline.model.templates import Variable, append
 
 _MERGE_KEYS = {
     **dict.fromkeys(("replicatedJobs", "containers", "initContainers", "env", "volumes"), "name"),
@@ -93,13 +93,14 @@ def _apply(draft: Draft, patch: RuntimePatch, path: str) -> None:
                 own = "spec.trainer" if each.name == NODE else "spec.initializer"
                 is_reserved = each.env and each.name in (NODE, *_INITIALIZERS)
                 require(not is_reserved, f"{at_container}.env", f"give its variables in {own}")
+                read(each.env or (), tuple[Variable, ...], f"{at_container}.env")
     draft.manifest = _patched(draft.manifest, without_nulls(to_manifest(template)))
 
 
 def _check(trainer: Trainer) -> None:
     for field, count in (("numNodes", trainer.num_nodes), ("numProcPerNode", trainer.num_proc_per_node)):
         require(count is None or count > 0, f"spec.trainer.{field}", "must be at least 1")
-    read(trainer.env, tuple[Named, ...], "spec.trainer.env")
+    read(trainer.env, tuple[Variable, ...], "spec.trainer.env")
     resources = read(trainer.resources_per_node, Resources, "spec.trainer.resourcesPerNode")
     for part in ("requests", "limits"):
         try:
@@ -119,7 +120,7 @@ def _initialize(draft: Draft, step: str, source: Source) -> None:
         raise Invalid(path, f"{draft.title} has no entry that is labelled as the {step}")
     container = draft.main(entry, step)
     uri = [{"name": "STORAGE_URI", "value": source.storage_uri}] if source.storage_uri else []
-    read(source.env, tuple[Named, ...], f"{path}.env")
+    read(source.env, tuple[Variable, ...], f"{path}.env")
     container["env"] = _patched(container.get("env", []), without_nulls([*uri, *source.env]), "env")
     if source.secret_ref:
         append(container, "envFrom", [{"secretRef": {"name": source.secret_ref.name}}])
