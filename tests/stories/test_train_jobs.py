@@ -2,10 +2,11 @@
 
 import asyncio
 
+from gangline.kinds.array.api import INDEX_VARIABLE
 from gangline.kinds.builtin.table import JOB_SET
 from gangline.model.resources import CONFIG_MAP, SECRET
 from gangline.queues.api import WORKLOAD
-from tests.builders import GPU, flavor, priorities, queue, table
+from tests.builders import GPU, flavor, manifest, priorities, queue, table
 from tests.kinds.appwrapper.wrapping import newer, phase
 from tests.kinds.jobset.sets import ended, finish, up
 from tests.kinds.trainer.jobs import runtime, step, stock, train_job, variables
@@ -241,3 +242,10 @@ async def test_a_wrapped_train_job_runs_under_the_wrappers_grant(space):
     wrapper = await space.apply(stock("torch"), newer("w", train_job(gpus=1)))
     await finish(space, await up(space, wrapper, 2))
     await space.status(wrapper, phase("Succeeded"))
+
+
+async def test_each_train_job_of_an_array_is_told_its_index(space):
+    await space.nodes()
+    spec = {"indexes": "3-4", "template": train_job(nodes=1)}
+    await space.apply(stock("torch"), manifest("gangline.dev/v1", "JobArray", "sweep", spec))
+    assert [variables(each)[INDEX_VARIABLE] for each in await up(space, None, 2)] == ["3", "4"]

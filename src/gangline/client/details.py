@@ -77,7 +77,7 @@ async def page(api: Api, job: Applied) -> Details:
     row = await with_live_figures(api, await answered(api, job))
     if not has_a_workload(row):
         return Details(row, (), (), row.first_failure)
-    if not (stored := await details(api, row.namespace, row.stands_for or row.uid)):
+    if not (stored := await details(api, row.namespace, row.holder)):
         raise GanglineError(f"{job} has been deleted.")
     return replace(stored, job=row)
 
@@ -100,7 +100,7 @@ async def with_live_figures(api: Api, row: JobRow) -> JobRow:
     if not row.reason or not has_a_workload(row):
         return row
     jobs = (await overview(api, row.namespace)).jobs
-    live = next((each for each in jobs if each.uid == (row.stands_for or row.uid)), row)
+    live = next((each for each in jobs if each.uid == row.holder), row)
     if row.stands_for:
         figures = "place", "refusal", "as_of", "start", "cluster_queue"
         live = replace(row, **{key: getattr(live, key) for key in figures})

@@ -19,7 +19,7 @@ from gangline.lifecycle.commands import DEACTIVATED, SUSPENDED
 from gangline.lifecycle.record import Phase, Record
 from gangline.model.association import Association
 from gangline.model.objects import Object
-from gangline.model.pod_failures import restarts_of
+from gangline.model.pod_failures import crashes_at_every_start
 from gangline.model.pods import Pod
 from gangline.model.resources import POD
 from gangline.queues.api import WORKLOAD
@@ -31,7 +31,6 @@ TO_BE_SURE = 2
 SILENCE = 15
 UNANSWERED = "no controller has answered yet; is `gangline controller` running?"
 _REFUSALS = 3
-_CRASHES = 3
 
 
 class Verdict(Struct, frozen=True):
@@ -47,6 +46,9 @@ class Verdict(Struct, frozen=True):
     def in_full(self) -> str:
         """With the first failure, unless the message has told it."""
         return "\n".join([self.message, *wording.first_failure(self.first_failure, self.message)])
+
+
+DELETED = Verdict(False, "It was deleted.")
 
 
 class Listener(Struct, frozen=True):
@@ -169,18 +171,14 @@ class Follower:
                 outcome.succeeded, outcome.message, keeps=outcome.keeps, first_failure=record.failure
             )
         if not len(self._workloads) and await self._job.is_gone(self._api):
-            return Verdict(False, "It was deleted.")
+            return DELETED
         if not record:
             return None
         if record.started and (
             self._listener.until_ready or not (self._job.finishes or self._listener.endless)
         ):
             return Verdict(True, "")
-        if (
-            record.phase is Phase.STARTING
-            and record.failure
-            and max(map(restarts_of, self._pods), default=0) >= _CRASHES
-        ):
+        if record.phase is Phase.STARTING and record.failure and crashes_at_every_start(self._pods):
             return Verdict(False, f"It crashes at every start. {record.failure}", True, CRASH_LOOP)
         eviction, wait = record.eviction, record.wait
         if eviction and eviction.reason == "FailedCreate" and eviction.count >= _REFUSALS:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from gangline.client.applying import Applied
 from gangline.client.arrays import array_row, tally, task_type
-from gangline.client.follower import SILENCE, TO_BE_SURE, UNANSWERED, Follower, Listener, Verdict
+from gangline.client.follower import DELETED, SILENCE, TO_BE_SURE, UNANSWERED, Follower, Listener, Verdict
 from gangline.client.owners import children_of, owner_type
 from gangline.client.rows import State
 from gangline.client.schedules import cron_row
@@ -23,7 +23,6 @@ from gangline.model.objects import Object
 
 _TASKS_AT_ONCE = 32
 _PAUSE = 0.5
-_DELETED = Verdict(False, "It was deleted.")
 
 
 async def follow(api: Api, jobs: Sequence[Applied], listener: Listener) -> list[Verdict]:
@@ -74,7 +73,7 @@ async def _follow_array(api: Api, array: Applied, listener: Listener) -> Verdict
             await asyncio.sleep(_PAUSE)
         for each in followed:
             each.cancel()
-    return Verdict(False, status.message, True, status.reason) if found else _DELETED
+    return Verdict(False, status.message, True, status.reason) if found else DELETED
 
 
 async def _follow_service(api: Api, service: Applied, listener: Listener) -> Verdict:
@@ -99,7 +98,7 @@ async def _follow_service(api: Api, service: Applied, listener: Listener) -> Ver
                 told.add(line)
                 listener.progress(service, line)
         await asyncio.sleep(_PAUSE)
-    return _DELETED
+    return DELETED
 
 
 async def _follow_schedule(api: Api, cron: Applied, listener: Listener) -> Verdict:
@@ -117,4 +116,4 @@ async def _follow_schedule(api: Api, cron: Applied, listener: Listener) -> Verdi
                     followed.add(job.object.metadata.uid)
                     tasks.create_task(Follower(api, job, listener).run())
             await asyncio.sleep(TO_BE_SURE if listener.endless else _PAUSE)
-    return _DELETED
+    return DELETED

@@ -93,6 +93,11 @@ class JobRow(Struct, frozen=True, rename="camel"):
     """For a RayService: the UID of the cluster whose pods and place these are."""
 
     @property
+    def holder(self) -> str:
+        """The UID of the job that holds its grant."""
+        return self.stands_for or self.uid
+
+    @property
     def title(self) -> str:
         return f"{self.kind.lower()}/{self.name}"
 

@@ -110,7 +110,7 @@ class Watched:
 
     async def parts(self, job: JobRow, with_pods: bool) -> tuple[Object | None, list[Pod]]:
         """The job's Workload and pods."""
-        uid = job.stands_for or job.uid
+        uid = job.holder
         if not self.survey and with_pods:
             return await parts(self._api, job.namespace, uid)
         workloads = self.survey.caches[WORKLOAD].indexed(uid) if self.survey else self.every(WORKLOAD)

@@ -57,6 +57,13 @@ class Job(Struct, frozen=True):
         found = self.world.get(resource, self.meta.namespace, name, Object)
         return found if found and found.metadata.controlled_by(self.meta.uid) else None
 
+    def owner(self, resource: Resource) -> "Job | None":
+        """The object that controls it, if that is of this type and is still there."""
+        if not (owner := self.meta.controller) or not resource.names(owner):
+            return None
+        found = self.world.get(resource, self.meta.namespace, owner.name, Object)
+        return Job.of(resource, found, self.world) if found and found.metadata.uid == owner.uid else None
+
     def owned(self, resource: Resource) -> list[Object]:
         """By the owner's UID alone, since another operator may have made them."""
         found = self.world.under(resource, self.meta.uid, Object)

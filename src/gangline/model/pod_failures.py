@@ -1,7 +1,7 @@
 """Reading from a pod's status how it has failed, and telling that."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
@@ -15,6 +15,7 @@ FIRST_RANK_ANNOTATION = "gangline.dev/first-rank"
 """On the pods of one of several batch Jobs: the rank of that Job's index 0."""
 COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index"
 _FIRST_SIGNAL_CODE = 128
+_CRASH_LOOP = 3
 
 
 def rank_of(pod: Pod) -> int | None:
@@ -93,6 +94,10 @@ def restarts_of(pod: Pod) -> int:
     if pod.spec.restart_policy == "Never":
         return 0
     return max((each.restart_count for each in pod.statuses), default=0)
+
+
+def crashes_at_every_start(pods: Iterable[Pod]) -> bool:
+    return any(restarts_of(each) >= _CRASH_LOOP for each in pods)
 
 
 def any_failure(pod: Pod) -> Failure | None:

@@ -118,7 +118,7 @@ class Site:
             namespaces = sorted(sight.jobs_in)
         seen = replace(seen, jobs=self._watched.with_owners(seen.jobs, namespaces))
         event = b"data: " + msgspec.json.encode(picture(seen, namespaces)) + b"\n\n"
-        return _Shown(event, {each.stands_for or each.uid: each for each in seen.jobs})
+        return _Shown(event, {each.holder: each for each in seen.jobs})
 
     async def _state(self, request: web.Request) -> web.StreamResponse:
         """Each state that is news, and between them a pulse, which says why it may be out of date."""

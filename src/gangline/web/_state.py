@@ -105,7 +105,7 @@ def abridged(message: str) -> str:
 
 def _job(row: JobRow) -> Job:
     return Job(
-        *(row.stands_for or row.uid, row.namespace, row.name, row.kind, row.state, row.queue_name),
+        *(row.holder, row.namespace, row.name, row.kind, row.state, row.queue_name),
         *(row.place, row.priority, row.since, row.pods, gpu_count(amounts(row.resources))),
         reason=row.reason,
         message=abridged(row.refusal.message if row.refusal and row.state is State.WAITING else row.message),

@@ -35,7 +35,7 @@ async def up(space, job, count, restarts=0, entry=None):
         pods = await space.pods(job, of(entry) if entry else "")
         pods = [each for each in pods if each["status"]["phase"] not in ("Succeeded", "Failed")]
         seen = [(each["metadata"]["labels"][LABEL + "restart-attempt"], is_ready(each)) for each in pods]
-        assert seen == [(str(restarts), True)] * count, (await space.get(job)).get("status")
+        assert seen == [(str(restarts), True)] * count, job and (await space.get(job)).get("status")
         return [sorted(pods, key=lambda each: each["metadata"]["name"])]
 
     return (await eventually(ready, 120))[0]

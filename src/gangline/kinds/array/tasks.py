@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from gangline.kinds.array.api import INDEX_VARIABLE, task_name
+from gangline.kinds.trainer.api import TRAIN_JOB
 from gangline.lifecycle.job import Job
 from gangline.model.actions import Create
 from gangline.model.keys import SUSPEND
@@ -27,6 +28,10 @@ def task(array: Job, resource: Resource, template: Manifest, index: int) -> Crea
         for container in (*pod["spec"].get("initContainers", ()), *pod["spec"]["containers"]):
             set_variables(container, {INDEX_VARIABLE: str(index)})
             container["env"].insert(0, container["env"].pop())  # So that the others can refer to it.
+    if resource == TRAIN_JOB:  # Its pods' templates are its runtime's.
+        trainer = spec["trainer"] = read(spec.get("trainer", {}), Manifest, "spec.template.spec.trainer")
+        given = read(trainer.get("env", []), list[Manifest], "spec.template.spec.trainer.env")
+        trainer["env"] = [{"name": INDEX_VARIABLE, "value": str(index)}, *given]
     if resource == JOB:
         spec["suspend"] = True
         metadata["labels"].setdefault(QUEUE_LABEL, "")

@@ -62,10 +62,8 @@ class RayCronJob(PodlessKind):
 
     def reconcile(self, job: Job) -> Iterator[Effect]:
         spec, now = job.object.spec(CronSpec), job.world.now
-        schedule, last = Schedule(spec.schedule, spec.time_zone), _last_time(job.object)
+        schedule, last = Schedule(spec.schedule, spec.time_zone), _last_run(job)
         _check_template(job, self.first_job(job))
-        # A time counts as run once its job has been seen, and that job starts only then.
-        last = max([last, *map(_time_of, job.owned(RAY_JOB))])
         if not (spec.suspend or is_suspended(job.meta)):
             yield RequeueAt(min(schedule.next_after(now), now + _LONGEST_SLEEP))
             if (due := schedule.latest_by(now)) > max(last, job.meta.created):
@@ -83,8 +81,7 @@ class RayCronJob(PodlessKind):
             yield from _report(job, last, "", "")
 
     def reject(self, job: Job, error: Invalid) -> Iterator[Effect]:
-        last = max([_last_time(job.object), *map(_time_of, job.owned(RAY_JOB))])
-        return _report(job, last, INVALID_SPEC, str(error))
+        return _report(job, _last_run(job), INVALID_SPEC, str(error))
 
     def first_job(self, job: Job) -> Create:
         check_name(job.name, longest=36)
@@ -100,12 +97,8 @@ class RayCronJob(PodlessKind):
 
 def is_unrecorded(job: Job) -> bool:
     """Whether its RayCronJob has yet to store its time. One that ran and went sooner would run twice."""
-    if not (owner := job.meta.controller) or not RAY_CRON_JOB.names(owner):
-        return False
-    cron = job.world.get(RAY_CRON_JOB, job.meta.namespace, owner.name, Object)
-    if not cron or cron.metadata.uid != owner.uid or cron.metadata.terminating:
-        return False
-    return _time_of(job.object) > _last_time(cron)
+    cron = job.owner(RAY_CRON_JOB)
+    return bool(cron and not cron.meta.terminating and _time_of(job.object) > _last_time(cron.object))
 
 
 def _job_at(cron: Job, time: float) -> Create:
@@ -124,6 +117,11 @@ def _check_template(cron: Job, sample: Create) -> None:
         RayAttempt(cron.inner(RAY_JOB, read(sample.manifest, Object))).checked_pod_sets()
     except Invalid as error:
         raise Invalid(error.path.replace("spec", "spec.jobTemplate", 1), error.problem) from None
+
+
+def _last_run(cron: Job) -> float:
+    """A time counts as run once its job has been seen, and that job starts only then."""
+    return max([_last_time(cron.object), *map(_time_of, cron.owned(RAY_JOB))])
 
 
 def _last_time(cron: Object) -> float:

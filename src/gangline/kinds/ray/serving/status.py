@@ -19,7 +19,7 @@ from gangline.model.actions import Effect, EmitEvent, SetStatus
 from gangline.model.errors import Invalid
 from gangline.model.keys import STOP_FIRST, UPGRADE
 from gangline.model.objects import at, condition, timestamp, to_manifest
-from gangline.model.pod_failures import restarts_of
+from gangline.model.pod_failures import crashes_at_every_start
 
 READY = "Ready"
 UPGRADING = "UpgradeInProgress"
@@ -38,7 +38,6 @@ INVALID = "ValidationFailed"
 
 Condition = tuple[str, bool, str, str]
 _EMPTY = ServiceStatus()
-_CRASHES = 3
 
 
 class _Trouble(Struct, frozen=True):
@@ -162,7 +161,7 @@ def _trouble(cluster: Cluster, health: Health) -> _Trouble | None:
     if health.needs_an_edit or (record and record.started and health.state is not State.RUNNING):
         return _Trouble(health.state, health.message, health.needs_an_edit)
     if not (record and record.started):
-        if record and record.failure and max(map(restarts_of, cluster.pods)) >= _CRASHES:
+        if record and record.failure and crashes_at_every_start(cluster.pods):
             return _Trouble("CrashLoop", f"It crashes at every start. {record.failure}", True)
         troubled = next((each for each in cluster.pods if each.troubled and not each.all_running), None)
         return _Trouble(

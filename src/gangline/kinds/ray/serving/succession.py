@@ -5,7 +5,7 @@ from gangline.kinds.ray.serving.api import ServiceStatus
 from gangline.lifecycle.job import Job
 from gangline.lifecycle.record import Wait
 from gangline.model.keys import STOP_FIRST, UPGRADE
-from gangline.model.objects import Meta, Object
+from gangline.model.objects import Meta
 from gangline.scheduling import REPLACED, Replacement
 
 
@@ -15,7 +15,7 @@ def stops_first(service: Meta) -> bool:
 
 def predecessor(cluster: Job) -> Replacement | None:
     """The active cluster, if this is the pending one. It is not stopped for room that a retired one has."""
-    if not (service := _service_of(cluster)):
+    if not (service := cluster.owner(RAY_SERVICE)):
         return None
     status = service.object.status(ServiceStatus)
     if status.pending.name != cluster.name or not (active := service.child(RAY_CLUSTER, status.active.name)):
@@ -26,7 +26,7 @@ def predecessor(cluster: Job) -> Replacement | None:
 
 def why_stopped(cluster: Job) -> Wait | None:
     """An active cluster that was stopped first queues again only if the pending one loses its room."""
-    if not (service := _service_of(cluster)) or not stops_first(service.meta):
+    if not (service := cluster.owner(RAY_SERVICE)) or not stops_first(service.meta):
         return None
     status = service.object.status(ServiceStatus)
     pending = service.child(RAY_CLUSTER, status.pending.name) if status.active.name == cluster.name else None
@@ -37,10 +37,3 @@ def why_stopped(cluster: Job) -> Wait | None:
     ):
         return Wait(REPLACED, f"Its pods were stopped to make room for {status.pending.name}.")
     return None
-
-
-def _service_of(cluster: Job) -> Job | None:
-    if not (owner := cluster.meta.controller) or not RAY_SERVICE.names(owner):
-        return None
-    found = cluster.world.get(RAY_SERVICE, cluster.meta.namespace, owner.name, Object)
-    return Job.of(RAY_SERVICE, found, cluster.world) if found and found.metadata.uid == owner.uid else None
