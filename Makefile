@@ -4,7 +4,8 @@ CLIENTS := .venv/clients
 TRAINER := .venv/trainer
 PLAIN := .venv/plain
 # The tests of one file may share a sandbox, so they stay in one process.
-PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
+# By default the files with the fewest tests would go last, and those are the slowest.
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 .PHONY: demo test test-full test-together test-alone test-long test-frameworks test-nodes lint soak bench chart
 
