@@ -27,6 +27,11 @@ def small(job):
     return job
 
 
+def abrupt(**size):
+    """A template for a node that is stopped while it is busy, which Ray would drain for 30 s."""
+    return template(**size, terminationGracePeriodSeconds=5)
+
+
 def job_on(ray, name, entrypoint, **spec):
     selector = {"ray.io/cluster": ray["metadata"]["name"]}
     fields = {"entrypoint": entrypoint, "clusterSelector": selector, "submissionMode": "HTTPMode", **spec}

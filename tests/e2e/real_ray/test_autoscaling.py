@@ -9,6 +9,7 @@ from tests.e2e.real_ray.driving import (
     HEAD,
     SLOW,
     WORKERS,
+    abrupt,
     autoscaled,
     job_on,
     patient,
@@ -76,9 +77,8 @@ async def test_an_urgent_job_shrinks_an_autoscaled_one_which_still_finishes(spac
     pod = await simulated_pods(space)
     preempts = {"withinClusterQueue": "LowerPriority"}
     await space.apply(flavor(), *queue("team", 2, preemption=preempts), *priorities(urgent=100))
-    manifest = ray_job(
-        "pair", group(replicas=0, maxReplicas=2, gpus=1), spec={"entrypoint": "python pair.py"}, queue="team"
-    )
+    workers = group(replicas=0, maxReplicas=2, pod=abrupt(gpus=1))
+    manifest = ray_job("pair", workers, spec={"entrypoint": "python pair.py"}, queue="team")
     manifest["spec"]["rayClusterSpec"] |= autoscaled("v2")
     job = await space.apply(small(manifest))
     assert await written(folder / "pair.0") != await written(folder / "pair.1")

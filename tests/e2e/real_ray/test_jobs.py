@@ -3,7 +3,7 @@
 from gangline.kinds.ray.api import RAY_CLUSTER
 from gangline.model.resources import JOB, SERVICE
 from tests.builders import group, ray_job
-from tests.e2e.real_ray.driving import HEAD, SLOW, WORKERS, log_of, patient, reaches, small, written
+from tests.e2e.real_ray.driving import HEAD, SLOW, WORKERS, abrupt, log_of, patient, reaches, small, written
 from tests.space import eventually_passes, names
 
 pytestmark = patient
@@ -47,7 +47,7 @@ async def test_only_failures_cost_a_retry_and_the_last_error_outlasts_the_cluste
         "shutdownAfterJobFinishes": True,
         "ttlSecondsAfterFinished": 2,
     }
-    job = await space.apply(small(ray_job("unlucky", spec=spec)))
+    job = await space.apply(small(ray_job("unlucky", head=abrupt(), spec=spec)))
     await written(folder / "begun")
     await space.evict((await space.pods(job, HEAD))[0])
     await space.status(job, lambda status: status["failed"] == 1, SLOW)
