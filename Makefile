@@ -7,7 +7,7 @@ PLAIN := .venv/plain
 # By default the files with the fewest tests would go last, and those are the slowest.
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test test-full test-together test-alone test-long test-frameworks test-nodes lint soak bench chart
+.PHONY: demo test test-full test-together test-alone test-beside test-long test-frameworks test-nodes lint soak bench chart
 
 demo: .venv/sandbox.installed
 	$(BIN)/gangline run examples/first-job.yaml
@@ -15,15 +15,20 @@ demo: .venv/sandbox.installed
 test: lint $(CLIENTS)/installed
 	$(PYTEST) -m 'not full'
 
-test-full: test-together test-alone test-long
+test-full: test-together test-long
+	$(MAKE) --jobs=2 test-alone test-beside
 
-# These wait for a third of their time, on real timeouts.
+# These wait for part of their time, on real timeouts.
 test-together: .venv/test.installed $(CLIENTS)/installed $(TRAINER)/installed
-	$(PYTEST) --numprocesses 3 -m 'full and not long and not frameworks and (no_ray or not load_sensitive)'
+	$(PYTEST) --numprocesses 3 -m 'full and not long and not frameworks and load_sensitive and no_ray'
 
 # Ray gives up on a node that starts slowly, so two such tests must not share two cores.
 test-alone: .venv/test.installed $(CLIENTS)/installed
 	$(BIN)/pytest -m 'full and not frameworks and load_sensitive and not no_ray'
+
+# Ray's tests leave nearly half the machine idle, which is room for one process that bears load.
+test-beside: .venv/test.installed $(CLIENTS)/installed
+	$(BIN)/pytest -p no:cacheprovider -m 'full and not long and not frameworks and not load_sensitive'
 
 test-long: .venv/test.installed
 	$(BIN)/pytest -p no:cacheprovider -m long
