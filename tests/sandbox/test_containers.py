@@ -30,7 +30,7 @@ async def test_each_ending_has_its_code_and_message(space):
 
 async def test_a_failing_container_backs_off_and_restarts_with_fresh_files(space):
     script = """
-        test ! -e /tmp/x; touch /tmp/x
+        test ! -e /tmp/has-run; touch /tmp/has-run
         test -e /shared/x || { touch /shared/x; echo one; exit 7; }; echo two
     """
     await space.pod("a", {"sh": script, **SHARED}, volumes=VOLUMES, restartPolicy="OnFailure")
