@@ -5,13 +5,14 @@ import contextlib
 import copy
 import itertools
 import json
+import time
 
 from gangline.install import foundations, policies, rights, runs_outside
 from gangline.kinds import KINDS
 from gangline.kinds.appwrapper import WRAPPABLE
 from gangline.kube import ApiError, Patch
 from gangline.lifecycle.record import Record
-from gangline.model.objects import Meta
+from gangline.model.objects import Meta, timestamp
 from gangline.model.resources import EVENT, NAMESPACE, NODE, POD, SERVICE_ACCOUNT
 from gangline.queues.api import DEFINITIONS, WORKLOAD
 from gangline.sandbox import NodeSpec, node_manifests
@@ -253,6 +254,7 @@ class Space:
                 "exitCode": code,
                 "reason": reason or ("Error" if code else "Completed"),
                 "message": message,
+                "finishedAt": timestamp(time.time()),
             }
         }
         containers = [

@@ -1,8 +1,10 @@
 """Pods and Workloads as KubeRay, the training operator and Kueue leave them."""
 
 from gangline.model.objects import Meta
+from gangline.model.resources import ROLE
 from gangline.queues.workloads import workload_name
 from tests.builders import GPU, KUEUE, manifest, template
+from tests.kinds.appwrapper.wrapping import deployment
 
 
 def owned_by(owner, child):
@@ -11,6 +13,20 @@ def owned_by(owner, child):
     }
     child["metadata"]["ownerReferences"] = [{**reference, "controller": True}]
     return child
+
+
+async def their_operator(space, name, image="any", watching=None):
+    """A Deployment with an operator's rights, in its own namespace or in the one that it is `watching`."""
+    statuses = [f"{each}/status" for each in ("jobsets", "trainjobs", "mpijobs", "rayservices")]
+    groups = ["jobset.x-k8s.io", "trainer.kubeflow.org", "kubeflow.org", "ray.io"]
+    rule = {"apiGroups": groups, "resources": statuses, "verbs": ["update"]}
+    role = {"apiGroup": ROLE.group, "kind": "Role", "name": name}
+    account = {"kind": "ServiceAccount", "namespace": space.name, "name": "default"}
+    await (watching or space).apply(
+        manifest(ROLE.api_version, "Role", name, rules=[rule]),
+        manifest(ROLE.api_version, "RoleBinding", name, roleRef=role, subjects=[account]),
+    )
+    return await space.apply(deployment(name, container={"image": image}, nodeSelector={"runs": "nowhere"}))
 
 
 async def their_pod(space, owner, name, labels, gpus=0, container="main", **spec):

@@ -1,10 +1,12 @@
 """What a JobSet does when its Jobs fail, and when pods are taken from it."""
 
 import asyncio
+import time
 
 from tests.builders import flavor, queue, table
+from tests.kinds.appwrapper.wrapping import newer
 from tests.kinds.jobset.sets import ended, entry, finish, job_set, jobs, up
-from tests.kinds.training.driving import crash
+from tests.kinds.training.driving import crash, set_main
 from tests.space import uids
 from tests.stories.nodes import afflict, node_of
 from tests.stories.sharing import job_of
@@ -170,3 +172,65 @@ async def test_one_that_has_ended_never_runs_again_although_its_workload_is_dele
     await space.delete(await space.workload(job))
     await space.cluster.falls_quiet()
     assert (list(await jobs(space)), (await space.record(job)).outcome.succeeded) == (["j-driver-0"], False)
+
+
+async def test_restarts_that_queue_again_have_pauses_too(space):
+    await space.nodes()
+    entries = entry("prepare"), entry(after={"prepare": "Complete"})
+    job = await space.apply(job_set("j", *entries, restarts=9))
+    for number in range(7):
+        await finish(space, await up(space, job, 1, number, "prepare"))
+        await space.end_pod((await up(space, job, 1, number, "workers"))[0], 1)
+    await asyncio.sleep(60)
+    assert (await jobs(space), (await space.record(job)).grant) == ({}, None)
+    await up(space, job, 1, 7)
+
+
+async def test_a_container_that_was_restarted_has_failed_whatever_its_code(space):
+    await space.nodes()
+    job = await space.apply(job_set("j", entry(restartPolicy=None, job={"backoffLimit": 2})))
+    [pod] = await up(space, job, 1)
+    await set_main(
+        space, pod, restartCount=2, lastState={"terminated": {"exitCode": 0, "reason": "Completed"}}
+    )
+    assert "exit code 0" in (await ended(space, job, "Failed"))["message"]
+
+
+async def test_a_job_that_fails_again_and_again_without_a_trace_restarts_ever_more_slowly(space):
+    await space.nodes()
+    job, began = await space.apply(job_set("j", entry())), time.time()
+    for number in range(8):
+        await space.delete((await up(space, job, 1, number))[0])
+    assert time.time() - began >= sum(2**number for number in range(7))
+
+
+async def test_a_failure_that_a_job_got_over_long_ago_explains_no_later_one(space):
+    await space.nodes()
+    job = await space.apply(job_set("j", entry("patient", job={"backoffLimit": 3}), entry()))
+    for number in range(2):
+        patient, worker = await up(space, job, 2, number)
+        await space.end_pod(patient, 1, message="a hiccup")
+        await asyncio.sleep(3600)
+        await (space.end_pod(worker, 9, message="the real error") if number else space.delete(worker))
+    assert (await ended(space, job, "Failed"))["message"].endswith("the real error")
+
+
+async def test_a_wrapper_lets_its_job_set_pause_between_restarts(space):
+    await space.nodes()
+    wrapper = await space.apply(newer("w", job_set("j", entry(), restarts=20), settings={"retryLimit": "0"}))
+    for number in range(9):
+        await space.end_pod((await up(space, wrapper, 1, number))[0], 1)
+        await asyncio.sleep(2**number)
+    await up(space, wrapper, 1, 9)
+
+
+async def test_a_dead_node_costs_a_wrapped_job_set_none_of_the_wrappers_retries(space):
+    await space.nodes(3, gpus=1)
+    wrapper = await space.apply(
+        newer("w", job_set("j", entry(replicas=2, gpus=1)), settings={"retryLimit": "0"})
+    )
+    lost, peer = await up(space, wrapper, 2)
+    afflict(space, node_of(lost), DEAD)
+    await space.end_pod(peer, 1)
+    await asyncio.sleep(900)
+    await up(space, wrapper, 2, 1)

@@ -5,6 +5,8 @@ import asyncio
 import pytest
 
 from gangline.kinds.builtin.table import JOB_SET
+from gangline.lifecycle.record import Record
+from gangline.model.objects import Meta, read
 from gangline.model.resources import SECRET
 from gangline.queues.api import WORKLOAD
 from tests.builders import (
@@ -25,7 +27,7 @@ from tests.kinds.mpi.jobs import mpi_job, started
 from tests.kinds.trainer.jobs import stock, train_job
 from tests.space import eventually, is_ready, uids
 from tests.stories.nodes import node_of
-from tests.stories.predecessors import kueue_admits, owned_by, their_pod
+from tests.stories.predecessors import kueue_admits, owned_by, their_operator, their_pod
 from tests.stories.sharing import job_of, start
 
 pytestmark = needs_reference
@@ -58,8 +60,29 @@ async def their_jobs(space, stored, restarts=0):
     )
 
 
-def rival(name, image):
-    return deployment(name, container={"image": image}, nodeSelector={"runs": "nowhere"})
+async def their_mpi_job(space, job):
+    """As the MPI operator leaves it. Returns its workers."""
+    told = {"operator-name": "mpi-operator", "job-name": "j", "job-role": "worker"}
+    labels = {f"training.kubeflow.org/{key}": value for key, value in told.items()}
+    workers = [await their_pod(space, job, f"j-worker-{index}", labels, 1) for index in range(2)]
+    for each in (
+        manifest("batch/v1", "Job", "j-launcher", {"template": template(restartPolicy="OnFailure")}),
+        manifest("v1", "Service", "j", {"clusterIP": "None"}),
+        manifest("v1", "ConfigMap", "j-config", data={"hostfile": ""}),
+        manifest("v1", "Secret", "j-ssh", data={"ssh-privatekey": "a2V5"}),
+    ):
+        await space.apply(owned_by(job, each))
+    return workers
+
+
+def tenants_job(owner, name, pods):
+    spec = entry(pods=pods, gpus=1)["template"]["spec"]
+    return owned_by(owner, manifest("batch/v1", "Job", name, spec, {LABEL + "restart-attempt": "0"}))
+
+
+async def gpus_counted(space):
+    records = (Record.of(read(each["metadata"], Meta)) for each in await space.list(WORKLOAD))
+    return sum(each.held().get(GPU, 0) for each in records)
 
 
 async def test_a_job_set_is_adopted_as_it_runs_counted_once_and_keeps_its_count_of_restarts(space):
@@ -121,6 +144,36 @@ async def test_a_tenants_own_job_gains_a_job_set_no_grant(space):
     await space.waits(job, "allows at most 1")
 
 
+async def test_nor_does_one_that_is_made_while_the_job_set_is_invalid(space):
+    await space.nodes(gpus=8)
+    await space.apply(flavor(), *queue("team", 1))
+    job = await space.apply(job_set("j", entry(pods=8, gpus=1), queue="team"))
+    await space.waits(job, "allows at most 1")
+    await space.patch(job, {"spec": {"coordinator": {"replicatedJob": "none"}}})
+    await space.waits(job, "there is no entry none")
+    await space.apply(tenants_job(job, "j-workers-0", 8))
+    await space.cluster.falls_quiet()
+    await space.patch(job, {"spec": {"coordinator": None}})
+    await space.waits(job, "allows at most 1")
+    await space.running(None, 0)
+
+
+async def test_a_tenants_job_under_an_adopted_one_is_counted_by_itself(space):
+    await space.cluster.controller.kill()
+    await space.nodes(gpus=8)
+    await space.apply(flavor(), *default_queue("team", 2))
+    job = await space.apply(mpi_job(gpus=1))
+    await their_mpi_job(space, job)
+    launcher, *_ = await space.running(None, 3)
+    await space.cluster.controller.start()
+    await space.status(job, lambda status: status["is"]["Running"])
+    await space.end_pod(launcher)
+    await ended(space, job, "Succeeded")
+    await space.apply(tenants_job(job, "mine", 6))
+    await asyncio.sleep(60)
+    assert await gpus_counted(space) == len([each for each in await space.pods() if is_ready(each)]) >= 6
+
+
 async def test_a_train_job_is_adopted_with_its_job_set_although_its_runtime_is_gone(space):
     await space.cluster.controller.kill()
     await space.nodes(gpus=2)
@@ -139,16 +192,7 @@ async def test_an_mpi_job_is_adopted_with_its_key_and_then_looked_after(space):
     await space.cluster.controller.kill()
     await space.nodes(gpus=2)
     job = await space.apply(mpi_job(gpus=1))
-    told = {"operator-name": "mpi-operator", "job-name": "j", "job-role": "worker"}
-    labels = {f"training.kubeflow.org/{key}": value for key, value in told.items()}
-    workers = [await their_pod(space, job, f"j-worker-{index}", labels, 1) for index in range(2)]
-    for each in (
-        manifest("batch/v1", "Job", "j-launcher", {"template": template(restartPolicy="OnFailure")}),
-        manifest("v1", "Service", "j", {"clusterIP": "None"}),
-        manifest("v1", "ConfigMap", "j-config", data={"hostfile": ""}),
-        manifest("v1", "Secret", "j-ssh", data={"ssh-privatekey": "a2V5"}),
-    ):
-        await space.apply(owned_by(job, each))
+    workers = await their_mpi_job(space, job)
     pods = await space.running(None, 3)
     await space.cluster.controller.start()
     await space.status(job, lambda status: status["is"]["Running"])
@@ -172,16 +216,31 @@ async def test_an_mpi_job_is_adopted_with_its_key_and_then_looked_after(space):
 )
 async def test_a_kind_is_left_to_its_own_controller_while_that_runs(space, name, image, left):
     await space.nodes()
-    await space.apply(rival(name, image), stock("torch"))
+    await space.apply(stock("torch"))
+    await their_operator(space, name, image)
     await space.cluster.controller.start()
     made = [await space.apply(each) for each in (job_set("set", entry()), train_job("train"), mpi_job("mpi"))]
     await space.cluster.falls_quiet()
     assert {each["kind"] for each in made if await space.get(each) == each} == left
 
 
+async def test_a_rival_is_known_by_its_rights_wherever_it_has_them_and_not_by_its_name_alone(space):
+    await space.nodes()
+    other = await space.neighbor()
+    await other.apply(deployment("my-jobset-operator-demo"))
+    await their_operator(other, "mpi-operator", watching=space)
+    theirs = await space.apply(mpi_job("mpi", policy={"suspend": True}))
+    await space.cluster.controller.start()
+    await up(space, await space.apply(job_set("j", entry())), 1)
+    assert "Leaving MPIJob to" in space.cluster.controller.logged
+    await space.patch(theirs, {"spec": {"runPolicy": {"suspend": False}}})
+    await space.cluster.falls_quiet()
+    assert not await space.pods(theirs)
+
+
 async def test_a_wrapped_job_set_of_another_controller_runs_on_when_that_is_stopped(space):
     await space.nodes(gpus=2)
-    theirs = await space.apply(rival("jobset-controller-manager", "any"))
+    theirs = await their_operator(space, "jobset-controller-manager")
     await space.cluster.controller.start()
     wrapper = await space.apply(newer("w", job_set("j", entry("node", 2, gpus=1))))
     [stored] = await eventually(lambda: space.list(JOB_SET))

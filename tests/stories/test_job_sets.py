@@ -153,6 +153,28 @@ async def test_a_stage_that_could_never_fit_is_told_before_the_first_runs(space,
     await up(space, job, 1)
 
 
+async def test_a_stage_must_fit_beside_the_server_that_it_waits_for(space):
+    await space.nodes(gpus=4)
+    after = {"server": "Ready", "prepare": "Complete"}
+    job = await space.apply(
+        job_set("j", entry("server", gpus=1), entry("prepare"), entry(pods=4, gpus=1, after=after))
+    )
+    await space.waits(job, "could never start")
+
+
+async def test_a_stage_that_waits_for_room_holds_back_none_that_has_it(space):
+    await space.nodes(gpus=1)
+    await start(space, "other", 1, queue=None)
+    entries = entry("server", replicas=2), entry("prepare"), entry(gpus=1, after={"prepare": "Complete"})
+    job = await space.apply(job_set("j", *entries))
+    prepare, server, _ = await up(space, job, 3)
+    await space.end_pod(prepare)
+    await space.waits(job, "1 more pod waits")
+    await space.delete((await jobs(space))["j-server-0"])
+    await space.gone(server)
+    await up(space, job, 2, entry="server")
+
+
 async def test_preemption_keeps_what_is_complete_and_costs_no_restart(space):
     await space.nodes(gpus=2)
     await space.apply(flavor(), *queue("team", 2, preemption=PREEMPTS), *priorities(low=1, high=9))
@@ -201,6 +223,15 @@ async def test_a_deleted_job_is_made_again(space, propagation):
     await space.delete((await jobs(space))["j-workers-0"], propagation=propagation)
     await space.gone(pod)
     await up(space, job, 1)
+
+
+async def test_a_deleted_service_is_made_again(space):
+    await space.nodes()
+    await up(space, await space.apply(job_set("j", entry())), 1)
+    [service] = await space.list(SERVICE)
+    await space.delete(service)
+    await space.cluster.falls_quiet()
+    assert names(await space.list(SERVICE)) == ["j"]
 
 
 async def test_a_service_of_its_subdomains_name_is_left_alone(space):

@@ -17,6 +17,7 @@ from tests.stories.nodes import afflict, node_of
 from tests.stories.sharing import job_of, start
 from tests.virtual.node_faults import DEAD
 
+APART = {"nodeSelector": {"for": "launcher"}}
 ELASTIC = {"container": {"command": ["horovodrun", "--host-discovery-script", "/etc/mpi/discover_hosts.sh"]}}
 
 
@@ -170,6 +171,68 @@ async def test_its_deadline_fails_it(space):
     await space.nodes()
     job = await space.apply(mpi_job(policy={"activeDeadlineSeconds": 20}))
     assert (await ended(space, job, "Failed"))["reason"] == "DeadlineExceeded"
+
+
+async def test_a_restart_does_not_renew_its_deadline(space):
+    await space.nodes()
+    job = await space.apply(mpi_job(policy={"activeDeadlineSeconds": 100}))
+    _, workers = await started(space, job)
+    await asyncio.sleep(80)
+    await space.end_pod(workers[0], 1)
+    await asyncio.sleep(40)
+    assert (await space.record(job)).outcome.message.startswith("Its launcher has failed (DeadlineExceeded)")
+
+
+@table("dies", {"a worker's node has died": (True,), "none has": (False,)})
+async def test_a_failed_launcher_is_judged_once_a_dead_node_would_have_shown(space, dies):
+    await space.nodes(name="cpu", labels=APART["nodeSelector"])
+    await space.nodes(3, gpus=1)
+    job = await space.apply(mpi_job(gpus=1, policy={"backoffLimit": 0}, launcher=APART))
+    launcher, workers = await started(space, job)
+    if dies:
+        afflict(space, node_of(workers[0]), DEAD)
+    await crash(space, launcher, 1)
+    await space.waits(job, "proves dead")
+    await (restarted(space, job, workers) if dies else ended(space, job, "Failed"))
+
+
+async def test_a_drained_launcher_uses_no_retry(space):
+    await space.nodes()
+    job = await space.apply(mpi_job(policy={"backoffLimit": 1}))
+    launcher, workers = await started(space, job)
+    await space.evict(launcher)
+    _, workers = await restarted(space, job, workers)
+    await space.end_pod(workers[0], 1)
+    await restarted(space, job, workers)
+
+
+async def test_min_available_starts_no_plain_mpirun_short_of_its_hosts(space):
+    await space.nodes(gpus=1)
+    job = await space.apply(mpi_job(gpus=1, policy={"schedulingPolicy": {"minAvailable": 2}}))
+    await space.waits(job, "needs 2 pods")
+
+
+async def test_a_launcher_that_ended_unseen_is_not_run_again_although_the_workload_is_deleted(space):
+    await space.nodes()
+    job = await space.apply(mpi_job())
+    _, workers = await started(space, job)
+    await space.evict(workers[0])
+    launcher, _ = await restarted(space, job, workers)
+    await space.cluster.controller.kill()
+    await space.end_pod(launcher)
+    await space.delete(await space.workload(job))
+    await asyncio.sleep(5)
+    await space.cluster.controller.start()
+    await ended(space, job, "Succeeded")
+
+
+async def test_a_dead_node_costs_a_wrapped_mpi_job_none_of_the_wrappers_retries(space):
+    await space.nodes(name="cpu", labels=APART["nodeSelector"])
+    await space.nodes(3, gpus=1)
+    wrapper = await space.apply(newer("w", mpi_job(gpus=1, launcher=APART), settings={"retryLimit": "0"}))
+    afflict(space, node_of((await space.running(wrapper, 3))[-1]), DEAD)
+    await asyncio.sleep(1200)
+    await space.running(wrapper, 3)
 
 
 async def test_elastic_workers_come_and_go_while_the_launcher_runs(space):

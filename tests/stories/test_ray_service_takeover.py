@@ -8,10 +8,9 @@ import yaml
 from gangline.kinds.ray.api import RAY_CLUSTER
 from gangline.model.resources import SERVICE
 from tests.builders import flavor, group, manifest, needs_reference, queue, ray_cluster, upstream_crds
-from tests.kinds.appwrapper.wrapping import deployment
 from tests.kinds.ray.services import new_image, ray_service
 from tests.space import names, uids
-from tests.stories.predecessors import kueue_admits, owned_by, their_ray_pods
+from tests.stories.predecessors import kueue_admits, owned_by, their_operator, their_ray_pods
 from tests.stories.serving import FAR, calling, serves, with_serve
 from tests.virtual.cluster import our_crds
 from tests.virtual.patches import merged
@@ -100,7 +99,7 @@ async def test_an_image_that_was_changed_while_no_operator_ran_is_rolled_out(spa
 
 async def test_it_is_left_to_a_kuberay_that_runs_until_an_administrator_says_otherwise(space):
     _, service, cluster = await kuberays_service(space)
-    await space.apply(deployment("kuberay-operator", 1))
+    await their_operator(space, "kuberay-operator")
     before = await space.get(service), await space.get(cluster)
     await space.cluster.controller.start()
     await space.cluster.settle()

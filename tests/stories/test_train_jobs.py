@@ -249,3 +249,14 @@ async def test_each_train_job_of_an_array_is_told_its_index(space):
     spec = {"indexes": "3-4", "template": train_job(nodes=1)}
     await space.apply(stock("torch"), manifest("gangline.dev/v1", "JobArray", "sweep", spec))
     assert [variables(each)[INDEX_VARIABLE] for each in await up(space, None, 2)] == ["3", "4"]
+
+
+async def test_a_wrong_edit_does_not_keep_it_from_being_suspended(space):
+    await space.nodes(gpus=2)
+    await space.apply(stock("torch"))
+    job = await space.apply(train_job(gpus=1))
+    await up(space, job, 2)
+    await space.patch(job, {"spec": {"trainer": {"numNodes": 0}, "suspend": True}})
+    await space.running(job, 0)
+    await space.patch(job, {"spec": {"suspend": False}})
+    await space.waits(job, "numNodes")

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 from msgspec import Struct
 
 from gangline.kube import ApiError
-from gangline.model.resources import POD, ROLE, ROLE_BINDING
+from gangline.model.resources import ACCESS_REVIEW, POD, ROLE, ROLE_BINDING
 from tests.virtual.catalog import CLUSTER_ROLE, CLUSTER_ROLE_BINDING
 from tests.virtual.objects import key_of, labels_of, namespace_of, with_condition
 from tests.virtual.patches import patched
@@ -42,20 +42,29 @@ def authorize(server, account, method, target, query):
     if not target.name and method in ("GET", "DELETE"):
         verb = "deletecollection" if method == "DELETE" else "watch" if "watch" in query else "list"
     group, plural = target.api_version.rpartition("/")[0], f"{target.plural}/{target.part}".rstrip("/")
+    if not _allows(server, account, verb, group, plural, target.namespace, target.name):
+        user = f'User "system:serviceaccount:{":".join(account)}"'
+        problem = f'{user} cannot {verb} resource "{plural}" in API group "{group}"'
+        raise ApiError(403, f"{target.plural} is forbidden: {problem}", "Forbidden")
+
+
+def _review(server, spec):
+    asked, account = spec["resourceAttributes"], spec["user"].split(":")[2:]
+    plural = f"{asked['resource']}/{asked['subresource']}".rstrip("/")
+    return _allows(server, account, asked["verb"], asked["group"], plural, asked["namespace"], "")
+
+
+def _allows(server, account, verb, group, plural, namespace, name):
     subject = {"kind": "ServiceAccount", "namespace": account[0], "name": account[1]}
-    bindings = server.all(CLUSTER_ROLE_BINDING) + (
-        server.all(ROLE_BINDING, target.namespace) if target.namespace else []
-    )
+    bindings = server.all(CLUSTER_ROLE_BINDING) + (server.all(ROLE_BINDING, namespace) if namespace else [])
     for binding in (each for each in bindings if subject in each.get("subjects", ())):
         resource = ROLE if binding["roleRef"]["kind"] == "Role" else CLUSTER_ROLE
         role = server.find(resource, namespace_of(binding), binding["roleRef"]["name"]) or {}
         for rule in role.get("rules", ()):
             if plural in rule["resources"] and group in rule["apiGroups"] and verb in rule["verbs"]:
-                if target.name in rule.get("resourceNames", [target.name]):
-                    return
-    user = f'User "system:serviceaccount:{":".join(account)}"'
-    message = f'{target.plural} is forbidden: {user} cannot {verb} resource "{plural}" in API group "{group}"'
-    raise ApiError(403, message, "Forbidden")
+                if name in rule.get("resourceNames", [name]):
+                    return True
+    return False
 
 
 def served_at(server, target):
@@ -109,6 +118,8 @@ def _answer_for_one(server, served, method, target, query, body):
     match method, target.part:
         case "GET", "" | "status":
             return server.get(resource, *key)
+        case "POST", "" if resource == ACCESS_REVIEW:
+            return body | {"status": {"allowed": _review(server, body["spec"])}}
         case "POST", "":
             placed = {"namespace": target.namespace} if target.namespace else {}
             return server.create(resource, patched(body, {"metadata": placed}), **options)

@@ -115,6 +115,12 @@ items:
     verbs:
     - patch
   - apiGroups:
+    - authorization.k8s.io
+    resources:
+    - subjectaccessreviews
+    verbs:
+    - create
+  - apiGroups:
     - autoscaling
     resources:
     - horizontalpodautoscalers

@@ -145,6 +145,7 @@ async def _rivals(api: Api) -> AsyncIterator[Finding]:
         theirs = [kind.resource for kind in KINDS if kind.left_to == each.rival]
         if left := [kind.resource.kind for kind in KINDS if kind.resource in theirs or kind.needs in theirs]:
             problem += f" A controller that starts meanwhile leaves {' and '.join(left)} to it."
+            problem += " Their queue labels then have no effect."
         yield Finding(problem, f"Leave its kinds out of --kinds, or stop it: {stop}")
 
 

@@ -2,10 +2,12 @@
 
 import logging
 from collections.abc import Iterable, Sequence
+from itertools import product
 from typing import TypeVar
 
 from gangline.controller._caches import discover
-from gangline.kube import Api
+from gangline.kube import Api, ApiError
+from gangline.kube.reviews import is_allowed
 from gangline.lifecycle.kind import Kind
 from gangline.model.errors import GanglineError
 from gangline.model.objects import Object
@@ -44,17 +46,45 @@ async def unrivalled(api: Api, kinds: dict[Resource, K]) -> dict[Resource, K]:
     """Without those that are left to another operator which runs, so that an upgrade takes nothing over."""
     if not any(kind.left_to for kind in kinds.values()):
         return kinds
-    rivals = {each.rival: each.metadata for each in await api.items(DEPLOYMENT, Deployment) if each.rival}
-    for kind in (kind for kind in kinds.values() if kind.left_to in rivals):
-        where = f"{rivals[kind.left_to].namespace}/{rivals[kind.left_to].name}"
-        remedy = "Stop that and restart this controller, or name the kind in --kinds"
+    deployments = await api.items(DEPLOYMENT, Deployment)
+    left: dict[str, str] = {}
+    for kind, each in product(kinds.values(), deployments):
+        if kind.left_to and kind.left_to == each.rival and await _could_serve(api, each, kind.resource):
+            left[kind.left_to] = f"{each.metadata.namespace}/{each.metadata.name}"
+    for kind in (each for each in kinds.values() if each.left_to in left):
+        where, remedy = (
+            left[kind.left_to],
+            "Stop that and restart this controller, or name the kind in --kinds",
+        )
         log.warning("Leaving %s to %s, which runs as %s. %s", kind.resource.kind, kind.left_to, where, remedy)
-    served = _together([kind for kind in kinds.values() if kind.left_to not in rivals])
-    for kind in (
-        each for each in kinds.values() if each.resource not in served and each.left_to not in rivals
-    ):
+    served = _together([kind for kind in kinds.values() if kind.left_to not in left])
+    for kind in (each for each in kinds.values() if each.resource not in served and each.left_to not in left):
         log.warning("Not serving %s, since it needs %s", kind.resource.kind, kind.needs)
     return served
+
+
+async def _could_serve(api: Api, rival: Deployment, resource: Resource) -> bool:
+    """Any tenant can give a Deployment an operator's name, but not the right to write a job's status."""
+    own = rival.metadata.namespace
+    groups = ["system:authenticated", "system:serviceaccounts", f"system:serviceaccounts:{own}"]
+
+    async def may_write(namespace: str) -> bool:
+        status = f"{resource.plural}/status"
+        verbs = ("update", "patch")
+        return any(
+            [await is_allowed(api, e, resource.group, status, namespace, rival.user, groups) for e in verbs]
+        )
+
+    try:
+        if await may_write(own):
+            return True
+        # An operator may be confined to the namespaces that it watches.
+        others = {each.metadata.namespace for each in await api.items(resource, Object)} - {own}
+        return any([await may_write(each) for each in sorted(others)])
+    except ApiError as error:
+        if error.code != 403:
+            raise
+        return True  # The controller's role is an older one, and two controllers are worse than none.
 
 
 async def pod_groups(api: Api, gang_scheduler: str) -> list[Resource]:

@@ -105,6 +105,7 @@ def _controllers(kinds: Sequence[Kind]) -> Iterator[tuple[Resource, str, str]]:
     yield EVENT, "", "create list watch"
     yield SECRET, "", "get"
     yield DEPLOYMENT, "", "list"  # To see whether another operator runs.
+    yield ACCESS_REVIEW, "", "create"  # And whether it is one, or only has its name.
     yield from ((each, "", f"{_READ} create patch delete") for each in (PLUGINS_GROUP, VOLCANO_GROUP))
     for kind in kinds:
         yield kind.resource, "", f"{_READ} patch delete"

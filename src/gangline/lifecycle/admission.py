@@ -187,12 +187,18 @@ def _plain_ask(gang: Gang, record: Record, terms: Terms, commands: Sequence[Comm
 
 
 def _later_gangs(gang: Gang) -> tuple[tuple[PodSet, ...], ...]:
+    def in_stage(pod_set: ResolvedPodSet) -> PodSet:
+        spec, shape = pod_set.spec, pod_set.demand.shape
+        # Where nodes can be added, only quota can rule a stage out.
+        placed = shape.placed and not gang.job.world.settings.pause_image
+        return replace(pod_set.demand, count=spec.later or spec.count, shape=replace(shape, placed=placed))
+
     stages: dict[tuple[str | None, str], list[PodSet]] = {}
     for each in (each for each in gang.pod_sets.values() if each.spec.later):
-        # Where nodes can be added, only quota can rule a stage out.
-        placed = each.demand.shape.placed and not gang.job.world.settings.pause_image
-        pod_set = replace(each.demand, count=each.spec.later, shape=replace(each.demand.shape, placed=placed))
-        stages.setdefault((each.spec.child, each.spec.stage), []).append(pod_set)
+        stages.setdefault((each.spec.child, each.spec.stage), []).append(in_stage(each))
+    for each in (each for each in gang.pod_sets.values() if each.spec.later or each.spec.count):
+        for stage in stages.keys() & {(each.spec.child, name) for name in each.spec.stays_for}:
+            stages[stage].append(in_stage(each))
     return tuple(map(tuple, stages.values()))
 
 

@@ -65,7 +65,8 @@ def _unlabelled(gang: Gang) -> dict[str, list[Pod]]:
 
     def is_stray(pod: Pod) -> bool:
         meta = pod.metadata
-        return bool(pod.spec.node_name) and not (pod.ended or meta.terminating or JOB_LABEL in meta.labels)
+        lives = bool(pod.spec.node_name) and not (pod.ended or meta.terminating)
+        return lives and JOB_LABEL not in meta.labels and gang.record.attempt.inherits(meta) is not None
 
     return {spec.key: pods for spec in gang.specs() if (pods := list(filter(is_stray, spec.inherited)))}
 
@@ -112,7 +113,8 @@ def _adopted(gang: Gang, terms: Terms, pods: Sequence[Pod], started: bool) -> Re
             choice = choice_on(slots[0].node or inherited_node, job, grant.queue, requests, given)
             placed = Assignment(slots=slots, hosts=spec.hosts, minimum=spec.minimum)
             assignments[key] = replace(placed.granted_for(pod_set, choice), requests=requests)
-    record = phases.granted(record, grant, adopted=True)
+    owners = ((pod.metadata.controller, spec.key) for spec in gang.specs() for pod in spec.inherited)
+    record = phases.granted(record, grant, adopted=True, heirs={e.uid: key for e, key in owners if e})
     record = phases.assigned(record, assignments, gang.now, next(serials) - record.serial)
     return phases.adopting(phases.pods_seen(record, record.serial), adopting)
 

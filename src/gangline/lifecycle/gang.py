@@ -101,8 +101,10 @@ class Gang(Struct, frozen=True):
     @property
     def is_whole(self) -> bool:
         """Whether every pod that the job cannot do without has its room, or has done its work."""
-        filled = ((sum(not slot.vacant for slot in self.slots(spec.name)), spec) for spec in self.specs())
-        return self.record.grant is not None and all(count >= spec.min_count for count, spec in filled)
+        return self.record.grant is not None and all(map(self.has_room_for, self.specs()))
+
+    def has_room_for(self, spec: PodSetSpec) -> bool:
+        return sum(not slot.vacant for slot in self.slots(spec.name)) >= spec.min_count
 
     @property
     def awaits_first_pod(self) -> bool:

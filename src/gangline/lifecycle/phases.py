@@ -15,6 +15,7 @@ from gangline.lifecycle import commands
 from gangline.lifecycle.gang import Gang, Slot
 from gangline.lifecycle.pod_sets import Mutation
 from gangline.lifecycle.record import (
+    ONE_INCIDENT,
     OUT_OF_TIME,
     VERSION,
     Asking,
@@ -36,8 +37,6 @@ from gangline.scheduling import Ask, Purpose
 _ATTEMPTS_REMEMBERED = 8
 _TRIES_REMEMBERED = 20
 FAULTS_REMEMBERED = 16
-_ONE_INCIDENT = 120
-"""Seconds within which a pod's failure is put down to an earlier fault that it was there to see."""
 _NOTICED_WITHIN = 60
 _LONGEST_PAUSE = 300
 _FORGIVEN_AFTER = 600
@@ -135,8 +134,10 @@ def asked(record: Record, asking: Asking, ask: Ask | None) -> Record:
 # The grant.
 
 
-def granted(record: Record, grant: StoredGrant, adopted: bool = False) -> Record:
-    attempt = Attempt(record.attempt.number + 1, adopted)
+def granted(
+    record: Record, grant: StoredGrant, adopted: bool = False, heirs: Mapping[str, str] = {}
+) -> Record:
+    attempt = Attempt(record.attempt.number + 1, adopted, heirs=heirs)
     return _on(
         Trigger.ADOPTED if adopted else Trigger.GRANTED, record, grant=grant, attempt=attempt, wait=None
     )
@@ -287,7 +288,7 @@ def _blamed(gang: Gang, record: Record, blame: commands.Blame) -> Record:
     node = pod.spec.node_name or gang.slot_refs[pod.metadata.uid].node
     for each in known:
         # A creation time is in whole seconds, so a pod of the same second is taken for a later one.
-        witnessed = pod.metadata.created + 1 <= each.at and now < each.at + _ONE_INCIDENT
+        witnessed = pod.metadata.created + 1 <= each.at and now < each.at + ONE_INCIDENT
         repeats = (each.node, each.fault) == (node, blame.fault) and each.at == now
         if repeats or (each.pod, each.fault) == (pod.metadata.uid, blame.fault):
             return record

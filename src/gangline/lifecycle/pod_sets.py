@@ -103,6 +103,8 @@ class PodSetSpec(Struct, frozen=True, kw_only=True):
     later: int = 0
     """For a job that runs in stages: how many of these pods it will need, once their `stage` has come."""
     stage: str = ""
+    stays_for: frozenset[str] = frozenset()
+    """The later stages beside which these pods go on running."""
     exclusive: bool = False
     """Whether its kind has added the anti-affinity by which it has its topology's domain to itself."""
     keeps_age: bool = False

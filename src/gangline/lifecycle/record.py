@@ -26,6 +26,9 @@ from gangline.scheduling import Grant, Nomination, Refusal, Standing, Victim
 
 RECORD_ANNOTATION = "gangline.dev/grant"
 VERSION = 2
+ONE_INCIDENT = 120
+"""Seconds within which failures are put down to one fault. A pod's peers fail as soon as its node dies, and
+Kubernetes takes most of a minute to mark that."""
 OUT_OF_TIME = "MaximumExecutionTimeExceeded"
 IDLE = "IdleTimeout"
 """The causes of an eviction that park the job."""
@@ -101,6 +104,8 @@ class Attempt(Struct, frozen=True, omit_defaults=True):
     """Whether other controllers started it."""
     adopting: Mapping[str, tuple[str, int]] = {}
     """The pod set and serial of each pod, by UID, until all have been labelled."""
+    heirs: Mapping[str, str] = {}
+    """The pod set of each batch Job that it was adopted with, by UID. Only their pods get in with no gate."""
     seen_below: int = 0
     """Every slot with a lower serial has had its pod, so that a missing one is lost."""
     short_since: float | None = None
@@ -111,6 +116,10 @@ class Attempt(Struct, frozen=True, omit_defaults=True):
     usage_at: float = 0
     restarted_at: float | None = None
     """When its last try ended, if one has under this grant."""
+
+    def inherits(self, pod: Meta) -> str | None:
+        """The pod set in which that pod may have a slot."""
+        return self.heirs.get(pod.controller.uid) if pod.controller else None
 
 
 class PastAttempt(Struct, frozen=True):

@@ -26,6 +26,7 @@ class _Container(Wire, frozen=True):
 
 class _PodSpec(Wire, frozen=True):
     containers: tuple[_Container, ...] = ()
+    service_account_name: str = "default"
 
 
 class _Template(Wire, frozen=True):
@@ -46,3 +47,8 @@ class Deployment(Stored, frozen=True):
         marks = " ".join([self.metadata.name, *(each.image for each in self.spec.template.spec.containers)])
         found = (name for name, pattern in _MARKS.items() if self.spec.replicas and re.search(pattern, marks))
         return next(found, "")
+
+    @property
+    def user(self) -> str:
+        account = self.spec.template.spec.service_account_name
+        return f"system:serviceaccount:{self.metadata.namespace}:{account}"

@@ -27,6 +27,19 @@ def coordinated(given=ONE, **pod):
     {
         "no entry": (job_set("j"), "spec.replicatedJobs: needs at least one Job"),
         "a billion Jobs": (job_set("j", entry(replicas=10**9, pods=0)), "makes 1,000,000,000 Jobs"),
+        "a large template many times": (
+            job_set("j", entry(replicas=128, container={"args": ["x" * 40_000]})),
+            "its 128 largest Jobs may take 4 MiB together",
+        ),
+        "a target with no Jobs": (
+            job_set(
+                "j",
+                ONE,
+                entry("none", replicas=0),
+                spec={"successPolicy": {"targetReplicatedJobs": ["none"]}},
+            ),
+            "so it could never succeed",
+        ),
         "a name twice": (job_set("j", ONE, ONE), "replicatedJobs[1].name: workers is given twice"),
         "capitals": (job_set("j", entry("Workers")), "makes the name j-Workers-0-0-xxxxx, which must"),
         "a long name": (job_set("j" * 50, ONE), "replicatedJobs[0].name: makes the name"),

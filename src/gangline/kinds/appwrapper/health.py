@@ -1,12 +1,14 @@
 """When a running wrapper has failed, and whether it gets another try."""
 
 import math
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Sequence
+
+from msgspec.structs import replace
 
 from gangline.kinds.appwrapper.demand import Part
 from gangline.kinds.appwrapper.model import Wrapper
 from gangline.kinds.appwrapper.state import Move, Phase, State
-from gangline.lifecycle.commands import Command, Evict
+from gangline.lifecycle.commands import Command, Evict, WithholdPods
 from gangline.lifecycle.gang import Gang
 from gangline.model.actions import ConfirmAbsent, Effect, RequeueAt
 from gangline.model.pods import Pod
@@ -33,6 +35,17 @@ def check(wrapper: Wrapper, parts: Sequence[Part], gang: Gang, state: State) -> 
     if move := (yield from _missing(wrapper, parts, state)):
         return move
     return (yield from (_too_few if wrapper.older else _unhealthy)(wrapper, parts, gang, state))
+
+
+def without_restarting(gang: Gang, steps: Iterable[Command | Effect]) -> Gang:
+    """An item that is seeing to a failure by its own rules is not unhealthy, unless it then gives up."""
+    paused = (slot.spec.child for slot in gang.slots() if slot.not_before > gang.now)
+    restarting = {*paused, *(each.child for each in steps if isinstance(each, WithholdPods))}
+    if not (theirs := [spec for spec in gang.specs() if spec.child in restarting]):
+        return gang
+    pod_sets = {key: each for key, each in gang.pod_sets.items() if each.spec.child not in restarting}
+    pods = [pod for pod in gang.pods if not any(spec.pods.holds(pod.metadata) for spec in theirs)]
+    return replace(gang, pod_sets=pod_sets, pods=pods)
 
 
 def up(pods: Sequence[Pod]) -> int:

@@ -175,10 +175,12 @@ class WrapperStep:
         self._observe()
         if move := (yield from self._completion()):
             return move
+        syncing = list(self._sync_items())
+        watched = self.gang if self.wrapper.older else health.without_restarting(self.gang, syncing)
         if self.state.phase is Phase.RUNNING:
-            self._note(short_since=health.short_since(self.wrapper, self.gang, self.state))
-        if not (move := (yield from health.check(self.wrapper, self.parts, self.gang, self.state))):
-            yield from self._sync_items()
+            self._note(short_since=health.short_since(self.wrapper, watched, self.state))
+        if not (move := (yield from health.check(self.wrapper, self.parts, watched, self.state))):
+            yield from syncing
         return move
 
     def _over(self) -> Work:

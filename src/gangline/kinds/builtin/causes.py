@@ -11,37 +11,50 @@ from msgspec.structs import replace
 from gangline.kinds.builtin.child_jobs import ChildJob
 from gangline.lifecycle.commands import Blame
 from gangline.lifecycle.gang import Gang
-from gangline.lifecycle.record import Fault
+from gangline.lifecycle.record import ONE_INCIDENT, Fault
 from gangline.model.pod_failures import Failure, any_failure
 from gangline.model.pod_statuses import DISRUPTED
 from gangline.model.pods import Pod
 
-ONE_INCIDENT = 120
-"""Seconds. A pod's peers fail once its node dies, and Kubernetes takes most of a minute to mark that."""
+_STILL_A_CAUSE = 600
+"""Seconds. A Job counts a crash only when its container starts again, which may be five minutes later."""
+_BY_A_POD = ("BackoffLimitExceeded", "PodFailurePolicy")
 
 
 class Causes(Struct, frozen=True, omit_defaults=True):
     """What has befallen the pods of one try."""
 
     failure: str = ""
-    """Of those that were the program's own, the likeliest to have caused the rest."""
+    """Of the latest that were the program's own, the likeliest to have caused the rest."""
     order: tuple[bool, float, bool] | None = None
+    last_failure_at: float = 0
     disruption: str = ""
     disrupted_at: float = 0
 
+    @property
+    def failure_at(self) -> float:
+        """0 if its pod does not say."""
+        return self.order[1] if self.order else 0
+
+    def behind(self, failed: ChildJob) -> str:
+        """The pod's failure that explains this Job's. One that it got over long ago does not."""
+        awaited_other_indexes = failed.reason == "FailedIndexes"
+        is_old = self.failure_at and self.last_failure_at < failed.failed_at - _STILL_A_CAUSE
+        return "" if is_old and not awaited_other_indexes else self.failure
+
     def excuse(self, gang: Gang, failed: ChildJob, at: float) -> str:
         """What makes this Job's failure no fault of its own, if anything is known to."""
-        if failed.failure and failed.failure.reason == "DeadlineExceeded":
+        if failed.reason == "DeadlineExceeded":
             return ""
         if pod := next(filter(gang.on_dead_node, gang.live_pods()), None):
             return f"Pod {pod.name} was lost with node {pod.spec.node_name}."
         return self.disruption if at < self.disrupted_at + ONE_INCIDENT else ""
 
     def excuse_at_last(self, failed: ChildJob) -> str:
-        """The same once its pods have stopped. If none has failed, one was deleted."""
-        on_time = failed.failure and failed.failure.reason != "DeadlineExceeded"
-        blameless = on_time and not (self.failure or failed.inherited)
-        return f"A pod of Job {failed.meta.name} was deleted." if blameless else ""
+        """The same once its pods have stopped."""
+        if failed.reason not in _BY_A_POD or failed.inherited or self.behind(failed):
+            return ""
+        return f"A pod of Job {failed.meta.name} was deleted, and none was seen to fail."
 
 
 def noted(causes: Causes, gang: Gang, owners: Iterable[str]) -> Generator[Blame, None, Causes]:
@@ -51,17 +64,21 @@ def noted(causes: Causes, gang: Gang, owners: Iterable[str]) -> Generator[Blame,
         p for p in gang.pods if p.ended and p.metadata.controller and p.metadata.controller.uid in present
     )
     pods = [pod for pod in (*gang.live_pods(), *ended) if pod.spec.node_name]
-    at, told = max(filter(None, map(_disruption, pods)), default=(0.0, ""))
+    at, told = max(filter(None, map(disruption_of, pods)), default=(0.0, ""))
     if at > causes.disrupted_at:
         causes = replace(causes, disruption=told, disrupted_at=at)
-    first = min((each for pod in pods for each in _own_failures(pod)), key=lambda e: e.order, default=None)
-    if first and (causes.order is None or first.order < causes.order):
+    failures = [each for pod in pods for each in _own_failures(pod)]
+    last = max([causes.last_failure_at, *(each.at for each in failures)])
+    recent = (each for each in failures if not 0 < each.at < last - ONE_INCIDENT)
+    first = min(recent, key=lambda each: each.order, default=None)
+    superseded = 0 < causes.failure_at < last - ONE_INCIDENT
+    if first and (causes.order is None or superseded or first.order < causes.order):
         causes = replace(causes, failure=str(first), order=first.order)
         yield Blame(first.pod, Fault.FAILED_FIRST, str(first))
-    return causes
+    return replace(causes, last_failure_at=last)
 
 
-def _disruption(pod: Pod) -> tuple[float, str] | None:
+def disruption_of(pod: Pod) -> tuple[float, str] | None:
     """A mere deletion is none, since that is also what Kubernetes does to the pods of a failed Job."""
     if pod.rejected:
         return pod.metadata.created, f"Node {pod.spec.node_name} rejected {pod.account()}."
@@ -78,6 +95,6 @@ def _own_failures(pod: Pod) -> Sequence[Failure]:
         return [failure]
     if pod.status.phase == "Failed" and not pod.disrupted:
         return [Failure(pod, None, killed=True)]
-    # A container that was started again had failed before its pod was told to go.
+    # A container that was started again had failed before its pod was told to go, even if with code 0.
     earlier = (each.last_state.terminated for each in pod.statuses if each.restart_count)
-    return [Failure.of(pod, each) for each in earlier if each and each.exit_code]
+    return [Failure.of(pod, each) for each in earlier if each]

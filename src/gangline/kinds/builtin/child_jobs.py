@@ -45,6 +45,15 @@ class ChildJob(Struct, frozen=True):
         return self.status.holding("FailureTarget", "Failed")
 
     @property
+    def reason(self) -> str:
+        return self.failure.reason if self.failure else ""
+
+    @property
+    def failed_at(self) -> float:
+        since = self.failure and self.failure.last_transition_time
+        return since.timestamp() if since else 0
+
+    @property
     def ended(self) -> bool:
         return self.complete or self.failure is not None
 

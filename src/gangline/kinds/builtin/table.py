@@ -59,6 +59,31 @@ class Row(Struct, frozen=True):
         return Ending(said.type == self.ends_with[0], said.message or said.reason, said.last_transition_time)
 
 
+class JobStatus(Wire, frozen=True):
+    active: int = 0
+    ready: int = 0
+    terminating: int = 0
+    succeeded: int = 0
+    failed: int = 0
+    completion_time: datetime | None = None
+    failed_indexes: str = ""
+    """As `1,3-5`: those that have used up their `backoffLimitPerIndex`."""
+    conditions: tuple[PodCondition, ...] = ()
+
+    @property
+    def settled(self) -> int:
+        """How many of its completions will not be run again."""
+        spans = (each.split("-") for each in self.failed_indexes.split(",") if each)
+        return self.succeeded + sum(int(each[-1]) - int(each[0]) + 1 for each in spans)
+
+    def holding(self, *names: str) -> PodCondition | None:
+        """The first condition of these types that is true."""
+        return next((each for each in self.conditions if each.type in names and each.status == "True"), None)
+
+
+_UNSTARTED = JobStatus()
+
+
 class JobSpec(Wire, frozen=True):
     template: Manifest = {}
     parallelism: int = 1
@@ -67,25 +92,13 @@ class JobSpec(Wire, frozen=True):
     active_deadline_seconds: int | None = None
     managed_by: str = "kubernetes.io/job-controller"
 
-    def pods(self, succeeded: int = 0, active: int = 0) -> int:
+    def pods(self, status: JobStatus = _UNSTARTED) -> int:
         """How many it will run at once from now on."""
+        if status.holding("SuccessCriteriaMet"):
+            return 0
         if self.completions is None:
-            return active if succeeded else self.parallelism
-        return max(0, min(self.parallelism, self.completions - succeeded))
-
-
-class JobStatus(Wire, frozen=True):
-    active: int = 0
-    ready: int = 0
-    terminating: int = 0
-    succeeded: int = 0
-    failed: int = 0
-    completion_time: datetime | None = None
-    conditions: tuple[PodCondition, ...] = ()
-
-    def holding(self, *names: str) -> PodCondition | None:
-        """The first condition of these types that is true."""
-        return next((each for each in self.conditions if each.type in names and each.status == "True"), None)
+            return status.active if status.succeeded else self.parallelism
+        return max(0, min(self.parallelism, self.completions - status.settled))
 
 
 class _VolumeClaim(Wire, frozen=True):
@@ -117,8 +130,7 @@ def _of_pod(spec: Manifest, status: Manifest) -> Iterator[Template]:
 
 
 def _of_job(spec: Manifest, status: Manifest) -> Iterator[Template]:
-    progress = read(status, JobStatus, "status")
-    yield Template("pods", USUAL_PLACE, read(spec, JobSpec, "spec").pods(progress.succeeded, progress.active))
+    yield Template("pods", USUAL_PLACE, read(spec, JobSpec, "spec").pods(read(status, JobStatus, "status")))
 
 
 def _of_replicas(spec: Manifest, status: Manifest) -> Iterator[Template]:

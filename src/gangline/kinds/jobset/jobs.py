@@ -29,10 +29,11 @@ _TOPOLOGY = "kueue.x-k8s.io/podset-required-topology"
 
 def pod_sets(layout: Layout) -> Iterator[PodSetSpec]:
     claims = {name: read(given, ClaimTemplate).spec for name, given, _ in _claims(layout)}
+    singles = sum(len(each.jobs) for each in layout.entries.values() if _is_placed_singly(each))
+    problem = f"at most {MAX_POD_SETS} Jobs can each be placed by rules of their own"
+    require(singles <= MAX_POD_SETS, "spec.replicatedJobs", problem)
     for entry in layout.entries.values():
         jobs, due, singly = list(entry.jobs.values()), layout.is_due(entry), _is_placed_singly(entry)
-        problem = f"at most {MAX_POD_SETS} Jobs can each be placed by rules of their own"
-        require(not singly or len(jobs) <= MAX_POD_SETS, f"{entry.path}.replicas", problem)
         for index, some in enumerate([[each] for each in jobs] if singly else [jobs] if jobs else []):
             template, pods = _pod_template(layout, entry, index)
             count = sum(map(entry.pods_for, some))
@@ -42,7 +43,8 @@ def pod_sets(layout: Layout) -> Iterator[PodSetSpec]:
                 template=template,
                 count=count if due else 0,
                 later=0 if due else count,
-                stage=",".join(sorted(entry.follows)),
+                stage=entry.stage,
+                stays_for=layout.stages_served_by(entry),
                 keeps_age=True,
                 pods=pods,
                 external=True,

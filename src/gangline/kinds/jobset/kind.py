@@ -43,7 +43,8 @@ class JobSet(JobKind):
         return job.spec(api.Managed).managed_by in ("", api.OPERATOR)
 
     def has_started(self, job: Job) -> bool:
-        return bool(job.object.status(api.Status).replicated_jobs_status) and runs_inherited_jobs(job)
+        counts = job.object.status(api.Status).replicated_jobs_status
+        return any(each.get("active") or each.get("ready") for each in counts) and runs_inherited_jobs(job)
 
 
 def run(progress: Progress) -> Step:

@@ -34,6 +34,10 @@ class Entry(Struct, frozen=True):
     """By name, in order of index."""
 
     @property
+    def stage(self) -> str:
+        return ",".join(sorted(self.follows))
+
+    @property
     def present(self) -> list[ChildJob]:
         return [each for each in self.jobs.values() if each]
 
@@ -47,13 +51,13 @@ class Entry(Struct, frozen=True):
         return all(each and (each.ended or self.is_ready(each)) for each in self.jobs.values())
 
     def is_ready(self, job: ChildJob) -> bool:
-        return job.runs and job.status.ready + job.status.succeeded >= self.template.spec.pods()
+        return job.runs and job.status.ready + job.status.settled >= self.template.spec.pods()
 
     def pods_for(self, job: ChildJob | None) -> int:
         """How many that Job will run at once from now on."""
         if not job:
             return self.template.spec.pods()
-        return 0 if job.complete else self.template.spec.pods(job.status.succeeded, job.status.active)
+        return 0 if job.complete else self.template.spec.pods(job.status)
 
 
 class Layout:
@@ -94,7 +98,15 @@ class Layout:
 
     def may_start(self, entry: Entry) -> bool:
         awaited = ((each.status, self.entries[each.name]) for each in entry.depends_on)
-        return all(other.complete if status == "Complete" else other.under_way for status, other in awaited)
+        return self.is_due(entry) and all(
+            other.complete if status == "Complete" else other.under_way for status, other in awaited
+        )
+
+    def stages_served_by(self, entry: Entry) -> frozenset[str]:
+        """The later ones that wait for it to be `Ready`, and so mean to run beside it."""
+        ready = Dependency(entry.name, "Ready")
+        clients = (e for e in self.entries.values() if ready in e.depends_on and entry.name not in e.follows)
+        return frozenset(each.stage for each in clients) - {entry.stage}
 
     def _entries(self, templates: list[JobTemplate]) -> Iterator[Entry]:
         live = {each.meta.name: each for each in self.children if not each.meta.terminating}
@@ -105,7 +117,11 @@ class Layout:
             follows = {other.name for other in depends_on if other.status == "Complete"}
             names = (f"{self.job.name}-{each.name}-{number}" for number in range(each.replicas))
             yield Entry(
-                *(each.name, f"spec.replicatedJobs[{index}]", each.group_name, each.template, template),
+                name=each.name,
+                path=f"spec.replicatedJobs[{index}]",
+                group=each.group_name,
+                written=each.template,
+                template=template,
                 depends_on=depends_on,
                 follows=frozenset(follows.union(*(self.entries[other.name].follows for other in depends_on))),
                 topology={**self.job.meta.annotations, **template.metadata.annotations}.get(EXCLUSIVE, ""),

@@ -4,18 +4,18 @@ A failed Job begins an incident. The other Jobs are stopped, and only then is th
 that does not stop may show that the cause was a dead node.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gangline.kinds.builtin.causes import ONE_INCIDENT, Causes, noted
+from gangline.kinds.builtin.causes import Causes, noted
 from gangline.kinds.builtin.child_jobs import ChildJob, orphans
 from gangline.kinds.jobset import jobs
 from gangline.kinds.jobset.api import RESTART_ATTEMPT, Action, FailurePolicy, Status
 from gangline.kinds.jobset.layout import Entry, Layout
-from gangline.kinds.jobset.validation import pattern
+from gangline.kinds.jobset.validation import JOBS_AT_ONCE, pattern
 from gangline.kinds.verdicts import Verdict, stored_verdict
 from gangline.lifecycle.commands import (
     EndTry,
@@ -33,13 +33,13 @@ from gangline.lifecycle.commands import (
     suspend,
 )
 from gangline.lifecycle.gang import Gang
-from gangline.lifecycle.record import Wait
+from gangline.lifecycle.record import ONE_INCIDENT, Wait
 from gangline.model.actions import Create, Delete, RequeueAt
+from gangline.model.resources import SERVICE
 
-_JOBS_AT_ONCE = 128
-"""So that one decision stays short. Their being made brings on the next."""
 _SHORT_TRY = 600
 """Seconds. A try that fails sooner is followed by a pause."""
+_LONGEST_PAUSE = 300
 _NEXT_STAGE = Wait("NextStage", "Its next Jobs need other room.")
 
 
@@ -62,6 +62,11 @@ class Memory(Struct, frozen=True, omit_defaults=True):
     incident: Incident | None = None
     restarting: tuple[str, str] | None = None
     """A reason and a message, until its Jobs are ready again."""
+    short_tries: int = 0
+    paused_until: float = 0
+    """For a restart that queues again. One that keeps its grant has its pauses in its slots."""
+    has_service: bool = False
+    """Whether the Service was seen to be its own, and so is made again if it goes."""
     first_failure: str = ""
     verdict: Verdict | None = None
 
@@ -79,6 +84,8 @@ class Progress:
     def advance(self) -> Step:
         if not self.memory.verdict:
             yield from self._judge()
+        if self.layout.job.child(SERVICE, self.layout.subdomain):
+            self._note(has_service=True)
         yield Remember(self.memory)
         if verdict := self.memory.verdict:
             yield from self._clean_up(verdict)
@@ -123,25 +130,28 @@ class Progress:
             self._note(restarting=None)
 
     def _judge_incident(self, incident: Incident, failed: ChildJob | None) -> Step:
-        gang, causes = self.gang, self.memory.causes
+        gang, causes, doubtful = self.gang, self.memory.causes, False
+        just_noticed = incident.at == gang.now
         if not failed or not failed.failure:
             excuse = f"Job {incident.job} failed, and was deleted."
-        elif not self._may_run and incident.at == gang.now:
+        elif just_noticed and not self._may_run:
             excuse = f"Job {incident.job} failed while its pods were being stopped."
         elif not (excuse := causes.excuse(gang, failed, incident.at)):
             if gang.live_pods() and gang.now < incident.at + ONE_INCIDENT:
                 yield RequeueAt(incident.at + ONE_INCIDENT)
                 return
             if not (excuse := causes.excuse_at_last(failed)):
-                told = f"Job {incident.job} failed ({failed.failure.reason})."
-                yield from self._apply_policy(incident, f"{told} {causes.failure or failed.failure.message}")
+                cause = causes.behind(failed)
+                told = f"Job {incident.job} failed ({failed.reason}). {cause or failed.failure.message}"
+                self._note(first_failure=self.memory.first_failure or cause or told)
+                yield from self._apply_policy(incident, told)
                 return
+            doubtful = True  # A failure that leaves no trace must not be repeated at full speed.
         yield Excuse(incident.at - ONE_INCIDENT)
-        yield from self._restart("Disrupted", excuse, failed=False)
+        yield from self._restart("Disrupted", excuse, failed=False, pauses=doubtful)
 
     def _apply_policy(self, incident: Incident, told: str) -> Step:
         memory, now, policy = self.memory, self.gang.now, self.layout.spec.failure_policy or FailurePolicy()
-        self._note(first_failure=memory.first_failure or memory.causes.failure or told)
         match incident.action:
             case None:
                 self._note(verdict=Verdict(False, told, now, "FailedJobs"))
@@ -154,23 +164,23 @@ class Progress:
             case action:
                 self._note(counted=memory.counted + (action == "RestartJobSet"))
                 reason = f"FailurePolicy_{incident.rule}" if incident.rule else "DefaultFailurePolicy"
-                yield from self._restart(reason, told, failed=True)
+                yield from self._restart(reason, told, failed=True, pauses=True)
 
-    def _restart(self, reason: str, told: str, failed: bool) -> Step:
+    def _restart(self, reason: str, told: str, failed: bool, pauses: bool) -> Step:
         gang, record = self.gang, self.gang.record
         self._note(
             restarts=self.memory.restarts + 1, restarting=(reason, told), incident=None, causes=Causes()
         )
         if not record.grant:
             return
+        short = pauses and gang.now < (record.attempt.restarted_at or record.grant.at) + _SHORT_TRY
         if gang.child is None and self._has_given_up_room():
+            earlier = self.memory.short_tries
+            until = gang.now + min(2 ** min(earlier, 20), _LONGEST_PAUSE)
+            self._note(short_tries=earlier + 1 if short else 0, paused_until=until if short else 0)
             yield Release(Wait(reason, told), failure=told if failed else "")
-            return
-        short = gang.now < (record.attempt.restarted_at or record.grant.at) + _SHORT_TRY
-        yield from (
-            EndTry("Failed" if failed else "Disrupted", told),
-            Restart(gang.slots(), failed and short),
-        )
+        else:
+            yield from (EndTry("Failed" if failed else "Disrupted", told), Restart(gang.slots(), short))
 
     def _has_given_up_room(self) -> bool:
         """Whether pods that have succeeded, and must run again, have no slots any more."""
@@ -210,51 +220,54 @@ class Progress:
             yield from (effect for each in current for effect in each.suspension())
             if self.suspended:
                 yield suspend("spec.suspend")
-                yield from () if going else self._missing_jobs(suspended=True)
+                yield from () if going else self._missing_jobs(self._startable(), suspended=True)
+            elif gang.now < (until := self.memory.paused_until) and self.memory.restarting:
+                yield from (Release(Wait(*self.memory.restarting)), RequeueAt(until))
             return
         running = [each for each in current if each.runs]
         if any(not (each.inherited or each.is_made_from(layout.digest)) for each in running):
             yield Evict("Edited", "Its replicatedJobs were edited, so its unfinished Jobs start again.")
         elif going or (self.memory.restarting and not current and gang.leftovers()):
             yield WithholdPods()  # A new rank must not meet an old one.
-        elif gang.is_whole:
-            yield from self._start()
         elif not running and gang.child is None and self._lacks_slots():
             yield Release(_NEXT_STAGE)  # To wait with nothing, as a job that has not begun does.
+        else:
+            # A stage that waits for room holds back none that has it.
+            waiting = {spec.stage for spec in gang.specs() if not gang.has_room_for(spec)}
+            if entries := [each for each in self._startable() if each.stage not in waiting]:
+                yield from self._start(entries)
 
     def _lacks_slots(self) -> bool:
         return any(len(self.gang.slots(spec.name)) < spec.count for spec in self.gang.specs())
 
-    def _start(self) -> Step:
+    def _startable(self) -> list[Entry]:
+        return [each for each in self.layout.entries.values() if self.layout.may_start(each)]
+
+    def _start(self, entries: Sequence[Entry]) -> Step:
         layout = self.layout
-        if self.gang.awaits_first_pod:
+        if self.gang.awaits_first_pod or self.memory.has_service:
             yield from jobs.service(layout)
         if claims := list(jobs.missing_claims(layout)):
             yield from claims
         else:
-            startable = (entry for entry in layout.entries.values() if layout.may_start(entry))
             yield from (
-                e for entry in startable for job in entry.present for e in job.resumption(layout.digest)
+                e for entry in entries for job in entry.present for e in job.resumption(layout.digest)
             )
-            yield from self._missing_jobs(suspended=False)
+            yield from self._missing_jobs(entries, suspended=False)
         if refused := next((e for e in layout.job.world.rejections if isinstance(e.action, Create)), None):
             message = f"The API server refused a {refused.action.resource.kind}: {refused.message}"
             yield Stall(Wait("FailedCreate", message))
 
-    def _missing_jobs(self, suspended: bool) -> Iterator[Create]:
-        layout = self.layout
-        startable = filter(layout.may_start, layout.entries.values())
-        missing = ((e, index) for e in startable for index, job in enumerate(e.jobs.values()) if not job)
-        for entry, index in islice(missing, _JOBS_AT_ONCE):
-            yield jobs.child_job(layout, entry, index, self.memory.restarts, suspended)
+    def _missing_jobs(self, entries: Sequence[Entry], suspended: bool) -> Iterator[Create]:
+        missing = ((e, index) for e in entries for index, job in enumerate(e.jobs.values()) if not job)
+        for entry, index in islice(missing, JOBS_AT_ONCE):
+            yield jobs.child_job(self.layout, entry, index, self.memory.restarts, suspended)
 
 
 def _incident(policy: FailurePolicy | None, failed: list[tuple[Entry, ChildJob]], now: float) -> Incident:
     """By the first rule that any failed Job meets."""
     said = [(entry, job, job.failure) for entry, job in failed if job.failure]
-    said.sort(
-        key=lambda each: each[2].last_transition_time.timestamp() if each[2].last_transition_time else now
-    )
+    said.sort(key=lambda each: each[1].failed_at or now)
     for index, rule in enumerate(policy.rules if policy else ()):
         patterns = rule.on_job_failure_message_patterns
         for entry, job, failure in said:

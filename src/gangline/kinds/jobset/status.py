@@ -47,12 +47,14 @@ def counts(progress: Progress) -> list[Manifest]:
     def of(entry: Entry) -> Manifest:
         jobs = progress.current(entry)
         unfinished = [each for each in jobs if not each.ended and not progress.memory.verdict]
+        # These two counts are a reason to adopt it, so a tenant's own Job must not raise them.
+        granted = unfinished if progress.gang.record.grant else []
         return {
             "name": entry.name,
-            "ready": sum(map(entry.is_ready, unfinished)),
+            "ready": sum(map(entry.is_ready, granted)),
             "succeeded": sum(each.complete for each in jobs),
             "failed": sum(each.failure is not None for each in jobs),
-            "active": sum(each.status.active > 0 for each in unfinished),
+            "active": sum(each.status.active > 0 for each in granted),
             "suspended": sum(each.suspended for each in unfinished),
         }
 

@@ -1,21 +1,25 @@
 """What upstream's webhook would refuse of a JobSet, and what Gangline does not support."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 from gangline.kinds.builtin.table import JobSpec
 from gangline.kinds.jobset.api import ALPHA, FailurePolicy, ReplicatedJob, Spec
 from gangline.lifecycle.demand import MAX_POD_SETS, MAX_PODS
 from gangline.model.errors import Invalid, require, suggestion
-from gangline.model.objects import Manifest, Wire, at, read
+from gangline.model.objects import Manifest, Wire, at, encoded, read
 from gangline.model.pod_specs import ClaimSpec, TemplateMeta
 from gangline.model.pods import Named
 from gangline.model.selectors import Labels, is_label_key, is_label_value
 from gangline.model.templates import check_template
 
 EXCLUSIVE = ALPHA + "exclusive-topology"
+JOBS_AT_ONCE = MAX_POD_SETS
+"""How many Jobs one decision may work out, so that it stays short. Their being made brings on the next."""
+_BYTES_AT_ONCE = 4 * 2**20
 _LABEL = re.compile(r"[a-z]([-a-z0-9]{0,61}[a-z0-9])?")
 _RULE_NAME = re.compile(r"[A-Za-z]([A-Za-z0-9_,:]{0,126}[A-Za-z0-9_])?")
 _REASONS = (
@@ -59,9 +63,15 @@ def check(name: str, annotations: Labels, spec: Spec) -> list[JobTemplate]:
     jobs = sum(each.replicas for each in entries)
     require(jobs, path, "needs at least one Job")
     require(jobs <= MAX_PODS, path, f"makes {jobs:,} Jobs, and the limit is {MAX_PODS:,}")
+    _check_size(entries)
     _check_exclusive(annotations, "metadata")
     names = [each.name for each in entries]
-    _check_targets(spec.success_policy.target_replicated_jobs, names, "spec.successPolicy")
+    targets = spec.success_policy.target_replicated_jobs
+    _check_targets(targets, names, "spec.successPolicy")
+    decisive = sum(each.replicas for each in entries if each.name in (targets or names))
+    require(
+        decisive, "spec.successPolicy.targetReplicatedJobs", "these have no Jobs, so it could never succeed"
+    )
     _check_failure_policy(spec.failure_policy or FailurePolicy(), names)
     subdomain = spec.network.subdomain
     require(not subdomain or _LABEL.fullmatch(subdomain), "spec.network.subdomain", "cannot name a Service")
@@ -132,6 +142,13 @@ def _entry(job_set: str, spec: Spec, index: int) -> JobTemplate:
     require(_LABEL.fullmatch(longest), f"{path}.name", f"makes the name {longest[:200]}, {problem}")
     _check_dependencies(entry, earlier, spec, f"{path}.dependsOn")
     return template
+
+
+def _check_size(entries: Sequence[ReplicatedJob]) -> None:
+    sizes = sorted(((len(encoded(each.template)), each.replicas) for each in entries), reverse=True)
+    largest = islice((size for size, replicas in sizes for _ in range(replicas)), JOBS_AT_ONCE)
+    problem = f"its {JOBS_AT_ONCE} largest Jobs may take {_BYTES_AT_ONCE // 2**20} MiB together"
+    require(sum(largest) <= _BYTES_AT_ONCE, "spec.replicatedJobs", f"{problem}; shorten their templates")
 
 
 def _check_dependencies(entry: ReplicatedJob, earlier: list[str], spec: Spec, path: str) -> None:

@@ -62,9 +62,9 @@ class Layout:
 
     @property
     def least_workers(self) -> int | None:
-        """How many are enough to start, if not all are needed."""
+        """How many are enough to start, if not all are needed. Plain `mpirun` needs its whole hostfile."""
         least = self.policy.scheduling_policy.min_available
-        return None if least is None or least > self.workers else max(least - 1, 1)
+        return None if least is None or least > self.workers or not self.elastic else max(least - 1, 1)
 
     @property
     def elastic(self) -> bool:
@@ -108,10 +108,11 @@ class Layout:
                 scale_down=ScaleDown.HIGHEST_INDEX,
             )
 
-    def launcher(self, restarts: int, retries: int) -> Create:
-        limits = {"backoffLimit": self.backoff_limit - retries}
+    def launcher(self, restarts: int, retries: int, seconds: int) -> Create:
+        """Earlier launchers have used up so many retries and seconds."""
+        limits = {"backoffLimit": max(self.backoff_limit - retries, 0)}
         if (deadline := self.policy.active_deadline_seconds) is not None:
-            limits["activeDeadlineSeconds"] = deadline
+            limits["activeDeadlineSeconds"] = max(deadline - seconds, 1)
         spec = {"template": self._launcher_template()[0], "podReplacementPolicy": "Failed", **limits}
         metadata = {"labels": {"app": self.job.name}, "annotations": {RESTARTS: str(restarts)}}
         return new_job(

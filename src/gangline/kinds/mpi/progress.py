@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from gangline.kinds.builtin.causes import Causes, noted
+from gangline.kinds.builtin.causes import Causes, disruption_of, noted
 from gangline.kinds.builtin.child_jobs import ChildJob, orphans
 from gangline.kinds.mpi.layout import LAUNCHER, RESTARTS, Layout
 from gangline.kinds.training.api import WORKER
@@ -21,18 +21,26 @@ from gangline.lifecycle.commands import (
     Remember,
     Replace,
     Restart,
+    Stall,
     Step,
     StopGrowing,
     WithholdPods,
     suspend,
 )
 from gangline.lifecycle.gang import Gang, Slot
+from gangline.lifecycle.record import Wait
 from gangline.model.actions import Delete, RequeueAt
 from gangline.model.objects import Manifest, timestamp
 from gangline.model.pod_failures import failure_of
 from gangline.model.resources import POD
 
 _WORKERS_STAY = "Its workers run on, by cleanPodPolicy: None, until a job that waits needs their room."
+_DEAD_NODE_SHOWS = 60
+"""Seconds. `mpirun` may fail as soon as a node dies, which Kubernetes marks only after 50."""
+_DOUBT = Wait(
+    "LauncherFailed",
+    f"Its launcher has failed. If a worker's node proves dead within {_DEAD_NODE_SHOWS} s, it starts again.",
+)
 
 
 class Memory(History, frozen=True, omit_defaults=True):
@@ -45,11 +53,13 @@ class Progress:
 
     def __init__(self, layout: Layout, gang: Gang) -> None:
         self._layout, self._gang, self._job = layout, gang, layout.job
-        memory = gang.state(Memory) or Memory()
+        made = layout.launcher_job
+        told = made.meta.annotations.get(RESTARTS, "") if made else ""
+        memory = gang.state(Memory) or Memory(restarts=int(told[:9]) if told.isdecimal() else 0)
         self.memory = replace(memory, verdict=memory.verdict or stored_verdict(self._job, "Succeeded"))
         self._may_run = gang.granted and not layout.policy.suspend
         self._workers = gang.slots("worker")
-        self._made = layout.launcher_job
+        self._made = made
 
     def advance(self) -> Step:
         if not self.memory.verdict:
@@ -154,15 +164,25 @@ class Progress:
         gang = self._gang
         causes = yield from noted(self.memory.causes, gang, [launcher.meta.uid])
         self._note(causes=causes, restarting="" if self._runs else self.memory.restarting)
-        if not (failure := launcher.failure):
-            return
-        stopped = not any(pod.metadata.controlled_by(launcher.meta.uid) for pod in gang.live_pods())
+        pods = [pod for pod in gang.pods if pod.metadata.controlled_by(launcher.meta.uid)]
+        if disruption := next(filter(None, map(disruption_of, pods)), None):
+            yield from self._restart(disruption[1])  # Its Job would count this as a try.
+        elif launcher.failure:
+            yield from self._judge_failure(launcher, stopped=all(pod.ended for pod in pods))
+
+    def _judge_failure(self, launcher: ChildJob, stopped: bool) -> Step:
+        gang, causes = self._gang, self.memory.causes
+        cause, too_late = causes.behind(launcher), launcher.reason == "DeadlineExceeded"
+        until = ((cause and causes.failure_at) or launcher.failed_at) + _DEAD_NODE_SHOWS
+        spread = len({each.node for each in gang.slots()}) > 1
         if excuse := causes.excuse(gang, launcher, gang.now) or (stopped and causes.excuse_at_last(launcher)):
             yield from self._restart(excuse)
-        elif stopped or causes.failure or failure.reason == "DeadlineExceeded":
-            self._note(first_failure=self.memory.first_failure or causes.failure)
-            told = f"Its launcher has failed ({failure.reason}). {causes.failure or failure.message}"
-            self._end(False, told, failure.reason)
+        elif spread and not too_late and gang.now < until:
+            yield from (Stall(_DOUBT), WithholdPods(), RequeueAt(until))
+        elif launcher.failure and (stopped or cause or too_late):
+            self._note(first_failure=self.memory.first_failure or cause)
+            told = f"Its launcher has failed ({launcher.reason}). {cause or launcher.failure.message}"
+            self._end(False, told, launcher.reason)
 
     def _restart(self, why: str, failed: bool = False) -> Step:
         self._note(restarts=self.memory.restarts + 1, restarting=why, causes=Causes())
@@ -190,7 +210,9 @@ class Progress:
             if launcher:
                 yield from launcher.resumption(layout.launcher_digest)
             elif not self._made:
-                yield layout.launcher(self.memory.restarts, self.memory.retries)
+                grant, restarted = gang.record.grant, gang.record.attempt.restarted_at
+                ran = int(gang.now - grant.at) if grant and restarted else 0
+                yield layout.launcher(self.memory.restarts, self.memory.retries, ran)
 
     def _clean_up(self, verdict: Verdict) -> Step:
         policy, made = self._layout.policy, self._made

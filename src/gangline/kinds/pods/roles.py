@@ -10,12 +10,13 @@ from gangline.kinds.pods.api import POD_GANG, gang_name
 from gangline.lifecycle.placeholders import stands_in
 from gangline.lifecycle.pod_sets import POD_SET_LABEL, is_gated
 from gangline.lifecycle.record import RECORD_ANNOTATION, Record
-from gangline.lifecycle.slots import SLOT_ANNOTATION, SlotRef
+from gangline.lifecycle.slots import SlotRef
 from gangline.lifecycle.world import World
 from gangline.model.association import JOB_LABEL, POD_GROUP_LABEL
+from gangline.model.errors import INVALID
 from gangline.model.objects import Meta, Object, Owner
 from gangline.model.pods import Pod
-from gangline.model.resources import JOB, POD, STATEFUL_SET
+from gangline.model.resources import POD, STATEFUL_SET
 from gangline.queues.api import GROUP, WORKLOAD
 from gangline.queues.workloads import admission_of
 
@@ -114,30 +115,37 @@ def _by_its_owners_grant(meta: Meta, world: World) -> Role | None:
     """The pods of a job that another operator began have no slots, or none yet."""
     for wrapper, label in product(_WRAPPERS, (LABEL, OLDER_LABEL)):
         if label in meta.labels and (found := world.get(wrapper, meta.namespace, meta.labels[label], Object)):
-            return _by_grant_of(found.metadata, world)
+            return _by_grant_of(found.metadata, meta, world)
     named = meta.annotations.get(_KUEUES_WORKLOAD)
     admitted = [world.get(WORKLOAD, meta.namespace, named, Object)] if named else []
     admitted += world.under(WORKLOAD, owner.uid, Object) if (owner := meta.controller) else ()
     if any(each and _counts_for(meta, each) for each in admitted):
         return Role.PASSES
     outermost = world.outermost_job(meta)
-    of_a_job = owner is not None and JOB.names(owner)
-    return _by_grant_of(outermost.metadata, world, inherits=of_a_job) if outermost else None
+    return _by_grant_of(outermost.metadata, meta, world) if outermost else None
 
 
-def _by_grant_of(job: Meta, world: World, inherits: bool = False) -> Role | None:
-    """`inherits` if the job would give the pod a slot that is free."""
+def _by_grant_of(job: Meta, pod: Meta, world: World) -> Role | None:
     records = (Record.of(each.metadata) for each in world.under(WORKLOAD, job.uid, Object))
     if not (record := next(filter(None, records), None)) or record.attempt.adopting:
         return Role.NOT_OURS  # Until that job has been looked at.
     if not record.attempt.adopted:
         return None
-    slots, pods = list(record.slots()), world.under(POD, job.uid, Pod)
-    seated = sum(
-        not (e.ended or e.metadata.terminating) and SLOT_ANNOTATION in e.metadata.annotations for e in pods
-    )
-    nodeless = any(slot.has_room and not slot.node for slot in slots)
-    return Role.PASSES if nodeless or (inherits and seated < len(slots)) else None
+    named = set(record.attempt.heirs.values())
+    counted = (slot for key, each in record.assignments.items() if key not in named for slot in each.slots)
+    nodeless = any(slot.has_room and not slot.node for slot in counted)
+    return Role.PASSES if nodeless or _has_slot_for(pod, job, record, world) else None
+
+
+def _has_slot_for(pod: Meta, job: Meta, record: Record, world: World) -> bool:
+    """Whether the job is about to take it in, as `adoption` does."""
+    pod_set, is_invalid = record.attempt.inherits(pod), record.wait and record.wait.reason == INVALID
+    if pod_set is None or pod_set not in record.assignments or record.outcome or is_invalid:
+        return False
+    live = (each.metadata for each in world.under(POD, job.uid, Pod) if not each.ended)
+    refs = (SlotRef.of(each) for each in live if not each.terminating)
+    seated = sum(ref is not None and ref.pod_set == pod_set for ref in refs)
+    return seated < sum(not slot.done for slot in record.assignments[pod_set].slots)
 
 
 def _counts_for(pod: Meta, workload: Object) -> bool:

@@ -20,7 +20,7 @@ from gangline.model.documents import embedded
 from gangline.model.errors import Invalid, require, suggestion
 from gangline.model.keys import SPEC_DIGEST
 from gangline.model.names import digest
-from gangline.model.objects import ConfigMap, Manifest, Object, Wire, read
+from gangline.model.objects import ConfigMap, Manifest, Object, Wire, at, read
 from gangline.model.pod_specs import TemplateMeta
 from gangline.model.resources import CONFIG_MAP
 from gangline.model.templates import labelled
@@ -55,23 +55,28 @@ class Children:
         job, job_set = self._job, self.job_set
         if not job_set:
             # These come first, so that nothing depends on the runtime once the JobSet is there.
-            yield from (sources := list(self._sources())) or [job.create(JOB_SET, job.name, self._manifest)]
+            sources = list(self._sources())
+            yield from sources or [job.create(JOB_SET, job.name, self._manifest)]
             if not sources and self._runtime.pod_group_policy:
                 message = (
                     f"Its runtime's podGroupPolicy has no effect: a {job.resource.kind} starts whole anyway."
                 )
                 yield EmitEvent(job.resource, job.meta, "UnsupportedFields", message)
             return
-        if self.layout.spec.suspend != self.spec.suspend and not self._is_outdated:
-            yield Update(JOB_SET, job_set.metadata, {"spec": {"suspend": self.spec.suspend}})
-        elif self._is_outdated:
+        if self._is_outdated:
             yield from self._sources()
             metadata = {key: self._manifest["metadata"][key] for key in ("labels", "annotations")}
             spec = {key: self._manifest["spec"][key] for key in ("replicatedJobs", "suspend")}
             yield Update(JOB_SET, job_set.metadata, {"metadata": metadata, "spec": spec})
-        key = policies.key_name(job.name)
-        if gang.awaits_first_pod and f'"{key}"'.encode() in bytes(job_set.raw_spec):
+        elif self.layout.spec.suspend != self.spec.suspend:
+            yield Update(JOB_SET, job_set.metadata, {"spec": {"suspend": self.spec.suspend}})
+        if gang.awaits_first_pod and self._mounts(key := policies.key_name(job.name)):
             yield ssh.key_secret(job, key)
+
+    def _mounts(self, secret: str) -> bool:
+        pods = (each.template.spec.template["spec"] for each in self.layout.entries.values())
+        volumes = (volume for pod in pods for volume in pod.get("volumes") or ())
+        return any(at(each, ("secret", "secretName")) == secret for each in volumes)
 
     @property
     def _digest(self) -> str:
@@ -80,9 +85,9 @@ class Children:
 
     @property
     def _is_outdated(self) -> bool:
-        """An edit reaches the JobSet only around a suspension."""
+        """An edit reaches the JobSet as it resumes, so that a wrong one cannot keep it from stopping."""
         edited = self.job_set and self.job_set.metadata.annotations.get(SPEC_DIGEST) != self._digest
-        return bool(edited) and (self.spec.suspend or self.layout.spec.suspend)
+        return bool(edited) and self.layout.spec.suspend and not self.spec.suspend
 
     def _sources(self) -> Iterator[Create | Update]:
         job = self._job
