@@ -36,6 +36,6 @@ def train_job(name="j", uses="torch-distributed", nodes=2, gpus=0, trainer=(), s
 
 
 def variables(pod):
-    return {
-        each["name"]: each.get("value", each.get("valueFrom")) for each in pod["spec"]["containers"][0]["env"]
-    }
+    """Without the one that Kubernetes adds."""
+    told = (each for each in pod["spec"]["containers"][0]["env"] if each["name"] != "JOB_COMPLETION_INDEX")
+    return {each["name"]: each.get("value", each.get("valueFrom")) for each in told}
