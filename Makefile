@@ -44,6 +44,7 @@ soak: .venv/test.installed
 
 bench: .venv/test.installed
 	$(BIN)/python -m benchmarks.cluster
+	$(BIN)/python -m benchmarks.job_set
 
 chart: .venv/test.installed
 	$(BIN)/python -m charts.generate

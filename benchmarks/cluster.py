@@ -1,7 +1,7 @@
-"""How long RayClusters and a JobSet take until every pod is bound, against Kubernetes' own floor.
+"""How long RayClusters take from submission until every pod is bound, against Kubernetes' own floor.
 
-The floor is the same control plane with no controller: this program creates the same RayClusters, Services,
-pods and batch Jobs itself. Run as `python -m benchmarks.cluster [RUNS]`.
+The floor is the same control plane with no controller: this program creates the same RayClusters, Services
+and pods itself. Run as `python -m benchmarks.cluster [RUNS]`.
 """
 
 import asyncio
@@ -17,13 +17,11 @@ from gangline.kube import Store, watch
 from gangline.model.objects import Stored, Wire
 from gangline.model.resources import POD, SERVICE
 from gangline.sandbox import NodeSpec
-from tests.builders import flavor, group, manifest, queue, ray_cluster
+from tests.builders import flavor, group, queue, ray_cluster
 from tests.e2e.harness import Space, installed
-from tests.kinds.jobset.sets import entry, job_set
 
 NODES = [NodeSpec("gpu", count=200, cpus=64, memory="512Gi", gpus=8, simulated=True)]
 SINGLES, BURST, LARGE, HUGE = 11, 250, 500, 3000
-JOBS, JOB_SIZE = 10, 100
 
 
 class _Spec(Wire, frozen=True):
@@ -48,6 +46,9 @@ class Run:
         self.made = []
         self.all_bound = asyncio.Event()
 
+    async def watch(self):
+        await watch(self.api, POD, Store(_Pod, self.note), self.space.name)
+
     def note(self, old, new):
         if new:
             self.made += [] if old else [new.metadata.name]
@@ -57,11 +58,11 @@ class Run:
                 self.all_bound.set()
 
     async def timed(self, names, workers):
-        return await self._until_bound(
+        return await self.until_bound(
             len(names) * (1 + workers), (self.submit(each, workers) for each in names)
         )
 
-    async def _until_bound(self, pods, submissions):
+    async def until_bound(self, pods, submissions):
         self.expected += pods
         self.all_bound.clear()
         began = time.perf_counter()
@@ -77,15 +78,6 @@ class Run:
             await asyncio.gather(
                 *(self.api.create(kind, _like(each, job, n)) for n, (kind, each) in enumerate(parts))
             )
-
-    async def job_set(self):
-        """Its floor is the same Jobs, with no JobSet and no gate."""
-        given = job_set("set", entry(pods=JOB_SIZE, replicas=JOBS), queue="team")
-        spec = given["spec"]["replicatedJobs"][0]["template"]["spec"] | {"completionMode": "Indexed"}
-        bare = [manifest("batch/v1", "Job", f"set-workers-{index}", spec) for index in range(JOBS)]
-        return await self._until_bound(
-            JOBS * JOB_SIZE, map(self.space.apply, bare if self.samples else [given])
-        )
 
     async def beside_a_huge_job(self):
         """Until a small job's pods are made, while another's thousands are being made."""
@@ -156,7 +148,7 @@ async def measure(samples=None):
         if not samples:
             await cluster.controller.start()
         run = Run(space, samples)
-        watching = asyncio.create_task(watch(cluster.api, POD, Store(_Pod, run.note), space.name))
+        watching = asyncio.create_task(run.watch())
         await run.timed(["warm-up"], 4)
         await run.settle()
         head, worker = [
@@ -178,10 +170,7 @@ async def measure(samples=None):
             assert len(ready) == 1 + SINGLES + BURST
             figures |= {"cpu": cpu_seconds(pid) - cpu, "memory": mebibytes(pid)}
         figures["large"] = await run.timed(["large"], LARGE)
-        await run.settle()
-        figures["set"] = await run.job_set()
         if pid:
-            await run.settle()
             figures["crowded"] = await run.beside_a_huge_job()
         watching.cancel()
         return figures, samples
@@ -200,10 +189,6 @@ async def main(runs):
         (
             f"One cluster of {LARGE + 1} pods, times the floor",
             lambda ours, floor: ours["large"] / floor["large"],
-        ),
-        (
-            f"A JobSet of {JOBS * JOB_SIZE} pods, times its bare Jobs",
-            lambda ours, floor: ours["set"] / floor["set"],
         ),
         ("Writes for each cluster of the burst, until ready", lambda ours, floor: ours["writes"]),
         ("CPU in the burst, times the floor's duration", lambda ours, floor: ours["cpu"] / floor["burst"]),
