@@ -18,6 +18,8 @@ from tests.e2e.harness import Space, installed
 from tests.kinds.jobset.sets import LABEL, entry, job_set
 
 JOBS, JOB_SIZE = 10, 100
+SETTLING = 4
+"""Seconds in which a new control plane checks the policies and publishes the CRDs."""
 AT_ONCE = 16
 """As many writes as the controller sends for one job."""
 
@@ -56,7 +58,7 @@ async def measure(children=(), gated=False):
         await space.apply(flavor(), *queue("team", 1600, cpus=12800))
         if not children:
             await cluster.controller.start()
-        await cluster.falls_quiet()
+        await asyncio.sleep(SETTLING)
         given = [plain(*each, gated) for each in children]
         given = given or [job_set("set", entry(pods=JOB_SIZE, replicas=JOBS), queue="team")]
         run, numbers = Run(space, None), iter(range(pods))
