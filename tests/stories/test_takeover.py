@@ -1,7 +1,10 @@
 """Moving in on upstream's CRDs, and on pods and Workloads as upstream's controllers leave them."""
 
+import time
+
 import pytest
 
+from gangline.kube import ApiError
 from gangline.lifecycle.slots import SLOT_ANNOTATION, SlotRef
 from gangline.model.association import JOB_LABEL
 from gangline.model.resources import SECRET
@@ -16,6 +19,7 @@ from tests.builders import (
     queue,
     ray_cluster,
     ray_job,
+    table,
     template,
     upstream_crds,
 )
@@ -269,3 +273,21 @@ async def test_a_cluster_whose_workload_is_deleted_half_way_through_its_adoption
     for each in pods:
         await space.gone(each)
     await space.running(job, 3)
+
+
+@table("seconds, first", {"for a moment": (5, False), "for good": (10**6, True)})
+async def test_a_start_waits_a_while_for_an_adoption_that_cannot_be_stored(space, seconds, first):
+    await before_gangline(space)
+    await space.apply(flavor(), *queue("team", 2))
+    running = await space.apply(ray_cluster("running", group(replicas=2, gpus=1), queue="team"))
+    await their_ray_pods(space, running, 2)
+    waiting = await space.apply(ray_cluster("waiting", group(gpus=1), queue="team"))
+    until = time.time() + seconds
+
+    def unavailable(resource, new):
+        if resource == WORKLOAD and "running" in new["metadata"]["name"] and time.time() < until:
+            raise ApiError(503, "unavailable")
+
+    space.cluster.server.refusals.append(unavailable)
+    await space.cluster.controller.start()
+    await (space.running(waiting, 2) if first else space.waits(waiting, "quota"))

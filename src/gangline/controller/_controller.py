@@ -56,6 +56,8 @@ log = logging.getLogger(__name__)
 
 _JOBS_AT_ONCE = 16
 _AFTER_STALE = 0.5
+_FIRST_LOOKS = 20
+"""Seconds for which a start waits for jobs whose first step has failed, since one may be owed its room."""
 _BEAR_ON_QUEUES = {*QUEUE_CONFIG, LOCAL_QUEUE, WORKLOAD, POD, RESERVATION, NODE}
 _BEAR_ON_STARTS = {*QUEUE_CONFIG, WORKLOAD, RESERVATION, FORECAST}
 
@@ -104,6 +106,7 @@ class Controller:
         self._keys: dict[str, Key] = {}
         self._paces: dict[Key, Pace] = {}
         self._unseen: set[Key] = set()
+        self._patient_until = 0.0
         self._started = False
         self._queue_statuses = QueueStatuses()
 
@@ -140,7 +143,7 @@ class Controller:
             self._unseen = {key for uid, key in self._keys.items() if not self._wants_nothing(uid)}
             for key in sorted(self._keys.values(), key=lambda each: each not in self._unseen):
                 self._queue.add(key)
-            self._started = True
+            self._started, self._patient_until = True, time.time() + _FIRST_LOOKS
             tasks.create_task(self._queue.run(self._work, _JOBS_AT_ONCE))
             if self._unseen:
                 await self.ready.wait()  # Or a job that happened to be read early would jump the line.
@@ -251,7 +254,7 @@ class Controller:
         if stored and stored.metadata.uid in self._feed.scheduler.grants:
             if self._last_words.holds_up(stored.metadata.uid):
                 return
-        pace = self._paces.pop(key, None) or Pace()
+        pace, seen = self._paces.pop(key, None) or Pace(), True
         try:
             if stored and pace.unconfirmed:
                 await self._executor.resolve(pace.unconfirmed, stored.metadata.uid)
@@ -262,10 +265,14 @@ class Controller:
                 self._pod_requests.keep_polling(key, set())
         except (Stale, LeaseLost):
             self._queue.add_after(key, _AFTER_STALE)
+        except ApiError:
+            seen = time.time() >= self._patient_until
+            raise
         finally:
             if stored and stored.metadata.uid in self._keys and not pace.idle:
                 self._paces[key] = pace
-            self._unseen.discard(key)
+            if seen:
+                self._unseen.discard(key)
             if not self._unseen:
                 self.ready.set()
 
