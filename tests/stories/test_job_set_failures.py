@@ -69,6 +69,7 @@ async def test_a_restart_runs_what_had_succeeded_again_and_starts_whole(space):
     await space.delete(between)
     await finish(space, await up(space, job, 2, restarts=1))
     await ended(space, job, "Completed")
+    assert [each.nodes for each in (await space.record(job)).tries] == [(node_of(first),)] * 2
 
 
 @table(

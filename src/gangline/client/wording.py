@@ -35,7 +35,7 @@ def explanation(job: JobRow) -> Iterator[str]:
     if facts:
         yield f"It was {' and '.join(facts)}."
     if job.ended:
-        yield f"It ended at {timestamp(job.ended)}, and has been deleted. This is from its history."
+        yield f"It ended at {timestamp(job.ended)}. This is from its history."
     elif job.finished:
         yield f"It ended at {timestamp(job.finished)}."
     if job.deadline:

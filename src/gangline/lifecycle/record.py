@@ -6,7 +6,7 @@ meaning only together with `VERSION` and a migration. Only `phases.py` makes a c
 
 import base64
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from enum import StrEnum
 from functools import lru_cache
 from typing import Any
@@ -16,7 +16,7 @@ from msgspec import Struct
 
 from gangline.lifecycle.migration import from_format_1
 from gangline.lifecycle.pod_sets import Mutation
-from gangline.lifecycle.slots import Assignment, StoredSlot
+from gangline.lifecycle.slots import Assignment, SlotRef, StoredSlot
 from gangline.model.actions import PodRequest
 from gangline.model.errors import GanglineError, Invalid
 from gangline.model.objects import Meta
@@ -307,11 +307,11 @@ class Record(Struct, frozen=True, omit_defaults=True):
         return next(filter(None, (each.get("first_failure") for each in states)), self.first_failure)
 
     def present_try(
-        self, now: float, pods: Iterable[Pod], outcome: str = "", message: str = ""
+        self, now: float, pods: Sequence[Pod], outcome: str = "", message: str = ""
     ) -> PastAttempt:
         """The first under a grant begins with that, and a later one once the pause before it is over."""
         assert self.grant
-        nodes = sorted({slot.node for slot in self.slots() if slot.node})
+        nodes = sorted(self._nodes_of_try(pods, self.attempt.restarted_at or self.grant.at) - {""})
         nodes[_NODES_NAMED:] = [f"+{len(nodes) - _NODES_NAMED}"] * (len(nodes) > _NODES_NAMED)
         first, *rest = message.strip().split("\n")
         brief = "\n".join(line[:200] for line in (first, *rest[-1:]))
@@ -319,6 +319,13 @@ class Record(Struct, frozen=True, omit_defaults=True):
         if since := self.attempt.restarted_at:
             began = max(since, min((each for pod in pods for each in pod.starts_after(since)), default=since))
         return PastAttempt(self.try_number, began, max(began, now), outcome, brief, self.user, tuple(nodes))
+
+    def _nodes_of_try(self, pods: Sequence[Pod], began: float) -> set[str]:
+        """A pod that has succeeded has no slot any more, and the slot of one that is gone may have moved."""
+        this_try, refs = (self.attempt.number, self.restarts), ((e, SlotRef.of(e.metadata)) for e in pods)
+        ran = {pod.spec.node_name for pod, ref in refs if ref and (ref.attempt, ref.restarts) == this_try}
+        blamed = {each.node for each in self.node_faults if each.at > began}
+        return blamed if blamed and not pods else ran | {slot.node for slot in self.slots()}
 
     def knows(self, attempt: int) -> bool:
         """Whether it has seen that attempt, as it has not if its Workload has since been deleted."""
