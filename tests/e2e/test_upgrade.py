@@ -73,7 +73,7 @@ async def test_a_switch_from_a_released_controller_disturbs_no_pod(space, releas
     await space.running(await space.apply(ray_cluster("filler", group(gpus=2), queue="full")), 2)
     running = [(await space.apply(job), count) for job, count in every_kind("open")]
     waiting = [(await space.apply(job), count) for job, count in every_kind("full")]
-    newer = *POD_KINDS, *(kind for kind in KINDS if isinstance(kind, PodlessKind))
+    newer = *POD_KINDS, *(kind for kind in KINDS if isinstance(kind, PodlessKind) or kind.left_to)
     served = {(kind.resource.api_version, kind.resource.kind) for kind in KINDS if kind not in newer}
     assert {(job["apiVersion"], job["kind"]) for job, _ in running} == served
     for job, count in running:
