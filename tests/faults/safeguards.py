@@ -54,7 +54,7 @@ def _terminating_pods():
 
 def _verdict_in_status():
     """Only its Workload remembers that a training job has finished."""
-    yield mock.patch.multiple(training, _stored_verdict=lambda job: None)
+    yield mock.patch.multiple(training, stored_verdict=lambda job, success: None)
 
 
 def _timeouts():
