@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from gangline.lifecycle import stuck_pods
+from gangline.lifecycle.backoff import pause_after
 from gangline.lifecycle.commands import Blame, EndTry, Replace, Step
 from gangline.lifecycle.gang import Gang, Slot
 from gangline.lifecycle.record import Fault, NodeFault, Record, Wait
@@ -19,7 +20,6 @@ from gangline.scheduling import Ask
 POD_FAILED = "PodFailed"
 _AVOIDED_FOR = 24 * 3600
 _EXCLUDED_FOR = 1800
-_LONGEST_PAUSE = 300
 _TOLD_ELSEWHERE = (Fault.FAILED_FIRST, Fault.NEVER_STARTED)
 
 
@@ -67,7 +67,7 @@ def siblings_pause(gang: Gang) -> float:
     if not (times := [each.at for each in faults if each.fault is Fault.REJECTED]):
         return 0
     recent = sum(at > times[-1] - _EXCLUDED_FOR for at in times)
-    return times[-1] + min(2.0 ** (recent - 1), _LONGEST_PAUSE)
+    return times[-1] + pause_after(recent - 1)
 
 
 def keeping_away(ask: Ask, gang: Gang) -> Ask:

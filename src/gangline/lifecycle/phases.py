@@ -12,6 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from gangline.lifecycle import commands
+from gangline.lifecycle.backoff import FORGIVEN_AFTER, pause_after
 from gangline.lifecycle.gang import Gang, Slot
 from gangline.lifecycle.pod_sets import Mutation
 from gangline.lifecycle.record import (
@@ -38,9 +39,6 @@ _ATTEMPTS_REMEMBERED = 8
 _TRIES_REMEMBERED = 20
 FAULTS_REMEMBERED = 16
 _NOTICED_WITHIN = 60
-_LONGEST_PAUSE = 300
-_FORGIVEN_AFTER = 600
-"""Seconds that a pod must run for its slot's earlier failures to be forgotten."""
 
 
 class Trigger(Enum):
@@ -322,6 +320,6 @@ def _vacated(stored: StoredSlot, slot: Slot, failed: bool, now: float) -> list[S
     """All the slots of its replica, with no pod and no room."""
     if not stored.serial:
         return []
-    failures = 0 if slot.pod and slot.pod.ran_for(now) >= _FORGIVEN_AFTER else stored.failures
-    not_before = now + min(2 ** min(failures, 20), _LONGEST_PAUSE) if failed else stored.not_before
+    failures = 0 if slot.pod and slot.pod.ran_for(now) >= FORGIVEN_AFTER else stored.failures
+    not_before = now + pause_after(failures) if failed else stored.not_before
     return [StoredSlot(e.index, failures=failures + failed, not_before=not_before) for e in slot.replica]

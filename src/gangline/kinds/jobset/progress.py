@@ -17,6 +17,7 @@ from gangline.kinds.jobset.api import RESTART_ATTEMPT, Action, FailurePolicy, St
 from gangline.kinds.jobset.layout import Entry, Layout
 from gangline.kinds.jobset.validation import JOBS_AT_ONCE, pattern
 from gangline.kinds.verdicts import Verdict, stored_verdict
+from gangline.lifecycle.backoff import FORGIVEN_AFTER, pause_after
 from gangline.lifecycle.commands import (
     EndTry,
     Evict,
@@ -37,9 +38,6 @@ from gangline.lifecycle.record import ONE_INCIDENT, Wait
 from gangline.model.actions import Create, Delete, RequeueAt
 from gangline.model.resources import SERVICE
 
-_SHORT_TRY = 600
-"""Seconds. A try that fails sooner is followed by a pause."""
-_LONGEST_PAUSE = 300
 _NEXT_STAGE = Wait("NextStage", "Its next Jobs need other room.")
 
 
@@ -173,10 +171,10 @@ class Progress:
         )
         if not record.grant:
             return
-        short = pauses and gang.now < (record.attempt.restarted_at or record.grant.at) + _SHORT_TRY
+        short = pauses and gang.now < (record.attempt.restarted_at or record.grant.at) + FORGIVEN_AFTER
         if gang.child is None and self._has_given_up_room():
             earlier = self.memory.short_tries
-            until = gang.now + min(2 ** min(earlier, 20), _LONGEST_PAUSE)
+            until = gang.now + pause_after(earlier)
             self._note(short_tries=earlier + 1 if short else 0, paused_until=until if short else 0)
             yield Release(Wait(reason, told), failure=told if failed else "")
         else:
