@@ -51,11 +51,9 @@ async def unrivalled(api: Api, kinds: dict[Resource, K]) -> dict[Resource, K]:
     for kind, each in product(kinds.values(), deployments):
         if kind.left_to and kind.left_to == each.rival and await _could_serve(api, each, kind.resource):
             left[kind.left_to] = f"{each.metadata.namespace}/{each.metadata.name}"
+    remedy = "Stop that and restart this controller, or name the kind in --kinds"
     for kind in (each for each in kinds.values() if each.left_to in left):
-        where, remedy = (
-            left[kind.left_to],
-            "Stop that and restart this controller, or name the kind in --kinds",
-        )
+        where = left[kind.left_to]
         log.warning("Leaving %s to %s, which runs as %s. %s", kind.resource.kind, kind.left_to, where, remedy)
     served = _together([kind for kind in kinds.values() if kind.left_to not in left])
     for kind in (each for each in kinds.values() if each.resource not in served and each.left_to not in left):
