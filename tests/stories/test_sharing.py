@@ -205,16 +205,6 @@ async def test_a_held_queue_admits_nothing_and_a_drained_one_also_evicts(space):
         await space.running(job, 2)
 
 
-async def test_a_queue_with_admission_checks_admits_nothing_and_says_why(space):
-    await space.nodes(gpus=1)
-    cluster_queue, local_queue = queue(
-        "team", 1, admissionChecksStrategy={"admissionChecks": [{"name": "x"}]}
-    )
-    await space.apply(flavor(), cluster_queue, local_queue)
-    await space.waits(await space.apply(job_of("job", 1)), "admission checks, which are not supported")
-    await space.status(cluster_queue, lambda status: not status["is"]["Active"])
-
-
 async def test_queues_written_in_the_older_version_share_a_cohort(space):
     await space.nodes(gpus=2)
     older = [

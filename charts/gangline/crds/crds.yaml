@@ -315,6 +315,26 @@ spec:
           spec:
             type: object
             properties:
+              admissionChecks:
+                type: array
+                items:
+                  type: string
+              admissionChecksStrategy:
+                type: object
+                properties:
+                  admissionChecks:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        onFlavors:
+                          type: array
+                          items:
+                            type: string
+                      required:
+                      - name
               resourceGroups:
                 type: array
                 items:
@@ -466,26 +486,6 @@ spec:
                 - HoldAndDrain
                 - None
                 default: None
-              admissionChecks:
-                type: array
-                items:
-                  type: string
-              admissionChecksStrategy:
-                type: object
-                properties:
-                  admissionChecks:
-                    type: array
-                    items:
-                      type: object
-                      properties:
-                        name:
-                          type: string
-                        onFlavors:
-                          type: array
-                          items:
-                            type: string
-                      required:
-                      - name
               admissionScope:
                 type: object
                 properties:
@@ -526,6 +526,26 @@ spec:
           spec:
             type: object
             properties:
+              admissionChecks:
+                type: array
+                items:
+                  type: string
+              admissionChecksStrategy:
+                type: object
+                properties:
+                  admissionChecks:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        onFlavors:
+                          type: array
+                          items:
+                            type: string
+                      required:
+                      - name
               resourceGroups:
                 type: array
                 items:
@@ -677,26 +697,6 @@ spec:
                 - HoldAndDrain
                 - None
                 default: None
-              admissionChecks:
-                type: array
-                items:
-                  type: string
-              admissionChecksStrategy:
-                type: object
-                properties:
-                  admissionChecks:
-                    type: array
-                    items:
-                      type: object
-                      properties:
-                        name:
-                          type: string
-                        onFlavors:
-                          type: array
-                          items:
-                            type: string
-                      required:
-                      - name
               admissionScope:
                 type: object
                 properties:
@@ -1177,6 +1177,71 @@ spec:
                   clusterQueue:
                     type: string
                 x-kubernetes-preserve-unknown-fields: true
+              admissionChecks:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                    state:
+                      type: string
+                      enum:
+                      - Pending
+                      - Ready
+                      - Retry
+                      - Rejected
+                    message:
+                      type: string
+                    lastTransitionTime:
+                      type: string
+                      format: date-time
+                    requeueAfterSeconds:
+                      type: integer
+                      format: int32
+                    retryCount:
+                      type: integer
+                      format: int32
+                    podSetUpdates:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          labels:
+                            type: object
+                            additionalProperties:
+                              type: string
+                          annotations:
+                            type: object
+                            additionalProperties:
+                              type: string
+                          nodeSelector:
+                            type: object
+                            additionalProperties:
+                              type: string
+                          tolerations:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                key:
+                                  type: string
+                                operator:
+                                  type: string
+                                value:
+                                  type: string
+                                effect:
+                                  type: string
+                                tolerationSeconds:
+                                  type: integer
+                  required:
+                  - name
+                  - state
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - name
             x-kubernetes-preserve-unknown-fields: true
     subresources:
       status: {}
@@ -1266,6 +1331,71 @@ spec:
                   clusterQueue:
                     type: string
                 x-kubernetes-preserve-unknown-fields: true
+              admissionChecks:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                    state:
+                      type: string
+                      enum:
+                      - Pending
+                      - Ready
+                      - Retry
+                      - Rejected
+                    message:
+                      type: string
+                    lastTransitionTime:
+                      type: string
+                      format: date-time
+                    requeueAfterSeconds:
+                      type: integer
+                      format: int32
+                    retryCount:
+                      type: integer
+                      format: int32
+                    podSetUpdates:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          labels:
+                            type: object
+                            additionalProperties:
+                              type: string
+                          annotations:
+                            type: object
+                            additionalProperties:
+                              type: string
+                          nodeSelector:
+                            type: object
+                            additionalProperties:
+                              type: string
+                          tolerations:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                key:
+                                  type: string
+                                operator:
+                                  type: string
+                                value:
+                                  type: string
+                                effect:
+                                  type: string
+                                tolerationSeconds:
+                                  type: integer
+                  required:
+                  - name
+                  - state
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - name
             x-kubernetes-preserve-unknown-fields: true
     subresources:
       status: {}
@@ -1493,6 +1623,549 @@ spec:
     subresources:
       status: {}
     additionalPrinterColumns:
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: admissionchecks.kueue.x-k8s.io
+  labels:
+    app.kubernetes.io/name: gangline
+spec:
+  group: kueue.x-k8s.io
+  scope: Cluster
+  names:
+    kind: AdmissionCheck
+    plural: admissionchecks
+    shortNames:
+    - ac
+  versions:
+  - name: v1beta2
+    served: true
+    storage: true
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          spec:
+            type: object
+            properties:
+              controllerName:
+                type: string
+                x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: is immutable
+              parameters:
+                type: object
+                properties:
+                  apiGroup:
+                    type: string
+                  kind:
+                    type: string
+                  name:
+                    type: string
+                required:
+                - apiGroup
+                - kind
+                - name
+              retryDelayMinutes:
+                type: integer
+          status:
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Controller
+      type: string
+      jsonPath: .spec.controllerName
+    - name: Active
+      type: string
+      jsonPath: .status.conditions[?(@.type=='Active')].status
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+  - name: v1beta1
+    served: true
+    storage: false
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          spec:
+            type: object
+            properties:
+              controllerName:
+                type: string
+                x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: is immutable
+              parameters:
+                type: object
+                properties:
+                  apiGroup:
+                    type: string
+                  kind:
+                    type: string
+                  name:
+                    type: string
+                required:
+                - apiGroup
+                - kind
+                - name
+              retryDelayMinutes:
+                type: integer
+          status:
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Controller
+      type: string
+      jsonPath: .spec.controllerName
+    - name: Active
+      type: string
+      jsonPath: .status.conditions[?(@.type=='Active')].status
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: provisioningrequestconfigs.kueue.x-k8s.io
+  labels:
+    app.kubernetes.io/name: gangline
+spec:
+  group: kueue.x-k8s.io
+  scope: Cluster
+  names:
+    kind: ProvisioningRequestConfig
+    plural: provisioningrequestconfigs
+    shortNames:
+    - prc
+  versions:
+  - name: v1beta2
+    served: true
+    storage: true
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          spec:
+            type: object
+            properties:
+              provisioningClassName:
+                type: string
+              parameters:
+                type: object
+                additionalProperties:
+                  type: string
+              managedResources:
+                type: array
+                items:
+                  type: string
+              retryStrategy:
+                type: object
+                properties:
+                  backoffLimitCount:
+                    type: integer
+                    format: int32
+                    default: 3
+                  backoffBaseSeconds:
+                    type: integer
+                    format: int32
+                    default: 60
+                  backoffMaxSeconds:
+                    type: integer
+                    format: int32
+                    default: 1800
+                default: {}
+              podSetMergePolicy:
+                type: string
+                enum:
+                - IdenticalPodTemplates
+                - IdenticalWorkloadSchedulingRequirements
+              podSetUpdates:
+                type: object
+                properties:
+                  nodeSelector:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        key:
+                          type: string
+                        valueFromProvisioningClassDetail:
+                          type: string
+                      required:
+                      - key
+                      - valueFromProvisioningClassDetail
+                    maxItems: 8
+  - name: v1beta1
+    served: true
+    storage: false
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          spec:
+            type: object
+            properties:
+              provisioningClassName:
+                type: string
+              parameters:
+                type: object
+                additionalProperties:
+                  type: string
+              managedResources:
+                type: array
+                items:
+                  type: string
+              retryStrategy:
+                type: object
+                properties:
+                  backoffLimitCount:
+                    type: integer
+                    format: int32
+                    default: 3
+                  backoffBaseSeconds:
+                    type: integer
+                    format: int32
+                    default: 60
+                  backoffMaxSeconds:
+                    type: integer
+                    format: int32
+                    default: 1800
+                default: {}
+              podSetMergePolicy:
+                type: string
+                enum:
+                - IdenticalPodTemplates
+                - IdenticalWorkloadSchedulingRequirements
+              podSetUpdates:
+                type: object
+                properties:
+                  nodeSelector:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        key:
+                          type: string
+                        valueFromProvisioningClassDetail:
+                          type: string
+                      required:
+                      - key
+                      - valueFromProvisioningClassDetail
+                    maxItems: 8
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: multikueueclusters.kueue.x-k8s.io
+  labels:
+    app.kubernetes.io/name: gangline
+spec:
+  group: kueue.x-k8s.io
+  scope: Cluster
+  names:
+    kind: MultiKueueCluster
+    plural: multikueueclusters
+    shortNames:
+    - mkc
+  versions:
+  - name: v1beta2
+    served: true
+    storage: true
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          spec:
+            type: object
+            properties:
+              kubeConfig:
+                type: object
+                properties:
+                  location:
+                    type: string
+                  locationType:
+                    type: string
+                    enum:
+                    - Path
+                    - Secret
+                    default: Secret
+                required:
+                - location
+              clusterProfileRef:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              clusterSource:
+                type: object
+                properties:
+                  kubeConfig:
+                    type: object
+                    properties:
+                      location:
+                        type: string
+                      locationType:
+                        type: string
+                        enum:
+                        - Path
+                        - Secret
+                        default: Secret
+                    required:
+                    - location
+                  clusterProfileRef:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+          status:
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Active
+      type: string
+      jsonPath: .status.conditions[?(@.type=='Active')].status
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+  - name: v1beta1
+    served: true
+    storage: false
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          spec:
+            type: object
+            properties:
+              kubeConfig:
+                type: object
+                properties:
+                  location:
+                    type: string
+                  locationType:
+                    type: string
+                    enum:
+                    - Path
+                    - Secret
+                    default: Secret
+                required:
+                - location
+              clusterProfileRef:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              clusterSource:
+                type: object
+                properties:
+                  kubeConfig:
+                    type: object
+                    properties:
+                      location:
+                        type: string
+                      locationType:
+                        type: string
+                        enum:
+                        - Path
+                        - Secret
+                        default: Secret
+                    required:
+                    - location
+                  clusterProfileRef:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+          status:
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Active
+      type: string
+      jsonPath: .status.conditions[?(@.type=='Active')].status
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: multikueueconfigs.kueue.x-k8s.io
+  labels:
+    app.kubernetes.io/name: gangline
+spec:
+  group: kueue.x-k8s.io
+  scope: Cluster
+  names:
+    kind: MultiKueueConfig
+    plural: multikueueconfigs
+    shortNames:
+    - mkconf
+  versions:
+  - name: v1beta2
+    served: true
+    storage: true
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          spec:
+            type: object
+            properties:
+              clusters:
+                type: array
+                items:
+                  type: string
+                minItems: 1
+                maxItems: 20
+              quotaManagement:
+                type: string
+                enum:
+                - Automated
+                - Manual
+  - name: v1beta1
+    served: true
+    storage: false
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          spec:
+            type: object
+            properties:
+              clusters:
+                type: array
+                items:
+                  type: string
+                minItems: 1
+                maxItems: 20
+              quotaManagement:
+                type: string
+                enum:
+                - Automated
+                - Manual
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: lookups.gangline.dev
+  labels:
+    app.kubernetes.io/name: gangline
+spec:
+  group: gangline.dev
+  scope: Namespaced
+  names:
+    kind: Lookup
+    plural: lookups
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          spec:
+            type: object
+            properties:
+              job:
+                type: string
+              pod:
+                type: string
+              container:
+                type: string
+              previous:
+                type: boolean
+              tail:
+                type: integer
+                minimum: 0
+              offset:
+                type: integer
+                minimum: 0
+              wait:
+                type: boolean
+            required:
+            - job
+          status:
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: quotasubtrees.quota.codeflare.dev
+  labels:
+    app.kubernetes.io/name: gangline
+spec:
+  group: quota.codeflare.dev
+  scope: Namespaced
+  names:
+    kind: QuotaSubtree
+    plural: quotasubtrees
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          spec:
+            type: object
+            properties:
+              parent:
+                type: string
+              children:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                    quotas:
+                      type: object
+                      properties:
+                        requests:
+                          type: object
+                          additionalProperties:
+                            x-kubernetes-preserve-unknown-fields: true
+                        hardLimit:
+                          type: boolean
+                        disabled:
+                          type: boolean
+                    namespace:
+                      type: string
+                    path:
+                      type: string
+              parentNamespace:
+                type: string
+          status:
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Tree
+      type: string
+      jsonPath: .metadata.labels.tree
+    - name: Parent
+      type: string
+      jsonPath: .spec.parent
+    - name: Active
+      type: string
+      jsonPath: .status.conditions[?(@.type=='Active')].status
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp

@@ -85,6 +85,16 @@ items:
   - apiGroups:
     - ''
     resources:
+    - podtemplates
+    verbs:
+    - create
+    - delete
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - ''
+    resources:
     - secrets
     - serviceaccounts
     verbs:
@@ -132,6 +142,16 @@ items:
     - patch
     - watch
   - apiGroups:
+    - autoscaling.x-k8s.io
+    resources:
+    - provisioningrequests
+    verbs:
+    - create
+    - delete
+    - get
+    - list
+    - watch
+  - apiGroups:
     - batch
     resources:
     - jobs
@@ -169,6 +189,7 @@ items:
     resources:
     - forecasts/status
     - jobarrays/status
+    - lookups/status
     - nodehealths/status
     - podgangs/status
     - reservations/status
@@ -201,6 +222,14 @@ items:
     - get
     - list
     - patch
+  - apiGroups:
+    - gangline.dev
+    resources:
+    - lookups
+    verbs:
+    - delete
+    - list
+    - watch
   - apiGroups:
     - gangline.dev
     resources:
@@ -315,8 +344,11 @@ items:
   - apiGroups:
     - kueue.x-k8s.io
     resources:
+    - admissionchecks
     - clusterqueues
     - cohorts
+    - multikueueconfigs
+    - provisioningrequestconfigs
     - resourceflavors
     - topologies
     - workloadpriorityclasses
@@ -326,9 +358,11 @@ items:
   - apiGroups:
     - kueue.x-k8s.io
     resources:
+    - admissionchecks/status
     - clusterqueues/status
     - cohorts/status
     - localqueues/status
+    - multikueueclusters/status
     - workloads/status
     verbs:
     - patch
@@ -338,6 +372,14 @@ items:
     - localqueues
     verbs:
     - get
+    - list
+    - patch
+    - watch
+  - apiGroups:
+    - kueue.x-k8s.io
+    resources:
+    - multikueueclusters
+    verbs:
     - list
     - patch
     - watch
@@ -410,6 +452,20 @@ items:
     verbs:
     - list
     - watch
+  - apiGroups:
+    - quota.codeflare.dev
+    resources:
+    - quotasubtrees
+    verbs:
+    - list
+    - patch
+    - watch
+  - apiGroups:
+    - quota.codeflare.dev
+    resources:
+    - quotasubtrees/status
+    verbs:
+    - patch
   - apiGroups:
     - ray.io
     resources:
@@ -830,6 +886,14 @@ items:
     - list
     - watch
   - apiGroups:
+    - gangline.dev
+    resources:
+    - lookups
+    verbs:
+    - create
+    - delete
+    - get
+  - apiGroups:
     - jobset.x-k8s.io
     resources:
     - jobsets
@@ -1054,6 +1118,7 @@ items:
     resources:
     - forecasts
     - jobarrays
+    - lookups
     - nodehealths
     - podgangs
     - queuepolicies
@@ -1144,9 +1209,13 @@ items:
   - apiGroups:
     - kueue.x-k8s.io
     resources:
+    - admissionchecks
     - clusterqueues
     - cohorts
     - localqueues
+    - multikueueclusters
+    - multikueueconfigs
+    - provisioningrequestconfigs
     - resourceflavors
     - topologies
     - workloadpriorityclasses
@@ -1210,6 +1279,19 @@ items:
     verbs:
     - get
     - list
+    - watch
+  - apiGroups:
+    - quota.codeflare.dev
+    resources:
+    - quotasubtrees
+    verbs:
+    - create
+    - delete
+    - deletecollection
+    - get
+    - list
+    - patch
+    - update
     - watch
   - apiGroups:
     - ray.io
@@ -1391,6 +1473,7 @@ items:
   - apiGroups:
     - kueue.x-k8s.io
     resources:
+    - admissionchecks
     - clusterqueues
     - cohorts
     - localqueues
@@ -1426,6 +1509,13 @@ items:
     - policy
     resources:
     - poddisruptionbudgets
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - quota.codeflare.dev
+    resources:
+    - quotasubtrees
     verbs:
     - list
     - watch

@@ -7,8 +7,20 @@ It knows the kinds only through their protocol, and keeps nothing that it cannot
 """
 
 from gangline.controller._controller import Controller, Options
+from gangline.controller._extension import CheckController, Extension, Host
 from gangline.controller._process import LEASE_NAME, JsonLines, serve
 from gangline.controller._serving import shares_grant
 from gangline.controller._survey import Survey
 
-__all__ = ["LEASE_NAME", "Controller", "JsonLines", "Options", "Survey", "serve", "shares_grant"]
+__all__ = [
+    "LEASE_NAME",
+    "CheckController",
+    "Controller",
+    "Extension",
+    "Host",
+    "JsonLines",
+    "Options",
+    "Survey",
+    "serve",
+    "shares_grant",
+]

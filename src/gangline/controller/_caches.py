@@ -1,6 +1,7 @@
 """One watched store for each type of object that the cluster has and a decision may read."""
 
 import asyncio
+import contextlib
 import logging
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import partial
@@ -53,6 +54,7 @@ class Caches:
         }
         self._wanted = {*self._whole, *children}
         self._stores: dict[Resource, Store[Any]] = {}
+        self._wants_more = asyncio.Event()
 
     def __getitem__(self, resource: Resource) -> Store[Any]:
         return self._stores.get(resource, _NOTHING)
@@ -73,9 +75,18 @@ class Caches:
         has_queue = QUEUE_LABEL in meta.labels or bool(self[LOCAL_QUEUE].get(namespace, DEFAULT_QUEUE))
         return kind.job_of(cached, has_queue, bool(self[WORKLOAD].indexed(meta.uid)))
 
+    def add(self, whole: Iterable[Resource], children: Iterable[Resource] = ()) -> None:
+        """Watch these too. What a feature needs costs nothing until the feature is used."""
+        self._whole |= dict.fromkeys(whole, Object)
+        if new := {*self._whole, *children} - self._wanted:
+            self._wanted |= new
+            self._wants_more.set()
+
     async def start(self, tasks: asyncio.TaskGroup) -> None:
         """Returns once every store is full."""
         await self._watch_new(tasks)
+        while self._wants_more.is_set():
+            await self._watch_new(tasks)
         tasks.create_task(self._follow_installs(tasks))
 
     async def fill_once(self, unread: Iterable[Resource]) -> None:
@@ -94,6 +105,7 @@ class Caches:
         return found
 
     async def _watch_new(self, tasks: asyncio.TaskGroup) -> None:
+        self._wants_more.clear()
         found = await self._open_new()
         for resource in found:
             tasks.create_task(watch(self._api, resource, self[resource], query=self._selection(resource)))
@@ -108,7 +120,8 @@ class Caches:
 
     async def _follow_installs(self, tasks: asyncio.TaskGroup) -> NoReturn:
         while True:
-            await asyncio.sleep(_REDISCOVERY_SECONDS)
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._wants_more.wait(), _REDISCOVERY_SECONDS)
             try:
                 await self._watch_new(tasks)
             except ApiError as error:

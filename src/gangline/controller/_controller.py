@@ -15,6 +15,7 @@ from gangline.controller._caches import Caches
 from gangline.controller._dead_nodes import DeadNodes
 from gangline.controller._dry_run import DryRunLog
 from gangline.controller._executor import Executor, Stale
+from gangline.controller._extension import CheckController, Extension, Host
 from gangline.controller._feed import QUEUE_CONFIG, Feed
 from gangline.controller._forecasts import Forecasts
 from gangline.controller._gauges import Gauges
@@ -46,9 +47,12 @@ from gangline.model.association import index_keys
 from gangline.model.errors import Invalid
 from gangline.model.objects import Manifest, Meta, Stored
 from gangline.model.pods import Pod
-from gangline.model.resources import EVENT, NODE, POD, Resource
+from gangline.model.resources import EVENT, NODE, POD, POD_TEMPLATE, Resource
 from gangline.queues.api import LOCAL_QUEUE, WORKLOAD
+from gangline.queues.checks import ADMISSION_CHECK, PROVISIONING, CheckSpec
 from gangline.queues.forecasts import FORECAST
+from gangline.queues.provisioning import REQUEST, REQUEST_CONFIG
+from gangline.queues.quota_trees import QUOTA_SUBTREE
 from gangline.queues.reservations import RESERVATION
 from gangline.scheduling import Ask, Rules, Scheduler
 
@@ -58,7 +62,16 @@ _JOBS_AT_ONCE = 16
 _AFTER_STALE = 0.5
 _FIRST_LOOKS = 20
 """Seconds for which a start waits for jobs whose first step has failed, since one may be owed its room."""
-_BEAR_ON_QUEUES = {*QUEUE_CONFIG, LOCAL_QUEUE, WORKLOAD, POD, RESERVATION, NODE}
+_BEAR_ON_QUEUES = {
+    *QUEUE_CONFIG,
+    LOCAL_QUEUE,
+    WORKLOAD,
+    POD,
+    RESERVATION,
+    NODE,
+    REQUEST_CONFIG,
+    QUOTA_SUBTREE,
+}
 _BEAR_ON_STARTS = {*QUEUE_CONFIG, WORKLOAD, RESERVATION, FORECAST}
 
 
@@ -74,6 +87,7 @@ class Options(Struct, frozen=True):
     """The URL of one that has DCGM's metrics."""
     kinds_named: bool = False
     """Whether an administrator has chosen the kinds, which are then served whoever else runs."""
+    check_controllers: Sequence[CheckController] = ()
 
 
 class Controller:
@@ -83,9 +97,7 @@ class Controller:
         self._api = api
         self._options = options
         self._queue: WorkQueue[Key] = WorkQueue()
-        self._tracker = Tracker(
-            lambda key, within: self._queue.add_after(key, within) if within else self._queue.add(key)
-        )
+        self._tracker = Tracker(self._enqueue)
         self._feed = Feed(
             Scheduler(options.rules, self._placement_failed), lambda: self._caches, options.settings
         )
@@ -109,6 +121,8 @@ class Controller:
         self._patient_until = 0.0
         self._started = False
         self._queue_statuses = QueueStatuses()
+        self._extensions: dict[str, Extension] = {}
+        self._new_extensions: asyncio.Queue[Extension] = asyncio.Queue()
 
     async def run(self) -> None:
         """Until it is cancelled."""
@@ -120,7 +134,7 @@ class Controller:
         children = [EVENT, *(each for kind in self._kinds.values() for each in kind.watches)]
         children += await pod_groups(self._api, self._options.settings.gang_scheduler)
         self._caches = Caches(
-            self._api, self._kinds.values(), children, self._changed, self._tracker.changed, (USAGE, FORECAST)
+            self._api, self._kinds.values(), children, self._changed, self._arrived, (USAGE, FORECAST)
         )
         self._executor = Executor(self._api, self._caches)
         direct = (
@@ -159,24 +173,57 @@ class Controller:
                 took = self.metrics.decisions.labels("forecast").observe
                 tasks.create_task(self._forecasts.run(self._caches, self._archive.durations, took))
                 tasks.create_task(self._idle_jobs.run(self._caches, self._feed))
+                tasks.create_task(self._run_extensions(tasks))
             if self._options.settings.force_delete and not self._dry_run:
                 tasks.create_task(self._dead_nodes.run(self._caches, self._executor))
             await self._feed.run(self._wake, self.metrics.decisions.labels("line").observe)
 
+    async def _run_extensions(self, tasks: asyncio.TaskGroup) -> None:
+        while True:
+            tasks.create_task((await self._new_extensions.get()).run())
+
+    def _serve_checks(self, name: str) -> None:
+        """Those of this controller name, if it is one of ours."""
+        if name == PROVISIONING:
+            self._caches.add([REQUEST_CONFIG], [REQUEST, POD_TEMPLATE])
+        for each in self._options.check_controllers:
+            if each.name == name and name not in self._extensions:
+                host = Host(self._api, self._caches, self._executor, self._kinds, self._wake)
+                self._extensions[name] = extension = each.make(host)
+                self._new_extensions.put_nowait(extension)
+
+    def _arrived(self, resource: Resource) -> None:
+        self._tracker.changed(resource)
+        self._queue_statuses.news.set()
+
     def _wants_nothing(self, job: str) -> bool:
         """Whether it was last known to hold all that it wants, and so has no place in any line to lose."""
         queued = self._feed.jobs.get(job)
-        return queued is not None and not queued.pending and not queued.asks
+        return queued is not None and not (queued.pending or queued.asks or queued.in_checks)
 
-    def _wake(self, job: str) -> None:
+    def _wake(self, job: str, within: float = 0) -> None:
         if key := self._keys.get(job):
+            self._enqueue(key, within)
+
+    def _enqueue(self, key: Key, within: float) -> None:
+        if within:
+            self._queue.add_after(key, within)
+        else:
             self._queue.add(key)
 
     def _record_changed(self, workload: Meta, old: Record | None, new: Record | None) -> None:
         self.metrics.changed(workload, old, new)
         self._quarantines.record_changed(workload, old, new)
+        for name in new.children if new else ():
+            self._serve_checks(name)
+        for each in self._extensions.values():
+            each.record_changed(workload, new)
 
     def _tell_background_tasks(self, resource: Resource, old: Any, new: Any) -> None:
+        if resource == ADMISSION_CHECK and new:
+            self._serve_checks(new.spec(CheckSpec).controller_name)
+        for each in self._extensions.values():
+            each.changed(resource, old, new)
         if resource in _BEAR_ON_QUEUES:
             self._queue_statuses.news.set()
         if new and resource in self._kinds:
@@ -211,7 +258,9 @@ class Controller:
         uids = {uid for each in (old, new) if each for uid in index_keys(each.metadata)}
         topics = key, (resource, meta.namespace), *((uid, resource) for uid in uids)
         self._tracker.changed(*topics, within=allowed_delay(old, new, backlog=len(self._paces)))
-        if resource == LOCAL_QUEUE and self._started and not old:
+        if resource == QUOTA_SUBTREE:
+            self._tracker.changed(resource)
+        elif resource == LOCAL_QUEUE and self._started and not old:
             self._find_pods(meta.namespace)
         elif resource == WORKLOAD and self._started and not old and (owner := meta.controller):
             if POD.names(owner) and owner.uid not in self._keys:  # A former leader's write has landed late.
@@ -279,6 +328,8 @@ class Controller:
     def _decide(self, key: Key, stored: Stored, pace: Pace) -> Decision:
         kind, world = self._kinds[key[0]], self._world(pace)
         try:
+            for each in self._extensions.values():
+                kind = each.kind_for(kind, stored, world)
             if not (job := self._caches.job(kind, *key[1:])):
                 return Decision()
             with self.metrics.decisions.labels("job").time():

@@ -30,6 +30,7 @@ from gangline.model.association import JOB_LABEL
 from gangline.model.names import digest
 from gangline.model.objects import Manifest, Meta, Stored, timestamp
 from gangline.model.resources import EVENT, POD, ROLE_BINDING, Resource
+from gangline.queues.quota_trees import QUOTA_SUBTREE
 
 log = logging.getLogger(__name__)
 
@@ -232,9 +233,9 @@ class Executor:
                 resource, seen.namespace, seen.name, patch, form=Patch.JSON, subresource=part
             )
         except ApiError as error:
-            if error.code != 404 or not part or resource != MCAD:
+            if error.code != 404 or not part or resource not in (MCAD, QUOTA_SUBTREE):
                 raise
-            # MCAD's own CRD has no status subresource. If the object is gone instead, this fails too.
+            # MCAD's own CRDs have no status subresource. If the object is gone instead, this fails too.
             stored = await self._api.patch(resource, seen.namespace, seen.name, patch, form=Patch.JSON)
             self._statusless.add(resource)
         self._overlay(resource, stored)

@@ -24,8 +24,10 @@ from gangline.model.inventory import Inventory
 from gangline.model.objects import Meta, Object
 from gangline.model.resources import DISRUPTION_BUDGET, NAMESPACE, NODE, POD, Resource
 from gangline.queues import api
+from gangline.queues.checks import ADMISSION_CHECK, entries_of
 from gangline.queues.config import read_queues
 from gangline.queues.policy import QUEUE_POLICY
+from gangline.queues.quota_trees import QUOTA_SUBTREE, Tree, served_tree
 from gangline.queues.reservations import RESERVATION, ReservationStatus, read_reservations
 from gangline.queues.status import QueuedJob
 from gangline.queues.workloads import admission_of, kueues_grant
@@ -34,7 +36,7 @@ from gangline.scheduling import Ask, DisruptionBudget, Node, Nomination, Offer, 
 log = logging.getLogger(__name__)
 
 _MOST_OWNERS = 1000
-QUEUE_CONFIG = (api.CLUSTER_QUEUE, api.COHORT, api.FLAVOR, api.TOPOLOGY, QUEUE_POLICY)
+QUEUE_CONFIG = (api.CLUSTER_QUEUE, api.COHORT, api.FLAVOR, api.TOPOLOGY, QUEUE_POLICY, ADMISSION_CHECK)
 
 
 class Feed:
@@ -49,6 +51,7 @@ class Feed:
         self.reservation_statuses: dict[str, ReservationStatus] = {}
         """By UID."""
         self.on_reservations: Callable[[], None] = lambda: None
+        self.quota_tree: Tree | None = None
         self._stale_reservations = False
         self._deciding = False
         self._caches = caches
@@ -73,7 +76,8 @@ class Feed:
                 and new
                 and (old.metadata.annotations, old.raw_spec) == (new.metadata.annotations, new.raw_spec)
             )
-            return not (same and admission_of(new))  # The status of a grant only repeats its record.
+            # The status of a grant only repeats its record, but for what checks say.
+            return not (same and admission_of(new) and entries_of(old) == entries_of(new) == {})
         elif resource in (NODE, NODE_HEALTH):
             return self._refresh_node(meta.name)
         elif resource == SLICE:
@@ -94,6 +98,12 @@ class Feed:
             return False  # `on_reservations` tells of what they come to.
         elif resource == NAMESPACE:
             scheduler.set_namespace(meta.name, new and meta.labels)
+        elif resource == QUOTA_SUBTREE:
+            before, self.quota_tree = self.quota_tree, served_tree(self._caches()[resource])
+            self._stale_queues |= self.quota_tree != before
+            return self.quota_tree != before
+        elif resource == ADMISSION_CHECK:
+            self._stale_queues = True
         elif resource in (*QUEUE_CONFIG, api.LOCAL_QUEUE):
             edited = not (old and new and old.raw_spec == new.raw_spec)
             self._stale_queues |= edited and resource in QUEUE_CONFIG
@@ -136,7 +146,8 @@ class Feed:
     def refresh_queues(self) -> None:
         if self._stale_queues:
             self._stale_queues, self._stale_reservations = False, True
-            self.scheduler.set_queues(read_queues(*(self._caches()[each] for each in QUEUE_CONFIG)))
+            *stored, checks = (self._caches()[each] for each in QUEUE_CONFIG)
+            self.scheduler.set_queues(read_queues(*stored, checks=checks, tree=self.quota_tree))
         if self._stale_reservations:
             self._stale_reservations, scheduler = False, self.scheduler
             found = list(

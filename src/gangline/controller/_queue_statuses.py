@@ -13,7 +13,10 @@ from gangline.model.actions import Action, SetStatus, Update
 from gangline.model.errors import GanglineError
 from gangline.model.objects import timestamp, to_manifest
 from gangline.queues import api
+from gangline.queues.checks import ADMISSION_CHECK
 from gangline.queues.lines import LINE, lines
+from gangline.queues.provisioning import REQUEST, REQUEST_CONFIG, check_statuses
+from gangline.queues.quota_trees import QUOTA_SUBTREE, subtree_statuses
 from gangline.queues.reservations import RESERVATION, ReservationStatus
 from gangline.queues.status import statuses
 
@@ -41,12 +44,19 @@ class QueueStatuses:
                 time.time(),
             )
             try:
+                writes: list[Action] = [
+                    *subtree_statuses(caches[QUOTA_SUBTREE], feed.quota_tree, feed.scheduler.used, now)
+                ]
+                if REQUEST_CONFIG in caches:
+                    writes += check_statuses(
+                        caches[ADMISSION_CHECK], caches[REQUEST_CONFIG], REQUEST in caches, now
+                    )
                 if len(queues[0]) or len(queues[1]) or len(caches[RESERVATION]):
-                    writes: list[Action] = [*self._annotations(caches, feed, now)]
+                    writes += self._annotations(caches, feed, now)
                     writes += _reservation_statuses(caches, feed)
                     writes += statuses(*queues, feed.jobs.values(), feed.scheduler, now)
-                    for rejection in (await executor.carry_out(writes)).rejections:
-                        log.warning("Cannot write a queue's status: %s", rejection.message)
+                for rejection in (await executor.carry_out(writes)).rejections:
+                    log.warning("Cannot write a queue's status: %s", rejection.message)
             except GanglineError as error:
                 log.warning("Cannot write the queues' statuses: %s", error)
                 self.news.set()

@@ -21,6 +21,7 @@ from gangline.model.inventory import Inventory
 from gangline.model.keys import AFTER
 from gangline.model.objects import Meta, Object
 from gangline.model.resources import NODE, POD, Resource
+from gangline.queues.quota_trees import QUOTA_SUBTREE, Tree
 from gangline.queues.reservations import RESERVATION
 from gangline.scheduling import Node, Reservation, SchedulerView
 
@@ -108,6 +109,10 @@ class CachedWorld:
     def reservations(self) -> Sequence[Reservation]:
         self.topics.add(RESERVATION)
         return self.scheduler.reservations
+
+    def quota_tree(self) -> Tree | None:
+        self.topics.add(QUOTA_SUBTREE)
+        return self._feed.quota_tree
 
     def idle_for(self, job: str) -> Idleness | None:
         self.topics.add((Idleness, job))

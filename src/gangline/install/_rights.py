@@ -12,10 +12,24 @@ from gangline.kinds.trainer.api import CLUSTER_RUNTIME
 from gangline.kinds.trainer.stock import stock_runtimes
 from gangline.lifecycle.kind import Kind
 from gangline.model.objects import Manifest
-from gangline.model.resources import ACCESS_REVIEW, DEPLOYMENT, EVENT, LEASE, POD, SECRET, Resource
+from gangline.model.resources import (
+    ACCESS_REVIEW,
+    CONFIG_MAP,
+    DEPLOYMENT,
+    EVENT,
+    LEASE,
+    POD,
+    POD_TEMPLATE,
+    SECRET,
+    Resource,
+)
 from gangline.queues import api as kueue
+from gangline.queues.checks import ADMISSION_CHECK
 from gangline.queues.forecasts import FORECAST
+from gangline.queues.multikueue import LOOKUP, WORKER, WORKER_LIST
 from gangline.queues.podgroups import PLUGINS_GROUP, VOLCANO_GROUP
+from gangline.queues.provisioning import REQUEST, REQUEST_CONFIG
+from gangline.queues.quota_trees import QUOTA_SUBTREE
 from gangline.queues.reservations import RESERVATION
 
 _RBAC = "rbac.authorization.k8s.io"
@@ -44,6 +58,7 @@ def rights(kinds: Sequence[Kind]) -> list[Manifest]:
         *((each, "", _EDIT) for each in companions if each.namespaced),
         *((each, "scale", "get update patch") for each in scalable),
         (FORECAST, "", "create delete"),
+        (LOOKUP, "", "get create delete"),
     ]
     return [
         _role("gangline-controller", _controllers(kinds)),
@@ -90,8 +105,18 @@ def _controllers(kinds: Sequence[Kind]) -> Iterator[tuple[Resource, str, str]]:
             kueue.WORKLOAD,
             RESERVATION,
             FORECAST,
+            ADMISSION_CHECK,
+            QUOTA_SUBTREE,
+            WORKER,
+            LOOKUP,
         )
     )
+    yield from ((each, "", "list watch") for each in (REQUEST_CONFIG, WORKER, WORKER_LIST, LOOKUP))
+    yield from ((each, "", f"{_READ} create delete") for each in (REQUEST, POD_TEMPLATE))
+    yield QUOTA_SUBTREE, "", "patch"  # On MCAD's own CRD, the status is no subresource.
+    yield WORKER, "", "patch"
+    yield LOOKUP, "", "delete"
+    yield CONFIG_MAP, "", "get"  # To send a job's files along with it.
     yield kueue.WORKLOAD, "", "get create patch"
     yield kueue.LOCAL_QUEUE, "", "get patch"
     yield POD, "", "get create patch delete"

@@ -23,7 +23,9 @@ from gangline.model.pod_specs import PriorityClass, RuntimeClass
 from gangline.model.pods import Pod
 from gangline.model.volumes import Claim, PersistentVolume, StorageClass
 from gangline.queues import api as kueue
+from gangline.queues.checks import ADMISSION_CHECK
 from gangline.queues.policy import QUEUE_POLICY
+from gangline.queues.quota_trees import QUOTA_SUBTREE
 from gangline.queues.reservations import RESERVATION
 
 _RUN_BY_GANGLINE: tuple[JobKind, ...] = (
@@ -114,5 +116,7 @@ CONTEXT: Mapping[resources.Resource, type[Stored]] = {
     kueue.TOPOLOGY: Object,
     QUEUE_POLICY: Object,
     RESERVATION: Object,
+    ADMISSION_CHECK: Object,
+    QUOTA_SUBTREE: Object,
 }
 """Each with the view in which it is cached."""

@@ -7,7 +7,7 @@ from itertools import count
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gangline.lifecycle import node_faults, phases, preflight, stuck_pods
+from gangline.lifecycle import node_faults, phases, preflight, start_gate, stuck_pods
 from gangline.lifecycle.commands import (
     DEACTIVATED,
     PREDECESSORS,
@@ -21,12 +21,14 @@ from gangline.lifecycle.commands import (
 from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.placeholders import lacks_nodes, placeholders_for, why_refused
 from gangline.lifecycle.pod_sets import ResolvedPodSet
+from gangline.lifecycle.provisioning import booked_since
 from gangline.lifecycle.record import Asking, Record, StoredGrant, StoredNomination, Wait
-from gangline.lifecycle.slots import Assignment
+from gangline.lifecycle.slots import Assignment, StoredSlot
 from gangline.lifecycle.terms import Terms
 from gangline.model.actions import DryRun, Effect, RequeueAt
 from gangline.model.names import digest
 from gangline.model.quantities import PODS
+from gangline.queues.checks import PodSetUpdate
 from gangline.scheduling import Ask, Cause, Choice, Nomination, Offer, PodSet, Purpose, Refusal, Shape
 
 NO_AUTOSCALER = "With --node-autoscaler, the controller would ask for more nodes."
@@ -55,6 +57,7 @@ def admit(gang: Gang, terms: Terms, commands: Sequence[Command]) -> Admission:
     now, scheduler, job = gang.now, gang.job.world.scheduler, gang.job.root
     stops = [each for each in commands if isinstance(each, Stall | Release) and not each.child]
     why = next((each.why for each in reversed(stops) if each.why), None if stops else terms.blocked)
+    gang = gang.with_record(phases.unreserved(gang.record)) if stops else gang
     record = phases.set_active(gang, not (why and why.reason in (SUSPENDED, DEACTIVATED, PREDECESSORS)))
     gang = gang.with_record(record)
     wants_room = record.grant or not (stops or terms.blocked or record.outcome)
@@ -64,14 +67,15 @@ def admit(gang: Gang, terms: Terms, commands: Sequence[Command]) -> Admission:
     effects: list[Effect] = [RequeueAt(paused_until)] if paused_until > now else []
     effects += node_faults.next_change(gang) if ask else ()
     effects += preflight.dry_runs_to_repeat(gang) if ask or (wants_room and not record.grant) else ()
-    if not ask:
-        record = phases.waits(record, stuck or _why_not_asking(gang, why, bool(stops)), now)
-        return Admission(phases.asked(record, Asking(), None), None, effects)
+    if not ask or terms.checks.wait(record):
+        why = stuck or terms.checks.wait(record) or _why_not_asking(gang, why, bool(stops))
+        # An offer that a job does not take yet keeps the nodes that were made for it.
+        return Admission(phases.asked(phases.waits(record, why, now), Asking(), None), ask, effects)
     if record.asking.oversized and record.asking.oversized == digest(ask.pod_sets):
         return Admission(record, None)
 
     why_not = preflight.why_not_preempt(gang, ask, record.asking.spared)
-    ask = replace(ask, preempts=not why_not)
+    ask = replace(ask, preempts=ask.preempts and not why_not)
     nominated, spared = _still_nominated(record, ask), record.asking.spared if why_not else ()
     answered, dry_runs = phases.asked(record, Asking(nominated, spared), ask), list[DryRun]()
     verdict = scheduler.verdict(job) if scheduler.asked(job) == ask else None
@@ -80,6 +84,13 @@ def admit(gang: Gang, terms: Terms, commands: Sequence[Command]) -> Admission:
         if waiting.wait and now < (until := waiting.wait.at + stuck_pods.STUCK_AFTER):
             return Admission(waiting, ask, [RequeueAt(until)])
     match verdict:
+        case Offer() if _needs_checks(gang, terms, verdict):
+            answered = _reserve(gang, phases.asked(record, Asking(), None), terms, verdict)
+            answered = phases.waits(answered, terms.checks.wait(answered), now)
+        case Offer() if not record.grant and start_gate.is_closed(gang.job):
+            waiting = phases.waits(phases.asked(record, Asking(), ask), start_gate.READY, now)
+            assert waiting.wait
+            return Admission(waiting, ask, [RequeueAt(waiting.wait.at + start_gate.KEPT_FOR)])
         case Offer():
             answered = _accept(gang, phases.asked(record, Asking(), None), terms, verdict)
         case Nomination(victims=victims) if not (nominated and nominated.nomination == verdict):
@@ -91,13 +102,14 @@ def admit(gang: Gang, terms: Terms, commands: Sequence[Command]) -> Admission:
         case Refusal():
             answered = phases.asked(record, Asking(spared=spared), ask)
             answered = phases.waits(answered, _refused(gang, ask, verdict, why_not), now)
+            answered = phases.not_ready(answered, True, now) if record.reserved else answered
         case None if stops:
             answered = phases.waits(answered, why, now)
     if answered != record and len(answered.encode()) > LARGEST_RECORD:
         record = phases.asked(record, Asking(oversized=digest(ask.pod_sets)), None)
         return Admission(phases.waits(record, _OVERSIZED, now), None)
     if isinstance(verdict, Offer):
-        ask = _ask(gang, answered, terms, commands)
+        ask = None if answered.reserved else _ask(gang, answered, terms, commands)
         return Admission(phases.asked(answered, Asking(), ask), ask)
     return Admission(answered, ask, effects, dry_runs)
 
@@ -132,9 +144,13 @@ def _refused(gang: Gang, ask: Ask, refusal: Refusal, why_not: str) -> Wait:
     elif lacks_nodes(refusal) and not gang.job.world.settings.pause_image:
         hint = NO_AUTOSCALER
     pods, lacking = sum(each.count for each in ask.pod_sets), ""
-    if what := {Purpose.REPAIR: "replacement", Purpose.GROW: "more"}.get(ask.purpose):
+    if ask.is_booked:
+        refusal, hint = replace(refusal, never=False, notes=()), "Its new nodes are on their way."
+    elif what := {Purpose.REPAIR: "replacement", Purpose.GROW: "more"}.get(ask.purpose):
         lacking = f"{pods} {what} {'pod waits' if pods == 1 else 'pods wait'}. "
-    may_change = asks_for_nodes or node_faults.exclusions(gang)
+    elif gang.record.reserved:
+        lacking = "Its quota is reserved, and its checks are passed. "
+    may_change = asks_for_nodes or node_faults.exclusions(gang) or gang.record.reserved
     hopeless = refusal.never and ask.purpose is Purpose.START and not may_change
     return Wait(refusal.cause, f"{lacking}{refusal} {hint}".rstrip(), 0, hopeless, refusal, hint)
 
@@ -170,11 +186,15 @@ def _plain_ask(gang: Gang, record: Record, terms: Terms, commands: Sequence[Comm
         user=record.user,
         may_borrow=may_borrow,
     )
+    if terms.checks.are_outdated(record):
+        return None
     if not grant:
         least = (replace(each.demand, count=each.spec.min_count) for each in gang.pod_sets.values())
         sets = tuple(each for each in least if each.count)
         limit = terms.limits.holds_for
         start = ask(sets, terms.queue, terms.priority, gang.queued, limit=limit, replaces=terms.replaces)
+        if record.reserved:
+            return _for_nodes(gang, record.reserved, terms, start)
         return replace(start, later=later) if (later := _later_gangs(gang)) else start
     growing = [each for each in gang.pod_sets.values() if not applies(commands, StopGrowing, each.spec.child)]
     for purpose in [Purpose.REPAIR] if terms.blocked else [Purpose.REPAIR, Purpose.GROW]:
@@ -182,8 +202,17 @@ def _plain_ask(gang: Gang, record: Record, terms: Terms, commands: Sequence[Comm
             repairs = purpose is Purpose.REPAIR  # What it has held, it may have again.
             keeps_age = repairs or any(gang.pod_sets[each.name].spec.keeps_age for each in sets)
             since = gang.queued if keeps_age else record.attempt.growing_since or gang.now
-            return ask(sets, grant.queue, grant.priority, since, purpose, may_borrow=may_borrow or repairs)
+            more = ask(sets, grant.queue, grant.priority, since, purpose, may_borrow=may_borrow or repairs)
+            return replace(more, closed_flavors=terms.checks.closed_flavors(record))
     return None
+
+
+def _for_nodes(gang: Gang, quota: StoredGrant, terms: Terms, start: Ask) -> Ask | None:
+    """Nodes that have been made for the job are owed to it, as a repair is, in the order of their booking."""
+    ask = replace(start, paid={key: each.choice for key, each in quota.assignments.items()})
+    if since := booked_since(gang, terms.checks):
+        return replace(ask, purpose=Purpose.REPAIR, priority=0, since=since, preempts=False)
+    return None if terms.checks.wait(gang.record) else ask
 
 
 def _later_gangs(gang: Gang) -> tuple[tuple[PodSet, ...], ...]:
@@ -231,9 +260,42 @@ def _still_suits(choice: Choice, shape: Shape) -> bool:
     return covered and (choice.alternative is None or choice.alternative < len(shape.constraints.hard))
 
 
+def _needs_checks(gang: Gang, terms: Terms, offer: Offer) -> bool:
+    """So does an offer that has no nodes, for a check that has since been removed."""
+    if gang.record.quota:
+        return False
+    flavors = {name for each in offer.placements for name in each.choice.flavors.values()}
+    placed = (each for each in offer.placements if gang.pod_sets[each.pod_set].demand.shape.placed)
+    return any(each.applies_to(flavors) for each in terms.checks.of_queue) or not all(
+        all(e.nodes) for e in placed
+    )
+
+
+def _reserve(gang: Gang, record: Record, terms: Terms, offer: Offer) -> Record:
+    """The offer's quota. Any nodes that it has are chosen anew once the checks are passed."""
+    assignments, serials = {}, count(record.serial)
+    for each in offer.placements:
+        slots = tuple(StoredSlot(index, next(serials), has_room=True) for index in range(len(each.nodes)))
+        choice = replace(each.choice, domain={})
+        assignments[each.pod_set] = Assignment(slots=slots).granted_for(gang.pod_sets[each.pod_set], choice)
+    quota = replace(terms.grant(gang), assignments=assignments, reserved_at=gang.now)
+    quota = replace(quota, limit=None, deadline=None, run_time=None, stop_at=None)  # Its time has not begun.
+    return phases.reserved(record, quota, next(serials) - record.serial)
+
+
+def _new_grant(gang: Gang, terms: Terms) -> StoredGrant:
+    if not (quota := gang.record.reserved):
+        return terms.grant(gang)
+    updates = {key: each.update for key, each in gang.pod_sets.items() if each.update != PodSetUpdate()}
+    passed = tuple(terms.checks.required(gang.record))
+    return replace(terms.grant(gang), checks=passed, reserved_at=quota.reserved_at, updates=updates)
+
+
 def _accept(gang: Gang, record: Record, terms: Terms, offer: Offer) -> Record:
     now = gang.now
-    record = phases.waits(record, None, now) if record.grant else phases.granted(record, terms.grant(gang))
+    record = (
+        phases.waits(record, None, now) if record.grant else phases.granted(record, _new_grant(gang, terms))
+    )
     assignments, serials = dict(record.assignments), count(record.serial)
     for placement in offer.placements:
         pod_set = gang.pod_sets[placement.pod_set]

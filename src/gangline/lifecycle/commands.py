@@ -8,8 +8,10 @@ from msgspec.structs import replace
 from gangline.lifecycle.gang import Slot
 from gangline.lifecycle.record import Dispensable, Fault, Wait
 from gangline.model.actions import Effect, PodRequest
+from gangline.model.objects import Manifest
 from gangline.model.pod_failures import Failure
 from gangline.model.pods import Pod
+from gangline.queues.checks import Entry
 
 SUSPENDED = "JobSuspended"
 DEACTIVATED = "Deactivated"
@@ -81,6 +83,9 @@ class Evict(Command, frozen=True):
     message: str
     cause: str = ""
     back_off: tuple[float, float] | None = None
+    not_before: float = 0
+    occasion: str = ""
+    """Given if it also counts for a job that holds nothing. Give it once for each."""
 
 
 class Dispense(Command, frozen=True):
@@ -143,6 +148,13 @@ class Stall(Command, frozen=True):
     """Say that the job, which keeps its room, is getting no further."""
 
     why: Wait
+
+
+class Answer(Command, frozen=True):
+    """For an admission check that Gangline itself serves: its entry, and what else the Workload is to say."""
+
+    entry: Entry | None
+    status: Manifest = {}
 
 
 def suspend(field: str) -> Release:

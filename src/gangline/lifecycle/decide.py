@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from gangline.lifecycle import adoption, charging, phases, workload
 from gangline.lifecycle.admission import admit
+from gangline.lifecycle.checks import Checks
 from gangline.lifecycle.commands import Command, Release, split
 from gangline.lifecycle.demand import resolve
 from gangline.lifecycle.gang import Gang
@@ -16,6 +17,7 @@ from gangline.lifecycle.kind import JobKind, Kind, PodlessKind
 from gangline.lifecycle.placeholders import sync_placeholders
 from gangline.lifecycle.podgroups import sync_pod_group
 from gangline.lifecycle.predecessors import BESIDES, await_predecessors
+from gangline.lifecycle.provisioning import provision
 from gangline.lifecycle.record import Record, UnreadableRecord, Wait
 from gangline.lifecycle.slots import SlotRef
 from gangline.lifecycle.supervision import supervise
@@ -88,7 +90,7 @@ def _decide_job(kind: JobKind, job: Job) -> Decision:
 
     # 1. Which pods does the job need, and on what terms does it queue?
     gang = replace(gang, pod_sets=resolve(kind.pod_sets(job), job, gang.record))
-    terms = terms_of(gang, kind.priority(job.object), kind.deadline(job), stored)
+    terms = terms_of(gang, kind, stored)
     gang, wait = await_predecessors(gang)
     if wait and not terms.drain:
         besides = BESIDES + terms.blocked.message if terms.blocked else ""
@@ -99,9 +101,10 @@ def _decide_job(kind: JobKind, job: Job) -> Decision:
     )
     if labelling:
         return Decision(workload.store(gang, terms, stored, before), labelling, gang.record)
-    gang, specified = gang.with_record(phases.remarked(gang.record, _remarks(job))), gang.pod_sets
+    gang = gang.with_record(phases.remarked(gang.record, _remarks(job)))
     # 2. Does the grant still stand?
     gang, effects = supervise(gang, terms)
+    specified = gang.pod_sets
     # 3. What does the kind make of its pods?
     gang, commands, more = _settled_step(kind, gang)
     effects += more
@@ -119,10 +122,12 @@ def _decide_job(kind: JobKind, job: Job) -> Decision:
     admission = admit(gang, replace(terms, replaces=kind.replaces(job)), commands)
     gang = replace(gang, record=on_present_terms(job, admission.record, terms), pod_sets=specified)
     effects += [*admission.effects, *sync_placeholders(job, admission.ask, gang.record.wait)]
+    answers, more = split(provision(gang, terms.checks, stored))
+    commands, effects = commands + answers, effects + more
     if not stored and (job.meta.terminating or gang.record == _first_record(job)):
         return Decision(None, effects, ask=admission.ask)  # Its first answer is moments away: save a write.
     store = workload.store(gang, terms, stored, before)
-    effects += workload.publish(gang, None if store else stored, before)
+    effects += workload.publish(gang, terms, None if store else stored, before, commands)
     return Decision(store, effects, gang.record, admission.ask, admission.dry_runs)
 
 
@@ -146,14 +151,18 @@ def _reject(kind: Kind, job: Job, reason: str, error: Invalid) -> Decision:
     if not isinstance(kind, JobKind) or isinstance(error, UnreadableRecord):
         return Decision(effects=effects)
     stored, before, gang = _read(job)
-    terms = priority_kept(Terms(job.world.settings.ready_timeout, drain=drain_of(gang, stored)), gang, stored)
+    terms = Terms(
+        job.world.settings.ready_timeout, drain=drain_of(gang, stored), checks=Checks.of(job, "", stored)
+    )
+    terms = priority_kept(terms, gang, stored)
     gang, more = supervise(gang, terms)
     effects += [*more, *delete_pods(gang, (), {}, external_too=True), *sync_placeholders(job, None, None)]
     gang = gang.with_record(phases.invalid(gang, Wait(reason, str(error), hopeless=True)))
     if job.meta.terminating:
         return Decision(None, effects)
+    answers, more = split(provision(gang, terms.checks, stored))
     store = workload.store(gang, terms, stored, before)
-    effects += workload.publish(gang, None if store else stored, before)
+    effects += [*more, *workload.publish(gang, terms, None if store else stored, before, answers)]
     return Decision(store, effects, gang.record)
 
 

@@ -52,7 +52,7 @@ def resolve(specs: Sequence[PodSetSpec], job: Job, record: Record) -> dict[str, 
     for spec in specs:
         try:
             resolved[spec.key] = _resolved(
-                spec, job, record.mutations.get(spec.key), strict and not spec.unqueued
+                spec, job, record.mutations.get(spec.key), strict and not (spec.unqueued or spec.elsewhere)
             )
         except Invalid as error:
             raise error.under(spec.path) from None
@@ -138,6 +138,9 @@ def _resolved(spec: PodSetSpec, job: Job, mutation: Mutation | None, strict: boo
     pinned = placed and pinnable and not devices.doubt
     topology = OwnDomain(topology.label) if topology and spec.exclusive else topology
     demand = PodSet(spec.key, shape, spec.count, topology=topology, group=group)
+    if spec.elsewhere:
+        unplaced = replace(demand, shape=replace(shape, placed=False), topology=None)
+        return ResolvedPodSet(spec, unplaced, template, None, False, priority_class)
     missing = ("DeviceClaimNotFound", devices.missing) if devices.missing else None
     return ResolvedPodSet(
         spec, demand, template, mutation, pinned, priority_class, missing, devices.requests, devices.doubt

@@ -141,6 +141,10 @@ class JobKind(Kind):
         """A priority that the spec itself gives."""
         return None
 
+    def needs_a_leaf(self, job: Object) -> bool | None:
+        """Where there is a quota tree: whether the job must be in it, or only may. None if it cannot."""
+        return None
+
     def deadline(self, job: Job) -> int | None:
         """The seconds from its start after which, by its own spec, it fails."""
         return None

@@ -45,6 +45,8 @@ class Trigger(Enum):
     DEACTIVATED = auto()
     """It is suspended, parked or invalid."""
     ACTIVATED = auto()
+    RESERVED = auto()
+    """It has quota, and must pass admission checks before it gets nodes."""
     GRANTED = auto()
     ADOPTED = auto()
     ALL_READY = auto()
@@ -58,6 +60,10 @@ TRANSITIONS = {
     (Phase.PENDING, Trigger.DEACTIVATED): Phase.INACTIVE,
     (Phase.INACTIVE, Trigger.ACTIVATED): Phase.PENDING,
     (Phase.PENDING, Trigger.GRANTED): Phase.STARTING,
+    (Phase.PENDING, Trigger.RESERVED): Phase.QUOTA_RESERVED,
+    (Phase.QUOTA_RESERVED, Trigger.GRANTED): Phase.STARTING,
+    (Phase.QUOTA_RESERVED, Trigger.ADOPTED): Phase.RUNNING,
+    (Phase.QUOTA_RESERVED, Trigger.GRANT_ENDED): Phase.PENDING,
     (Phase.PENDING, Trigger.ADOPTED): Phase.RUNNING,
     (Phase.INACTIVE, Trigger.ADOPTED): Phase.RUNNING,
     (Phase.STARTING, Trigger.ALL_READY): Phase.RUNNING,
@@ -119,6 +125,7 @@ def predecessors_ended(record: Record, after: str) -> Record:
 
 
 def invalid(gang: Gang, wait: Wait) -> Record:
+    gang = gang.with_record(unreserved(gang.record))
     record = asked(set_active(gang, False), Asking(), None)
     told = record.outcome or (record.wait and record.wait.message == wait.message)
     return record if told else replace(record, wait=replace(wait, at=gang.now))
@@ -132,13 +139,23 @@ def asked(record: Record, asking: Asking, ask: Ask | None) -> Record:
 # The grant.
 
 
+def reserved(record: Record, quota: StoredGrant, serials: int) -> Record:
+    """Its slots have used up so many serials, and it one more, so that no two tenures are alike."""
+    return _on(Trigger.RESERVED, record, reserved=quota, serial=record.serial + serials + 1, wait=None)
+
+
+def unreserved(record: Record) -> Record:
+    if not record.reserved:
+        return record
+    return _on(Trigger.GRANT_ENDED, record, reserved=None, attempt=Attempt(record.attempt.number), wait=None)
+
+
 def granted(
     record: Record, grant: StoredGrant, adopted: bool = False, heirs: Mapping[str, str] = {}
 ) -> Record:
     attempt = Attempt(record.attempt.number + 1, adopted, heirs=heirs)
-    return _on(
-        Trigger.ADOPTED if adopted else Trigger.GRANTED, record, grant=grant, attempt=attempt, wait=None
-    )
+    trigger = Trigger.ADOPTED if adopted else Trigger.GRANTED
+    return _on(trigger, record, reserved=None, grant=grant, attempt=attempt, wait=None)
 
 
 def assigned(record: Record, assignments: Mapping[str, Assignment], now: float, serials: int = 0) -> Record:
@@ -154,12 +171,12 @@ def assigned(record: Record, assignments: Mapping[str, Assignment], now: float, 
 
 def amended(record: Record, grant: StoredGrant) -> Record:
     """The same room, on other terms."""
-    return replace(record, grant=grant)
+    return replace(record, reserved=grant) if record.reserved else replace(record, grant=grant)
 
 
 def _grant_ended(gang: Gang, record: Record, reason: str, message: str = "", failure: str = "") -> Record:
     if not (grant := record.grant):
-        return record
+        return unreserved(record)
     now = gang.now
     history = (*record.history, record.ended(now, reason, message))[-_ATTEMPTS_REMEMBERED:]
     ran, attempt = record.ran + now - grant.at, Attempt(record.attempt.number)
@@ -186,7 +203,7 @@ def _finished(gang: Gang, record: Record, outcome: Outcome) -> Record:
         record = _try_ended(
             gang, record, ended, "Succeeded" if outcome.succeeded else "Failed", outcome.message
         )
-    return _on(Trigger.FINISHED, record, outcome=outcome)
+    return _on(Trigger.FINISHED, unreserved(record), outcome=outcome)
 
 
 # The pods.
@@ -251,13 +268,8 @@ def _obeyed(gang: Gang, record: Record, command: commands.Command) -> Record:
         case commands.Release(child=str(child)):
             theirs = gang.of_child(child).pod_sets
             return assigned(record, {k: v for k, v in record.assignments.items() if k not in theirs}, now)
-        case commands.Evict(reason, message, cause, back_off) if record.grant:
-            count = record.eviction.count if record.eviction else 0
-            pause = min(back_off[0] * 2 ** min(count, 20), back_off[1]) if back_off else 0
-            eviction = Eviction(reason, message, now, cause, count + bool(back_off), now + pause)
-            record = _grant_ended(gang, record, reason, message)
-            ran = 0 if cause == OUT_OF_TIME else record.ran  # Activated again, it has its whole limit.
-            return replace(record, eviction=eviction, wait=Wait(reason, message, now), ran=ran)
+        case commands.Evict() if record.quota or command.occasion:
+            return _evicted(gang, record, command)
         case commands.Dispense(why) if record.grant:
             return amended(record, replace(record.grant, dispensable=why))
         case commands.Blame():
@@ -279,6 +291,17 @@ def _obeyed(gang: Gang, record: Record, command: commands.Command) -> Record:
         case commands.LogsAt(request):
             return replace(record, log=request)
     return record
+
+
+def _evicted(gang: Gang, record: Record, evict: commands.Evict) -> Record:
+    now, reason, message, back_off = gang.now, evict.reason, evict.message, evict.back_off
+    count = record.eviction.count if record.eviction else 0
+    pause = min(back_off[0] * 2 ** min(count, 20), back_off[1]) if back_off else 0
+    retry_at = max(now + pause, evict.not_before)
+    eviction = Eviction(reason, message, now, evict.cause, count + bool(back_off), retry_at, evict.occasion)
+    record = _grant_ended(gang, record, reason, message)
+    ran = 0 if evict.cause == OUT_OF_TIME else record.ran  # Activated again, it has its whole limit.
+    return replace(record, eviction=eviction, wait=Wait(reason, message, now), ran=ran)
 
 
 def _blamed(gang: Gang, record: Record, blame: commands.Blame) -> Record:

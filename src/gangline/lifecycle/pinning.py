@@ -28,6 +28,7 @@ def new_pod(gang: Gang, slot: Slot, annotations: Labels) -> Manifest:
     assert slot.spec.maker
     template = in_pod_group(slot.spec.maker.template(slot.identity), gang.job, slot.spec.key)
     metadata, spec = slot.spec.pods.metadata(slot.name, template.get("metadata", {})), template["spec"]
+    metadata["labels"] = {**slot.pod_set.update.labels, **metadata["labels"]}
     metadata["annotations"] |= _annotations(gang, slot, annotations)
     if deadline := metadata["annotations"].get(DEADLINE_ANNOTATION):
         spec = {**spec, "containers": [dict(each) for each in spec["containers"]]}
@@ -48,7 +49,10 @@ def ungating(gang: Gang, slot: Slot, pod: Pod, annotations: Labels) -> Manifest:
         **_pin(gang, slot, pod.spec.node_selector, tolerations, affinity),
         "schedulingGates": other_gates(pod),
     }
-    return {"metadata": {"annotations": _annotations(gang, slot, annotations, int(gang.now))}, "spec": spec}
+    metadata = {"annotations": _annotations(gang, slot, annotations, int(gang.now))}
+    if labels := slot.pod_set.update.labels:
+        metadata["labels"] = {**labels, **pod.metadata.labels}
+    return {"metadata": metadata, "spec": spec}
 
 
 def _annotations(gang: Gang, slot: Slot, more: Labels, ungated: int = 0) -> dict[str, str]:
@@ -64,7 +68,8 @@ def _annotations(gang: Gang, slot: Slot, more: Labels, ungated: int = 0) -> dict
         spec.maker.annotations(_certain_labels(gang, slot) if slot.has_room else {}) if spec.maker else {}
     )
     deadline = {DEADLINE_ANNOTATION: str(int(grant.deadline))} if grant.deadline else {}
-    return {**the_kinds, **_protection(gang, slot), **more, **deadline, SLOT_ANNOTATION: ref.encode()}
+    ours = {**the_kinds, **_protection(gang, slot), **more, **deadline, SLOT_ANNOTATION: ref.encode()}
+    return {**pod_set.update.annotations, **ours}
 
 
 def _protection(gang: Gang, slot: Slot) -> Labels:
@@ -111,9 +116,11 @@ def _pin(
             for addition in ours
         ]
         affinity[REQUIRED] = {"nodeSelectorTerms": terms}
-    more = map(to_manifest, dict.fromkeys((*choice.tolerations, *_implied_tolerations(gang, slot))))
+    update = slot.pod_set.update
+    added = *choice.tolerations, *update.tolerations, *_implied_tolerations(gang, slot)
+    more = map(to_manifest, dict.fromkeys(added))
     tolerations = tolerations + [each for each in more if each not in tolerations]
-    selector = {**selector, **choice.labels, **choice.domain}
+    selector = {**selector, **choice.labels, **choice.domain, **update.node_selector}
     return {"nodeSelector": selector, "tolerations": tolerations, "affinity": {"nodeAffinity": affinity}}
 
 

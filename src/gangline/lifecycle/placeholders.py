@@ -35,7 +35,7 @@ def lacks_nodes(refusal: Refusal | None) -> bool:
 
 def placeholders_for(job: Job, ask: Ask | None, refusal: Refusal | None) -> dict[str, tuple[PodSet, Choice]]:
     """The placeholders that the job should have, by name: none unless nodes are all that it lacks."""
-    if not (job.world.settings.pause_image and ask and lacks_nodes(refusal)):
+    if not (job.world.settings.pause_image and ask and lacks_nodes(refusal)) or ask.is_booked:
         return {}
     wanted, pods = {}, sum(each.count for each in ask.pod_sets)
     for pod_set, placement in zip(ask.pod_sets, job.world.scheduler.affordable(ask) or (), strict=False):
@@ -90,13 +90,19 @@ def makes_placeholder(action: Action) -> bool:
     return isinstance(action, Create) and PLACEHOLDER_LABEL in action.manifest["metadata"].get("labels", {})
 
 
+def node_affinity(pod_set: PodSet, choice: Choice) -> Manifest | None:
+    """All that its nodes must meet, in the form that a node autoscaler reads."""
+    constraints = pod_set.shape.constraints
+    always = constraints.selector + equal_to(choice.labels) + equal_to(choice.domain)
+    terms = [always + one + ruled for one in constraints.any_of or [()] for ruled in constraints.hard or [()]]
+    return {REQUIRED: {"nodeSelectorTerms": list(map(_term, terms))}} if all(terms) else None
+
+
 def _spec(pod_set: PodSet, choice: Choice, group: str, image: str) -> Manifest:
     shape, constraints = pod_set.shape, pod_set.shape.constraints
     size = quantities({name: value for name, value in shape.requests.items() if name != PODS})
-    info, always = shape.pod_info, constraints.selector + equal_to(choice.labels) + equal_to(choice.domain)
+    info, nodes = shape.pod_info, node_affinity(pod_set, choice)
     ports = [{"containerPort": e.number, "hostPort": e.number, "protocol": e.protocol} for e in info.ports]
-    terms = [always + one + ruled for one in constraints.any_of or [()] for ruled in constraints.hard or [()]]
-    nodes = {REQUIRED: {"nodeSelectorTerms": list(map(_term, terms))}} if all(terms) else None
     together = [pod_set.topology.label] if pod_set.topology and pod_set.topology.required else []
     own = (each.topology_key for each in info.anti_affinity if matches(each.selector, info.labels))
     apart = [key for key in own if key not in (ALL_NODES, OTHER_NODES)]

@@ -15,6 +15,7 @@ from gangline.model.quantities import Amounts
 from gangline.model.resources import Resource
 from gangline.model.selectors import Labels
 from gangline.queues.api import KUEUE_GATE
+from gangline.queues.checks import PodSetUpdate
 from gangline.scheduling import PodSet
 
 GATE = "gangline.dev/placement"
@@ -109,6 +110,8 @@ class PodSetSpec(Struct, frozen=True, kw_only=True):
     """Whether its kind has added the anti-affinity by which it has its topology's domain to itself."""
     keeps_age: bool = False
     """Whether pods that it lacks wait with the job's age, since they are no growth but its next stage."""
+    elsewhere: bool = False
+    """Whether its pods run outside this cluster, which so grants only quota and looks up nothing for them."""
 
     @property
     def key(self) -> str:
@@ -144,6 +147,8 @@ class ResolvedPodSet(Struct, frozen=True):
     """The part of its requests that comes from ResourceClaims."""
     doubt: str = ""
     """Why Gangline cannot tell which nodes have its devices, as a clause."""
+    update: PodSetUpdate = PodSetUpdate()
+    """What admission checks add to its pods."""
 
     @property
     def shape_digest(self) -> str:

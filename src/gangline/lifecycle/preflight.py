@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
+from gangline.lifecycle import start_gate
 from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.placeholders import makes_placeholder
 from gangline.lifecycle.slots import SlotRef
@@ -49,6 +50,8 @@ def why_not_preempt(gang: Gang, ask: Ask, victims: Sequence[Victim]) -> str:
             return f"the API server refuses a {run.resource.kind} ({run.about}): {message[:1000]}"
     # Victims that have since gone say nothing of those that would be chosen now.
     standing = victims and all(each.job in world.scheduler.grants for each in victims)
+    if standing and start_gate.forbids_preempting(gang.job):
+        return f"its {start_gate.START_GATE} does not let it yet"
     if not standing or not world.every(RESOURCE_QUOTA, meta.namespace, Object):
         return ""
     taken = {each.job: each.serials for each in victims}

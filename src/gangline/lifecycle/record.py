@@ -22,6 +22,7 @@ from gangline.model.errors import GanglineError, Invalid
 from gangline.model.objects import Meta
 from gangline.model.pods import Pod
 from gangline.model.quantities import times, total
+from gangline.queues.checks import PodSetUpdate
 from gangline.scheduling import Grant, Nomination, Refusal, Standing, Victim
 
 RECORD_ANNOTATION = "gangline.dev/grant"
@@ -31,6 +32,9 @@ ONE_INCIDENT = 120
 Kubernetes takes most of a minute to mark that."""
 OUT_OF_TIME = "MaximumExecutionTimeExceeded"
 IDLE = "IdleTimeout"
+REJECTED = "AdmissionCheckRejected"
+FAILED_TO_START = "FailedToStart"
+PARKING = OUT_OF_TIME, IDLE, REJECTED, FAILED_TO_START
 """The causes of an eviction that park the job."""
 _NODES_NAMED = 32
 _PLAIN_UP_TO = 32 * 1024
@@ -44,6 +48,7 @@ class UnreadableRecord(Invalid):
 class Phase(StrEnum):
     PENDING = "Pending"
     INACTIVE = "Inactive"
+    QUOTA_RESERVED = "QuotaReserved"
     STARTING = "Starting"
     RUNNING = "Running"
     RECOVERING = "Recovering"
@@ -84,6 +89,16 @@ class StoredGrant(Struct, frozen=True, omit_defaults=True):
     """When its pods must be told to stop, to be gone within that."""
     dispensable: Dispensable | None = None
     """Why it keeps its room only until another job needs it."""
+    checks: tuple[str, ...] = ()
+    """The admission checks that it has passed."""
+    reserved_at: float = 0
+    """When its quota was reserved for them."""
+    updates: Mapping[str, PodSetUpdate] = {}
+    """What they have added to its pods, by pod set."""
+
+    @property
+    def flavors(self) -> set[str]:
+        return {name for each in self.assignments.values() for name in each.choice.flavors.values()}
 
     @property
     def standing(self) -> Standing:
@@ -155,6 +170,8 @@ class Eviction(Struct, frozen=True, omit_defaults=True):
     count: int = 0
     """How many starts in a row have failed."""
     retry_at: float = 0
+    occasion: str = ""
+    """A digest of the checks' entries that it answers, which stand until the Workload's status is written."""
 
 
 class Fault(StrEnum):
@@ -221,6 +238,8 @@ class Record(Struct, frozen=True, omit_defaults=True):
     """While it is inactive: the seconds that it had waited before."""
     serial: int = 1
     """The next to be used."""
+    reserved: StoredGrant | None = None
+    """Quota with no nodes, which it holds in place of a grant while admission checks run."""
     grant: StoredGrant | None = None
     attempt: Attempt = Attempt()
     history: tuple[PastAttempt, ...] = ()
@@ -270,6 +289,16 @@ class Record(Struct, frozen=True, omit_defaults=True):
     def started(self) -> bool:
         """Whether the job has a grant, and is past its start."""
         return self.grant is not None and self.phase is not Phase.STARTING
+
+    @property
+    def quota(self) -> StoredGrant | None:
+        """What it holds of its queue, with or without nodes."""
+        return self.grant or self.reserved
+
+    @property
+    def tenure(self) -> int:
+        """Tells one holding of room from the next. Quota that is only reserved is no attempt yet."""
+        return -self.serial if self.reserved else self.attempt.number
 
     @property
     def assignments(self) -> Mapping[str, Assignment]:
@@ -352,13 +381,13 @@ class Record(Struct, frozen=True, omit_defaults=True):
         return PastAttempt(self.attempt.number, self.grant.at, now, reason, message[:300], self.user)
 
     def for_scheduler(self, job: str, namespace: str = "") -> Grant | None:
-        if not (grant := self.grant):
+        if not (grant := self.quota):
             return None
         assignments = grant.assignments.values()
         return Grant(
             job,
             {serial: charge for each in assignments for serial, charge in each.charges(grant.queue)},
-            *(self.serial, self.attempt.number, grant.queue, grant.priority, grant.queued, grant.at),
+            *(self.serial, self.tenure, grant.queue, grant.priority, grant.queued, grant.at),
             spare=tuple(replica for each in assignments for replica in each.spare()),
             finished=bool(grant.dispensable)
             or (self.phase is Phase.FINISHED and all(slot.done for slot in self.slots())),

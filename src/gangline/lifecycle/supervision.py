@@ -2,17 +2,29 @@
 
 from collections.abc import Callable, Iterator
 
-from gangline.lifecycle import node_faults, phases, stuck_pods, time_limits
-from gangline.lifecycle.commands import DEACTIVATED, Blame, Evict, NoteFailure, Replace, Shrink, Step, split
+from gangline.lifecycle import checks, node_faults, phases, stuck_pods, time_limits
+from gangline.lifecycle.commands import (
+    DEACTIVATED,
+    Blame,
+    Evict,
+    NoteFailure,
+    Release,
+    Replace,
+    Shrink,
+    Step,
+    split,
+)
 from gangline.lifecycle.gang import Gang, Slot
 from gangline.lifecycle.placeholders import makes_placeholder
 from gangline.lifecycle.pod_sets import Mutation, is_gated
 from gangline.lifecycle.record import IDLE, Dispensable, Fault, Phase, Record
 from gangline.lifecycle.terms import Terms
 from gangline.model.actions import Create, Effect, EmitEvent, RequeueAt, Update
+from gangline.model.objects import Object
 from gangline.model.pod_failures import any_failure
 from gangline.model.quantities import largest
 from gangline.model.resources import POD
+from gangline.queues.api import CLUSTER_QUEUE
 from gangline.scheduling import REPLACED, Placement
 
 _AFTER_REFUSAL = (1, 30)
@@ -26,15 +38,19 @@ def supervise(gang: Gang, terms: Terms) -> tuple[Gang, list[Effect]]:
     """Comes before the kind's own step, which so sees a grant that still stands or none."""
     effects: list[Effect] = []
 
-    def checked(gang: Gang, *checks: Callable[[Gang, Terms], Step]) -> Gang:
-        for check in checks:
-            if gang.record.grant:
-                commands, more = split(check(gang, terms))
+    def checked(gang: Gang, *tests: Callable[[Gang, Terms], Step]) -> Gang:
+        for test in tests:
+            if gang.record.quota:
+                commands, more = split(test(gang, terms))
                 effects.extend(more)
                 gang = phases.after(gang, commands)
         return gang
 
-    if gang.record.grant:
+    gang, clashes = checks.updated(phases.after(gang, checks.obey(gang, terms.checks)), terms.checks)
+    gang = phases.after(gang, clashes)
+    if gang.record.reserved:
+        gang = checked(gang, preempted, _reserved_in_vain)
+    elif gang.record.grant:
         gang = gang.with_record(phases.mutated(gang.record, dict(_mutations(gang))))
         gang = checked(gang, _first_failure, node_faults.notice, preempted, _stopped, _rejected, _over_quota)
         gang = checked(gang, _displaced, _unschedulable, _held_up)
@@ -89,7 +105,7 @@ def preempted(gang: Gang, terms: Terms) -> Step:
         by = f"for a job of priority {ask.priority}" + f" in ClusterQueue {ask.queue}" * bool(ask.queue)
         # Another tenant's names are not this one's to read.
         by += f". The room went to {ask.name}" * (ask.namespace == gang.job.meta.namespace)
-        if victim.attempt != gang.record.attempt.number:
+        if victim.attempt != gang.record.tenure:
             continue
         idle = gang.record.grant and gang.record.grant.dispensable is Dispensable.IDLE
         if victim.reason == REPLACED:
@@ -102,6 +118,27 @@ def preempted(gang: Gang, terms: Terms) -> Step:
             yield Shrink(victim.serials)
             message = f"Gave up {len(taken)} of its pods {by}."
             yield EmitEvent(gang.job.resource, gang.job.meta, "Shrunk", message, str(victim.serials))
+
+
+def _reserved_in_vain(gang: Gang, terms: Terms) -> Step:
+    """Quota is kept only for the job as it was then, and not for long once nodes are all that it lacks."""
+    record, quota, scheduler = gang.record, gang.record.reserved, gang.job.world.scheduler
+    assert quota
+    reserved = {key: (each.shape, len(each.slots)) for key, each in quota.assignments.items()}
+    wanted = {k: (e.shape_digest, e.spec.min_count) for k, e in gang.pod_sets.items() if e.spec.min_count}
+    has_queue = gang.job.world.get(CLUSTER_QUEUE, "", quota.queue, Object)
+    if terms.blocked or not has_queue or (terms.queue, wanted) != (quota.queue, reserved):
+        yield Release()
+    elif scheduler.overdrawn(gang.job.root):
+        yield Evict(
+            "QuotaExceeded", f"ClusterQueue {quota.queue} no longer has the quota that it had reserved."
+        )
+    elif (since := record.attempt.short_since) and record.wait and (refusal := record.wait.refusal):
+        if gang.now < since + terms.ready_timeout:
+            yield RequeueAt(since + terms.ready_timeout)
+        elif not refusal.held:
+            message = f"It passed its checks, and found no nodes within {terms.ready_timeout:g} s. {refusal}"
+            yield Evict("NodesTimeout", message, back_off=_AFTER_TIMEOUT)
 
 
 def _stopped(gang: Gang, terms: Terms) -> Step:
@@ -132,7 +169,7 @@ def _over_quota(gang: Gang, terms: Terms) -> Step:
     unused = {
         slot.serial: slot
         for slot in gang.slots()
-        if slot.serial and slot.has_room and not slot.done
+        if slot.serial and slot.has_room and not (slot.done or slot.spec.elsewhere)
         if (is_gated(slot.pod) if slot.pod else slot.serial >= record.attempt.seen_below)
     }
     past_quota = bool(unused) and scheduler.overdrawn(job, unused)

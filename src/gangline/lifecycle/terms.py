@@ -5,10 +5,12 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gangline.lifecycle import phases
+from gangline.lifecycle import phases, start_gate
+from gangline.lifecycle.checks import Checks
 from gangline.lifecycle.commands import DEACTIVATED, SUSPENDED
 from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.job import Job
+from gangline.lifecycle.kind import JobKind
 from gangline.lifecycle.record import RECORD_ANNOTATION, Record, StoredGrant, Wait
 from gangline.lifecycle.time_limits import Limits, limits_of
 from gangline.lifecycle.volumes import why_unusable
@@ -19,6 +21,7 @@ from gangline.model.objects import Object, Wire, at
 from gangline.model.selectors import Labels
 from gangline.queues import api
 from gangline.queues.policy import QUEUE_POLICY, PolicySpec, time_rules
+from gangline.queues.quota_trees import DEFAULT_LEAF
 from gangline.scheduling import Replacement, TimeRules
 
 GIVEN_PRIORITY = "gangline.dev/priority"
@@ -42,6 +45,7 @@ class Terms(Struct, frozen=True):
     """Whether its priority is one that an administrator has put on its Workload."""
     limits: Limits = Limits()
     replaces: Replacement | None = None
+    checks: Checks = Checks()
 
     def grant(self, gang: Gang) -> StoredGrant:
         containers = [at(spec.template, ("spec", "containers")) for spec in gang.specs()]
@@ -64,14 +68,19 @@ class _Switches(Wire, frozen=True):
     priority_class_ref: Labels | None = None
 
 
-def terms_of(gang: Gang, own_priority: int | None, deadline: int | None, workload: Object | None) -> Terms:
+def terms_of(gang: Gang, kind: JobKind, workload: Object | None) -> Terms:
     """Raises `Invalid` for a label or annotation that cannot be read."""
     job, world, labels = gang.job, gang.job.world, gang.job.meta.labels
     name = labels.get(api.QUEUE_LABEL) or api.DEFAULT_QUEUE
     local = world.get(api.LOCAL_QUEUE, job.meta.namespace, name, Object)
+    own_priority, deadline = kind.priority(job.object), kind.deadline(job)
     priority, priority_class, blocked = _priority(gang, own_priority)
-    blocked = blocked if local else missing_queue(job) or blocked
     spec = local.spec(api.LocalQueueSpec) if local else api.LocalQueueSpec()
+    if leaf := _leaf(job, kind.needs_a_leaf(job.object), has_default=bool(local)):
+        local, spec = None, api.LocalQueueSpec(leaf if isinstance(leaf, str) else "")
+        blocked = blocked if isinstance(leaf, str) else leaf
+    elif not local:
+        blocked = missing_queue(job) or blocked
     if local and not spec.cluster_queue:
         blocked = _misconfigured(f"LocalQueue {name} names no ClusterQueue.")
     elif spec.stop_policy != "None":
@@ -88,7 +97,8 @@ def terms_of(gang: Gang, own_priority: int | None, deadline: int | None, workloa
     if workload and api.TIME_LIMIT_LABEL not in workload.metadata.labels:  # Or it is only the label's copy.
         limit = limit or workload.spec(_Switches).maximum_execution_time_seconds
     limits, too_long = limits_of(gang, limit, deadline, _time_rules(policy), spec.cluster_queue)
-    blocked = blocked or (None if gang.record.grant else too_long)
+    blocked = blocked or (None if gang.record.grant else too_long or start_gate.lapsed(gang))
+    quota = gang.record.quota
     name = name if local or labels.get(api.QUEUE_LABEL) else ""
     return Terms(
         *(timeout, name, spec.cluster_queue, priority if edited is None else edited, priority_class, limit),
@@ -97,7 +107,23 @@ def terms_of(gang: Gang, own_priority: int | None, deadline: int | None, workloa
         protected=class_name in policy.protected_priority_classes,
         edited=edited is not None,
         limits=limits,
+        checks=Checks.of(job, quota.queue if quota else spec.cluster_queue, workload),
     )
+
+
+def _leaf(job: Job, needs_one: bool | None, has_default: bool) -> str | Wait | None:
+    """The queue that a job's label picks in MCAD's quota tree. A queue label comes first."""
+    if needs_one is None or api.QUEUE_LABEL in job.meta.labels or not (tree := job.world.quota_tree()):
+        return None
+    if not (name := job.meta.labels.get(tree.name)) and (has_default or not needs_one):
+        return None
+    if (name or DEFAULT_LEAF) in (leaves := tree.leaves):
+        return tree.title(name or DEFAULT_LEAF)
+    if not name:
+        return _misconfigured(
+            f"It needs the label {tree.name}, since that quota tree has no leaf {DEFAULT_LEAF}."
+        )
+    return _misconfigured(f"Quota tree {tree.name} has no leaf {name}{suggestion(name, leaves) or '.'}")
 
 
 def missing_queue(job: Job) -> Wait | None:
@@ -133,7 +159,7 @@ def ready_timeout(job: Job) -> float:
 
 def drain_of(gang: Gang, workload: Object | None) -> Wait | None:
     """Goes by the queues that granted the job its room, which a later edit of its labels does not change."""
-    job, record, grant = gang.job, gang.record, gang.record.grant
+    job, record, grant = gang.job, gang.record, gang.record.quota
     if is_suspended(job.meta) and not record.outcome:
         message = f"It is suspended: remove its annotation {SUSPEND} to start it."
         return Wait(SUSPENDED, message, hopeless=True)
@@ -158,13 +184,14 @@ class _Queue(Wire, frozen=True):
 
 def on_present_terms(job: Job, record: Record, terms: Terms) -> Record:
     """A grant follows what administrators change. If its queue is deleted, it stays in the last cohort."""
-    if not (grant := record.grant):
+    if not (grant := record.quota):
         return record
     if queue := job.world.get(api.CLUSTER_QUEUE, "", grant.queue, Object):
         spec, policy = queue.spec(_Queue), _policy(job, grant.queue)
         protected = grant.priority_class in policy.protected_priority_classes
         grant = replace(grant, cohort=spec.cohort_name or spec.cohort, protected=protected)
-    return phases.amended(record, replace(grant, priority=terms.priority) if terms.edited else grant)
+    follows = terms.edited or record.reserved
+    return phases.amended(record, replace(grant, priority=terms.priority) if follows else grant)
 
 
 def _policy(job: Job, queue: str) -> PolicySpec:

@@ -125,6 +125,8 @@ def _unpinned(pod_sets: _PodSets, keys: list[str]) -> _PodSets:
 
 
 def _mounts(spec: PodSetSpec, world: World) -> Iterator[_Mount]:
+    if spec.elsewhere:
+        return
     if spec.claim_per_pod:
         yield _Mount(nodes=None)
     volumes = read(spec.template["spec"].get("volumes") or (), tuple[Volume, ...])

@@ -1,13 +1,14 @@
 """A job's Workload. The record in its annotation is the truth; the rest repeats it for Kueue's clients."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from gangline.lifecycle.commands import DEACTIVATED
+from gangline.lifecycle.checks import UNSATISFIED, entries_to_store
+from gangline.lifecycle.commands import DEACTIVATED, Answer, Command
 from gangline.lifecycle.gang import Gang
-from gangline.lifecycle.record import IDLE, OUT_OF_TIME, RECORD_ANNOTATION, Phase, Record
+from gangline.lifecycle.record import FAILED_TO_START, PARKING, RECORD_ANNOTATION, REJECTED, Phase, Record
 from gangline.lifecycle.terms import GIVEN_PRIORITY, Terms
 from gangline.model.actions import Create, Effect, EmitEvent, SetStatus, Update
 from gangline.model.objects import Manifest, Object, condition, timestamp, without_nulls
@@ -21,7 +22,7 @@ FINALIZER = "gangline.dev/history"
 
 def store(gang: Gang, terms: Terms, workload: Object | None, before: Record | None) -> Create | Update | None:
     """The one write that stores the record, if it differs from what is stored."""
-    job, record, grant = gang.job, gang.record, gang.record.grant
+    job, record, grant = gang.job, gang.record, gang.record.quota
     spec = {
         "podSets": workloads.pod_sets([each.demand for each in gang.pod_sets.values()]),
         "queueName": (grant.local_queue if grant else terms.local_queue) or None,
@@ -40,7 +41,7 @@ def store(gang: Gang, terms: Terms, workload: Object | None, before: Record | No
         return job.create(api.WORKLOAD, name, body, {api.JOB_UID_LABEL: job.root, **without_nulls(limit)})
     known = gang.pod_sets or "admission" in workload.status(dict)
     changed = workloads.spec_changes(workload, spec) if known else {}
-    if record.eviction and record.eviction.cause in (OUT_OF_TIME, IDLE) and record.eviction.at == gang.now:
+    if record.eviction and record.eviction.cause in PARKING and record.eviction.at == gang.now:
         changed["active"] = False
     if record == before and not changed:
         return None
@@ -62,11 +63,21 @@ def _holding(record: Record, given_priority: object) -> Manifest:
     return {"annotations": {RECORD_ANNOTATION: record.encode(), GIVEN_PRIORITY: str(given_priority)}}
 
 
-def publish(gang: Gang, workload: Object | None, before: Record | None) -> Iterator[Effect]:
+def publish(
+    gang: Gang, terms: Terms, workload: Object | None, before: Record | None, commands: Sequence[Command]
+) -> Iterator[Effect]:
     """The status of a Workload that has its record stored, and an Event for each new cause of waiting."""
     record, wait, old = gang.record, gang.record.wait, before.wait if before else None
-    if workload and (status := _status(workload, record, gang.now)) != workload.status(dict):
-        yield SetStatus(api.WORKLOAD, workload.metadata, status, can_wait=record.phase is Phase.STARTING)
+    if workload:
+        stored, answers = workload.status(dict), [each for each in commands if isinstance(each, Answer)]
+        entries = entries_to_store(gang, terms.checks, stored.get("admissionChecks", ()), answers)
+        status = _status(workload, record, gang.now) | ({"admissionChecks": entries} if entries else {})
+        status |= {key: value for each in answers for key, value in each.status.items()}
+        if status != stored:
+            minor = record.phase is Phase.STARTING and not entries
+            yield SetStatus(api.WORKLOAD, workload.metadata, status, can_wait=minor)
+    if (why := record.eviction) and why.cause in (REJECTED, FAILED_TO_START) and why.at == gang.now:
+        yield EmitEvent(gang.job.resource, gang.job.meta, why.cause, why.message, str(why.at), warning=True)
     if record.grant and not (before and before.grant):
         for each in (each for each in gang.pod_sets.values() if each.doubt):
             message = f"kube-scheduler chooses the nodes of {each.spec.key}, since {each.doubt}."
@@ -84,9 +95,9 @@ def publish(gang: Gang, workload: Object | None, before: Record | None) -> Itera
 def _status(workload: Object, record: Record, now: float) -> Manifest:
     old = workload.status(dict).get("conditions", ())
     status: Manifest = {"conditions": [condition(old, now, *each) for each in _conditions(record)]}
-    if record.grant:
-        held = {k: (v.with_room, v.requests, v.choice.flavors) for k, v in record.assignments.items()}
-        status["admission"] = workloads.admission(workload, record.grant.queue, held)
+    if quota := record.quota:
+        held = {k: (v.with_room, v.requests, v.choice.flavors) for k, v in quota.assignments.items()}
+        status["admission"] = workloads.admission(workload, quota.queue, held)
     if (eviction := record.eviction) and eviction.count:
         status["requeueState"] = {"count": eviction.count, "requeueAt": timestamp(eviction.retry_at)}
     return status
@@ -100,11 +111,19 @@ def _conditions(record: Record) -> Iterator[tuple[str, bool, str, str]]:
         yield "Admitted", True, "Admitted", "Every pod has a place."
         unready = {Phase.STARTING: "WaitForStart", Phase.RECOVERING: "WaitForRecovery"}.get(record.phase)
         yield "PodsReady", not unready, unready or "Started", ""
+    elif record.reserved:
+        yield (
+            "QuotaReserved",
+            True,
+            "QuotaReserved",
+            f"Quota is reserved in ClusterQueue {record.reserved.queue}.",
+        )
+        yield "Admitted", False, wait.reason if wait else UNSATISFIED, wait.message if wait else ""
     else:
         reason = wait.reason if wait else "Finished" if record.outcome else "Pending"
         yield "QuotaReserved", False, reason, wait.message if wait else ""
         yield "Admitted", False, "NoReservation", ""
-    if eviction and not grant:
+    if eviction and not record.quota:
         yield "Evicted", True, eviction.reason, eviction.message
         yield "Requeued", eviction.reason != DEACTIVATED, eviction.reason, ""
         if eviction.reason == "Preempted":
@@ -115,7 +134,7 @@ def _conditions(record: Record) -> Iterator[tuple[str, bool, str, str]]:
 
 def queued_job(workload: Object, job: str, record: Record | None, grant: Grant | None) -> QueuedJob:
     """What the job adds to its queues' statuses. With no record, the grant is Kueue's."""
-    wait, stored = record.wait if record else None, record.grant if record else None
+    wait, stored = record.wait if record else None, record.quota if record else None
     used: Counter[tuple[str, str]] = Counter()
     for slot in grant.slots.values() if grant else ():
         for item, value in slot.items():
@@ -124,6 +143,7 @@ def queued_job(workload: Object, job: str, record: Record | None, grant: Grant |
         *(job, workload.metadata.uid, workload.metadata.namespace),
         local_queue=stored.local_queue if stored else workload.spec(dict).get("queueName", ""),
         queue=next((slot.queue for slot in grant.slots.values()), grant.queue) if grant else "",
+        in_checks=bool(record and record.reserved),
         pending=record is not None and record.phase is Phase.PENDING,
         reason=wait.reason if wait else "",
         since=record.waiting_since(workload.metadata.created) if record else 0,

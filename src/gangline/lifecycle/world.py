@@ -11,6 +11,7 @@ from gangline.model.devices import USUAL_CLASSES
 from gangline.model.inventory import Inventory
 from gangline.model.objects import Meta, Object, Stored
 from gangline.model.resources import Resource
+from gangline.queues.quota_trees import Tree
 from gangline.scheduling import Node, Reservation, SchedulerView
 
 S = TypeVar("S", bound=Stored)
@@ -87,6 +88,8 @@ class World(Protocol):
         """What has lately befallen the pods of this owner, each of which was a job. The latest is last."""
 
     def reservations(self) -> Sequence[Reservation]: ...
+
+    def quota_tree(self) -> Tree | None: ...
 
     def idle_for(self, job: str) -> Idleness | None:
         """Given once the job's GPUs have been idle for its queue's `idleTimeout`."""

@@ -10,9 +10,9 @@ from gangline.model.objects import Manifest, Stored, Wire
 from gangline.model.quantities import Quantity
 from gangline.model.resources import Resource
 from gangline.model.selectors import Labels, LabelSelector, Taint, Toleration
-from gangline.queues import forecasts, policy, reservations
+from gangline.queues import checks, forecasts, multikueue, policy, provisioning, quota_trees, reservations
 
-GROUP = "kueue.x-k8s.io"
+GROUP = checks.GROUP
 QUEUE_LABEL = f"{GROUP}/queue-name"
 PRIORITY_LABEL = f"{GROUP}/priority-class"
 TIME_LIMIT_LABEL = f"{GROUP}/max-exec-time-seconds"
@@ -91,20 +91,11 @@ class _Fungibility(Wire, frozen=True):
     preference: Literal["BorrowingOverPreemption", "PreemptionOverBorrowing"] | None = None
 
 
-class _Check(Wire, frozen=True):
-    name: str
-    on_flavors: tuple[str, ...] = ()
-
-
-class _Checks(Wire, frozen=True):
-    admission_checks: tuple[_Check, ...] = ()
-
-
 class _Scope(Wire, frozen=True):
     admission_mode: str
 
 
-class ClusterQueueSpec(Wire, frozen=True):
+class ClusterQueueSpec(checks.QueueChecks, frozen=True):
     resource_groups: ResourceGroups = ()
     cohort_name: str = ""
     cohort: str = ""
@@ -116,8 +107,6 @@ class ClusterQueueSpec(Wire, frozen=True):
     flavor_fungibility: Annotated[_Fungibility, default({})] = _Fungibility()
     fair_sharing: FairSharing | None = None
     stop_policy: StopPolicy = "None"
-    admission_checks: tuple[str, ...] = ()
-    admission_checks_strategy: _Checks = _Checks()
     admission_scope: _Scope | None = None
     concurrent_admission_policy: Manifest | None = None
 
@@ -172,6 +161,7 @@ class _Admission(Wire, frozen=True):
 
 class _WorkloadStatus(Wire, frozen=True):
     admission: _Admission | None = None
+    admission_checks: checks.Entries = ()
 
 
 def _define(resource: Resource, short_names: str, *columns: Column, **fields: object) -> Definition:
@@ -232,4 +222,8 @@ DEFINITIONS = (
     policy.DEFINITION,
     reservations.DEFINITION,
     forecasts.DEFINITION,
+    checks.DEFINITION,
+    provisioning.DEFINITION,
+    *multikueue.DEFINITIONS,
+    quota_trees.DEFINITION,
 )

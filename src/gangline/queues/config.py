@@ -9,7 +9,9 @@ from gangline.model.objects import Object
 from gangline.model.quantities import CPU, Quantity, amount, amounts
 from gangline.model.selectors import Taint
 from gangline.queues import api
+from gangline.queues.checks import fault_of
 from gangline.queues.policy import QUEUE_POLICY, PolicySpec, time_rules
+from gangline.queues.quota_trees import Tree
 from gangline.queues.reservations import RESERVATION, wish_of
 from gangline.scheduling import (
     Cohort,
@@ -33,7 +35,11 @@ def read_queues(
     flavors: Iterable[Object],
     topologies: Iterable[Object],
     policies: Iterable[Object] = (),
+    *,
+    checks: Iterable[Object] | None = None,
+    tree: Tree | None = None,
 ) -> Queues:
+    """Without `checks`, as in a simulation, every check is taken to pass at once."""
     levels = {
         each.metadata.name: tuple(level.node_label for level in each.spec(api.TopologySpec).levels)
         for each in topologies
@@ -53,8 +59,18 @@ def read_queues(
         name: spec.topology_name for name, spec in specs.items() if spec.topology_name not in ("", *levels)
     }
     by_name = {each.metadata.name: each for each in policies}
-    queues = (_with_policy(_queue(each, lacking), by_name.get(each.metadata.name)) for each in cluster_queues)
-    return Queues(tuple(queues), tuple(map(_cohort, cohorts)), known)
+    known_checks = None if checks is None else {each.metadata.name: each for each in checks}
+    # A ClusterQueue or a Cohort takes the place of a tree's node of the same name.
+    members = list(tree.members()) if tree else []
+    queues = {each.name: each for each in members if isinstance(each, Queue)}
+    queues |= {each.metadata.name: _queue(each, lacking, known_checks) for each in cluster_queues}
+    parents = {each.name: each for each in members if not isinstance(each, Queue)}
+    parents |= {each.metadata.name: _cohort(each) for each in cohorts}
+    return Queues(
+        tuple(_with_policy(each, by_name.get(name)) for name, each in queues.items()),
+        tuple(parents.values()),
+        {tree.flavor: Flavor(), **known} if tree else known,
+    )
 
 
 def check_queue_object(kind: str, stored: Object) -> None:
@@ -104,14 +120,14 @@ def _cohort(cohort: Object) -> Cohort:
         return Cohort(name, fault=(INVALID, f"Cohort {name}: {error}."))
 
 
-def _queue(queue: Object, lacking_topology: Mapping[str, str]) -> Queue:
+def _queue(queue: Object, lacking_topology: Mapping[str, str], checks: Mapping[str, Object] | None) -> Queue:
     name = queue.metadata.name
     try:
         spec = queue.spec(api.ClusterQueueSpec)
         groups, weight = _groups(spec.resource_groups), _weight(spec.fair_sharing)
     except Invalid as error:
         return Queue(name, fault=(INVALID, f"ClusterQueue {name}: {error}."))
-    fault = _unsupported(name, spec)
+    fault = None if checks is None else fault_of(name, spec.checks, checks)
     for flavor in (flavor for group in groups for flavor in group.flavors if flavor in lacking_topology):
         message = f"ResourceFlavor {flavor} names Topology {lacking_topology[flavor]}, which does not exist."
         fault = "TopologyNotFound", message
@@ -137,14 +153,8 @@ def _queue(queue: Object, lacking_topology: Mapping[str, str]) -> Queue:
         preempt_before_borrowing=preempt_first,
         users=UserRules(fair_between_namespaces=True) if by_usage else None,
         times=TimeRules(usage_half_life=_USUAL_HALF_LIFE if by_usage else None),
+        checks=() if checks is None else spec.checks,
     )
-
-
-def _unsupported(name: str, spec: api.ClusterQueueSpec) -> tuple[str, str] | None:
-    if spec.admission_checks or spec.admission_checks_strategy.admission_checks:
-        message = f"ClusterQueue {name} has admission checks, which are not supported, so it admits nothing."
-        return "AdmissionChecksNotSupported", message
-    return None
 
 
 def ignored_fields(spec: api.ClusterQueueSpec) -> list[str]:

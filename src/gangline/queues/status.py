@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from gangline.model.actions import SetStatus
 from gangline.model.errors import Invalid
@@ -26,6 +27,8 @@ class QueuedJob(Struct, frozen=True):
     local_queue: str
     queue: str = ""
     """The ClusterQueue that has admitted it, if one has."""
+    in_checks: bool = False
+    """Whether that has only reserved its quota so far."""
     pending: bool = False
     reason: str = ""
     since: float = 0
@@ -40,13 +43,19 @@ class Tally(Struct):
     """The jobs of one queue."""
 
     pending: int = 0
+    reserving: int = 0
     admitted: int = 0
     used: Counter[tuple[str, str]] = field(default_factory=Counter)
+    in_checks: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """The part of `used` that is only reserved."""
 
     def add(self, job: QueuedJob) -> None:
         self.pending += job.pending
-        self.admitted += bool(job.queue)
+        self.reserving += bool(job.queue)
+        self.admitted += bool(job.queue) and not job.in_checks
         self.used.update(job.used)
+        if job.in_checks:
+            self.in_checks.update(job.used)
 
 
 def statuses(
@@ -90,9 +99,8 @@ def _cluster_queue_status(
             )
     except Invalid:
         pass  # The Active condition says so.
-    usage = _usage(scheduler, name, scheduler.used(name), with_borrowed=True)
-    status = {**_counts(tally), "conditions": conditions, "flavorsReservation": usage, "flavorsUsage": usage}
-    status |= _fair_sharing(scheduler.share(name))
+    status = _figures(scheduler, name, replace(tally, used=Counter(scheduler.used(name))), with_borrowed=True)
+    status |= {"conditions": conditions, **_fair_sharing(scheduler.share(name))}
     if status != old:
         yield SetStatus(api.CLUSTER_QUEUE, queue.metadata, status)
 
@@ -112,8 +120,8 @@ def _local_queue_status(
         conditions.append(
             condition(old.get("conditions", ()), now, "Supported", False, "UnsupportedFields", message)
         )
-    usage = _usage(scheduler, spec.cluster_queue, tally.used, with_borrowed=False)
-    status = {**_counts(tally), "conditions": conditions, "flavorsReservation": usage, "flavorsUsage": usage}
+    status = _figures(scheduler, spec.cluster_queue, tally, with_borrowed=False) | {"conditions": conditions}
+    usage = status["flavorsUsage"]
     if status != {key: value for key, value in old.items() if key not in _V1BETA1_ONLY}:
         older = {"flavorUsage": usage, "flavors": [{"name": each["name"]} for each in usage]}
         yield SetStatus(api.LOCAL_QUEUE, queue.metadata, status | older)
@@ -130,11 +138,13 @@ def _active(old: Manifest, now: float, inactive: tuple[str, str] | None, otherwi
     return condition(old.get("conditions", ()), now, "Active", not inactive, reason, message)
 
 
-def _counts(tally: Tally) -> Manifest:
+def _figures(scheduler: SchedulerView, queue: str, tally: Tally, with_borrowed: bool) -> Manifest:
     return {
         "pendingWorkloads": tally.pending,
-        "reservingWorkloads": tally.admitted,
+        "reservingWorkloads": tally.reserving,
         "admittedWorkloads": tally.admitted,
+        "flavorsReservation": _usage(scheduler, queue, tally.used, with_borrowed),
+        "flavorsUsage": _usage(scheduler, queue, tally.used - tally.in_checks, with_borrowed),
     }
 
 

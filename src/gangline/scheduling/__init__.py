@@ -33,6 +33,7 @@ from gangline.scheduling._order import NO_SELECTOR
 from gangline.scheduling._packing import Ranking, Snapshot
 from gangline.scheduling._playback import Ended, Evicted, Playback, Refused, Started
 from gangline.scheduling._quota import (
+    Check,
     Cohort,
     Flavor,
     PastUse,
@@ -63,6 +64,7 @@ __all__ = [
     "Ask",
     "Cause",
     "Charge",
+    "Check",
     "Choice",
     "Cohort",
     "Column",

@@ -8,12 +8,12 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from gangline.model.quantities import PODS, Amounts, for_quota, quota_name, total
-from gangline.model.selectors import untolerated
+from gangline.model.selectors import Labels, Selector, untolerated
 from gangline.scheduling._charges import Item
-from gangline.scheduling._demand import Ask, Choice, PodSet
+from gangline.scheduling._demand import Ask, Choice, PodSet, Purpose
 from gangline.scheduling._ledger import Ledger
 from gangline.scheduling._packing import Effort
-from gangline.scheduling._quota import Account, Accounts, Flavor
+from gangline.scheduling._quota import Account, Accounts, Check, Flavor
 from gangline.scheduling._verdicts import Placement
 
 _MOST_REMEMBERED = 2048
@@ -30,6 +30,10 @@ class Budget(Struct, frozen=True):
     """How many of each group's flavors may be used."""
     effort: Effort = field(default_factory=Effort)
     left_to_user: Amounts = {}
+    checks: tuple[Check, ...] = ()
+    """Those that the job has yet to pass, if it gets a flavor to which they apply."""
+    paid: Mapping[str, Choice] | None = None
+    closed_flavors: frozenset[str] = frozenset()
 
     @property
     def account(self) -> Account | None:
@@ -46,6 +50,8 @@ class Budget(Struct, frozen=True):
 
     def allows(self, needs: Mapping[Item, int]) -> bool:
         account, within = self.account, self.within
+        if self.paid is not None:
+            return not within or all(within.unborrowed(item) >= 0 for item in needs)
         if self.left_to_user:
             taken = total({resource: value} for (_, resource), value in needs.items())
             if any(taken.get(resource, 0) > left for resource, left in self.left_to_user.items()):
@@ -64,8 +70,16 @@ class Budget(Struct, frozen=True):
             if value
         )
 
+    def defers(self, choice: Choice) -> bool:
+        """Whether nodes are chosen only after checks, which may be what brings them."""
+        return bool(self.checks) and any(each.applies_to(choice.flavors.values()) for each in self.checks)
+
+    def needs_nodes(self, pod_set: PodSet) -> bool:
+        """Now, whichever flavors it gets."""
+        return pod_set.shape.placed and not (self.checks and any(map(self.defers, self.choices(pod_set))))
+
     def uncovered(self, pod_set: PodSet) -> list[str]:
-        if not self.queue:
+        if not self.queue or self.accounts.terms[self.queue].unlisted_are_free:
             return []
         covered = {name for group in self.accounts.terms[self.queue].groups for name in group.resources}
         return sorted(for_quota(pod_set.shape.requests).keys() - covered - {PODS})
@@ -74,12 +88,16 @@ class Budget(Struct, frozen=True):
         """Each way to give the set a flavor in every resource group that it draws on, best first."""
         if pod_set.choice:
             return [pod_set.choice]
+        if self.paid is not None:
+            return [self.paid[pod_set.name]]
         known = self.accounts.choices
         key = self.queue, self.flavors, pod_set.shape.constraints, *pod_set.shape.requests
         if key not in known:
             if len(known) >= _MOST_REMEMBERED:
                 known.clear()
             known[key] = list(self._choices(pod_set))
+        if self.closed_flavors:
+            return [each for each in known[key] if self.closed_flavors.isdisjoint(each.flavors.values())]
         return known[key]
 
     def _choices(self, pod_set: PodSet) -> Iterator[Choice]:
@@ -98,10 +116,15 @@ class Budget(Struct, frozen=True):
             labels, taints = choice.labels, (t for f in flavors for t in f.taints if t.forbids)
             if (
                 all(flavor.labels.items() <= labels.items() for flavor in flavors)
-                and all(each.admits(labels[each.key]) for each in constraints.selector if each.key in labels)
+                and may_hold(constraints.selector, labels)
                 and not untolerated(taints, constraints.tolerations + choice.tolerations)
             ):
                 yield choice
+
+
+def may_hold(selector: Selector, some_labels: Labels) -> bool:
+    """On a node of which only these labels are known."""
+    return all(each.admits(some_labels[each.key]) for each in selector if each.key in some_labels)
 
 
 def flavors_by_request(
@@ -126,13 +149,15 @@ def choice_of(chosen: Mapping[str, str], defined: Mapping[str, Flavor]) -> Choic
 
 def budget_of(ledger: Ledger, ask: Ask) -> Budget:
     accounts = ledger.accounts
-    if not ask.queue or accounts.fault(ask.queue):
-        return Budget(
-            accounts
-        )  # A running job whose queue has been deleted or broken may still replace its pods.
-    left = ledger.holdings.left_to(accounts.terms[ask.queue].users, ask)
+    # A running job whose queue has been deleted or broken may still replace its pods.
+    if not ask.queue or accounts.fault(ask.queue) or ask.paid is not None:
+        return Budget(accounts, paid=ask.paid)
+    queue = accounts.terms[ask.queue]
     return Budget(
-        accounts, ask.queue, None if ask.may_borrow else accounts.queues[ask.queue], left_to_user=left
+        *(accounts, ask.queue, None if ask.may_borrow else accounts.queues[ask.queue]),
+        left_to_user=ledger.holdings.left_to(queue.users, ask),
+        checks=queue.checks if ask.purpose is Purpose.START else (),
+        closed_flavors=ask.closed_flavors,
     )
 
 

@@ -204,6 +204,15 @@ class Ask(Struct, frozen=True, omit_defaults=True):
     """For a start."""
     later: tuple[tuple[PodSet, ...], ...] = ()
     """For a start: the gangs that the job will ask for after this one. Each must fit an empty cluster."""
+    paid: Mapping[str, Choice] | None = None
+    """By pod set, if the job holds its quota already and asks only for nodes."""
+    closed_flavors: frozenset[str] = frozenset()
+    """For a job that runs: those with an admission check that it has not passed."""
+
+    @property
+    def is_booked(self) -> bool:
+        """Whether nodes are being made for it. Each is kept for it as it comes."""
+        return self.paid is not None and self.purpose is Purpose.REPAIR
 
     @property
     def order(self) -> SortKey:
@@ -228,7 +237,7 @@ class Ask(Struct, frozen=True, omit_defaults=True):
 
     def equivalence_key(self, anti_affinity: Iterable[PodTerm]) -> Hashable:
         """Equal for asks that need the same, given these terms, whoever asks and for how long."""
-        if self.purpose is not Purpose.START or self.replaces:
+        if self.purpose is not Purpose.START or self.replaces or self.paid is not None:
             return self.job
         # A set's labels decide whether the other sets of the gang must be near it or apart from it.
         with_labels = self.has_pod_rules or any(map(self.is_selected_by, anti_affinity))

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from gangline.model.errors import some_of
 from gangline.model.quantities import CPU, MEMORY, PODS, Amounts, is_gpu, quantity, times, total
 from gangline.model.selectors import Labels, Selector, equal_to, untolerated
-from gangline.scheduling._budget import Budget, needs
+from gangline.scheduling._budget import Budget, may_hold, needs
 from gangline.scheduling._charges import Item
 from gangline.scheduling._demand import Choice, OwnDomain, PodSet
 from gangline.scheduling._ledger import Book, Ledger
@@ -109,14 +109,10 @@ def _usable(ledger: Ledger, budget: Budget, pod_set: PodSet) -> _Choices:
     def is_usable(labels: Labels) -> bool:
         if (nodes := table.matching(equal_to(labels))).any():
             return bool((nodes & suitable).any())
-        return all(any(_may_hold(each, labels) for each in selectors) for selectors in alternatives)
+        return all(any(may_hold(each, labels) for each in selectors) for selectors in alternatives)
 
     usable = [each for each in choices if is_usable(each.labels)]
     return usable or choices
-
-
-def _may_hold(selector: Selector, some_labels: Labels) -> bool:
-    return all(each.admits(some_labels[each.key]) for each in selector if each.key in some_labels)
 
 
 def _unfit(ledger: Ledger, budget: Budget, pod_sets: Sequence[PodSet]) -> PodSet | None:
@@ -134,6 +130,10 @@ def _joint_cause(pod_sets: Sequence[PodSet]) -> Cause:
 def _no_flavor(budget: Budget, pod_set: PodSet) -> Refusal:
     if uncovered := budget.uncovered(pod_set):
         problem = f"asks for {' and '.join(uncovered)}, for which ClusterQueue {budget.queue} has no quota"
+    elif replace(budget, closed_flavors=frozenset()).choices(pod_set):
+        problem = (
+            "each flavor that it could use has an admission check, which only a job that starts can pass"
+        )
     else:
         problem = f"its node selector or tolerations rule out every flavor of ClusterQueue {budget.queue}"
     return Refusal(Cause.NO_FLAVOR, f"{pod_set.name}: {problem}.", problem, never=True)

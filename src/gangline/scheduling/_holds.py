@@ -15,7 +15,7 @@ from gangline.scheduling._kept import KeptRoom, charges_of
 from gangline.scheduling._ledger import Book
 from gangline.scheduling._nodes import Column, NodeTable
 from gangline.scheduling._packing import Snapshot
-from gangline.scheduling._placement import place, still_fits, unplaced
+from gangline.scheduling._placement import grow, place, still_fits, unplaced
 from gangline.scheduling._rules import Rules
 from gangline.scheduling._turn import Turn
 from gangline.scheduling._verdicts import Placements, Refusal
@@ -34,6 +34,9 @@ def hold_for(turn: Turn, before: KeptRoom | None) -> KeptRoom | None:
     ask, gives_way = turn.ask, yields_to(turn)
     # A hold is planned only around those that are ahead of it, so that no two chase each other.
     with turn.kept.ignoring(lambda e: not e.nomination and (turn.is_ahead_of(e.ask) or gives_way(e))):
+        if ask.is_booked:
+            so_far = grow(turn.ledger.snapshot, turn.budget, [replace(each, step=1) for each in ask.pod_sets])
+            return KeptRoom(ask, so_far) if so_far else None
         plan = cache(lambda: _plan(turn, before.placements if before else ()))
         placements, opens = promises.earliest(turn, before, plan) or (plan(), None)
         return (

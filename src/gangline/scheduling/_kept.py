@@ -98,8 +98,9 @@ class KeptRooms:
 
 def charges_of(ask: Ask, placements: Sequence[Placement]) -> list[Charge]:
     shapes = {each.name: each.shape for each in ask.pod_sets}
+    queue = ask.queue if ask.paid is None else ""
     return [
-        Charge(node, shape.requests, shape.pod_info, ask.queue, each.choice.flavors, count)
+        Charge(node, shape.requests, shape.pod_info, queue, each.choice.flavors, count)
         for each in placements
         for shape in [shapes[each.pod_set]]
         for node, count in Counter(each.nodes).items()

@@ -195,7 +195,7 @@ class Ledger:
 
     def ends_by(self, ask: Ask, now: float) -> float | None:
         """When the job would have given back what it got now."""
-        if grant := self.grants.get(ask.job):
+        if ask.paid is None and (grant := self.grants.get(ask.job)):
             return grant.ends_by
         return None if ask.limit is None else now + ask.limit
 

@@ -212,7 +212,8 @@ class Pass:
             if refusal := self._ledger.holdings.refusal(rules, ask):
                 return refusal
         behind = ask.queue in self.dependencies.blocked_queues and ask.purpose is not Purpose.REPAIR
-        return _BEHIND if behind and not nomination else None
+        # The job ahead may be waiting for the very quota that this one has paid with.
+        return _BEHIND if behind and not nomination and ask.paid is None else None
 
     def _refusal_of_later_gangs(self, ask: Ask) -> Refusal | None:
         if (peers := self._lines.class_of[ask.job]) not in self._never_later:

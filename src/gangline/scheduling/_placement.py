@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from gangline.model.quantities import CPU, gpu_count
 from gangline.model.selectors import equal_to
-from gangline.scheduling._budget import Budget, needs, placed_needs
+from gangline.scheduling._budget import Budget, may_hold, needs, placed_needs
 from gangline.scheduling._demand import Choice, OwnDomain, PodSet
 from gangline.scheduling._inter_pod import InterPod
 from gangline.scheduling._nodes import Mask, NodeTable
@@ -62,7 +62,8 @@ def place(snapshot: Snapshot, budget: Budget, pod_sets: Sequence[PodSet]) -> Pla
 
 def lacks_own_domains(snapshot: Snapshot, budget: Budget, pod_sets: Sequence[PodSet]) -> str:
     """Where counting shows that sets cannot each have their own domain, the end of a sentence on that."""
-    wanting = [e for e in pod_sets if isinstance(e.topology, OwnDomain) and e.shape.placed and not e.choice]
+    wanting = [e for e in pod_sets if isinstance(e.topology, OwnDomain) and not e.choice]
+    wanting = list(filter(budget.needs_nodes, wanting))
     for own in {each.topology for each in wanting if each.topology}:
         sets, (codes, values) = (
             [e for e in wanting if e.topology == own],
@@ -112,7 +113,7 @@ def still_fits(
     snapshot: Snapshot, budget: Budget, pod_sets: Sequence[PodSet], placements: Sequence[Placement]
 ) -> bool:
     """Whether a placement made earlier is possible now. The snapshot is used up."""
-    given = {each.pod_set: each for each in placements}
+    given = {each.pod_set: each for each in placements if not budget.defers(each.choice)}
     placed = [each for each in pod_sets if each.name in given and each.shape.placed]
     for pod_set in _hardest_first(placed, snapshot.inter_pod):
         placement = given[pod_set.name]
@@ -158,7 +159,9 @@ class _Search:
     def lacks_domains(self) -> bool:
         """Whether pods that must be apart outnumber the domains, in whichever flavors they are put."""
         table, parts = self.snapshot.table, []
-        for each in (e for e in self.pod_sets if e.shape.placed and e.shape.pod_info.has_pod_rules):
+        for each in (
+            e for e in self.pod_sets if e.shape.pod_info.has_pod_rules and self.budget.needs_nodes(e)
+        ):
             parts.append(Part(each.shape, each.count, _in_any_flavor(table, self.budget, each)))
         return bool(parts and self.snapshot.lacks_domains(parts))
 
@@ -173,6 +176,9 @@ class _Search:
                 continue
             if not pod_set.shape.placed:
                 yield choice, None
+                continue
+            if self.budget.defers(choice):
+                yield from [(choice, None)] if _may_suit(pod_set, choice) else ()
                 continue
             taken = self._domains_kept_from(pod_set)
             for domain in domains or self._domains(pod_set, choice):
@@ -258,6 +264,13 @@ class _Search:
         self.snapshot.undo(0)
         for part, taken in zip(parts, rows, strict=True):
             self.snapshot.put(part.shape, taken)
+
+
+def _may_suit(pod_set: PodSet, choice: Choice) -> bool:
+    """Whether a flavor's nodes could meet the set's affinity and label rule, once there are any."""
+    constraints = pod_set.shape.constraints
+    either = constraints.any_of or [()], constraints.alternatives(choice) or [()]
+    return all(any(may_hold(each, choice.labels) for each in selectors) for selectors in either)
 
 
 def _with_shared_topology(pod_sets: Sequence[PodSet]) -> list[PodSet]:

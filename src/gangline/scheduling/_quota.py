@@ -6,7 +6,7 @@ the rest with its parent; it draws on what it kept before it draws on the pool.
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from enum import StrEnum
 
@@ -84,6 +84,17 @@ class TimeRules(Struct, frozen=True):
         return self.default_run_time or self.max_run_time if own is None else self.max_run_time
 
 
+class Check(Struct, frozen=True):
+    """An admission check, which a job must pass with its quota reserved before its nodes are chosen."""
+
+    name: str
+    flavors: frozenset[str] = frozenset()
+    """With none, all."""
+
+    def applies_to(self, flavors: Collection[str]) -> bool:
+        return not self.flavors or not self.flavors.isdisjoint(flavors)
+
+
 class Queue(Cohort, frozen=True):
     namespaces: Selector | None = ()
     strict: bool = False
@@ -99,6 +110,9 @@ class Queue(Cohort, frozen=True):
     preempt_before_borrowing: bool = False
     users: UserRules | None = None
     times: TimeRules = TimeRules()
+    checks: tuple[Check, ...] = ()
+    unlisted_are_free: bool = False
+    """Whether a job may ask for resources that it has no quota for."""
 
     @property
     def by_age(self) -> bool:

@@ -42,6 +42,8 @@ class Shortcuts:
 
     def lacks_gpus(self, ask: Ask) -> bool:
         """Whether it needs more than are unused, held or not."""
+        if (queue := self._ledger.accounts.terms.get(ask.queue)) and queue.checks:
+            return False
         for each in (each for each in ask.least if each.shape.placed):
             for name in filter(is_gpu, each.shape.requests):
                 if name not in self._unused:

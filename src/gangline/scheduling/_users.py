@@ -79,7 +79,7 @@ class Holdings:
 
     def left_to(self, rules: UserRules | None, ask: Ask) -> Amounts:
         """How much more its user may take, of the resources that are limited. A repair takes nothing more."""
-        if not rules or not rules.max_resources or ask.purpose is Purpose.REPAIR:
+        if not rules or not rules.max_resources or ask.purpose is Purpose.REPAIR or ask.paid is not None:
             return {}
         held = self.of(ask)
         return {name: max(0, most - held.get(name, 0)) for name, most in rules.max_resources.items()}
@@ -101,7 +101,7 @@ class Holdings:
 
 def past_max_waiting(rules: UserRules, line: Iterable[Ask]) -> Iterator[Ask]:
     counts = Counter[str]()
-    for ask in (each for each in line if each.purpose is Purpose.START):
+    for ask in (each for each in line if each.purpose is Purpose.START and each.paid is None):
         counts[ask.user] += 1
         if rules.max_waiting is not None and counts[ask.user] > rules.max_waiting:
             yield ask

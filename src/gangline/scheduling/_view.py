@@ -69,6 +69,7 @@ class SchedulerView:
         ]
         asks += (self._lines.asks[job] for job in self._lines.aside)
         asks[:0] = (self._lines.asks[job] for job in ledger.offers if job not in ledger.grants)
+        asks = [each for each in asks if each.paid is None]  # Their grants stand for them.
         return State(
             rules, ledger.queues, ledger.holdings.past, ledger.reservations, *there, asks, self.promises()
         )

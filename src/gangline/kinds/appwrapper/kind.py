@@ -103,6 +103,9 @@ class AppWrapper(JobKind):
     def priority(self, job: Object) -> int | None:
         return job.spec(api.Spec).priority
 
+    def needs_a_leaf(self, job: Object) -> bool:
+        return is_older(job.spec(api.Spec))
+
     def _parts(self, wrapper: Wrapper) -> list[Part]:
         return [Part.of(wrapper, item, self._inner) for item in wrapper.items]
 

@@ -93,10 +93,13 @@ class Wrapper(Struct, frozen=True):
     def ignored_fields(self) -> list[str]:
         spec, scheduling, labels = self.spec, self.spec.scheduling_spec, self.job.meta.labels
         heads = (read(template, Head).metadata for _, template, _ in _templates(spec))
+        trees = [key for key in labels if key.startswith("quota_")]
+        if trees and (served := self.job.world.quota_tree()):
+            trees = [key for key in trees if key != served.name]
         asked = {
             "spec.priorityslope: priority does not grow with time": spec.priorityslope,
-            "quota trees: join a ClusterQueue instead": any(key.startswith("quota_") for key in labels),
-            "spec.schedulingSpec.clusterScheduling: there is one cluster": scheduling.cluster_scheduling,
+            f"quota trees that are not served: {', '.join(trees[:4])}": trees,
+            "spec.schedulingSpec.clusterScheduling: its queue says where": scheduling.cluster_scheduling,
             "spec.schedulingSpec.dispatchingWindow": scheduling.dispatching_window,
             "spec.schedulingSpec.nodeSelector: put it in the pods' templates": scheduling.node_selector,
             "podSetInfos: flavors come from the queue": any(

@@ -8,7 +8,6 @@ from gangline.model.objects import Manifest, Wire
 from gangline.model.quantities import Quantity
 
 OPERATOR = "kubeflow.org/training-operator"
-MULTIKUEUE = "kueue.x-k8s.io/multikueue"
 LABEL = "training.kubeflow.org/"
 SIZE_ANNOTATION = "gangline.dev/replicas"
 """On a pod: the numbers of replicas from which its environment was made."""

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 
-from gangline.kinds.training.api import MULTIKUEUE, RunPolicy, Spec
+from gangline.kinds.training.api import RunPolicy, Spec
 from gangline.kinds.training.conditions import WAITING, Conditions
 from gangline.kinds.verdicts import stored_verdict
 from gangline.lifecycle.job import Job
@@ -12,6 +12,7 @@ from gangline.model.actions import Effect
 from gangline.model.errors import INVALID, Invalid, require
 from gangline.model.objects import Object
 from gangline.model.quantities import amounts, quantities
+from gangline.queues.checks import MULTIKUEUE
 from gangline.queues.podgroups import GroupPolicy
 
 _CLEAN_POLICIES = ("None", "Running", "All")
