@@ -141,7 +141,12 @@ class Job:
             every=lambda *_: [],
         )
         meta = SimpleNamespace(
-            uid=start.job, namespace=start.namespace, name="", created=start.since, generation=0
+            uid=start.job,
+            namespace=start.namespace,
+            name="",
+            created=start.since,
+            generation=0,
+            annotations={},
         )
         job = SimpleNamespace(root=start.job, meta=meta, world=world, resource=None)
         return Gang(job, self.record, {each.name: self._resolved(each) for each in start.pod_sets}, [], {})

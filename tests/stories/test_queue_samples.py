@@ -37,7 +37,11 @@ async def test_each_queue_applies_with_no_field_lost_and_is_active_or_says_why_n
     for each in objects:
         if each["kind"] in ("ClusterQueue", "LocalQueue"):
             checked = "admissionChecks" in str(objects)
-            explained = ("AdmissionCheckInactive", "ClusterQueueIsInactive") if checked else ()
+            explained = (
+                ("AdmissionCheckNotFound", "AdmissionCheckInactive", "ClusterQueueIsInactive")
+                if checked
+                else ()
+            )
             alone = () if any(other["kind"] == "ResourceFlavor" for other in objects) else ("FlavorNotFound",)
             status = await space.status(
                 each,

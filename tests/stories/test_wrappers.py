@@ -251,7 +251,9 @@ async def test_what_is_not_supported_is_said_and_does_not_stop_it(space):
     spec = {"priorityslope": 0.5, "schedulingSpec": {"clusterScheduling": {"clusters": [{"name": "far"}]}}}
     wrapper = await space.apply(older("old", pod(), spec=spec, labels={"quota_context": "gold"}))
     message = (await space.status(wrapper, lambda status: status["running"] == 1))["message"]
-    assert all(each in message for each in ("Not supported", "priorityslope", "quota trees", "one cluster"))
+    assert all(
+        each in message for each in ("Not supported", "priorityslope", "quota trees", "clusterScheduling")
+    )
 
 
 @pytest.mark.parametrize("cascade", ["Background", "Foreground"])

@@ -105,6 +105,8 @@ spec:
                   required:
                   - name
                   - count
+              cluster:
+                type: string
             required:
             - name
             - kind
@@ -2090,6 +2092,8 @@ spec:
                 minimum: 0
               wait:
                 type: boolean
+              seen:
+                type: string
             required:
             - job
           status:

@@ -73,6 +73,12 @@ def controller(
     prometheus: Annotated[
         str, Option(metavar="URL", help="Where DCGM's metrics tell which GPUs are idle.")
     ] = "",
+    worker_lost_timeout: Annotated[
+        float | None,
+        Option(
+            min=0, metavar="SECONDS", help="Let a job start elsewhere once its cluster is silent for so long."
+        ),
+    ] = None,
     allow: _Allow = None,
     forbid: _Forbid = None,
     leader_elect: Annotated[bool, Option("--leader-elect", help="Work only while holding a Lease.")] = False,
@@ -88,6 +94,7 @@ def controller(
     import uvloop
 
     from gangline.controller import JsonLines, Options, serve
+    from gangline.dispatch import multikueue
     from gangline.kube import connect
     from gangline.lifecycle.world import Settings
     from gangline.scheduling import Rules
@@ -105,7 +112,17 @@ def controller(
     rules = Rules(patience, fair_sharing=fair_sharing)
     inside = "KUBERNETES_SERVICE_HOST" in os.environ and not (kubeconfig or os.environ.get("KUBECONFIG"))
     options = Options(
-        settings, rules, _served(kinds, allow, forbid), inside, dry_run, history_days, prometheus, bool(kinds)
+        *(
+            settings,
+            rules,
+            _served(kinds, allow, forbid),
+            inside,
+            dry_run,
+            history_days,
+            prometheus,
+            bool(kinds),
+        ),
+        check_controllers=[multikueue(worker_lost_timeout)],
     )
     if prometheus and not prometheus.lower().startswith(("http://", "https://")):
         raise GanglineError("--prometheus takes a URL, as in http://prometheus.monitoring:9090")
@@ -140,6 +157,10 @@ def manifests(
     runtimes: Annotated[
         bool, Option("--runtimes", help="Print only the stock runtimes of TrainJobs.")
     ] = False,
+    worker: Annotated[
+        bool,
+        Option("--worker", help="Print only the account with which a manager sends jobs to this cluster."),
+    ] = False,
     image: Annotated[str | None, Option(help="The controller's image.")] = None,
     flag: Annotated[
         list[str] | None,
@@ -165,6 +186,25 @@ def manifests(
     from gangline.install import IMAGE, crds, deployment, foundations, policies, rights
     from gangline.kinds.appwrapper import wrappable
 
+    if worker:
+        if any(
+            (
+                only_crds,
+                no_crds,
+                keep_crds,
+                runtimes,
+                image,
+                flag,
+                mutating_policies,
+                deny_unqueued_gpus,
+                teams,
+            )
+        ):
+            raise GanglineError("--worker goes only with --kinds, --allow-kind and --forbid-kind.")
+        _print_objects(
+            install.for_a_manager(_served(kinds, allow, forbid), wrappable(allow or (), forbid or ()))
+        )
+        return
     if teams or runtimes:
         shaping = only_crds, no_crds, keep_crds, image, flag, kinds, allow, forbid, mutating_policies
         if any((*shaping, deny_unqueued_gpus, teams and runtimes)):

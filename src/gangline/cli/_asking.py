@@ -105,3 +105,26 @@ def nodes(
         show({"nodes": rows, "groups": groups}, output, lambda: [group_table(rows, groups, by)])
     else:
         show({"nodes": rows}, output, lambda: node_table(rows))
+
+
+@app.command()
+def clusters(output: Output = Format.TEXT, kubeconfig: Kubeconfig = None, context: Context = None) -> None:
+    """List the clusters that jobs are sent to, with their health and their free GPUs."""
+    from gangline.cli._reports import show, table
+    from gangline.client.remote import cluster_rows
+
+    rows = Place(kubeconfig=kubeconfig, context=context).run(lambda api, _: cluster_rows(api))
+    cells = (
+        {
+            "CLUSTER": each.name,
+            "STATE": each.state,
+            "SINCE": each.since,
+            "FREE-GPUS": each.free_gpus,
+            "GPUS": each.gpus,
+            "CONFIGS": ",".join(each.configs),
+        }
+        for each in rows
+    )
+    troubles = [f"{each.name}: {each.message}" for each in rows if each.message]
+    text = [table(cells) or "This cluster sends no job to another.", *[""] * bool(troubles), *troubles]
+    show({"clusters": rows}, output, lambda: text)

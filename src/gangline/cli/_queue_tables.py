@@ -35,6 +35,7 @@ def _jobs(jobs: Sequence[JobRow], wide: bool) -> str:
             "NAMESPACE": job.namespace,
             "JOB": job.title,
             "QUEUE": job.queue_name,
+            "CLUSTER": job.cluster,
             "PRIORITY": job.priority,
             "STATE": job.state,
             "PLACE": job.place,
@@ -55,7 +56,17 @@ def _jobs(jobs: Sequence[JobRow], wide: bool) -> str:
 
     return table(
         map(cells, jobs),
-        if_any=("STARTS-IN", "AT-LATEST", "TASKS", "USER", "OWNER", "LOCAL-QUEUE", "ENDED", "WITH"),
+        if_any=(
+            "CLUSTER",
+            "STARTS-IN",
+            "AT-LATEST",
+            "TASKS",
+            "USER",
+            "OWNER",
+            "LOCAL-QUEUE",
+            "ENDED",
+            "WITH",
+        ),
     )
 
 

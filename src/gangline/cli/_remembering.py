@@ -90,6 +90,7 @@ def _listing(records: Sequence["JobRecord"]) -> Iterator[str]:
             "JOB": f"{job.kind.lower()}/{job.name}",
             "USER": job.user,
             "QUEUE": job.cluster_queue or job.queue,
+            "CLUSTER": job.cluster,
             "OUTCOME": job.outcome,
             "ENDED": job.ended,
             "WAITED": duration(seconds_of(job.started or job.ended) - seconds_of(job.submitted)),
@@ -99,7 +100,7 @@ def _listing(records: Sequence["JobRecord"]) -> Iterator[str]:
             "WITH": gist(job.message or job.first_failure) if job.outcome is Ending.FAILED else "",
         }
 
-    yield table(map(cells, records)) or "No such job has ended in that time."
+    yield table(map(cells, records), if_any=["CLUSTER"]) or "No such job has ended in that time."
 
 
 def _pages(records: Sequence["JobRecord"]) -> Iterator[str]:

@@ -9,10 +9,10 @@ from msgspec import Struct
 
 from gangline.client.files import Document
 from gangline.client.installing import default_queue_in_force, in_time
-from gangline.client.job_files import files_of, give_files
 from gangline.client.rows import JobRow, job_row
 from gangline.client.spelling import check_spelling
 from gangline.client.users import who_am_i, with_user
+from gangline.dispatch.state import is_left_to_dispatch
 from gangline.kinds import KINDS, definitions, kind_of
 from gangline.kinds.array.api import JOB_ARRAY, ArrayStatus
 from gangline.kinds.builtin.table import JOB_SET, TABLE
@@ -20,6 +20,7 @@ from gangline.kinds.mpi.api import MPI_JOB, OLDER_VERSION
 from gangline.kinds.ray.api import RAY_SERVICE
 from gangline.kinds.trainer.api import RUNTIME_DEFINITIONS
 from gangline.kube import Api, ApiError
+from gangline.kube.job_files import files_of, give_files
 from gangline.lifecycle.kind import JobKind, Kind
 from gangline.lifecycle.record import Record
 from gangline.model.association import Association
@@ -46,7 +47,7 @@ class Applied(Struct, frozen=True):
     def kind(self) -> Kind | None:
         """How Gangline runs it, if it does."""
         kind = kind_of(self.resource.api_version, self.resource.kind)
-        return kind if kind and kind.serves(self.object) else None
+        return kind if kind and (kind.serves(self.object) or is_left_to_dispatch(self.object)) else None
 
     @property
     def finishes(self) -> bool:

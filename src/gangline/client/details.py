@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from gangline.client.applying import Applied
 from gangline.client.overview import overview
 from gangline.client.owners import OWNERS, owner_row, owner_type
+from gangline.client.remote import elsewhere, prospects
 from gangline.client.rows import KEEPS_ROOM, JobRow, job_row
 from gangline.kinds.ray.layout import NODE_TYPE_LABEL, SERVE_LABEL
 from gangline.kube import Api, ApiError
@@ -79,6 +80,10 @@ async def page(api: Api, job: Applied) -> Details:
         return Details(row, (), (), row.first_failure)
     if not (stored := await details(api, row.namespace, row.holder)):
         raise GanglineError(f"{job} has been deleted.")
+    if row.cluster:
+        with contextlib.suppress(GanglineError):  # The row says so if the cluster is silent.
+            pods = (await elsewhere(api, row.namespace, row.uid)).pods
+            stored = replace(stored, pods=sorted(map(_pod_row, pods), key=lambda each: each.name))
     return replace(stored, job=row)
 
 
@@ -99,6 +104,8 @@ async def with_live_figures(api: Api, row: JobRow) -> JobRow:
     """A waiting job's place in line and the room as it is now, if the user may read the whole cluster."""
     if not row.reason or not has_a_workload(row):
         return row
+    if row.offered_to:
+        return replace(row, offered_to=await prospects(api, row.namespace, row.uid) or row.offered_to)
     jobs = (await overview(api, row.namespace)).jobs
     live = next((each for each in jobs if each.uid == row.holder), row)
     if row.stands_for:

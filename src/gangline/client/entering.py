@@ -9,12 +9,14 @@ from gangline.client.applying import Applied
 from gangline.client.details import parts
 from gangline.client.owners import with_the_pods
 from gangline.client.ranks import Rank, listing, ranks_of
+from gangline.dispatch.state import Dispatch
 from gangline.kinds.array.api import JOB_ARRAY
 from gangline.kinds.ray.api import RAY_CLUSTER, RAY_JOB, RAY_SERVICE
 from gangline.kinds.ray.auth import TOKEN_VARIABLE
 from gangline.kinds.ray.layout import CLUSTER_LABEL, DASHBOARD_PORT, SERVE_LABEL, SERVE_PORT
 from gangline.kube import Api
 from gangline.kube.streams import tunnel
+from gangline.lifecycle.record import Record
 from gangline.model.association import JOB_LABEL
 from gangline.model.errors import GanglineError
 from gangline.model.objects import Meta, Object, at
@@ -27,9 +29,12 @@ async def running_rank(api: Api, job: Applied, number: int = 0, pod: str = "") -
     meta = await _holder(api, await with_the_pods(api, job))
     if job.resource == JOB_ARRAY:
         raise GanglineError(f"{job} is an array. Name one of its tasks, as {meta.name}-INDEX.")
-    ranks = [
-        each for each in ranks_of((await parts(api, meta.namespace, meta.uid))[1]) if not each.pod.exited
-    ]
+    workload, pods = await parts(api, meta.namespace, meta.uid)
+    if workload and (run := Dispatch.of(Record.of(workload.metadata)).run):
+        raise GanglineError(
+            f"{job} runs in cluster {run.cluster}. To enter it, use that cluster's kubeconfig."
+        )
+    ranks = [each for each in ranks_of(pods) if not each.pod.exited]
     if not (running := [each for each in ranks if each.pod.container(each.container).state.running]):
         raise GanglineError(
             f"{job} has no pod that runs; `gangline why {job.object.metadata.name}` tells why."

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 from msgspec import Struct
 
@@ -14,10 +14,13 @@ from gangline.client import wording
 from gangline.client.applying import Applied
 from gangline.client.logs import MOST_STREAMS, Logs
 from gangline.client.ranks import Rank, ranks_of, speakers
+from gangline.client.remote import elsewhere
+from gangline.dispatch.state import Dispatch
 from gangline.kube import Api, Store, fill, watch
 from gangline.lifecycle.commands import DEACTIVATED, SUSPENDED
 from gangline.lifecycle.record import Phase, Record
 from gangline.model.association import Association
+from gangline.model.errors import GanglineError
 from gangline.model.objects import Object
 from gangline.model.pod_failures import crashes_at_every_start
 from gangline.model.pods import Pod
@@ -74,6 +77,7 @@ class Follower:
         self._pods = Store(Pod, lambda old, new: self._news.set())
         self._workloads = Store(Object, self._take_workload)
         self._record: Record | None = None
+        self._pods_elsewhere: list[Pod] = []
         self._told: set[object] = set()
         self._hopeless_since: float | None = None
 
@@ -85,21 +89,21 @@ class Follower:
             for resource, store in stores:
                 await fill(self._api, resource, store, namespace, query)  # A lack of rights is an error.
             watches = [tasks.create_task(watch(self._api, *each, namespace, query)) for each in stores]
+            watches += [tasks.create_task(self._watch_elsewhere())] if self._listener.log else []
             logs = Logs(
                 self._api, tasks, partial(self._listener.log or print, self._job), tail=self._listener.tail
             )
             while True:
                 self._news.clear()
                 for occasion, message in self._progress(time.monotonic() - began):
-                    if occasion not in self._told:
-                        self._told.add(occasion)
-                        self._listener.progress(self._job, message)
+                    self._say(occasion, message)
                 self._read_on(logs)
                 if verdict := await self._verdict():
                     break
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(self._news.wait(), 1)
             await fill(self._api, POD, self._pods, namespace, query)
+            await self._look_elsewhere()
             while True:
                 self._read_on(logs)
                 await logs.close()
@@ -110,18 +114,40 @@ class Follower:
         self._listener.verdict(self._job, verdict)
         return verdict
 
+    async def _watch_elsewhere(self) -> NoReturn:
+        seen = ""
+        while True:
+            if not (seen := await self._look_elsewhere(seen)):
+                await asyncio.sleep(1)
+
+    async def _look_elsewhere(self, seen: str = "") -> str:
+        """For a job that runs in another cluster. Returns a digest of its pods, if they were read."""
+        if not (self._listener.log and Dispatch.of(self._record).run):
+            return ""
+        try:
+            there = await elsewhere(self._api, self._meta.namespace, self._meta.uid, seen)
+        except GanglineError as error:
+            self._say(str(error), f"its output cannot be read now: {error}")
+            return ""
+        self._pods_elsewhere = there.pods
+        self._news.set()
+        return there.digest
+
+    def _say(self, occasion: object, message: str) -> None:
+        if occasion not in self._told:
+            self._told.add(occasion)
+            self._listener.progress(self._job, message)
+
     def _read_on(self, logs: Logs) -> None:
         if not self._listener.log:
             return
         chosen = self._listener.ranks or partial(
             speakers, or_first=self._listener.endless and not self._job.finishes
         )
-        logs.follow(chosen(ranks_of(self._pods)), self._record.log if self._record else None)
-        if logs.unread and "unread" not in self._told:
-            self._told.add("unread")
-            self._listener.progress(
-                self._job, f"{MOST_STREAMS} logs are read at a time, and the others as those end"
-            )
+        ranks = ranks_of(self._pods_elsewhere or self._pods)
+        logs.follow(chosen(ranks), self._record.log if self._record else None)
+        if logs.unread:
+            self._say("unread", f"{MOST_STREAMS} logs are read at a time, and the others as those end")
 
     def _take_workload(self, old: Object | None, new: Object | None) -> None:
         if new and new.metadata.controlled_by(self._meta.uid):
@@ -137,7 +163,12 @@ class Follower:
         if record.outcome:
             return
         attempt = record.attempt.number
-        if record.grant:
+        if record.grant and (run := Dispatch.of(record).run):
+            yield (
+                ("placed", attempt),
+                f"placed in cluster {run.cluster}" + f", attempt {attempt}" * (attempt > 1),
+            )
+        elif record.grant:
             nodes = Counter(
                 slot.node or "another scheduler's choice" for slot in record.slots() if slot.has_room
             )

@@ -103,6 +103,7 @@ def as_details(record: JobRecord) -> Details:
         owner=job.owner,
         first_failure=job.first_failure,
         ended=seconds_of(job.ended),
+        cluster=job.cluster,
     )
     tries = [
         PastAttempt(

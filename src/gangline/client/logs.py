@@ -10,10 +10,13 @@ import msgspec
 from msgspec import Struct
 
 from gangline.client.ranks import Rank
+from gangline.client.remote import log_chunks
 from gangline.kube import Api, ApiError, pods
 from gangline.model.actions import PodRequest
+from gangline.model.errors import GanglineError
 from gangline.model.pods import Pod
 from gangline.model.resources import POD
+from gangline.queues.multikueue import COPY_OF, LookupSpec
 
 MOST_STREAMS = 64
 _MOST_BYTES = 64 * 2**20
@@ -45,10 +48,15 @@ async def log_lines(
     query |= {} if tail is None else {"tailLines": str(tail)}
     path = POD.path(pod.metadata.namespace, pod.name, "log")
     try:
+        if job := pod.metadata.annotations.get(COPY_OF):
+            wanted = LookupSpec(job, pod.name, container, previous, tail, wait=follow)
+            async for line in lines_of(log_chunks(api, pod.metadata.namespace, wanted)):
+                yield line
+            return
         async with api.open("GET", path, query=query, timeout=aiohttp.ClientTimeout()) as reply:
             async for line in lines_of(reply.content.iter_any()):
                 yield line
-    except ApiError as error:
+    except GanglineError as error:
         yield f"(The log of pod {pod.name} cannot be read: {error})"
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gangline.client import claims
 from gangline.client.applying import Applied
@@ -15,7 +16,9 @@ from gangline.client.kept_logs import kept_logs, read_kept
 from gangline.client.logs import last_lines_from_ray, log_lines, prefix
 from gangline.client.owners import children_of, with_the_pods
 from gangline.client.ranks import Rank, listing, ranks_of, speakers
+from gangline.client.remote import elsewhere
 from gangline.client.serve_logs import may_read_serve_logs, serve_logs
+from gangline.dispatch.state import Dispatch
 from gangline.kinds.array.api import JOB_ARRAY, ArrayStatus, indexes_in, task_name
 from gangline.kinds.ray.api import RAY_SERVICE
 from gangline.kube import Api
@@ -85,7 +88,7 @@ class Output:
             await self.so_far(job)
             return
 
-        if record and record.started and (wanted.rank or wanted.pod):
+        if record and record.started and (wanted.rank or wanted.pod) and not Dispatch.of(record).run:
             meta = job.object.metadata
             if not wanted.among(
                 ranks := ranks_of((await parts(self._api, meta.namespace, meta.uid))[1]), False
@@ -122,14 +125,15 @@ class Output:
         if not (record := Record.of(workload.metadata) if workload else None) or not record.attempt.number:
             self._remark(f"{job} has not started; `gangline why` tells why.")
             return
+        log_dir = ClaimPath.parse(meta.annotations.get(LOG_DIR, ""))
+        if Dispatch.of(record).run:  # Neither its claims nor Ray's dashboard can be reached from here.
+            there = await elsewhere(self._api, meta.namespace, meta.uid)
+            record, pods, log_dir = replace(there.record or record, log=None), there.pods, None
         ranks = ranks_of(pods)
         last = record.tries[-1].attempt if record.tries and record.outcome else record.try_number
         if wanted.attempt and wanted.attempt > last:
             raise GanglineError(f"{job} has had no attempt {wanted.attempt}, only {last}.")
-        chosen, log_dir = (
-            wanted.chosen(record, ranks, not job.finishes),
-            ClaimPath.parse(meta.annotations.get(LOG_DIR, "")),
-        )
+        chosen = wanted.chosen(record, ranks, not job.finishes)
         # Only the claim is sure to have every rank and try.
         if (
             log_dir

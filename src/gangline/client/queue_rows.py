@@ -108,7 +108,7 @@ def _by_queue(jobs: Iterable[JobRow]) -> defaultdict[str, list[JobRow]]:
 
 def _row(name: str, quotas: Sequence[QuotaUse], jobs: Sequence[JobRow], cohort: str, why: str) -> QueueRow:
     waiting = [each.since for each in jobs if each.state is State.WAITING]
-    running = sum(each.state in (State.RUNNING, State.STARTING) for each in jobs)
+    running = sum(each.state in (State.RUNNING, State.STARTING, State.UNKNOWN) for each in jobs)
     return QueueRow(name, quotas, running, len(waiting), min(waiting, default=None), cohort, why)
 
 

@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from msgspec import Struct, field
 
+from gangline.dispatch.state import UNREACHABLE, Dispatch
 from gangline.lifecycle.commands import DEACTIVATED, SUSPENDED
 from gangline.lifecycle.record import Record, Wait
 from gangline.model.errors import GanglineError
@@ -13,6 +14,7 @@ from gangline.model.objects import Meta, Object, seconds_of
 from gangline.model.quantities import PODS, amounts, for_quota, quantities, times, total
 from gangline.model.resources import Resource
 from gangline.queues.api import QUEUE_LABEL
+from gangline.queues.multikueue import Prospect
 from gangline.queues.policy import USER
 from gangline.scheduling import Refusal
 
@@ -24,6 +26,8 @@ class State(StrEnum):
 
     RUNNING = "Running"
     STARTING = "Starting"
+    UNKNOWN = "Unknown"
+    """It has been sent to a cluster that does not answer."""
     WAITING = "Waiting"
     SCHEDULED = "Scheduled"
     """Only of a RayCronJob."""
@@ -91,6 +95,10 @@ class JobRow(Struct, frozen=True, rename="camel"):
     """In seconds, while it waits, if the reader may work that out."""
     stands_for: str = ""
     """For a RayService: the UID of the cluster whose pods and place these are."""
+    cluster: str = ""
+    """Where it runs or last ran, if it has been sent to another."""
+    offered_to: Sequence[Prospect] = ()
+    """The clusters in which it waits for room."""
 
     @property
     def holder(self) -> str:
@@ -129,6 +137,7 @@ def job_row(workload: Object) -> JobRow | None:
     else:
         size = total(_asked(each) for each in spec.get("podSets", ()) if not record.outcome)
     wait, eviction, grant = record.wait or Wait("", ""), record.eviction, record.grant
+    sent = Dispatch.of(record)
     keeps = record.outcome.keeps if record.outcome and held else ""
     return JobRow(
         namespace=meta.namespace,
@@ -148,12 +157,16 @@ def job_row(workload: Object) -> JobRow | None:
         as_of=wait.at if record.wait else None,
         eviction=eviction.message if eviction else "",
         hint=keeps or wait.hint,
-        cluster_queue=last.queue if (last := grant or (record.outcome and record.former_grant)) else "",
+        cluster_queue=last.queue
+        if (last := record.quota or (record.outcome and record.former_grant))
+        else "",
         user=record.user,
         owner=record.owner or record.parent,
         unqueued=bool(grant and grant.unqueued),
         first_failure=record.failure,
-        remarks=record.remarks,
+        remarks=(*record.remarks, *sent.overlaps),
+        cluster=sent.cluster if sent.run or record.outcome else "",
+        offered_to=tuple(map(Prospect, sent.offered_to)),
         deadline=grant.deadline if grant and not record.outcome else None,
         finished=_finished(workload, record) if record.outcome else None,
     )
@@ -192,6 +205,8 @@ def _asked(pod_set: Mapping[str, object]) -> dict[str, int]:
 def _state(record: Record) -> State:
     if record.outcome:
         return State.SUCCEEDED if record.outcome.succeeded else State.FAILED
+    if record.grant and record.wait and record.wait.reason == UNREACHABLE:
+        return State.UNKNOWN
     if record.grant:
         return State.RUNNING if record.started else State.STARTING
     return (

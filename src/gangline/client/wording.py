@@ -13,6 +13,7 @@ from gangline.scheduling import MOST_NAMED
 def explanation(job: JobRow) -> Iterator[str]:
     span = duration(time.time() - job.since, " ")
     queue = f"queue {job.queue_name}" if job.queue_name else "no queue"
+    there = f" in cluster {job.cluster}" * bool(job.cluster)
     match job.state:
         case _ if job.kind == RAY_CRON_JOB.kind:
             yield f"{job.name} makes its jobs on a schedule, in {queue}."
@@ -24,13 +25,15 @@ def explanation(job: JobRow) -> Iterator[str]:
             yield f"{job.name} has waited {span}, in {queue}."
         case State.RUNNING | State.STARTING:
             doing = "has run for" if job.state is State.RUNNING else "has been starting for"
-            yield f"{job.name} {doing} {span}, with {job.pods} pod{'s' * (job.pods != 1)}, in {queue}."
+            yield f"{job.name} {doing} {span}, with {job.pods} pod{'s' * (job.pods != 1)}{there}, in {queue}."
+        case State.UNKNOWN:
+            yield f"{job.name} was sent to cluster {job.cluster} {span} ago, from {queue}."
         case State.SUSPENDED:
             yield f"{job.name} is not in line."
         case State.CANCELLED:
             yield f"{job.name} was cancelled."
         case _:
-            yield f"{job.name} has {job.state.lower()}."
+            yield f"{job.name} has {job.state.lower()}{there}."
     facts = [f"submitted by {job.user}"] * bool(job.user) + [f"made by {job.owner}"] * bool(job.owner)
     if facts:
         yield f"It was {' and '.join(facts)}."
@@ -53,6 +56,10 @@ def explanation(job: JobRow) -> Iterator[str]:
         yield job.message
     if job.start:
         yield from prospects(job.start, job.namespace)
+    for each in (each for each in job.offered_to if each.expected):
+        latest = f", and at the latest {_when(each.latest)}" if each.latest else ""
+        expected = _when(each.expected or 0, "about ")
+        yield f"In cluster {each.cluster} it is expected to start {expected}{latest}."
     if job.reason == KEEPS_ROOM:
         yield f"{job.hint} `gangline cancel {job.name}` frees it."
     elif job.reason == SUSPENDED:

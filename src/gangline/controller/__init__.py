@@ -6,8 +6,10 @@
 It knows the kinds only through their protocol, and keeps nothing that it cannot read back from the cluster.
 """
 
+from gangline.controller._caches import discover
 from gangline.controller._controller import Controller, Options
 from gangline.controller._extension import CheckController, Extension, Host
+from gangline.controller._pacing import await_news
 from gangline.controller._process import LEASE_NAME, JsonLines, serve
 from gangline.controller._serving import shares_grant
 from gangline.controller._survey import Survey
@@ -21,6 +23,8 @@ __all__ = [
     "JsonLines",
     "Options",
     "Survey",
+    "await_news",
+    "discover",
     "serve",
     "shares_grant",
 ]

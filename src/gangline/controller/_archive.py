@@ -111,7 +111,7 @@ class Archive:
         is_held, was_over = FINALIZER in meta.finalizers, _is_over(_record(old) if old else record)
         if old and former and record and not owner:  # Its job was deleted, and its pods are left to run.
             self._end(_Ending(meta, past_job(old, record, now), was_over))
-        elif not owner or not record:
+        elif not owner or not record or (record.gated and not record.attempt.number):  # It was only an offer.
             if is_held and (deleted or not owner) and meta.uid not in self._ended:
                 self._end(_Ending(meta, None))
         elif not _is_over(record) and not deleted:

@@ -65,6 +65,8 @@ class PastJob(Wire, frozen=True):
     """With its pods' grace period."""
     tries: tuple[Try, ...] = ()
     pod_sets: tuple[Pods, ...] = ()
+    cluster: str = ""
+    """Where it last ran, if it was sent to another."""
 
 
 class JobRecord(Stored, frozen=True):

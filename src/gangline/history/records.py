@@ -58,6 +58,7 @@ def past_job(workload: Object, record: Record, now: float) -> PastJob:
         time_limit=last.limit if last else None,
         tries=tuple(map(_try, tries)),
         pod_sets=tuple(_pods(each, sizes) for each in spec.get("podSets", ())),
+        cluster=str(workload.status(dict).get("clusterName", "")),
     )
 
 

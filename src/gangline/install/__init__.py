@@ -4,7 +4,7 @@ from gangline.install._crds import crds, schema_of
 from gangline.install._deployment import ACCOUNT, IMAGE, LABELS, NAMESPACE, deployment, foundations
 from gangline.install._mutating import VERSIONS as MUTATING_VERSIONS
 from gangline.install._policies import policies
-from gangline.install._rights import rights, runs_outside, runtimes
+from gangline.install._rights import for_a_manager, rights, runs_outside, runtimes
 from gangline.install._teams import UNLIMITED, team_objects
 from gangline.install._teams_file import Teams, read_teams
 from gangline.install._users import user_places
@@ -19,6 +19,7 @@ __all__ = [
     "Teams",
     "crds",
     "deployment",
+    "for_a_manager",
     "foundations",
     "policies",
     "read_teams",

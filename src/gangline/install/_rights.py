@@ -8,9 +8,11 @@ from gangline.history.api import JOB_RECORD, USAGE
 from gangline.install._deployment import ACCOUNT, LABELS, NAMESPACE
 from gangline.kinds import CONTEXT
 from gangline.kinds.builtin.table import LEADER_WORKER_SET
+from gangline.kinds.pods.api import POD_GANG
+from gangline.kinds.ray.api import RAY_CLUSTER
 from gangline.kinds.trainer.api import CLUSTER_RUNTIME
 from gangline.kinds.trainer.stock import stock_runtimes
-from gangline.lifecycle.kind import Kind
+from gangline.lifecycle.kind import JobKind, Kind
 from gangline.model.objects import Manifest
 from gangline.model.resources import (
     ACCESS_REVIEW,
@@ -18,9 +20,12 @@ from gangline.model.resources import (
     DEPLOYMENT,
     EVENT,
     LEASE,
+    NETWORK_POLICY,
+    NODE,
     POD,
     POD_TEMPLATE,
     SECRET,
+    STATEFUL_SET,
     Resource,
 )
 from gangline.queues import api as kueue
@@ -82,6 +87,37 @@ def runtimes() -> list[Manifest]:
     everyone = {"apiGroup": _RBAC, "kind": "Group", "name": "system:authenticated"}
     role = "gangline-runtime-reader"
     return [*stock_runtimes(), _role(role, [(CLUSTER_RUNTIME, "", _READ)]), _binding(role, everyone)]
+
+
+def for_a_manager(kinds: Sequence[Kind], wrappable: Sequence[Resource]) -> list[Manifest]:
+    """On a worker. It reads no Secret, and can enter no pod."""
+    name, sent = "gangline-manager", [each.resource for each in kinds if isinstance(each, JobKind)]
+    grants = [
+        *(
+            (each, "", "list watch create patch delete")
+            for each in sent
+            if each not in (POD_GANG, STATEFUL_SET)
+        ),
+        *((each, "", "list watch") for each in (*sent, kueue.WORKLOAD, FORECAST, NODE, POD)),
+        (POD, "log", "get"),
+        (CONFIG_MAP, "", "create patch"),
+        # The policies let only those who may create these ask for them in a job.
+        *((each, "", "create") for each in wrappable if any(kind.kind == "AppWrapper" for kind in sent)),
+        *[(NETWORK_POLICY, "", "create")] * (RAY_CLUSTER in sent),
+    ]
+    metadata = {"name": name, "namespace": NAMESPACE, "labels": LABELS}
+    token = {**metadata, "annotations": {"kubernetes.io/service-account.name": name}}
+    return [
+        {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata},
+        {
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "metadata": token,
+            "type": "kubernetes.io/service-account-token",
+        },
+        _role(name, grants),
+        _binding(name, {**_CONTROLLER, "name": name}),
+    ]
 
 
 def _binding(role: str, subject: Manifest = _CONTROLLER) -> Manifest:

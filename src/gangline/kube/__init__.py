@@ -3,10 +3,24 @@
 Each can be used alone. None knows a workload kind.
 """
 
-from gangline.kube._api import Api, ApiError, Patch, connect
+from gangline.kube._api import Api, ApiError, Patch, connect, connect_as
+from gangline.kube._inline import InlineCredentials
 from gangline.kube._lease import Lease, LeaseLost
 from gangline.kube._queue import WorkQueue
 from gangline.kube._store import Store
 from gangline.kube._watch import fill, watch
 
-__all__ = ["Api", "ApiError", "Lease", "LeaseLost", "Patch", "Store", "WorkQueue", "connect", "fill", "watch"]
+__all__ = [
+    "Api",
+    "ApiError",
+    "InlineCredentials",
+    "Lease",
+    "LeaseLost",
+    "Patch",
+    "Store",
+    "WorkQueue",
+    "connect",
+    "connect_as",
+    "fill",
+    "watch",
+]

@@ -17,6 +17,7 @@ from msgspec import Raw
 from yarl import URL
 
 from gangline.kube._credentials import Credentials
+from gangline.kube._inline import InlineCredentials
 from gangline.kube._json import decode
 from gangline.model.errors import GanglineError
 from gangline.model.objects import Manifest, Wire, encoded
@@ -76,7 +77,7 @@ class _Page(Wire, frozen=True):
 class Api:
     """Any request may be sent twice, so writes should carry a fixed name or a precondition."""
 
-    def __init__(self, session: aiohttp.ClientSession, credentials: Credentials) -> None:
+    def __init__(self, session: aiohttp.ClientSession, credentials: Credentials | InlineCredentials) -> None:
         self._session = session
         self._credentials = credentials
         self._in_flight = asyncio.Semaphore(_IN_FLIGHT)
@@ -356,7 +357,12 @@ async def _refusal(reply: aiohttp.ClientResponse) -> ApiError:
 
 @asynccontextmanager
 async def connect(kubeconfig: Path | None = None, context: str | None = None) -> AsyncIterator[Api]:
-    credentials = await asyncio.to_thread(Credentials, kubeconfig, context)
+    async with connect_as(await asyncio.to_thread(Credentials, kubeconfig, context)) as api:
+        yield api
+
+
+@asynccontextmanager
+async def connect_as(credentials: Credentials | InlineCredentials) -> AsyncIterator[Api]:
     # Watches hold their connections, so the bound is on requests and not on the pool.
     connector = aiohttp.TCPConnector(limit=0)
     headers, no_cookies = {"User-Agent": "gangline"}, aiohttp.DummyCookieJar()  # A pod's would go to all.

@@ -119,9 +119,13 @@ def _tls(settings: Any) -> ssl.SSLContext:
     tls = ssl.create_default_context(cafile=settings.ssl_ca_cert)
     if settings.cert_file:
         tls.load_cert_chain(settings.cert_file, settings.key_file)
+    return relaxed(tls, settings.verify_ssl)
+
+
+def relaxed(tls: ssl.SSLContext, verifies: bool) -> ssl.SSLContext:
     # Clusters' own authorities often lack the extensions that Python 3.13 began to demand.
     tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
-    if not settings.verify_ssl:
+    if not verifies:
         tls.check_hostname = False
         tls.verify_mode = ssl.CERT_NONE
     return tls

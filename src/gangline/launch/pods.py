@@ -8,8 +8,8 @@ from typing import Any
 from msgspec import Struct
 
 from gangline.client.claims import ClaimPath
-from gangline.client.job_files import files_name
 from gangline.client.ranks import INSTALLER, PACKAGES, with_packages
+from gangline.kube.job_files import files_name
 from gangline.launch.folder import Folder
 from gangline.lifecycle.slots import SLOT_ANNOTATION
 from gangline.model.association import JOB_LABEL

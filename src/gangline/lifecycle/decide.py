@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gangline.lifecycle import adoption, charging, phases, workload
+from gangline.lifecycle import adoption, charging, phases, start_gate, workload
 from gangline.lifecycle.admission import admit
 from gangline.lifecycle.checks import Checks
 from gangline.lifecycle.commands import Command, Release, split
@@ -101,7 +101,7 @@ def _decide_job(kind: JobKind, job: Job) -> Decision:
     )
     if labelling:
         return Decision(workload.store(gang, terms, stored, before), labelling, gang.record)
-    gang = gang.with_record(phases.remarked(gang.record, _remarks(job)))
+    gang = gang.with_record(phases.remarked(gang.record, _remarks(job), start_gate.is_closed(job)))
     # 2. Does the grant still stand?
     gang, effects = supervise(gang, terms)
     specified = gang.pod_sets
@@ -177,7 +177,7 @@ def _first_record(job: Job) -> Record:
     refs = (SlotRef.of(pod.metadata) for pod in job.world.under(POD, job.root, Pod))
     user, owner = job.meta.annotations.get(USER, "")[:_LONGEST_NAME], job.meta.controller
     parent = f"{owner.kind.lower()}/{owner.name}"[:_LONGEST_NAME] if owner and job.resource != POD else ""
-    return phases.first(filter(None, refs), user, parent)
+    return phases.remarked(phases.first(filter(None, refs), user, parent), (), start_gate.is_closed(job))
 
 
 def _remarks(job: Job) -> tuple[str, ...]:

@@ -88,8 +88,9 @@ def first(slot_refs: Iterable[SlotRef], user: str = "", parent: str = "") -> Rec
     )
 
 
-def remarked(record: Record, remarks: tuple[str, ...]) -> Record:
-    return record if remarks == record.remarks else replace(record, remarks=remarks)
+def remarked(record: Record, remarks: tuple[str, ...], gated: bool) -> Record:
+    same = (remarks, gated) == (record.remarks, record.gated)
+    return record if same else replace(record, remarks=remarks, gated=gated)
 
 
 # Waiting.

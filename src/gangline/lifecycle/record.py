@@ -268,6 +268,8 @@ class Record(Struct, frozen=True, omit_defaults=True):
     """What is amiss with its labels and annotations."""
     after: str = ""
     """The predecessors that it has seen end as it wished, which it never asks about again."""
+    gated: bool = False
+    """Whether it is behind a start gate."""
     former_grant: StoredGrant | None = None
     """The terms of its last, without the room, for its history."""
 

@@ -31,7 +31,11 @@ def store(gang: Gang, terms: Terms, workload: Object | None, before: Record | No
         "maximumExecutionTimeSeconds": terms.time_limit,
     }
     limit = {api.TIME_LIMIT_LABEL: job.meta.labels.get(api.TIME_LIMIT_LABEL)}
-    ours = [FINALIZER] if not (record.outcome or record.out_of_time) and job.world.keeps_history else []
+    ours = (
+        [FINALIZER]
+        if not (record.outcome or record.out_of_time or record.gated) and job.world.keeps_history
+        else []
+    )
     if workload is None:
         body = {
             "metadata": {**_holding(record, spec["priority"]), "finalizers": ours},

@@ -11,6 +11,10 @@ from gangline.queues.checks import ACTIVE, GROUP
 
 WORKER = Resource(GROUP, "v1beta2", "MultiKueueCluster", "multikueueclusters", namespaced=False)
 WORKER_LIST = Resource(GROUP, "v1beta2", "MultiKueueConfig", "multikueueconfigs", namespaced=False)
+COPY_OF = "gangline.dev/copy-of"
+"""On a worker: the UID of the manager's job."""
+GPUS = "gangline.dev/gpus"
+"""On a MultiKueueCluster, as FREE/ALL."""
 LOOKUP = Resource("gangline.dev", "v1", "Lookup", "lookups")
 
 
@@ -48,7 +52,33 @@ class LookupSpec(Wire, frozen=True):
     offset: Annotated[int, Meta(ge=0)] = 0
     """How many bytes of the log have been read."""
     wait: bool = False
-    """Whether to wait a little for more, if there is none."""
+    """Whether to wait a little for news, if there is none."""
+    seen: str = ""
+    """The `digest` of the last answer about its pods."""
+
+
+class Prospect(Wire, frozen=True):
+    """When a cluster to which a job is offered expects to start it."""
+
+    cluster: str
+    expected: float | None = None
+    latest: float | None = None
+
+
+class LookupStatus(Wire, frozen=True):
+    answered: bool = False
+    problem: str = ""
+    prospects: tuple[Prospect, ...] = ()
+    record: str = ""
+    """The worker's."""
+    pods: str = "[]"
+    """As JSON, and only what Gangline reads of them."""
+    digest: str = ""
+    log: bytes = b""
+    offset: int = 0
+    more: bool = False
+    """Whether the log has more already."""
+    ended: bool = False
 
 
 DEFINITIONS = (

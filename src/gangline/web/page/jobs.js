@@ -3,7 +3,7 @@
 import { element, styled } from "./dom.js";
 import { age, count, dotted, when } from "./words.js";
 
-export const runs = (job) => job.state === "Running" || job.state === "Starting";
+export const runs = (job) => ["Running", "Starting", "Unknown"].includes(job.state);
 export const waits = (job) => job.state === "Waiting";
 
 function wordsOf(job) {

@@ -4,7 +4,7 @@ import re
 
 import msgspec
 
-from gangline.kube import Api, ApiError, Patch
+from gangline.kube._api import Api, ApiError, Patch
 from gangline.model.names import digest
 from gangline.model.objects import Manifest, Meta, Owner, to_manifest
 from gangline.model.resources import CONFIG_MAP, Resource

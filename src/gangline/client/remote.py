@@ -1,0 +1,114 @@
+"""Jobs that have been sent to another cluster, read through the manager's controller."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Sequence
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gangline.kube import Api
+from gangline.lifecycle.record import RECORD_ANNOTATION, Record
+from gangline.model.errors import GanglineError
+from gangline.model.names import random_name
+from gangline.model.objects import Meta, Object, to_manifest
+from gangline.model.pods import Pod
+from gangline.queues.checks import active_condition
+from gangline.queues.multikueue import (
+    GPUS,
+    LOOKUP,
+    WORKER,
+    WORKER_LIST,
+    LookupSpec,
+    LookupStatus,
+    Prospect,
+    WorkerListSpec,
+)
+
+_TO_BE_ANSWERED = 40
+
+
+class Elsewhere(Struct, frozen=True):
+    record: Record | None
+    """The worker's."""
+    pods: list[Pod]
+    digest: str
+
+
+async def look_up(
+    api: Api, namespace: str, spec: LookupSpec, seconds: float = _TO_BE_ANSWERED
+) -> LookupStatus:
+    question = {"metadata": {"name": random_name("job-"), "namespace": namespace}, "spec": to_manifest(spec)}
+    meta, patience = api.read(await api.create(LOOKUP, question), Object).metadata, time.monotonic() + seconds
+    try:
+        while time.monotonic() < patience:
+            await asyncio.sleep(0.1)
+            found = await api.get(LOOKUP, namespace, meta.name, Object)
+            if found and (status := found.status(LookupStatus)).answered:
+                if status.problem:
+                    raise GanglineError(status.problem)
+                return status
+        raise GanglineError("No controller has answered. Is `gangline controller` running?")
+    finally:
+        await asyncio.shield(api.delete(LOOKUP, namespace, meta.name, meta.uid))
+
+
+async def elsewhere(api: Api, namespace: str, job: str, seen: str = "") -> Elsewhere:
+    """With the digest of what has been `seen`, it waits a little for a change."""
+    status = await look_up(api, namespace, LookupSpec(job, wait=bool(seen), seen=seen))
+    record = Record.of(Meta(annotations={RECORD_ANNOTATION: status.record}))
+    return Elsewhere(record, msgspec.json.decode(status.pods, type=list[Pod]), status.digest)
+
+
+async def prospects(api: Api, namespace: str, job: str) -> Sequence[Prospect]:
+    """None at all for a reader who may not ask."""
+    try:
+        return (await look_up(api, namespace, LookupSpec(job), seconds=5)).prospects
+    except GanglineError:
+        return ()
+
+
+async def log_chunks(api: Api, namespace: str, spec: LookupSpec) -> AsyncIterator[bytes]:
+    """To the log's end or, if `spec` says to wait, to its container's."""
+    while True:
+        status = await look_up(api, namespace, spec)
+        yield status.log
+        if status.ended or not (status.more or spec.wait):
+            return
+        spec = replace(spec, tail=None, offset=status.offset)
+
+
+class ClusterRow(Struct, frozen=True, rename="camel"):
+    name: str
+    state: str
+    since: str
+    free_gpus: int | None
+    gpus: int | None
+    configs: Sequence[str]
+    message: str
+
+
+async def cluster_rows(api: Api) -> list[ClusterRow]:
+    workers, configs = await asyncio.gather(api.items(WORKER, Object), api.items(WORKER_LIST, Object))
+
+    def row(stored: Object) -> ClusterRow:
+        name, active = stored.metadata.name, active_condition(stored)
+        state = {"True": "Connected", "False": "Unreachable"}.get(active.get("status", ""), "Unused")
+        state = "Misconfigured" if active.get("reason") == "BadConfig" else state
+        free, _, in_all = stored.metadata.annotations.get(GPUS, "").partition("/")
+        known = state == "Connected" and free.isdecimal() and in_all.isdecimal()
+        lists = [each.metadata.name for each in configs if name in each.spec(WorkerListSpec).clusters]
+        left, total = (int(free), int(in_all)) if known else (None, None)
+        why = active.get("message", "No controller has tried it. Does an AdmissionCheck name its config?")
+        return ClusterRow(
+            name,
+            state,
+            active.get("lastTransitionTime", ""),
+            left,
+            total,
+            lists,
+            "" if state == "Connected" else why,
+        )
+
+    return list(map(row, workers))

@@ -1,0 +1,162 @@
+"""The kinds that decide a job whose queue sends its jobs away. Each stands in front of the job's own."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from gangline.dispatch._copies import ORIGIN, WorkerView, without_manager
+from gangline.dispatch._sending import Sending
+from gangline.dispatch.state import Dispatch, is_left_to_dispatch
+from gangline.kinds.pods.api import POD_GANG
+from gangline.kinds.pods.roles import Role, leads_a_group, role_of
+from gangline.kinds.ray.api import RAY_SERVICE
+from gangline.lifecycle.checks import checks_of_queue, spec_of
+from gangline.lifecycle.commands import Release, Remember, Stall, Step
+from gangline.lifecycle.gang import Gang
+from gangline.lifecycle.job import Job
+from gangline.lifecycle.kind import JobKind, Kind
+from gangline.lifecycle.pod_sets import PodSetSpec, is_gated
+from gangline.lifecycle.record import UnreadableRecord, Wait
+from gangline.lifecycle.world import World
+from gangline.model.actions import Effect
+from gangline.model.errors import Invalid
+from gangline.model.objects import Object, Stored, encoded
+from gangline.model.pods import Pod
+from gangline.model.resources import STATEFUL_SET
+from gangline.queues.api import DEFAULT_QUEUE, LOCAL_QUEUE, QUEUE_LABEL, LocalQueueSpec
+from gangline.queues.checks import MULTIKUEUE
+
+_KEPT = ("name", "path", "template", "pods", "child", "minimum", "hosts", "own_device_claims")
+
+
+def kind_for(
+    kind: Kind, cached: Stored, world: World, workers: Mapping[str, WorkerView], timeout: float | None
+) -> Kind:
+    if not isinstance(kind, JobKind):
+        return kind
+    job = Job(kind.resource, Object(cached.metadata), cached.metadata.uid, world)
+    try:
+        record = job.record_of(kind.resource, job.object)
+    except UnreadableRecord:
+        return kind
+    state = Dispatch.of(record)
+    if record and (record.grant or record.outcome) and not state.cluster:
+        return kind  # It has started here.
+    check = _check_of(job, record.quota.queue if record and record.quota else _queue_of(job))
+    if not (
+        check
+        or state.run
+        or state.former
+        or state.offered_to
+        or (state.cluster and record and record.outcome)
+    ):
+        return kind if state == Dispatch() else _Recalled(kind)
+    if (
+        isinstance(cached, Pod)
+        and not state.cluster
+        and not (is_gated(cached) and role_of(cached, world) is Role.ALONE)
+    ):
+        return kind  # It has a node, or is part of another job.
+    if obstacle := _why_unsendable(kind, cached):
+        return _Unsendable(kind, obstacle)
+    return _Sent(kind, Sending(kind, check, workers, timeout), state.ready)
+
+
+def _queue_of(job: Job) -> str:
+    local = job.world.get(
+        LOCAL_QUEUE, job.meta.namespace, job.meta.labels.get(QUEUE_LABEL) or DEFAULT_QUEUE, Object
+    )
+    return local.spec(LocalQueueSpec).cluster_queue if local else ""
+
+
+def _check_of(job: Job, queue: str) -> str:
+    return next(
+        (each.name for each in checks_of_queue(job, queue) if spec_of(job, each.name, MULTIKUEUE)), ""
+    )
+
+
+def _why_unsendable(kind: Kind, cached: Stored) -> str:
+    meta = cached.metadata
+    if ORIGIN in meta.labels:
+        return "it has been sent here by another"
+    if kind.resource in (POD_GANG, STATEFUL_SET) or (isinstance(cached, Pod) and leads_a_group(cached)):
+        return "its pods belong to an object that would stay here; put that in an AppWrapper"
+    if meta.controller and RAY_SERVICE.names(meta.controller):
+        return "a RayService's traffic and its upgrades are bound to this cluster"
+    if isinstance(cached, Object) and cached.spec(dict).get("clusterSelector"):
+        return "it runs on a RayCluster that is not its own"
+    return ""
+
+
+class _InFront(JobKind):
+    """Leaves all to the job's own kind."""
+
+    def __init__(self, own: JobKind) -> None:
+        self._own = own
+        self.resource, self.suspend_field = own.resource, own.suspend_field
+
+    def job_of(self, cached: Stored, has_queue: bool, has_workload: bool) -> Object | None:
+        if isinstance(cached, Object) and is_left_to_dispatch(cached):
+            cached = replace(cached, raw_spec=encoded(without_manager(cached.spec(dict))))
+        return self._own.job_of(cached, has_queue, has_workload)
+
+    def pod_sets(self, job: Job) -> Sequence[PodSetSpec]:
+        return self._own.pod_sets(job)
+
+    def step(self, job: Job, gang: Gang) -> Step:
+        return self._own.step(job, gang)
+
+    def reject(self, job: Job, error: Invalid) -> Iterator[Effect]:
+        return self._own.reject(job, error)
+
+    def finalize(self, job: Job) -> Iterator[Effect]:
+        return self._own.finalize(job)
+
+    def priority(self, job: Object) -> int | None:
+        return self._own.priority(job)
+
+    def deadline(self, job: Job) -> int | None:
+        return self._own.deadline(job)
+
+    def pod_group(self, job: Object) -> None:
+        return None
+
+
+class _Sent(_InFront):
+    """Its pod sets cost quota here, and nothing else."""
+
+    def __init__(self, own: JobKind, sending: Sending, ready: bool) -> None:
+        super().__init__(own)
+        self._sending, self._ready = sending, ready
+
+    def pod_sets(self, job: Job) -> Sequence[PodSetSpec]:
+        return [
+            PodSetSpec(
+                **{field: getattr(each, field) for field in _KEPT},
+                count=each.count,
+                elsewhere=True,
+                awaited=not self._ready,
+                dry_run=lambda spec: None,
+            )
+            for each in self._own.pod_sets(job)
+        ]
+
+    def step(self, job: Job, gang: Gang) -> Step:
+        return self._sending.step(gang)
+
+
+class _Unsendable(_InFront):
+    def __init__(self, own: JobKind, why: str) -> None:
+        super().__init__(own)
+        self._why = Wait("CannotBeSent", f"Its queue sends jobs to other clusters, and {why}.", hopeless=True)
+
+    def step(self, job: Job, gang: Gang) -> Step:
+        yield from self._own.step(job, gang)
+        yield from () if gang.record.outcome else [Stall(self._why)]
+
+
+class _Recalled(_InFront):
+    """For one decision, of a job that has moved to a queue that keeps its jobs."""
+
+    def step(self, job: Job, gang: Gang) -> Step:
+        yield from (Remember(None, child=MULTIKUEUE), Release())

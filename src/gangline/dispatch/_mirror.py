@@ -1,0 +1,51 @@
+"""The status of a job on the manager: its copy's while one runs, and its own kind's while it waits."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from gangline.dispatch._copies import Copy
+from gangline.lifecycle.commands import Finish, Release, Step
+from gangline.lifecycle.gang import Gang
+from gangline.lifecycle.job import Job
+from gangline.lifecycle.kind import JobKind
+from gangline.lifecycle.record import Outcome, Wait
+from gangline.model.actions import SetStatus, Update
+from gangline.model.pods import Pod
+from gangline.model.resources import JOB, POD
+
+_HEADLINES = ("conditions", "state", "phase", "jobDeploymentStatus", "jobStatus")
+
+
+def at_home(own: JobKind, gang: Gang, wait: Wait | None) -> Step:
+    """What its own kind says of a job that has no room. It makes no child, and lets no pod start."""
+    job = gang.job
+    for each in own.step(job, gang.with_record(replace(gang.record, grant=None, wait=wait))):
+        match each:
+            case SetStatus(seen=seen) if seen.uid == job.meta.uid:
+                yield each
+            case Update(seen=seen, patch={"spec": {"suspend": True}}) if seen.uid == job.meta.uid:
+                yield each
+            case Release(why=Wait(), child=None):
+                yield each
+            case Finish(child=None):  # A copy's last status may have come without its record.
+                yield from (each, Release())
+
+
+def mirror(own: JobKind, gang: Gang, cluster: str, copy: Copy, outcome: Outcome | None) -> Step:
+    """Kubernetes' own controllers would undo, or act on, any status of their kinds but the last."""
+    job = gang.job
+    if own.resource == JOB and not own.own_outcome(copy.object):
+        there = Wait("RunsElsewhere", f"It runs in cluster {cluster}.")
+        yield from (e for e in at_home(own, gang, there) if isinstance(e, SetStatus | Update))
+    elif own.resource == POD:
+        yield from _end_pod(job, outcome) if outcome else ()
+    elif status := copy.object.status(dict):
+        status |= {"observedGeneration": job.meta.generation} if "observedGeneration" in status else {}
+        yield from job.report(status, _HEADLINES)
+
+
+def _end_pod(job: Job, outcome: Outcome) -> Iterator[Update]:
+    if (pod := job.world.get(POD, job.meta.namespace, job.name, Pod)) and not pod.ended:
+        status = {"phase": "Succeeded" if outcome.succeeded else "Failed", "message": outcome.message}
+        yield Update(POD, job.meta, {"status": status}, subresource="status")

@@ -1,0 +1,580 @@
+"""A manager that sends its jobs to other clusters."""
+
+import asyncio
+import subprocess
+import sys
+from collections import Counter
+from functools import partial
+
+import pytest
+
+from gangline.client.details import answered, page, with_live_figures
+from gangline.client.history import last_called
+from gangline.client.locating import locate
+from gangline.client.output import Output, Wanted
+from gangline.client.remote import cluster_rows, look_up
+from gangline.client.wording import explanation
+from gangline.dispatch._copies import MOST_OFFERED
+from gangline.dispatch.state import Dispatch
+from gangline.history.api import JOB_RECORD
+from gangline.kinds import KINDS
+from gangline.kinds.ray.api import RAY_CLUSTER
+from gangline.model.errors import GanglineError
+from gangline.model.resources import CONFIG_MAP, SECRET, SERVICE
+from gangline.queues.multikueue import WORKER, LookupSpec
+from tests.builders import KUEUE, flavor, group, manifest, priorities, queue, ray_job, table, template
+from tests.kinds.appwrapper import wrapping
+from tests.kinds.mpi.jobs import mpi_job
+from tests.kinds.trainer.jobs import stock, train_job
+from tests.kinds.training.jobs import pytorch
+from tests.space import eventually, eventually_passes, is_ready, names
+from tests.stories.checks import Approver, entry_is
+from tests.stories.dispatching import kubeconfig, runs_in, sending_to, worker_objects
+from tests.stories.sharing import WORKERS, job_of, start
+from tests.stories.test_arrays import array
+from tests.virtual.fleet import Fleet
+
+GATE = {"schedulingGates": [{"name": "gangline.dev/placement"}]}
+TIMEOUT = "--worker-lost-timeout=300"
+
+
+@pytest.fixture
+def fleet(space, virtual_clock):
+    with Fleet(space).wired() as fleet:
+        yield fleet
+        virtual_clock.run(fleet.close())
+
+
+async def two_workers(fleet, east=4, west=8, **options):
+    workers = await fleet.add("east", east, **options), await fleet.add("west", west, **options)
+    await fleet.open()
+    return workers
+
+
+async def why(space, name):
+    job = await locate(space.api, space.name, name)
+    return await with_live_figures(space.api, await answered(space.api, job))
+
+
+async def is_empty(*workers):
+    async def empty():
+        for each in workers:
+            found = each.cluster.server.everything(each.name)
+            assert not [
+                (kind.kind, e["metadata"]["name"]) for kind, e in found if kind in {k.resource for k in KINDS}
+            ]
+
+    await eventually_passes(empty, 120)
+
+
+def trainer(name="job", gpus=1, workers=1, **options):
+    metadata = {"queue": "team", **options.pop("metadata", {})}
+    return pytorch(name, workers, restart="Never", pod={"gpus": gpus}, metadata=metadata, **options)
+
+
+async def test_a_job_goes_to_the_only_cluster_where_it_starts_whole(space, fleet):
+    east, west = await fleet.add("east", 4, nodes=2), await fleet.add("west", 8)
+    await fleet.open()
+    job = await space.apply(job_of("job", 8))
+    assert await runs_in(space, job) == "west"
+    await west.running(None, 2)
+    await space.status(job, lambda status: status["state"] == "ready")
+    status = await space.status(await space.workload(job), lambda status: status["is"]["Admitted"])
+    assert (status["clusterName"], "nominatedClusterNames" in status) == ("west", False)
+    await entry_is(space, job, "send", "Ready")
+    await is_empty(east)
+    assert not await space.pods() + await space.list(SERVICE) + await east.list(JOB_RECORD)
+    assert "with 2 pods in cluster west, in queue team" in next(explanation(await why(space, "job")))
+    assert len((await page(space.api, await locate(space.api, space.name, "job"))).pods) == 2
+
+    await space.delete(job)
+    await is_empty(west)
+    past = await eventually(lambda: last_called(space.api, space.name, "job"))
+    assert (past.spec.outcome, past.spec.cluster) == ("Cancelled", "west")
+
+
+async def test_while_it_waits_it_is_told_each_cluster_s_reason_and_expected_start(space, fleet):
+    _, west = await two_workers(fleet)
+    await start(west, "theirs", 8, labels={f"{KUEUE}/max-exec-time-seconds": "3000"})
+    job = await space.apply(job_of("job", 8))
+    wait = await space.waits(job, "west: Needs more quota than ClusterQueue team has free")
+    assert "east: Needs more quota than ClusterQueue team has: 8" in wait.message
+    assert await space.status(job, lambda status: "west: Needs" in status["reason"])
+    await asyncio.sleep(30)
+    assert "In cluster west it is expected to start at" in "\n".join(explanation(await why(space, "job")))
+    assert await runs_in(space, job, 3100) == "west"
+
+
+KINDS_THAT_END = {
+    "a PyTorchJob": (trainer, lambda status: status["is"]["Succeeded"]),
+    "one that says who manages it": (
+        lambda: trainer(run={"managedBy": f"{KUEUE}/multikueue"}),
+        lambda status: status["is"]["Succeeded"],
+    ),
+    "a batch Job": (
+        lambda: wrapping.job("job", gpus=1, queue="team", spec={"suspend": True}),
+        lambda status: status["is"]["Complete"] and status["succeeded"] == 1,
+    ),
+    "a JobSet": (
+        lambda: wrapping.job_set("job", gpus=1, queue="team"),
+        lambda status: status["is"]["Completed"],
+    ),
+    "an AppWrapper": (
+        lambda: wrapping.newer("job", wrapping.job("inner", gpus=1), queue="team"),
+        wrapping.phase("Succeeded"),
+    ),
+    "a pod": (lambda: wrapping.pod("job", "team", gpus=1, **GATE), wrapping.phase("Succeeded")),
+}
+
+
+@table("make, has_ended", KINDS_THAT_END)
+async def test_a_job_ends_on_the_manager_as_it_does_on_its_worker(space, fleet, make, has_ended):
+    await two_workers(fleet)
+    job = await space.apply(make())
+    worker = fleet.workers[await runs_in(space, job)]
+    await fleet.settle()
+    assert not any(each["spec"].get("nodeName") for each in await space.pods())
+    for pod in await worker.pods():
+        worker.cluster.server.pod_logs[worker.name, pod["metadata"]["name"]] = "one\ntwo\n"
+        await worker.end_pod(pod)
+    await space.status(job, has_ended)
+    record = await space.record(job)
+    assert (record.outcome.succeeded, record.grant, record.attempt.number) == (True, None, 1)
+    lines = []
+    output = Output(space.api, Wanted(tail=1), None, lines.append, print)
+    await output.so_far(await locate(space.api, space.name, "job"))
+    assert lines == ["two"]
+    await fleet.settle()
+    assert (await last_called(space.api, space.name, "job")).spec.cluster == worker.title
+    await space.delete(job)
+    await is_empty(*fleet.workers.values())
+
+
+@table(
+    "make",
+    {
+        "a RayCluster": lambda: job_of("job", 1),
+        "a RayJob": lambda: ray_job("job", group(gpus=1), queue="team"),
+        "a TrainJob": lambda: train_job("job", gpus=1, queue="team"),
+        "an MPIJob": lambda: mpi_job("job", gpus=1, metadata={"queue": "team"}),
+        "a wrapped Deployment": lambda: wrapping.older("job", wrapping.deployment(gpus=1), queue="team"),
+        "a wrapped RayCluster": lambda: wrapping.newer("job", job_of("inner", 1, queue=None), queue="team"),
+        **{title: make for title, (make, _) in KINDS_THAT_END.items()},
+    },
+)
+async def test_every_kind_waits_runs_and_is_suspended_without_a_needless_write(space, fleet, make):
+    worker = await fleet.add("east", 4)
+    await fleet.open()
+    for each in (space, worker):
+        await each.apply(stock("torch"))
+
+    async def is_quiet():
+        await fleet.settle()
+        await asyncio.sleep(20)
+        before = await fleet.writes()
+        await space.cluster.controller.start()
+        await asyncio.sleep(60)
+        return await fleet.writes() == before
+
+    theirs = await start(worker, "theirs", 4)
+    job = await space.apply(make())
+    await space.waits(job, "east: Needs more quota")
+    assert await is_quiet()
+    await worker.delete(theirs)
+    await runs_in(space, job)
+    assert await is_quiet()
+    assert (await worker.record(await worker.get(job))).attempt.number == 1
+    await space.patch(job, {"metadata": {"annotations": {"gangline.dev/suspend": "true"}}})
+    await is_empty(worker)
+    assert await is_quiet()
+    assert not (await space.record(job)).outcome
+
+
+async def test_an_array_s_tasks_are_each_sent(space, fleet):
+    workers = await two_workers(fleet, 1, 1)
+    job = await space.apply(array("0-3", gpus=1, queue="team"))
+    for _ in range(2):
+        await fleet.settle()
+        for worker in workers:
+            [pod] = filter(is_ready, await worker.pods())
+            await worker.end_pod(pod)
+    await space.status(job, lambda status: status["state"] == "Succeeded")
+
+
+@pytest.mark.long
+async def test_ten_workers_and_a_thousand_waiting_jobs_cost_no_write_and_few_copies(space, fleet):
+    workers, most = [await fleet.add(f"worker-{number}", 1) for number in range(10)], Counter()
+
+    def count(worker, resource, old, new):
+        if resource == RAY_CLUSTER and not (old and new):
+            copies = worker.cluster.server.all(RAY_CLUSTER)
+            waiting = sum("gangline.dev/start-gate" in each["metadata"]["annotations"] for each in copies)
+            most[worker.title] = max(most[worker.title], waiting)
+
+    for each in workers:
+        each.cluster.server.listeners.append(partial(count, each))
+    await fleet.open()
+    jobs = [await space.apply(job_of(f"job-{number:04}", 1)) for number in range(1010)]
+    await space.status(queue("team", 0)[0], lambda status: status["admittedWorkloads"] == 10, 300)
+    await fleet.settle()
+    await asyncio.sleep(60)
+    before = await fleet.writes()
+    await asyncio.sleep(900)
+    assert await fleet.writes() == before
+    await space.waits(
+        jobs[-1], f"worker-9: It is not offered there yet, since at most {MOST_OFFERED} jobs are"
+    )
+    await space.delete(jobs[0])
+    await runs_in(space, jobs[10])
+    await fleet.settle()
+    print(f"{before} writes until it had settled, and {await fleet.writes() - before} for the next start")
+    assert set(most.values()) == {MOST_OFFERED}
+
+
+async def test_a_ray_job_s_status_and_first_failure_come_back(space, fleet):
+    await two_workers(fleet)
+    job = await space.apply(ray_job("job", group(gpus=8), queue="team"))
+    await runs_in(space, job)
+    await space.status(job, lambda status: status["jobDeploymentStatus"] == "Running")
+    failing = await space.apply(trainer("failing", run={"backoffLimit": 0}))
+    worker = fleet.workers[await runs_in(space, failing)]
+    await worker.end_pod(
+        (await worker.pods(selector="training.kubeflow.org/job-name=failing"))[0], 1, message="Boom"
+    )
+    await space.status(failing, lambda status: status["is"]["Failed"], 200)
+    assert "Boom" in (await space.record(failing)).outcome.message
+
+
+async def test_a_log_is_followed_to_its_end_and_only_from_the_job_s_own_namespace(space, fleet):
+    await two_workers(fleet)
+    job = await space.apply(wrapping.job("job", gpus=1, queue="team", spec={"suspend": True}))
+    lines, found = [], await locate(space.api, space.name, "job")
+    following = asyncio.create_task(Output(space.api, Wanted(), None, lines.append, print).to_the_end(found))
+    worker = fleet.workers[await runs_in(space, job)]
+    [pod] = await worker.pods()
+    for text in ("a\nb", "a\nbc\n" + "x" * 600_000 + "\n"):
+        worker.cluster.server.pod_logs[worker.name, pod["metadata"]["name"]] = text
+        await asyncio.sleep(5)
+    with pytest.raises(GanglineError, match="has no copy"):
+        await look_up(space.api, (await space.neighbor()).name, LookupSpec(job["metadata"]["uid"]))
+    with pytest.raises(GanglineError, match="has no pod other"):
+        await look_up(space.api, space.name, LookupSpec(job["metadata"]["uid"], "other"))
+    await worker.end_pod(pod)
+    await following
+    assert lines == ["a", "bc", "x" * 600_000]
+
+
+async def test_its_files_are_copied_and_no_secret_is(space, fleet):
+    await two_workers(fleet)
+    name = "job-files-0123456789"
+    volumes = [{"name": "a", "configMap": {"name": name}}, {"name": "b", "secret": {"secretName": "token"}}]
+    await space.apply(manifest("v1", "Secret", "token"))
+    job = await space.apply(job_of("job", 1, pod=template(gpus=1, volumes=volumes)))
+    await space.waits(job, f"its files, in ConfigMap {name}, are missing")
+    await space.apply(manifest("v1", "ConfigMap", name, data={"train.py": "pass"}))
+    worker = fleet.workers[await runs_in(space, job)]
+    assert [each["data"] for each in await worker.list(CONFIG_MAP)] == [{"train.py": "pass"}]
+    assert "token" not in names(await worker.list(SECRET))
+    await space.delete(job)
+    await is_empty(worker)
+    assert not await worker.list(CONFIG_MAP)
+
+
+async def test_a_claim_need_exist_only_where_the_job_runs(space, fleet):
+    await two_workers(fleet)
+    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
+    job = await space.apply(job_of("job", 1, pod=template(gpus=1, volumes=volumes)))
+    await space.waits(job, "west: PersistentVolumeClaim data does not exist")
+
+
+async def test_suspending_and_editing_reach_the_worker(space, fleet):
+    await two_workers(fleet)
+    job = await space.apply(job_of("job", 1))
+    worker = fleet.workers[await runs_in(space, job)]
+    await space.patch(job, [{"op": "replace", "path": "/spec/workerGroupSpecs/0/replicas", "value": 3}])
+    await worker.running(None, 3, WORKERS)
+    assert (await space.record(job)).attempt.number == 1
+    await space.patch(job, {"spec": {"suspend": True}})
+    await is_empty(*fleet.workers.values())
+    await space.status(job, lambda status: status["state"] == "suspended")
+    await space.patch(job, {"spec": {"suspend": False}})
+    await fleet.workers[await runs_in(space, job)].running(None, 3, WORKERS)
+
+
+async def test_only_one_cluster_preempts_for_a_job(space, fleet):
+    workers = await two_workers(fleet, 4, 4, preemption={"withinClusterQueue": "LowerPriority"})
+    for each in (space, *workers):
+        await each.apply(*priorities(high=9))
+    theirs = [await start(each, "theirs", 4) for each in workers]
+    await runs_in(space, await space.apply(job_of("job", 4, priority="high")))
+    await fleet.settle()
+    records = [await worker.record(job) for worker, job in zip(workers, theirs, strict=True)]
+    assert sorted(len(each.history) for each in records) == [0, 1]
+
+
+async def test_a_job_that_is_preempted_on_its_worker_moves_to_another(space, fleet):
+    await two_workers(fleet, 4, 4, preemption={"withinClusterQueue": "LowerPriority"})
+    job = await space.apply(ray_job("job", group(gpus=4), queue="team"))
+    first = fleet.workers[await runs_in(space, job)]
+    await first.apply(*priorities(high=9))
+    await start(first, "theirs", 4, priority="high")
+    await space.waits(job, f"In cluster {first.title}: Preempted")
+    assert await runs_in(space, job) != first.title
+    assert await entry_is(space, job, "send", "Ready")
+
+
+async def test_a_job_whose_copy_is_deleted_is_sent_again(space, fleet):
+    await two_workers(fleet)
+    job = await space.apply(job_of("job", 8))
+    await runs_in(space, job)
+    await fleet.workers["west"].delete(job)
+    await space.waits(job, "Its copy in cluster west has been deleted")
+    await runs_in(space, job)
+    assert (await space.record(job)).attempt.number == 2
+
+
+@table(
+    "make",
+    {
+        "a PyTorchJob": lambda: trainer(run={"ttlSecondsAfterFinished": 0}),
+        "a JobSet": lambda: (
+            (made := wrapping.job_set("job", gpus=1, queue="team"))
+            | {"spec": made["spec"] | {"ttlSecondsAfterFinished": 0}}
+        ),
+    },
+)
+async def test_a_copy_that_deletes_itself_unseen_does_not_run_again(space, fleet, make):
+    await two_workers(fleet)
+    job = await space.apply(make())
+    worker = fleet.workers[await runs_in(space, job)]
+    worker.reachable.clear()
+    for pod in await worker.pods():
+        await worker.end_pod(pod)
+    await asyncio.sleep(120)
+    worker.reachable.set()
+    await space.gone(job)
+    await is_empty(*fleet.workers.values())
+    past = await eventually(lambda: last_called(space.api, space.name, "job"))
+    assert (past.spec.outcome, len(past.spec.tries)) == ("Succeeded", 1)
+
+
+async def test_a_job_on_a_silent_worker_is_unknown_and_starts_nowhere_else(space, fleet):
+    await two_workers(fleet, 4, 4)
+    job = await space.apply(job_of("job", 4))
+    worker = fleet.workers[await runs_in(space, job)]
+    [other] = (each for each in fleet.workers.values() if each is not worker)
+    pods = await worker.pods()
+    worker.reachable.clear()
+    await space.waits(job, "It starts nowhere else until that cluster answers")
+    assert (await why(space, "job")).state == "Unknown"
+    assert await runs_in(space, await space.apply(job_of("later", 1)), 5) == other.title
+    await space.cluster.controller.start()
+    for suspend in (True, False):
+        await space.patch(job, {"spec": {"suspend": suspend}})
+        await asyncio.sleep(1800)
+    await space.waits(job, f"Its earlier copy may still run in cluster {worker.title}")
+    assert (await worker.pods(), names(await other.list(RAY_CLUSTER))) == (pods, ["later"])
+    worker.reachable.set()
+    await runs_in(space, job)
+    assert not Dispatch.of(await space.record(job)).overlaps
+
+
+async def test_a_worker_that_returns_in_time_has_lost_nothing(space, fleet):
+    await two_workers(fleet)
+    job = await space.apply(job_of("job", 8))
+    await runs_in(space, job)
+    pods = await fleet.workers["west"].pods()
+    fleet.workers["west"].reachable.clear()
+    await space.waits(job, "has not answered since")
+    fleet.workers["west"].reachable.set()
+    await fleet.settle()
+    await asyncio.sleep(20)
+    assert (await why(space, "job")).state == "Running"
+    assert await fleet.workers["west"].pods() == pods
+
+
+@pytest.mark.flags(TIMEOUT)
+async def test_after_the_timeout_it_runs_elsewhere_and_the_overlap_is_reported(space, fleet):
+    await two_workers(fleet, 4, 4)
+    job = await space.apply(job_of("job", 4))
+    old = fleet.workers[await runs_in(space, job)]
+    [new] = (each for each in fleet.workers.values() if each is not old)
+    old.reachable.clear()
+    await asyncio.sleep(290)
+    await space.cluster.controller.start(TIMEOUT)
+    assert not await new.pods()
+    pods = await new.running(None, 2, seconds=90)
+    assert "which does not answer, may still run" in (await why(space, "job")).remarks[0]
+    await space.apply(job_of("next", 4))
+    await asyncio.sleep(30)
+    old.requests.clear()
+    old.reachable.set()
+    await old.gone(job_of("job", 4))
+    assert next(each.method for each in old.requests if each.writes) == "DELETE"
+    await fleet.settle()
+    assert "has been stopped. It may have run twice from" in (await why(space, "job")).remarks[1]
+    assert {"Overlap", "OverlapEnded"} <= {each["reason"] for each in await space.events(job)}
+    assert await new.pods() == pods
+
+
+async def test_a_worker_whose_manager_is_silent_keeps_what_runs_and_frees_what_was_only_offered(space, fleet):
+    worker = await fleet.add("east", 8)
+    await fleet.open()
+    running = await space.apply(job_of("running", 4))
+    await runs_in(space, running)
+    theirs = await start(worker, "theirs", 4)
+    offered = await space.apply(job_of("offered", 4))
+    await space.waits(offered, "east: Needs more quota")
+    pods = await worker.pods(await worker.get(running))
+    await space.cluster.controller.kill()
+    await worker.delete(theirs)
+    local = await worker.apply(job_of("second", 4))
+    await worker.running(local, 2, seconds=90)
+    await worker.delete(local)
+    await space.cluster.controller.start()
+    await runs_in(space, offered)
+    assert await worker.pods(await worker.get(running)) == pods
+
+
+async def test_a_slow_worker_delays_no_other(space, fleet):
+    east, _ = await two_workers(fleet, 8, 64)
+    await runs_in(space, await space.apply(job_of("first", 0)))
+    east.latency = 9
+    jobs = [await space.apply(job_of(f"job-{number}", 1)) for number in range(20)]
+    async with asyncio.timeout(8):
+        assert {await runs_in(space, each) for each in jobs} == {"west"}
+
+
+async def test_what_is_cancelled_while_nobody_looks_is_cleared_away(space, fleet):
+    _, west = await two_workers(fleet)
+    jobs = [await space.apply(job_of(name, 8)) for name in ("runs", "waits")]
+    await runs_in(space, jobs[0])
+    await space.cluster.controller.kill()
+    for each in jobs:
+        await space.delete(each)
+    again = await space.apply(job_of("runs", 7))
+    await space.cluster.controller.start()
+    await runs_in(space, again)
+    [copy] = await west.list(RAY_CLUSTER)
+    assert copy["metadata"]["labels"]["gangline.dev/copy-of"] == again["metadata"]["uid"]
+
+
+async def test_a_worker_s_own_job_of_that_name_and_a_missing_namespace_are_left_alone_and_told(space, fleet):
+    east, _ = await two_workers(fleet, 4, 1)
+    theirs = await start(east, "job", 1)
+    await space.waits(await space.apply(job_of("job", 2)), "east: It cannot be created there")
+    other = await space.neighbor()
+    await other.apply(queue("team", 0)[1])
+    await other.waits(await other.apply(job_of("job", 1)), f'"{other.name}" not found')
+    await east.running(theirs, 2)
+
+
+async def test_a_job_is_sent_only_once_its_other_checks_are_passed(space, fleet):
+    worker, approver = await fleet.add("east", 4), await Approver(space).start()
+    await fleet.open(also=["approval"])
+    job = await space.apply(job_of("job", 1))
+    await space.waits(job, "It is sent once its other checks are passed")
+    assert not await worker.list(RAY_CLUSTER)
+    await approver.say(job, "Ready")
+    await runs_in(space, job)
+
+
+async def test_a_job_that_moves_to_a_local_queue_runs_here(space, fleet):
+    await two_workers(fleet, 1, 1)
+    await space.nodes(gpus=4)
+    await space.apply(*queue("home", 4))
+    job = await space.apply(job_of("job", 4))
+    await space.waits(job, "west: Needs")
+    await space.patch(job, {"metadata": {"labels": {f"{KUEUE}/queue-name": "home"}}})
+    await space.running(job, 2)
+    await is_empty(*fleet.workers.values())
+
+
+async def test_a_job_stays_where_it_is_when_its_check_is_deleted(space, fleet):
+    await two_workers(fleet)
+    await space.nodes(gpus=8)
+    job = await space.apply(job_of("job", 8))
+    await runs_in(space, job)
+    _, check, cluster_queue, _ = sending_to([], 1)
+    await space.patch(cluster_queue, {"spec": {"admissionChecksStrategy": None}})
+    await space.delete(check)
+    await space.cluster.controller.start()
+    await fleet.settle()
+    assert (await runs_in(space, job), await space.pods()) == ("west", [])
+
+
+async def test_what_cannot_be_sent_says_so(space, fleet):
+    await two_workers(fleet)
+    await space.nodes(gpus=8)
+    member = wrapping.pod("member", "team", gpus=1, **GATE)
+    member["metadata"]["labels"][f"{KUEUE}/pod-group-name"] = "group"
+    member["metadata"]["annotations"][f"{KUEUE}/pod-group-total-count"] = "1"
+    await space.apply(member)
+
+    async def told():
+        assert "put that in an AppWrapper" in (await why(space, "podgang/group")).message
+
+    await asyncio.sleep(5)
+    await eventually_passes(told)
+
+
+@table(
+    "config, words",
+    {
+        "a program": (
+            kubeconfig("https://x", {"exec": {"command": "sh"}}),
+            "its field exec would run a program",
+        ),
+        "a plug-in": (kubeconfig("https://x", {"auth-provider": {"name": "gcp"}}), "would run a program"),
+        "a token's file": (kubeconfig("https://x", {"tokenFile": "/var/run/token"}), "would read a file"),
+        "a key's file": (kubeconfig("https://x", {"client-key": "/etc/key"}), "would read a file"),
+        "an authority's file": (
+            kubeconfig("https://x", **{"certificate-authority": "/ca"}),
+            "would read a file",
+        ),
+        "no TLS": (kubeconfig("http://x"), "must begin with https://"),
+        "no YAML": ("token: [secret-token", "it is not a kubeconfig"),
+    },
+)
+async def test_a_kubeconfig_that_is_not_whole_in_itself_is_refused(space, fleet, config, words):
+    secret, worker = worker_objects("east", config)
+    await space.cluster.create(secret)
+    await space.apply(worker, flavor(), *(objects := sending_to(["east"], 1)))
+    said = (await space.status(worker, lambda status: not status["is"]["Active"]))["said"]["Active"]
+    assert words in said["message"]
+    assert "secret-token" not in said["message"] + space.cluster.controller.logged
+    await space.status(objects[1], lambda status: status["said"]["Active"]["reason"] == "NoUsableClusters")
+
+
+async def test_clusters_are_listed_with_their_health_and_free_gpus(space, fleet):
+    east, _ = await two_workers(fleet)
+    on_disk = {"kubeConfig": {"location": "/etc/config", "locationType": "Path"}}
+    await space.apply(manifest(f"{KUEUE}/v1beta1", "MultiKueueCluster", "north", on_disk))
+    await runs_in(space, await space.apply(job_of("job", 6)))
+    east.reachable.clear()
+    await asyncio.sleep(60)
+    rows = [(each.name, each.state, each.free_gpus, each.gpus) for each in await cluster_rows(space.api)]
+    assert sorted(rows) == [
+        ("east", "Unreachable", None, None),
+        ("north", "Misconfigured", None, None),
+        ("west", "Connected", 2, 8),
+    ]
+
+
+async def test_jobs_that_can_never_start_shut_out_neither_their_own_queue_nor_another(space, fleet):
+    worker = await fleet.add("east", 4)
+    await fleet.open()
+    for number in range(MOST_OFFERED + 5):
+        await space.apply(job_of(f"huge-{number}", 8))
+    await fleet.settle()
+    assert len(await worker.list(RAY_CLUSTER)) == MOST_OFFERED
+    await runs_in(space, await space.apply(job_of("small", 1)))
+
+
+async def test_a_single_cluster_pays_nothing(space):
+    await space.nodes(gpus=1)
+    await start(space, "job", 1, queue=None)
+    asked_for = {each.target.plural for each in space.cluster.controller.requests}
+    assert not asked_for & {WORKER.plural, "multikueueconfigs", "lookups", "podtemplates"}
+    imports = "import sys, gangline.dispatch; print([each for each in sys.modules if 'dispatch.' in each])"
+    assert subprocess.check_output([sys.executable, "-c", imports], text=True).strip() == "[]"
