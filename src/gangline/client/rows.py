@@ -138,7 +138,7 @@ def job_row(workload: Object) -> JobRow | None:
         size = total(_asked(each) for each in spec.get("podSets", ()) if not record.outcome)
     wait, eviction, grant = record.wait or Wait("", ""), record.eviction, record.grant
     sent = Dispatch.of(record)
-    keeps = record.outcome.keeps if record.outcome and held else ""
+    keeps = record.outcome.keeps if record.outcome and (held or sent.run) else ""
     return JobRow(
         namespace=meta.namespace,
         name=owner.name,

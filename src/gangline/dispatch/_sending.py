@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from gangline.dispatch._copies import Copy, Key, WorkerView
 from gangline.dispatch._mirror import at_home, mirror
 from gangline.dispatch.state import UNREACHABLE, Dispatch, Run
+from gangline.lifecycle import start_gate
 from gangline.lifecycle.checks import Checks, spec_of
 from gangline.lifecycle.commands import (
     DEACTIVATED,
@@ -77,9 +78,8 @@ class Sending(Struct, frozen=True):
         yield Remember(state, child=MULTIKUEUE)
 
     def _copy(self, job: Job, cluster: str) -> Copy | None:
-        key: Key = job.resource, job.meta.namespace, job.name
         worker = self.workers.get(cluster)
-        return worker.copy(key, job.meta.uid) if worker and worker.connected else None
+        return worker.copy(_key(job), job.meta.uid) if worker and worker.connected else None
 
     def _heard(self, run: Run, now: float) -> tuple[Run, WorkerView | None]:
         """The run with its silence brought up to date, and its worker if that is connected."""
@@ -139,7 +139,7 @@ class Sending(Struct, frozen=True):
         if copy and copy.record and copy.record.failure:
             yield NoteFailure(copy.record.failure)
         if outcome and not record.outcome:
-            yield from (Finish(outcome.succeeded, outcome.message), Release())
+            yield from (Finish(outcome.succeeded, outcome.message, outcome.keeps), Release())
         elif record.outcome:
             unwritten = any(isinstance(e, SetStatus | Update) and not e.can_wait for e in mirroring)
             if not copy or (copy.meta.terminating and not (unwritten and not job.world.rejections)):
@@ -148,7 +148,12 @@ class Sending(Struct, frozen=True):
         elif evict := _why_to_move(run.cluster, copy):
             yield evict
         elif copy and copy.record:
-            if (wait := copy.wait) and record.grant and not copy.is_gated:
+            if (
+                (wait := copy.wait)
+                and record.grant
+                and not copy.is_gated
+                and wait.reason != start_gate.READY.reason
+            ):
                 yield Stall(Wait(wait.reason, f"In cluster {run.cluster}: {wait.message}", 0, wait.hopeless))
             return replace(state, ready=state.ready or copy.record.started)
         return state
@@ -235,10 +240,14 @@ class Sending(Struct, frozen=True):
             elif not worker.connected:
                 why = "It does not answer."
             elif name not in copies:
-                why = worker.why_no_copy(job.meta.uid)
+                why = worker.why_no_copy(_key(job), job.meta.uid)
             else:
                 why = wait.message if (wait := copies[name].wait) else "Its controller has not answered yet."
             yield f"  {name}: {' '.join(why.split())[:_LONGEST_REASON]}"
+
+
+def _key(job: Job) -> Key:
+    return job.resource, job.meta.namespace, job.name
 
 
 def _let_preempt(state: Dispatch, copies: Mapping[str, Copy], now: float) -> _Step:

@@ -68,8 +68,8 @@ class Worker:
     def runs_pods_of(self, namespace: str, copy: str) -> bool:
         return not self.link or not all(each.ended for each in self.link.pods_of(namespace, copy))
 
-    def why_no_copy(self, job: str) -> str:
-        return self.writer.why_no_copy(job)
+    def why_no_copy(self, key: Key, job: str) -> str:
+        return self.writer.why_no_copy(key, job)
 
     async def run(self) -> NoReturn:
         while True:

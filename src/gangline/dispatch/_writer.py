@@ -72,9 +72,9 @@ class Writer:
         home = self._host.caches[NAMESPACE].get("", "default")
         return digest(home and home.metadata.uid, self.cluster, length=20)
 
-    def why_no_copy(self, job: str) -> str:
-        offered = any(each.job == job for key in self._offered if (each := self._wanted.get(key)))
-        return self._hopeless.get(job) or ("It is being offered there." if offered else _BEHIND)
+    def why_no_copy(self, key: Key, job: str) -> str:
+        is_behind = key not in self._offered and len(self._offered) == MOST_OFFERED
+        return self._hopeless.get(job) or (_BEHIND if is_behind else "It is being offered there.")
 
     def job_changed(self, key: Key) -> None:
         if self._link:
@@ -129,6 +129,9 @@ class Writer:
             if nodes < (nodes := len(link.nodes)):
                 self._hopeless.clear()
             before, self._offered = self._offered, self._next_offered()
+            if (len(before) == MOST_OFFERED) != (len(self._offered) == MOST_OFFERED):
+                for each in self._wanted.values():  # Those with no copy have another reason now.
+                    self._host.wake(each.job, _NEWS_OF_A_WAIT)
             for key in sorted((before ^ self._offered) | (self._offered - self._gated), key=self._rank):
                 self._queue.add(key)
                 if wanted := self._wanted.get(key):
