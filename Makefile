@@ -41,6 +41,7 @@ test-nodes: .venv/test.installed
 
 soak: .venv/test.installed
 	$(BIN)/python -m tests.faults 10000
+	$(BIN)/python -m tests.faults.fleet 300
 
 bench: .venv/test.installed
 	$(BIN)/python -m benchmarks.cluster

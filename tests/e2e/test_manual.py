@@ -41,6 +41,8 @@ ELSEWHERE = [
     block("jobsets", "--runtimes"),  # test_job_sets
     block("gang-schedulers", "gangline controller"),  # test_gang_schedulers
     block("guarantees", "tests.faults"),  # test_simulation, with fewer histories
+    block("clusters", "manifests --worker"),  # real_ray/test_dispatch
+    block("clusters", "create secret"),  # real_ray/test_dispatch
     block("nodes", "make test-nodes"),  # It needs root, and is run by itself.
 ]
 

@@ -546,6 +546,17 @@ async def test_a_kubeconfig_that_is_not_whole_in_itself_is_refused(space, fleet,
     await space.status(objects[1], lambda status: status["said"]["Active"]["reason"] == "NoUsableClusters")
 
 
+async def test_a_new_kubeconfig_is_in_use_within_a_minute(space, fleet):
+    east, west = await fleet.add("east", 1), await fleet.add("west", 8)
+    await space.apply(flavor(), *sending_to(["east"], 8))
+    job = await space.apply(job_of("job", 8))
+    await space.waits(job, "east: Needs more quota")
+    secret, _ = worker_objects("east", kubeconfig("https://west"))
+    await space.api.patch(SECRET, secret["metadata"]["namespace"], "east", {"data": secret["data"]})
+    await west.running(None, 2, seconds=65)
+    assert not await east.pods()
+
+
 async def test_clusters_are_listed_with_their_health_and_free_gpus(space, fleet):
     east, _ = await two_workers(fleet)
     on_disk = {"kubeConfig": {"location": "/etc/config", "locationType": "Path"}}

@@ -1,7 +1,11 @@
 """Nodes on demand, from a stand-in for the autoscaler."""
 
 import asyncio
+import re
 from itertools import pairwise
+from pathlib import Path
+
+import yaml
 
 from gangline.model.resources import POD_TEMPLATE
 from gangline.queues.provisioning import REQUEST
@@ -62,6 +66,18 @@ async def test_a_gang_starts_whole_on_a_pool_that_had_no_nodes(space):
         assert annotations["autoscaling.x-k8s.io/provisioning-class-name"] == ATOMIC
     await space.delete(job)
     await nothing_is_asked_for(space)
+
+
+async def test_the_manual_s_queue_tells_what_the_manual_shows(space):
+    autoscaler, root = await Autoscaler(space).install(), Path(__file__).parents[2]
+    await space.nodes(labels={"pool": "own"})
+    await space.apply(*yaml.safe_load_all((root / "examples/on-demand.yaml").read_text()))
+    job = await space.apply(job_of("job", 8))
+    await autoscaler.say(
+        await autoscaler.request_of(job), true("Provisioned", "Expected in 5 minutes", "False")
+    )
+    told = (await space.waits(job, "Expected")).message
+    assert re.sub("-[0-9a-f]{5}-", "-5d41e-", told) in (root / "docs/checks.md").read_text()
 
 
 async def test_a_job_that_fits_on_an_earlier_flavor_asks_for_no_nodes(space):

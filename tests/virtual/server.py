@@ -173,6 +173,15 @@ class Server:
             new = merged(new, {"metadata": {"generation": meta["generation"] + 1}})
         return old if new == old else self.store(resource, old, new)
 
+    def restore(self, objects):
+        """As from a backup, in place of the objects of their names. The models are not told."""
+        for each in objects:
+            resource = self.catalog.resource(each["apiVersion"], each["kind"])
+            self._resources.setdefault((resource.group, resource.plural), resource)
+            self._objects[resource.group, resource.plural][key_of(each)] = each
+            self.uids.add(uid_of(each))
+            self.version = max(self.version, int(each["metadata"]["resourceVersion"]))
+
     def store(self, resource, old, new):
         self.version += 1
         self._resources.setdefault((resource.group, resource.plural), resource)

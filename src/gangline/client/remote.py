@@ -77,6 +77,7 @@ async def log_chunks(api: Api, namespace: str, spec: LookupSpec) -> AsyncIterato
         if status.ended or not (status.more or spec.wait):
             return
         spec = replace(spec, tail=None, offset=status.offset)
+        await asyncio.sleep(status.pause)
 
 
 class ClusterRow(Struct, frozen=True, rename="camel"):

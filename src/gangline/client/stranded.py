@@ -54,7 +54,7 @@ def _findings(survey: Survey, gating: list[str]) -> Iterator[Finding]:
             "Let them run, or cancel them.",
         ),
         (
-            jobs(State.RUNNING, State.STARTING),
+            jobs(State.RUNNING, State.STARTING, State.UNKNOWN),
             "Jobs that would run on, with no lost pod replaced, no limit and no word of their end",
             "Stop new work with stopPolicy: Hold and let them end, or start their own operators.",
         ),

@@ -15,7 +15,7 @@ from gangline.controller._caches import Caches
 from gangline.controller._dead_nodes import DeadNodes
 from gangline.controller._dry_run import DryRunLog
 from gangline.controller._executor import Executor, Stale
-from gangline.controller._extension import CheckController, Extension, Host
+from gangline.controller._extension import CheckController, Extensions, Host
 from gangline.controller._feed import QUEUE_CONFIG, Feed
 from gangline.controller._forecasts import Forecasts
 from gangline.controller._gauges import Gauges
@@ -47,11 +47,10 @@ from gangline.model.association import index_keys
 from gangline.model.errors import Invalid
 from gangline.model.objects import Manifest, Meta, Stored
 from gangline.model.pods import Pod
-from gangline.model.resources import EVENT, NODE, POD, POD_TEMPLATE, Resource
+from gangline.model.resources import EVENT, NODE, POD, Resource
 from gangline.queues.api import LOCAL_QUEUE, WORKLOAD
-from gangline.queues.checks import ADMISSION_CHECK, PROVISIONING, CheckSpec
 from gangline.queues.forecasts import FORECAST
-from gangline.queues.provisioning import REQUEST, REQUEST_CONFIG
+from gangline.queues.provisioning import REQUEST_CONFIG
 from gangline.queues.quota_trees import QUOTA_SUBTREE
 from gangline.queues.reservations import RESERVATION
 from gangline.scheduling import Ask, Rules, Scheduler
@@ -121,8 +120,6 @@ class Controller:
         self._patient_until = 0.0
         self._started = False
         self._queue_statuses = QueueStatuses()
-        self._extensions: dict[str, Extension] = {}
-        self._new_extensions: asyncio.Queue[Extension] = asyncio.Queue()
 
     async def run(self) -> None:
         """Until it is cancelled."""
@@ -137,6 +134,8 @@ class Controller:
             self._api, self._kinds.values(), children, self._changed, self._arrived, (USAGE, FORECAST)
         )
         self._executor = Executor(self._api, self._caches)
+        host = Host(self._api, self._caches, self._executor, self._kinds, self._wake)
+        self._extensions = Extensions(host, self._options.check_controllers)
         direct = (
             aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar()) if self._options.in_cluster else None
         )
@@ -173,24 +172,10 @@ class Controller:
                 took = self.metrics.decisions.labels("forecast").observe
                 tasks.create_task(self._forecasts.run(self._caches, self._archive.durations, took))
                 tasks.create_task(self._idle_jobs.run(self._caches, self._feed))
-                tasks.create_task(self._run_extensions(tasks))
+                tasks.create_task(self._extensions.run())
             if self._options.settings.force_delete and not self._dry_run:
                 tasks.create_task(self._dead_nodes.run(self._caches, self._executor))
             await self._feed.run(self._wake, self.metrics.decisions.labels("line").observe)
-
-    async def _run_extensions(self, tasks: asyncio.TaskGroup) -> None:
-        while True:
-            tasks.create_task((await self._new_extensions.get()).run())
-
-    def _serve_checks(self, name: str) -> None:
-        """Those of this controller name, if it is one of ours."""
-        if name == PROVISIONING:
-            self._caches.add([REQUEST_CONFIG], [REQUEST, POD_TEMPLATE])
-        for each in self._options.check_controllers:
-            if each.name == name and name not in self._extensions:
-                host = Host(self._api, self._caches, self._executor, self._kinds, self._wake)
-                self._extensions[name] = extension = each.make(host)
-                self._new_extensions.put_nowait(extension)
 
     def _arrived(self, resource: Resource) -> None:
         self._tracker.changed(resource)
@@ -214,16 +199,10 @@ class Controller:
     def _record_changed(self, workload: Meta, old: Record | None, new: Record | None) -> None:
         self.metrics.changed(workload, old, new)
         self._quarantines.record_changed(workload, old, new)
-        for name in new.children if new else ():
-            self._serve_checks(name)
-        for each in self._extensions.values():
-            each.record_changed(workload, new)
+        self._extensions.record_changed(workload, new)
 
     def _tell_background_tasks(self, resource: Resource, old: Any, new: Any) -> None:
-        if resource == ADMISSION_CHECK and new:
-            self._serve_checks(new.spec(CheckSpec).controller_name)
-        for each in self._extensions.values():
-            each.changed(resource, old, new)
+        self._extensions.changed(resource, old, new)
         if resource in _BEAR_ON_QUEUES:
             self._queue_statuses.news.set()
         if new and resource in self._kinds:
@@ -328,8 +307,7 @@ class Controller:
     def _decide(self, key: Key, stored: Stored, pace: Pace) -> Decision:
         kind, world = self._kinds[key[0]], self._world(pace)
         try:
-            for each in self._extensions.values():
-                kind = each.kind_for(kind, stored, world)
+            kind = self._extensions.kind_for(kind, stored, world)
             if not (job := self._caches.job(kind, *key[1:])):
                 return Decision()
             with self.metrics.decisions.labels("job").time():

@@ -37,7 +37,7 @@ class Gauges(Collector):
 
     def _waiting(self, now: float) -> Iterator[Metric]:
         counts, oldest = Counter[tuple[str, ...]](), {(name,): 0.0 for name in ("", *self._scheduler.queues)}
-        for job in (each for each in self._jobs.values() if each.pending):
+        for job in (each for each in self._jobs.values() if each.pending or each.in_checks):
             counts[(queue := self._queue_of(job)), job.reason] += 1
             oldest[queue,] = max(oldest[queue,], now - job.since)
         yield _gauge("waiting_jobs", "Jobs without a grant.", "queue reason", counts)
@@ -47,7 +47,8 @@ class Gauges(Collector):
 
     def _queue_of(self, job: QueuedJob) -> str:
         ask = self._scheduler.asked(job.job)
-        return ask.queue if ask and ask.queue in self._scheduler.queues else ""
+        name = ask.queue if ask else job.queue
+        return name if name in self._scheduler.queues else ""
 
     def _quotas(self) -> Iterator[Metric]:
         used, nominal = {}, {}

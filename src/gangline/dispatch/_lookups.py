@@ -79,7 +79,7 @@ class Lookups:
                     news = status.log or status.ended if spec.pod else status.digest != spec.seen
                     if news or not spec.wait or time.monotonic() >= patience:
                         return replace(status, answered=True)
-                    await asyncio.sleep(_LOOK_AGAIN)
+                    await asyncio.sleep(max(status.pause, _LOOK_AGAIN))
         except (GanglineError, TimeoutError) as error:
             return LookupStatus(True, str(error) or "Its cluster has not answered in time.")
 

@@ -80,6 +80,11 @@ class LookupStatus(Wire, frozen=True):
     """Whether the log has more already."""
     ended: bool = False
 
+    @property
+    def pause(self) -> float:
+        """Seconds before the next look at a log. Each reads it from its start, so a long one is read seldom."""
+        return 0 if self.more else min(self.offset / 2**20, 10)
+
 
 DEFINITIONS = (
     Definition(

@@ -1,7 +1,6 @@
 """Three real control planes: a manager with no nodes, a small worker, and one on which real Ray runs."""
 
 import asyncio
-import base64
 import contextlib
 import json
 
@@ -9,17 +8,17 @@ import pytest
 import yaml
 from yarl import URL
 
-from gangline.install import NAMESPACE, crds
+from gangline.install import crds
 from gangline.kinds import KINDS
 from gangline.kinds.ray.api import RAY_JOB
-from gangline.model.resources import SECRET
 from gangline.sandbox import NodeSpec
 from tests.builders import REFERENCE, flavor, group, queue, ray_job, upstream_crds
-from tests.e2e.harness import Space, gangline, installed
+from tests.e2e.harness import Space, command, gangline, installed
+from tests.e2e.manual import ROOT, block, shell
 from tests.e2e.real_ray.driving import SLOW, patient, reaches, small
 from tests.kinds.appwrapper import wrapping
-from tests.space import eventually, eventually_passes
-from tests.stories.dispatching import kubeconfig, runs_in, sending_to, worker_objects
+from tests.space import eventually_passes
+from tests.stories.dispatching import runs_in
 from tests.stories.test_dispatch import GATE, trainer
 
 pytestmark = patient
@@ -52,33 +51,28 @@ class Cable:
                 each.cancel()
 
 
-async def enlist(stack, manager, name, nodes, gpus):
-    """As the manual says: the printed role, and its account's token in a Secret of the manager."""
-    cluster = await stack.enter_async_context(installed([nodes]))
+async def enlist(stack, folder, manager, nodes):
+    """By the manual's own commands."""
+    name, cluster = nodes.name, await stack.enter_async_context(installed([nodes]))
     await cluster.controller.start()
-    _, printed, _ = await gangline("manifests", "--worker")
-    assert (await cluster.kubectl("apply", "-f", "-", stdin=printed))[0] == 0
-
-    async def token():
-        return (await cluster.api.get(SECRET, NAMESPACE, "gangline-manager", dict))["data"]
-
-    given = await eventually(token)
     worker = await Space(cluster, manager.name).open()
-    await worker.apply(flavor(), *queue("team", gpus))
-    worker.cable = Cable(
-        yaml.safe_load(cluster.box.kubeconfig.read_text())["clusters"][0]["cluster"]["server"]
-    )
-    server = await stack.enter_async_context(worker.cable.plugged())
-    user = {"token": base64.b64decode(given["token"]).decode()}
-    for each in worker_objects(
-        name, kubeconfig(server, user, **{"certificate-authority-data": given["ca.crt"]})
-    ):
-        await manager.cluster.create(each)
+    await worker.apply(flavor(), *queue("team", 8))
+
+    async def run(words, box):
+        code, _, err = await command(*shell(block("clusters", words).replace("east", name), box), cwd=folder)
+        assert code == 0, err
+
+    await run("manifests --worker", cluster.box)
+    file = folder / f"{name}.kubeconfig"
+    server = yaml.safe_load(file.read_text())["clusters"][0]["cluster"]["server"]
+    worker.cable = Cable(server)
+    file.write_text(file.read_text().replace(server, await stack.enter_async_context(worker.cable.plugged())))
+    await run("create secret", manager.cluster.box)
     return worker
 
 
 @pytest.fixture(scope="module")
-async def fleet():
+async def fleet(tmp_path_factory):
     """The manager has upstream's CRDs where they are at hand, since theirs are the stricter rules."""
     theirs = upstream_crds("kueue", "capacity") if REFERENCE.is_dir() else ()
     definitions = {each["metadata"]["name"]: each for each in (*crds(KINDS), *theirs)}
@@ -87,11 +81,11 @@ async def fleet():
         await cluster.controller.start()
         manager = await Space(cluster).open()
         # Both have the quota for 8 GPUs, and only one has them on a single node.
-        east = await enlist(
-            stack, manager, "east", NodeSpec("east", 2, cpus=32, memory="256Gi", gpus=4, simulated=True), 8
-        )
-        west = await enlist(stack, manager, "west", NodeSpec("west", cpus=32, memory="256Gi", gpus=8), 8)
-        await manager.apply(flavor(), *sending_to(["east", "west"], 100))
+        folder, sizes = tmp_path_factory.mktemp("fleet"), {"cpus": 32, "memory": "256Gi"}
+        (folder / "examples").symlink_to(ROOT / "examples")
+        east = await enlist(stack, folder, manager, NodeSpec("east", 2, gpus=4, simulated=True, **sizes))
+        west = await enlist(stack, folder, manager, NodeSpec("west", gpus=8, **sizes))
+        await manager.apply(queue("team", 0)[1])
         await manager.status(queue("team", 0)[0], lambda status: status["is"]["Active"])
         tenant = await manager.user("edit")
 
