@@ -147,7 +147,7 @@ class History:
 
     async def _storm(self):
         self.is_calm = False
-        moves = [self._submit] * 5 + [self._finish, self._partition] * 3
+        moves = [self._submit] * 5 + [self._finish, self._partition, self._bounce] * 3
         moves += [
             self._crash_manager,
             self._crash_worker,
@@ -217,6 +217,14 @@ class History:
             await self.manager.patch(
                 self.random.choice(self.jobs), {"metadata": {"annotations": {_SUSPEND: value}}}
             )
+
+    async def _bounce(self, _):
+        """A job that has pods is suspended for a moment, which sets it free to go elsewhere."""
+        running = {self._origins[each] for each in self._live.values()}
+        for job in self.random.sample(some := [e for e in self.jobs if uid_of(e) in running], len(some))[:1]:
+            for value in ("true", None):
+                await self.manager.patch(job, {"metadata": {"annotations": {_SUSPEND: value}}})
+                await asyncio.sleep(1)
 
     async def _preempt(self, number):
         spec = {"suspend": True}

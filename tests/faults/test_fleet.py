@@ -22,4 +22,4 @@ def test_a_manager_that_did_not_wait_for_an_older_copy_would_be_caught():
         mock.patch.object(Sending, "_earlier_run", return_value=""),
         pytest.raises(Broken, match="nobody was told"),
     ):
-        list(map(play, range(0, 40, 2)))
+        list(map(play, range(0, 80, 2)))

@@ -69,7 +69,8 @@ async def test_it_is_read_however_it_was_saved(saved):
     "config, words",
     {
         "empty": ("", "not a kubeconfig"),
-        "no current context": (PLAIN.replace("current-context", "other"), "with a current context"),
+        "no current context": (PLAIN.replace("current-context", "other"), "does not say which context"),
+        "a user that is not there": (PLAIN.replace("user: it", "user: he"), "has no user 'he'"),
         "a header in the token": (kubeconfig("https://east", {"token": "a\r\nX: b"}), "more than one line"),
         "no certificate": (kubeconfig("https://east", {"client-certificate-data": "bm8="}), "PEM"),
         "no base64": (kubeconfig("https://east", **{"certificate-authority-data": "!"}), "base64"),

@@ -533,7 +533,7 @@ async def test_what_cannot_be_sent_says_so(space, fleet):
             "would read a file",
         ),
         "no TLS": (kubeconfig("http://x"), "must begin with https://"),
-        "no YAML": ("token: [secret-token", "it is not a kubeconfig"),
+        "no YAML": ("token: [secret-token", "it is not valid YAML in line 1"),
     },
 )
 async def test_a_kubeconfig_that_is_not_whole_in_itself_is_refused(space, fleet, config, words):

@@ -44,9 +44,12 @@ class InlineCredentials:
         try:
             self.cluster_name, cluster, user = _chosen(yaml.safe_load(kubeconfig))
             self.proxy, self.tls = proxy_for(cluster.server, cluster.proxy_url), _tls(cluster, user)
-        except (yaml.YAMLError, AttributeError, LookupError, TypeError, RecursionError):
+        except yaml.MarkedYAMLError as error:
             # The parser's own message quotes the file, which holds a token.
-            raise GanglineError("it is not a kubeconfig with a current context") from None
+            where = f" in line {error.problem_mark.line + 1}" if error.problem_mark else ""
+            raise GanglineError(f"it is not valid YAML{where}") from None
+        except (yaml.YAMLError, AttributeError, LookupError, TypeError, RecursionError):
+            raise GanglineError("it is not a kubeconfig, with clusters, users and contexts") from None
         except (OSError, ValueError) as error:
             raise GanglineError(str(error)) from None
         self.server, self.server_name = cluster.server.rstrip("/"), cluster.tls_server_name
@@ -67,9 +70,17 @@ def _chosen(config: Any) -> tuple[str, _Cluster, _User]:
     for entry in (*entries["cluster"].values(), *entries["user"].values()):
         for field in (each for each in _REFUSED if entry.get(each)):
             raise ValueError(f"its field {field} {_REFUSED[field]}; give a token, or certificates as data")
-    context = entries["context"][config["current-context"]]
-    cluster = msgspec.convert(entries["cluster"][context["cluster"]], _Cluster)
-    user = msgspec.convert(entries["user"][context["user"]], _User)
+
+    def named(kind: str, name: object) -> Any:
+        if name not in entries[kind]:
+            raise ValueError(
+                f"it has no {kind} {name!r}" if name else f"it does not say which {kind} is to be used"
+            )
+        return entries[kind][name]
+
+    context = named("context", config.get("current-context"))
+    cluster = msgspec.convert(named("cluster", context.get("cluster")), _Cluster)
+    user = msgspec.convert(named("user", context.get("user")), _User)
     if not cluster.server.startswith("https://"):
         raise ValueError("its server must begin with https://")
     if not user.token.strip().isprintable():

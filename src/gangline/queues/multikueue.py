@@ -82,7 +82,7 @@ class LookupStatus(Wire, frozen=True):
 
     @property
     def pause(self) -> float:
-        """Seconds before the next look at a log. Each reads it from its start, so a long one is read seldom."""
+        """Seconds until the next look at a log. Each reads all of it, so a long one is read seldom."""
         return 0 if self.more else min(self.offset / 2**20, 10)
 
 
