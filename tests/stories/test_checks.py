@@ -158,6 +158,22 @@ async def test_a_rejection_before_any_quota_parks_the_job_at_once(space):
     await space.waits(job, "Needs more quota")
     await approver.say(job, "Rejected", "No")
     await space.waits(job, "It is parked")
+    await asyncio.sleep(60)
+    await entry_is(space, job, "approval", "Rejected")  # Or its controller would say so again and again.
+    await space.patch(await space.workload(job), {"spec": {"active": True}})
+    await entry_is(space, job, "approval", "Pending")
+    await space.waits(job, "Needs more quota")
+
+
+async def test_a_misspelt_flavor_does_not_turn_a_check_off_and_a_check_named_twice_is_one(space):
+    await Approver(space).start()
+    cluster_queue, local = checked_queue("team", 1, {"approval": ["ayn"]})
+    await space.apply(flavor(), cluster_queue, local)
+    job = await space.apply(job_of("job", 1))
+    await space.waits(job, "has no flavor ayn, on which it uses AdmissionCheck approval; did you mean any?")
+    twice = [{"name": "approval", "onFlavors": ["any"]}, {"name": "approval"}]
+    await space.patch(cluster_queue, {"spec": {"admissionChecksStrategy": {"admissionChecks": twice}}})
+    assert len((await reserved(space, job))["admissionChecks"]) == 1
 
 
 async def test_a_check_on_one_flavor_spares_a_job_that_gets_another(space):

@@ -20,10 +20,22 @@ from gangline.history.api import JOB_RECORD
 from gangline.kinds import KINDS
 from gangline.kinds.ray.api import RAY_CLUSTER
 from gangline.model.errors import GanglineError
-from gangline.model.resources import CONFIG_MAP, SECRET, SERVICE
+from gangline.model.resources import CONFIG_MAP, POD, SECRET, SERVICE
 from gangline.queues.multikueue import WORKER, LookupSpec
-from tests.builders import KUEUE, flavor, group, manifest, priorities, queue, ray_job, table, template
+from tests.builders import (
+    KUEUE,
+    default_queue,
+    flavor,
+    group,
+    manifest,
+    priorities,
+    queue,
+    ray_job,
+    table,
+    template,
+)
 from tests.kinds.appwrapper import wrapping
+from tests.kinds.jobset.sets import entry, job_set
 from tests.kinds.mpi.jobs import mpi_job
 from tests.kinds.trainer.jobs import stock, train_job
 from tests.kinds.training.jobs import pytorch
@@ -32,6 +44,7 @@ from tests.stories.checks import Approver, entry_is
 from tests.stories.dispatching import kubeconfig, runs_in, sending_to, worker_objects
 from tests.stories.sharing import WORKERS, job_of, start
 from tests.stories.test_arrays import array
+from tests.stories.test_quota_trees import subtree, wrapper
 from tests.virtual.fleet import Fleet
 
 GATE = {"schedulingGates": [{"name": "gangline.dev/placement"}]}
@@ -377,6 +390,136 @@ async def test_a_job_on_a_silent_worker_is_unknown_and_starts_nowhere_else(space
     worker.reachable.set()
     await runs_in(space, job)
     assert not Dispatch.of(await space.record(job)).overlaps
+
+
+@pytest.mark.flags(TIMEOUT)
+@table(
+    "give_up",
+    {
+        "after the timeout": lambda space, job: asyncio.sleep(400),
+        "at its time limit": lambda space, job: asyncio.sleep(700),
+        "as it is suspended": lambda space, job: space.patch(job, {"spec": {"runPolicy": {"suspend": True}}}),
+    },
+)
+async def test_a_job_that_has_ended_unseen_keeps_its_result_although_it_was_given_up(space, fleet, give_up):
+    await two_workers(fleet)
+    job = await space.apply(
+        trainer(gpus=8, workers=0, metadata={"labels": {f"{KUEUE}/max-exec-time-seconds": "600"}})
+    )
+    west = fleet.workers[await runs_in(space, job)]
+    west.reachable.clear()
+    await west.end_pod(*await west.pods())
+    await give_up(space, job)
+    await asyncio.sleep(30)
+    assert not (await space.record(job)).grant
+    west.reachable.set()
+    await space.status(job, lambda status: status["is"]["Succeeded"])
+    await fleet.settle()
+    assert (
+        (await space.record(job)).attempt.number
+        == (await west.record(await west.get(job))).attempt.number
+        == 1
+    )
+    assert (await last_called(space.api, space.name, "job")).spec.outcome == "Succeeded"
+
+
+async def test_a_job_whose_worker_falls_silent_while_it_starts_is_not_taken_for_late(space, fleet):
+    worker = await fleet.add("east", 4)
+    await fleet.open()
+    worker.cluster.server.listeners.append(lambda kind, old, new: kind == POD and worker.reachable.clear())
+    job = await space.apply(job_of("job", 4))
+    pods = await worker.running(None, 2)
+    await asyncio.sleep(1900)
+    assert (await why(space, "job")).state == "Unknown"
+    worker.reachable.set()
+    await runs_in(space, job)
+    assert await worker.pods() == pods
+
+
+async def test_neither_an_edit_nor_a_later_stage_gets_round_the_manager_s_quota(space, fleet):
+    worker = await fleet.add("east", 8)
+    await fleet.open(gpus=2)
+    staged = job_set("staged", entry("first"), entry(gpus=8, after={"first": "Complete"}), queue="team")
+    assert (await space.waits(await space.apply(staged), "allows at most 2")).hopeless
+    await runs_in(space, job := await space.apply(job_of("job", 1)))
+    await space.patch(job, [{"op": "replace", "path": "/spec/workerGroupSpecs/0/replicas", "value": 8}])
+    await space.waits(job, "7 more pods wait")
+    await fleet.settle()
+    await worker.running(None, 1, WORKERS)
+
+
+async def test_an_annotation_does_not_undo_what_an_autoscaler_has_written(space, fleet):
+    worker = await fleet.add("east", 8)
+    await fleet.open()
+    await runs_in(space, job := await space.apply(job_of("job", 1)))
+    await worker.patch(job, [{"op": "replace", "path": "/spec/workerGroupSpecs/0/replicas", "value": 6}])
+    await space.patch(job, {"metadata": {"annotations": {"note": "hello"}}})
+    await fleet.settle()
+    copy = await worker.get(job)
+    assert (copy["metadata"]["annotations"]["note"], copy["spec"]["workerGroupSpecs"][0]["replicas"]) == (
+        "hello",
+        6,
+    )
+
+
+async def test_a_job_that_no_cluster_could_start_makes_way_on_the_manager(space, fleet):
+    await fleet.add("east", 4)
+    await fleet.open(gpus=8)
+    huge = await space.apply(job_of("huge", 8))
+    await asyncio.sleep(300)
+    assert (await space.record(huge)).reserved
+    await runs_in(space, await space.apply(job_of("small", 1)), 90)
+    await space.waits(huge, "No cluster could start it even if nothing else ran")
+
+
+async def test_a_cluster_that_would_refuse_its_files_is_not_chosen(space, fleet):
+    east, _ = await two_workers(fleet)
+    east.cluster.server.refusals.append(lambda kind, _: kind == CONFIG_MAP and "too many")
+    volumes = [{"name": "a", "configMap": {"name": "job-files-0123456789"}}]
+    await space.apply(manifest("v1", "ConfigMap", "job-files-0123456789"))
+    job = await space.apply(job_of("job", 1, pod=template(gpus=1, volumes=volumes)))
+    assert (await runs_in(space, job), (await space.record(job)).attempt.number) == ("west", 1)
+
+
+async def test_a_preempted_job_with_finished_parts_waits_where_it_is(space, fleet):
+    worker = await fleet.add("east", 4, preemption={"withinClusterQueue": "LowerPriority"})
+    await fleet.open()
+    job = await space.apply(wrapping.job("job", 2, {"suspend": True}, "team", gpus=1))
+    await runs_in(space, job)
+    await worker.end_pod((await worker.pods())[0])
+    await fleet.settle()
+    await worker.apply(*priorities(high=9))
+    await start(worker, "theirs", 4, priority="high")
+    await space.waits(job, "In cluster east: ")
+    await fleet.settle()
+    assert (await worker.get(job))["status"]["succeeded"] == 1
+
+
+async def test_to_delete_an_ended_copy_before_its_ttl_does_not_delete_the_job(space, fleet):
+    await two_workers(fleet)
+    job = await space.apply(trainer(workers=0, run={"ttlSecondsAfterFinished": 86400}))
+    worker = fleet.workers[await runs_in(space, job)]
+    await worker.end_pod(*await worker.pods())
+    await space.status(job, lambda status: status["is"]["Succeeded"])
+    await worker.delete(job)
+    await is_empty(worker)
+    await fleet.settle()
+    assert await space.get(job)
+
+
+async def test_a_job_that_is_left_to_other_clusters_says_so_in_a_local_queue(space, fleet):
+    await two_workers(fleet, 1, 1)
+    await space.apply(*queue("home", 4))
+    job = await space.apply(trainer(gpus=4, run={"managedBy": f"{KUEUE}/multikueue"}))
+    await space.waits(job, "west: Needs")
+    await space.patch(job, {"metadata": {"labels": {f"{KUEUE}/queue-name": "home"}}})
+    assert (await space.waits(job, "Its managedBy leaves it to another cluster")).hopeless
+
+
+async def test_a_leaf_of_a_quota_tree_comes_before_a_default_queue_that_sends(space, fleet):
+    await two_workers(fleet)
+    await space.apply(default_queue("team", 0)[1], subtree("top", hard=["gold"], gold=4))
+    await space.waits(await space.apply(wrapper("job", "gold", 8)), "quota-context.gold")
 
 
 async def test_a_worker_that_returns_in_time_has_lost_nothing(space, fleet):

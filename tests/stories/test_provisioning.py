@@ -115,6 +115,41 @@ async def test_nodes_that_were_made_for_a_job_go_to_no_other_even_across_a_resta
     assert not await space.pods(rival)
 
 
+async def test_a_small_job_does_not_take_the_node_that_was_made_for_a_large_one(space):
+    autoscaler = await cloud(space)
+    jobs, requests = [], []
+    for name, gpus in (("small", 1), ("large", 8)):
+        jobs.append(await space.apply(job_of(name, gpus)))
+        requests.append(await autoscaler.request_of(jobs[-1]))
+        await autoscaler.provision(requests[-1])
+        await space.cluster.settle()
+    for job, request in zip(jobs[::-1], requests[::-1], strict=True):
+        added = await autoscaler.add_nodes(request)
+        assert [node_of(each) for each in await space.running(job, 1, WORKERS)] == added
+
+
+@table(
+    "replicas, asked",
+    {"its written size": (3, 3), "its minimum, if the quota could never hold more": (99, 1)},
+)
+async def test_a_job_that_can_grow_asks_for_nodes_for(space, replicas, asked):
+    autoscaler = await cloud(space, class_name=GKE)
+    workers = group(replicas=replicas, gpus=1, minReplicas=1, maxReplicas=100)
+    job = await space.apply(ray_cluster("job", workers, spec={"enableInTreeAutoscaling": True}, queue="team"))
+    added = await autoscaler.provision(await autoscaler.request_of(job))
+    await space.cluster.settle()
+    assert {node_of(each) for each in await space.pods(job, WORKERS)} - {None} == set(added)
+    assert len(added) == asked
+
+
+async def test_a_queue_that_is_stopped_asks_for_no_more_nodes(space):
+    autoscaler = await cloud(space)
+    await autoscaler.request_of(job := await space.apply(job_of("job", 1)))
+    await space.patch(checked_queue("team", 0, {})[0], {"spec": {"stopPolicy": "Hold"}})
+    await space.waits(job, "is stopped")
+    await nothing_is_asked_for(space)
+
+
 async def test_when_a_booking_runs_out_its_nodes_are_free_and_the_job_asks_again(space):
     autoscaler = await cloud(space)
     job = await space.apply(job_of("job", 4, replicas=2))

@@ -65,6 +65,13 @@ async def test_a_hard_limit_holds_for_its_subtree_which_still_lends(space):
     await runs(space, "c", "red", 4)
 
 
+async def test_what_runs_in_a_leaf_that_is_removed_still_counts_above_it(space):
+    teams = await planted(space)
+    await runs(space, "old", "gold", 8)
+    await space.patch(teams, {"spec": subtree("teams", "root", platinum=0, silver=0)["spec"]})
+    await space.waits(await space.apply(wrapper("new", "platinum", 8)), "which has 0 left")
+
+
 async def test_a_higher_priority_evicts_a_lower_one_of_its_own_leaf(space):
     await planted(space, hard=["gold"])
     low = await runs(space, "low", "gold", 4, priority=1)

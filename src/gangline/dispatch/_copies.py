@@ -7,8 +7,9 @@ from msgspec import Struct
 
 from gangline.kinds.pods.roles import ENROLLED
 from gangline.lifecycle import start_gate
+from gangline.lifecycle.kind import Kind
 from gangline.lifecycle.pod_sets import POD_SET_LABEL
-from gangline.lifecycle.record import Record, Wait
+from gangline.lifecycle.record import Outcome, Record, Wait
 from gangline.lifecycle.start_gate import START_GATE
 from gangline.model.association import JOB_LABEL
 from gangline.model.keys import AFTER
@@ -38,6 +39,8 @@ _OF_ONE_JOB = (
 )
 _LOCAL = (*_OF_ONE_JOB, JOB_LABEL, POD_SET_LABEL, ENROLLED, USER, AFTER)
 """Keys that speak of the manager. A worker would refuse a user's name that is not the sender's own."""
+_OF_THE_LOCAL_JOB = ("selector", "manualSelector", "ttlSecondsAfterFinished")
+"""Kubernetes deletes the manager's batch Job at its TTL, and the copy goes with that."""
 _WORKED_OUT = ("priority", "preemptionPolicy", "overhead")
 """What the worker's API server adds to a pod by itself."""
 
@@ -73,6 +76,17 @@ class Copy(Struct, frozen=True):
     def would_preempt(self) -> bool:
         return bool(self.record and (self.record.asking.spared or self.record.asking.nominated))
 
+    def outcome(self, kind: Kind) -> Outcome | None:
+        """Kubernetes' own kinds end by being deleted too, so of those only the object itself is believed."""
+        outcome = self.record.outcome if self.record else None
+        if kind.resource not in (JOB, POD):
+            return outcome
+        ended = kind.own_outcome(self.object) or self.object.status(dict).get("phase") in (
+            "Succeeded",
+            "Failed",
+        )
+        return outcome if ended and not self.meta.terminating else None
+
     def is_made_from(self, job: Meta) -> bool:
         return self.meta.annotations.get(COPY_DIGEST) == version_of(job)
 
@@ -88,11 +102,13 @@ class WorkerView(Protocol):
 
     def runs_pods_of(self, namespace: str, copy: str) -> bool: ...
 
+    def is_hopeless_for(self, job: str) -> bool: ...
+
     def why_no_copy(self, key: Key, job: str) -> str: ...
 
 
 def version_of(job: Meta) -> str:
-    return digest(job.generation, _sent(job.labels), _sent(job.annotations))
+    return f"{job.generation}-{digest(_sent(job.labels), _sent(job.annotations))}"
 
 
 def without_manager(spec: Manifest) -> Manifest:
@@ -105,7 +121,7 @@ def without_manager(spec: Manifest) -> Manifest:
 def new_copy(resource: Resource, job: Object, queue: str, origin: str, gate: str) -> Manifest:
     meta, spec = job.metadata, without_manager(job.spec(dict))
     if resource == JOB:
-        spec = {key: value for key, value in spec.items() if key not in ("selector", "manualSelector")}
+        spec = {key: value for key, value in spec.items() if key not in _OF_THE_LOCAL_JOB}
         spec["suspend"] = True
         own = at(spec, ("template", "metadata")) or {}
         own |= {part: _sent(own[part]) for part in ("labels", "annotations") if own.get(part)}
@@ -124,7 +140,9 @@ def edits(resource: Resource, job: Object, copy: Copy) -> list[Manifest]:
     """The JSON patch after which a copy that runs has its job's spec, as far as that may still change."""
     spec = without_manager(job.spec(dict))
     changes: Manifest = {"/spec": spec}
-    if resource in (JOB, POD):
+    if copy.meta.annotations.get(COPY_DIGEST, "").startswith(f"{job.metadata.generation}-"):
+        changes = {}  # Or a new annotation would undo what an autoscaler has written there.
+    elif resource in (JOB, POD):
         changes = {
             f"/spec/{key}": spec[key] for key in ("parallelism", "activeDeadlineSeconds") if key in spec
         }

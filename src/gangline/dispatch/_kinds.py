@@ -1,5 +1,6 @@
 """The kinds that decide a job whose queue sends its jobs away. Each stands in front of the job's own."""
 
+import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
@@ -17,16 +18,17 @@ from gangline.lifecycle.job import Job
 from gangline.lifecycle.kind import JobKind, Kind
 from gangline.lifecycle.pod_sets import PodSetSpec, is_gated
 from gangline.lifecycle.record import UnreadableRecord, Wait
+from gangline.lifecycle.terms import leaf_of
 from gangline.lifecycle.world import World
 from gangline.model.actions import Effect
 from gangline.model.errors import Invalid
 from gangline.model.objects import Object, Stored, encoded
 from gangline.model.pods import Pod
-from gangline.model.resources import STATEFUL_SET
+from gangline.model.resources import REPLICA_SET, STATEFUL_SET
 from gangline.queues.api import DEFAULT_QUEUE, LOCAL_QUEUE, QUEUE_LABEL, LocalQueueSpec
 from gangline.queues.checks import MULTIKUEUE
 
-_KEPT = ("name", "path", "template", "pods", "child", "minimum", "hosts", "own_device_claims")
+_KEPT = ("name", "path", "template", "pods", "child", "hosts", "own_device_claims")
 
 
 def kind_for(
@@ -42,7 +44,7 @@ def kind_for(
     state = Dispatch.of(record)
     if record and (record.grant or record.outcome) and not state.cluster:
         return kind  # It has started here.
-    check = _check_of(job, record.quota.queue if record and record.quota else _queue_of(job))
+    check = _check_of(job, record.quota.queue if record and record.quota else _queue_of(job, kind, cached))
     if not (
         check
         or state.run
@@ -50,6 +52,10 @@ def kind_for(
         or state.offered_to
         or (state.cluster and record and record.outcome)
     ):
+        if record and isinstance(cached, Object) and is_left_to_dispatch(cached):
+            return _Unsendable(
+                kind, "Its managedBy leaves it to another cluster, and its queue sends no job away."
+            )
         return kind if state == Dispatch() else _Recalled(kind)
     if (
         isinstance(cached, Pod)
@@ -58,11 +64,14 @@ def kind_for(
     ):
         return kind  # It has a node, or is part of another job.
     if obstacle := _why_unsendable(kind, cached):
-        return _Unsendable(kind, obstacle)
+        return _Unsendable(kind, f"Its queue sends jobs to other clusters, and {obstacle}.")
     return _Sent(kind, Sending(kind, check, workers, timeout), state.ready)
 
 
-def _queue_of(job: Job) -> str:
+def _queue_of(job: Job, kind: JobKind, cached: Stored) -> str:
+    with contextlib.suppress(Invalid):  # The job's own decision reports that.
+        if isinstance(cached, Object) and leaf_of(replace(job, object=cached), kind):
+            return ""
     local = job.world.get(
         LOCAL_QUEUE, job.meta.namespace, job.meta.labels.get(QUEUE_LABEL) or DEFAULT_QUEUE, Object
     )
@@ -79,7 +88,12 @@ def _why_unsendable(kind: Kind, cached: Stored) -> str:
     meta = cached.metadata
     if ORIGIN in meta.labels:
         return "it has been sent here by another"
-    if kind.resource in (POD_GANG, STATEFUL_SET) or (isinstance(cached, Pod) and leads_a_group(cached)):
+    is_replica = meta.controller and REPLICA_SET.names(meta.controller)
+    if (
+        kind.resource in (POD_GANG, STATEFUL_SET)
+        or is_replica
+        or (isinstance(cached, Pod) and leads_a_group(cached))
+    ):
         return "its pods belong to an object that would stay here; put that in an AppWrapper"
     if meta.controller and RAY_SERVICE.names(meta.controller):
         return "a RayService's traffic and its upgrades are bound to this cluster"
@@ -123,7 +137,7 @@ class _InFront(JobKind):
 
 
 class _Sent(_InFront):
-    """Its pod sets cost quota here, and nothing else."""
+    """Its pod sets cost quota here, and nothing else: all of them in full, since the worker sizes them."""
 
     def __init__(self, own: JobKind, sending: Sending, ready: bool) -> None:
         super().__init__(own)
@@ -133,7 +147,7 @@ class _Sent(_InFront):
         return [
             PodSetSpec(
                 **{field: getattr(each, field) for field in _KEPT},
-                count=each.count,
+                count=each.count or each.later,
                 elsewhere=True,
                 awaited=not self._ready,
                 dry_run=lambda spec: None,
@@ -148,7 +162,7 @@ class _Sent(_InFront):
 class _Unsendable(_InFront):
     def __init__(self, own: JobKind, why: str) -> None:
         super().__init__(own)
-        self._why = Wait("CannotBeSent", f"Its queue sends jobs to other clusters, and {why}.", hopeless=True)
+        self._why = Wait("CannotBeSent", why, hopeless=True)
 
     def step(self, job: Job, gang: Gang) -> Step:
         yield from self._own.step(job, gang)

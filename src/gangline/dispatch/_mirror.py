@@ -35,7 +35,7 @@ def at_home(own: JobKind, gang: Gang, wait: Wait | None) -> Step:
 def mirror(own: JobKind, gang: Gang, cluster: str, copy: Copy, outcome: Outcome | None) -> Step:
     """Kubernetes' own controllers would undo, or act on, any status of their kinds but the last."""
     job = gang.job
-    if own.resource == JOB and not own.own_outcome(copy.object):
+    if own.resource == JOB and not outcome:
         there = Wait("RunsElsewhere", f"It runs in cluster {cluster}.")
         yield from (e for e in at_home(own, gang, there) if isinstance(e, SetStatus | Update))
     elif own.resource == POD:

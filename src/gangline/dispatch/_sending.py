@@ -10,7 +10,7 @@ from collections.abc import Generator, Iterator, Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gangline.dispatch._copies import Copy, Key, WorkerView
+from gangline.dispatch._copies import Copy, Key, WorkerView, version_of
 from gangline.dispatch._mirror import at_home, mirror
 from gangline.dispatch.state import UNREACHABLE, Dispatch, Run
 from gangline.lifecycle import start_gate
@@ -31,10 +31,9 @@ from gangline.lifecycle.commands import (
 from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.job import Job
 from gangline.lifecycle.kind import JobKind
-from gangline.lifecycle.record import PARKING, Outcome, Wait
+from gangline.lifecycle.record import PARKING, Wait
 from gangline.model.actions import Delete, Effect, EmitEvent, RequeueAt, SetStatus, Update
 from gangline.model.objects import Object, at, timestamp
-from gangline.model.resources import POD
 from gangline.queues.api import WORKLOAD
 from gangline.queues.checks import MULTIKUEUE, Entry, State
 from gangline.queues.multikueue import WORKER_LIST, WorkerListSpec
@@ -47,7 +46,9 @@ _TO_PREEMPT = 30
 """Seconds that a cluster has to begin, before another may."""
 _OVERLAPS_REMEMBERED = 4
 _LONGEST_REASON = 400
-_DELETES_ITSELF = re.compile(rb"ttlSecondsAfterFinished|DeleteSelf")
+_CLOCKS_DIFFER = 60
+_AFTER_NO_HOPE = (60, 3600)
+_HAS_FINISHED_PARTS = re.compile(rb'"succeeded":[1-9]')
 _DRAINED = ("ClusterQueueStopped", "LocalQueueStopped")
 
 
@@ -62,7 +63,10 @@ class Sending(Struct, frozen=True):
         job, record = gang.job, gang.record
         if job.meta.terminating:
             return
-        state = yield from self._see_off(gang, Dispatch.of(record))
+        state = yield from self._see_off(gang, before := Dispatch.of(record))
+        if state.run != before.run:
+            yield Remember(state, child=MULTIKUEUE)
+            return
         if state.run:
             state = yield from self._follow(gang, state, state.run)
         elif not record.outcome:
@@ -100,7 +104,15 @@ class Sending(Struct, frozen=True):
         left = []
         for run, worker in (self._heard(each, gang.now) for each in state.former):
             copy = self._copy(gang.job, run.cluster)
-            if not worker or (copy and copy.meta.uid == run.copy):
+            copy = copy if copy and copy.meta.uid == run.copy else None
+            if copy and not (state.run or gang.record.outcome) and (outcome := copy.outcome(self.own)):
+                # It ended before it could be stopped, and must not run again.
+                yield from (Finish(outcome.succeeded, outcome.message, outcome.keeps), Release())
+                rest = tuple(
+                    each for each in state.former if each.copy != run.copy or each.cluster != run.cluster
+                )
+                return replace(state, run=run, cluster=run.cluster, former=rest, offered_to=())
+            if not worker or copy:
                 left.append(run)
             elif worker.runs_pods_of(gang.job.meta.namespace, run.copy):
                 left.append(run)
@@ -133,7 +145,7 @@ class Sending(Struct, frozen=True):
             return state if record.outcome else replace(state, run=run)
         state, copy = replace(state, run=run), self._copy(job, run.cluster)
         copy = copy if copy and copy.meta.uid == run.copy else None
-        outcome = self._outcome(copy) if copy else None
+        outcome = record.outcome or (copy.outcome(self.own) if copy else None)
         mirroring = list(mirror(self.own, gang, run.cluster, copy, outcome)) if copy else []
         yield from mirroring
         if copy and copy.record and copy.record.failure:
@@ -143,8 +155,7 @@ class Sending(Struct, frozen=True):
         elif record.outcome:
             unwritten = any(isinstance(e, SetStatus | Update) and not e.can_wait for e in mirroring)
             if not copy or (copy.meta.terminating and not (unwritten and not job.world.rejections)):
-                expired = copy is not None and bool(_DELETES_ITSELF.search(bytes(job.object.raw_spec)))
-                return replace(given_up, expired=expired)
+                return replace(given_up, expired=copy is not None and _has_expired(copy, gang.now))
         elif evict := _why_to_move(run.cluster, copy):
             yield evict
         elif copy and copy.record:
@@ -155,14 +166,9 @@ class Sending(Struct, frozen=True):
                 and wait.reason != start_gate.READY.reason
             ):
                 yield Stall(Wait(wait.reason, f"In cluster {run.cluster}: {wait.message}", 0, wait.hopeless))
-            return replace(state, ready=state.ready or copy.record.started)
+            paid_for = version_of(job.meta) if _is_paid_for(gang) else state.paid_for
+            return replace(state, ready=state.ready or copy.record.started, paid_for=paid_for)
         return state
-
-    def _outcome(self, copy: Copy) -> Outcome | None:
-        # A batch Job's own TTL deletes its Workload first, and a pod fails by being deleted.
-        outcome = (copy.record and copy.record.outcome) or self.own.own_outcome(copy.object)
-        was_stopped = self.own.resource == POD and copy.meta.terminating and outcome and not outcome.succeeded
-        return None if was_stopped else outcome
 
     def _unknown(self, gang: Gang, run: Run) -> Step:
         if run.silent_since is None:
@@ -209,6 +215,10 @@ class Sending(Struct, frozen=True):
         if chosen := next((name for name, each in copies.items() if each.has_room), None):
             return (yield from _choose(gang, withdrawn, Run(chosen, copies[chosen].meta.uid)))
         told = "\n".join(("No cluster has room for it yet.", *self._reasons(job, clusters, copies)))
+        if clusters and all(
+            (e := self.workers.get(name)) and e.is_hopeless_for(job.meta.uid) for name in clusters
+        ):
+            yield from _make_way(gang, told)
         undecided = any(not (e.connected or e.silent_since) for e in map(self.workers.get, clusters) if e)
         if undecided and (before := checks.entries.get(self.check)):
             told = before.message  # Or each restart would rewrite every job.
@@ -250,6 +260,35 @@ def _key(job: Job) -> Key:
     return job.resource, job.meta.namespace, job.name
 
 
+def _is_paid_for(gang: Gang) -> bool:
+    held = gang.record.assignments
+    return gang.is_whole and all(
+        held[k].shape == e.shape_digest for k, e in gang.pod_sets.items() if k in held
+    )
+
+
+def _has_expired(copy: Copy, now: float) -> bool:
+    """Whether it is its own spec, and no person, that has had a copy deleted after its end."""
+    spec, tries = copy.object.spec(dict), copy.record.tries if copy.record else ()
+    if "rayClusterSpec" in spec:  # There the TTL is its cluster's.
+        return "DeleteSelf" in str(spec.get("deletionStrategy"))
+    ttl = spec.get("runPolicy", spec).get("ttlSecondsAfterFinished")
+    return ttl is not None and bool(tries) and now >= tries[-1].ended + ttl - _CLOCKS_DIFFER
+
+
+def _make_way(gang: Gang, told: str) -> Step:
+    """A job that no cluster could start keeps its quota only while no other waits for that."""
+    quota, least = gang.record.reserved, _AFTER_NO_HOPE[0]
+    assert quota
+    if gang.now >= quota.at + least and gang.job.world.scheduler.places(quota.queue):
+        reasons = told.partition("\n")[2]
+        message = (
+            f"No cluster could start it even if nothing else ran, so it has made way for now.\n{reasons}"
+        )
+        yield Evict("AdmissionCheck", message, back_off=_AFTER_NO_HOPE)
+    yield RequeueAt(gang.now + least)
+
+
 def _let_preempt(state: Dispatch, copies: Mapping[str, Copy], now: float) -> _Step:
     """In one cluster at a time, or each would evict somebody for a job that runs in only one."""
     could = [name for name, each in copies.items() if each.would_preempt]
@@ -276,7 +315,7 @@ def _report_overlap(job: Job, state: Dispatch, reason: str, message: str) -> _St
 
 
 def _why_to_move(cluster: str, copy: Copy | None) -> Evict | None:
-    """A copy that starts again by itself stays where it is, with its counts of retries and its stages."""
+    """A copy that starts again by itself stays where it is, with its counts of retries."""
     if not copy or copy.meta.terminating:
         return Evict(
             "AdmissionCheck", f"Its copy in cluster {cluster} has been deleted.", back_off=_AFTER_A_MOVE
@@ -285,7 +324,9 @@ def _why_to_move(cluster: str, copy: Copy | None) -> Evict | None:
         return None
     if (why := record.eviction) and why.cause in PARKING:
         return Evict(DEACTIVATED, f"In cluster {cluster}: {why.message}", why.cause)
-    lacks_room = wait.refusal and (why or not record.attempt.number)
+    # Elsewhere, the parts that have finished would have to run again.
+    movable = not _HAS_FINISHED_PARTS.search(bytes(copy.object.raw_status))
+    lacks_room = wait.refusal and movable and (why or not record.attempt.number)
     if lacks_room or wait.reason in _DRAINED or (copy.has_lapsed and copy.is_gated):
         lost = why.message if why else "Its room was gone before it could start."
         return Evict("AdmissionCheck", f"In cluster {cluster}: {lost}", back_off=_AFTER_A_MOVE)

@@ -68,6 +68,9 @@ class Worker:
     def runs_pods_of(self, namespace: str, copy: str) -> bool:
         return not self.link or not all(each.ended for each in self.link.pods_of(namespace, copy))
 
+    def is_hopeless_for(self, job: str) -> bool:
+        return self.connected and job in self.writer.hopeless
+
     def why_no_copy(self, key: Key, job: str) -> str:
         return self.writer.why_no_copy(key, job)
 

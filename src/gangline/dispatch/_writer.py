@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from typing import NoReturn
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gangline.controller import Host
-from gangline.dispatch._copies import FINALIZER, MOST_OFFERED, Copy, Key, edits, new_copy
+from gangline.dispatch._copies import FINALIZER, MOST_OFFERED, Copy, Key, edits, new_copy, version_of
 from gangline.dispatch._link import Link
 from gangline.dispatch.state import Dispatch
 from gangline.kube import ApiError, Patch, WorkQueue
@@ -44,11 +45,9 @@ class Wanted(Struct, frozen=True):
     @classmethod
     def of(cls, job: str, record: Record) -> "Wanted":
         state, quota = Dispatch.of(record), record.quota
-        state = Dispatch(
-            state.offered_to if record.reserved else (),
-            state.may_preempt_in,
-            run=state.run if quota or record.outcome else None,
-        )
+        if not (quota or record.outcome) and state.run:
+            state = replace(state, run=None, former=(*state.former, state.run))
+        state = replace(state, offered_to=state.offered_to if record.reserved else ())
         terms = (quota.local_queue, (-quota.priority, quota.queued)) if quota else ("", (0, 0.0))
         return cls(job, state, record.grant is not None, record.outcome is not None, *terms)
 
@@ -63,7 +62,7 @@ class Writer:
         self._offered: set[Key] = set()
         self._gated: set[Key] = set()
         """The copies that wait, and those that are being made."""
-        self._hopeless: dict[str, str] = {}
+        self.hopeless: dict[str, str] = {}
         """By job: why it could never start here, as was last heard."""
 
     @property
@@ -74,7 +73,7 @@ class Writer:
 
     def why_no_copy(self, key: Key, job: str) -> str:
         is_behind = key not in self._offered and len(self._offered) == MOST_OFFERED
-        return self._hopeless.get(job) or (_BEHIND if is_behind else "It is being offered there.")
+        return self.hopeless.get(job) or (_BEHIND if is_behind else "It is being offered there.")
 
     def job_changed(self, key: Key) -> None:
         if self._link:
@@ -98,13 +97,13 @@ class Writer:
                 self._note(wanted.job, wait.message if wait.hopeless else "")
 
     def _note(self, job: str, why_hopeless: str) -> None:
-        if why_hopeless == self._hopeless.get(job, ""):
+        if why_hopeless == self.hopeless.get(job, ""):
             return
         if why_hopeless:
-            self._hopeless[job] = why_hopeless
+            self.hopeless[job] = why_hopeless
             self._host.wake(job, _NEWS_OF_A_WAIT)
         else:
-            self._hopeless.clear()  # What has helped this job may have helped those that have no copy.
+            self.hopeless.clear()  # What has helped this job may have helped those that have no copy.
         self._news.set()
 
     async def run(self, link: Link) -> None:
@@ -127,7 +126,7 @@ class Writer:
         while True:
             self._news.clear()
             if nodes < (nodes := len(link.nodes)):
-                self._hopeless.clear()
+                self.hopeless.clear()
             before, self._offered = self._offered, self._next_offered()
             if (len(before) == MOST_OFFERED) != (len(self._offered) == MOST_OFFERED):
                 for each in self._wanted.values():  # Those with no copy have another reason now.
@@ -137,17 +136,17 @@ class Writer:
                 if wanted := self._wanted.get(key):
                     self._host.wake(wanted.job, _NEWS_OF_A_WAIT)
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._news.wait(), _AFTER_A_REFUSAL if self._hopeless else None)
+                await asyncio.wait_for(self._news.wait(), _AFTER_A_REFUSAL if self.hopeless else None)
             await asyncio.sleep(_TO_GATHER)
 
     def _rank(self, key: Key) -> tuple[object, ...]:
         wanted = self._wanted.get(key)
-        return (1, wanted.job in self._hopeless, *wanted.order, *key[1:]) if wanted else (0,)
+        return (1, wanted.job in self.hopeless, *wanted.order, *key[1:]) if wanted else (0,)
 
     def _next_offered(self) -> set[Key]:
         """The first of each LocalQueue, then the second of each, so that no backlog shuts out another."""
         asking = {key: each for key, each in self._wanted.items() if self.cluster in each.state.offered_to}
-        self._hopeless = {e.job: self._hopeless[e.job] for e in asking.values() if e.job in self._hopeless}
+        self.hopeless = {e.job: self.hopeless[e.job] for e in asking.values() if e.job in self.hopeless}
         seen, places = Counter[tuple[str, str]](), {}
         for key in sorted(asking, key=self._rank):
             seen[queue := (key[1], asking[key].queue)] += 1
@@ -164,6 +163,10 @@ class Writer:
             return False
         if run := wanted.state.run:
             return (run.cluster, run.copy) == (self.cluster, copy.meta.uid)
+        if any((each.cluster, each.copy) == (self.cluster, copy.meta.uid) for each in wanted.state.former):
+            return (
+                not wanted.ended and copy.outcome(self._host.kinds[key[0]]) is not None
+            )  # Its end is the job's.
         fresh = (
             copy.is_gated
             and copy.is_made_from(job.metadata)
@@ -199,7 +202,7 @@ class Writer:
     async def _update(self, link: Link, key: Key, copy: Copy, wanted: Wanted) -> None:
         job = self._host.caches[key[0]].get(*key[1:])
         if not wanted.state.run:
-            if (gate := self._gate(wanted)) != copy.meta.annotations[START_GATE]:
+            if copy.is_gated and (gate := self._gate(wanted)) != copy.meta.annotations[START_GATE]:
                 await self._patch(link, key, copy, {"annotations": {START_GATE: gate}})
         elif copy.meta.terminating or wanted.ended or not job:
             return
@@ -208,9 +211,12 @@ class Writer:
                 await give_files(link.api, files, key[0], copy.meta)
             opened = {"annotations": {START_GATE: None}, "finalizers": [*copy.meta.finalizers, FINALIZER]}
             await self._patch(link, key, copy, opened)
-        elif not (copy.is_gated or copy.is_made_from(job.metadata)) and (
-            whole := await self._whole(key, wanted)
-        ):
+        elif not (copy.is_gated or copy.is_made_from(job.metadata)):
+            if (
+                not (whole := await self._whole(key, wanted))
+                or version_of(whole.metadata) != wanted.state.paid_for
+            ):
+                return
             stored = await link.api.patch(*key, edits(key[0], whole, copy), form=Patch.JSON)
             link.copies[key[0]].overlay(stored)
 
@@ -224,7 +230,8 @@ class Writer:
             return
         self._gated.add(key)
         try:
-            await self._files(key, job)
+            for files in await self._files(key, job):
+                await _try_files(link, files)
             manifest = new_copy(key[0], job, wanted.queue, self.origin, self._gate(wanted))
             link.copies[key[0]].overlay(
                 await link.api.create(key[0], manifest, {"fieldValidation": "Strict"})
@@ -262,3 +269,13 @@ class Writer:
                 raise GanglineError(f"its files, in ConfigMap {name}, are missing")
             found.append(files)
         return found
+
+
+async def _try_files(link: Link, files: Manifest) -> None:
+    """They are made only where the job starts, and by then it is too late to choose another cluster."""
+    metadata = {key: files["metadata"][key] for key in ("name", "namespace")}
+    try:
+        await link.api.create(CONFIG_MAP, {**files, "metadata": metadata}, {"dryRun": "All"})
+    except ApiError as error:
+        if error.reason != "AlreadyExists":
+            raise

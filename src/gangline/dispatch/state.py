@@ -29,6 +29,8 @@ class Dispatch(Struct, frozen=True, omit_defaults=True):
     run: Run | None = None
     ready: bool = False
     """Whether the run's gang has been."""
+    paid_for: str = ""
+    """The version of the job that its grant covers. No later one is passed on."""
     former: tuple[Run, ...] = ()
     """Those that have been given up, until they are seen to be gone."""
     cluster: str = ""

@@ -13,11 +13,11 @@ from gangline.lifecycle.commands import (
 )
 from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.pod_sets import ResolvedPodSet
-from gangline.lifecycle.provisioning import booked_since
+from gangline.lifecycle.provisioning import asks_for_nodes, booked_since
 from gangline.lifecycle.record import Record, StoredGrant
 from gangline.lifecycle.slots import Assignment
 from gangline.lifecycle.terms import Terms
-from gangline.model.quantities import PODS
+from gangline.model.quantities import PODS, gpu_count
 from gangline.scheduling import Ask, Choice, PodSet, Purpose, Shape
 
 
@@ -47,6 +47,7 @@ def _plain_ask(gang: Gang, record: Record, terms: Terms, commands: Sequence[Comm
         start = ask(sets, terms.queue, terms.priority, gang.queued, limit=limit, replaces=terms.replaces)
         if record.reserved:
             return _for_nodes(gang, record.reserved, terms, start)
+        start = _in_full(gang, terms, start) if terms.checks.of_queue else start
         return replace(start, later=later) if (later := _later_gangs(gang)) else start
     growing = [each for each in gang.pod_sets.values() if not applies(commands, StopGrowing, each.spec.child)]
     for purpose in [Purpose.REPAIR] if terms.blocked else [Purpose.REPAIR, Purpose.GROW]:
@@ -59,11 +60,28 @@ def _plain_ask(gang: Gang, record: Record, terms: Terms, commands: Sequence[Comm
     return None
 
 
+def _in_full(gang: Gang, terms: Terms, start: Ask) -> Ask:
+    """Nodes are asked for only at a start, so there an elastic job asks for all that its quota could hold."""
+    whole = replace(
+        start, pod_sets=tuple(each.demand for each in gang.pod_sets.values() if each.demand.count)
+    )
+    if whole == start or not asks_for_nodes(gang, terms.checks):
+        return start
+    return whole if gang.job.world.scheduler.affordable(whole, idle=True) else start
+
+
 def _for_nodes(gang: Gang, quota: StoredGrant, terms: Terms, start: Ask) -> Ask | None:
-    """Nodes that have been made for the job are owed to it, as a repair is, in the order of their booking."""
-    ask = replace(start, paid={key: each.choice for key, each in quota.assignments.items()})
+    """Nodes that have been made for the job are owed to it, as a repair is."""
+    sets = (
+        replace(gang.pod_sets[key].demand, count=len(each.slots)) for key, each in quota.assignments.items()
+    )
+    ask = replace(
+        start, pod_sets=tuple(sets), paid={key: each.choice for key, each in quota.assignments.items()}
+    )
     if since := booked_since(gang, terms.checks):
-        return replace(ask, purpose=Purpose.REPAIR, priority=0, since=since, preempts=False)
+        # Large pods go first, since a small one fits on a node that was made for a large one.
+        largest = max((gpu_count(each.shape.requests) for each in ask.pod_sets), default=0)
+        return replace(ask, purpose=Purpose.REPAIR, priority=largest, since=since, preempts=False)
     return None if terms.checks.wait(gang.record) else ask
 
 

@@ -47,12 +47,14 @@ class Checks(Struct, frozen=True):
     entries: Mapping[str, Entry] = {}
     shows_quota: bool = False
     """Whether the Workload's status does. The write that takes that away also sets the entries back."""
+    parked: bool = False
 
     @classmethod
     def of(cls, job: Job, queue: str, workload: Object | None) -> "Checks":
         entries = entries_of(workload) if workload else {}
         shows_quota = bool(workload and entries and "admission" in workload.status(dict))
-        return cls(checks_of_queue(job, queue), entries, shows_quota)
+        parked = bool(workload and entries and workload.spec(dict).get("active") is False)
+        return cls(checks_of_queue(job, queue), entries, shows_quota, parked)
 
     def required(self, record: Record) -> list[str]:
         """Before it has flavors, those that apply to all. A check that is added later spares a grant."""
@@ -204,11 +206,15 @@ def entries_to_store(
         names += (each.name for each in checks.of_queue if each.name in old and each.name not in names)
     ours = {each.entry.name: each.entry for each in answers if each.entry}
 
+    # A word about no quota stands until it has had its effect, or its controller would only repeat it.
+    paused = checks.parked or (record.eviction and gang.now < record.eviction.retry_at)
+    resets = checks.are_outdated(record) and (checks.shows_quota or not paused)
+
     def entry(name: str) -> Manifest:
         before = checks.entries.get(name)
         if not before:
             new = ours.get(name) or Entry(name, State.READY if record.grant else State.PENDING)
-        elif checks.are_outdated(record):
+        elif resets:
             so_far = before.retry_count or 0
             count = {State.RETRY: so_far + 1, State.PENDING: so_far}.get(before.state)
             new = Entry(name, State.PENDING, retry_count=count or None)

@@ -39,6 +39,10 @@ _GKE_TOLERATION = Toleration("cloud.google.com/gke-queued", "Exists", effect="No
 _GKE_SELECTOR = {"autoscaling.gke.io/provisioning-request": "ResizeRequestName"}
 
 
+def asks_for_nodes(gang: Gang, checks: Checks) -> bool:
+    return any(spec_of(gang.job, each.name, PROVISIONING) for each in checks.of_queue)
+
+
 def booked_since(gang: Gang, checks: Checks) -> float | None:
     """Since when nodes have been on their way for a job that has only its quota."""
     for entry in checks.saying(gang.record, State.READY) if gang.record.reserved else ():
@@ -241,7 +245,10 @@ class _Request(Struct, frozen=True):
                 "provisioningClassName": config.provisioning_class_name,
                 "parameters": {**config.parameters, **own},
                 "podSets": [
-                    {"podTemplateRef": {"name": name}, "count": sum(each.spec.min_count for each in group)}
+                    {
+                        "podTemplateRef": {"name": name},
+                        "count": sum(len(self.quota.assignments[e.spec.key].slots) for e in group),
+                    }
                     for name, group in named.items()
                 ],
             }

@@ -1,6 +1,7 @@
 """When a gang loses its grant, or a pod its place, whatever kind of job it is."""
 
 from collections.abc import Callable, Iterator
+from itertools import starmap
 
 from gangline.lifecycle import checks, node_faults, phases, stuck_pods, time_limits
 from gangline.lifecycle.commands import (
@@ -16,8 +17,9 @@ from gangline.lifecycle.commands import (
 )
 from gangline.lifecycle.gang import Gang, Slot
 from gangline.lifecycle.placeholders import makes_placeholder
-from gangline.lifecycle.pod_sets import Mutation, is_gated
+from gangline.lifecycle.pod_sets import Mutation, ResolvedPodSet, is_gated
 from gangline.lifecycle.record import IDLE, Dispensable, Fault, Phase, Record
+from gangline.lifecycle.slots import Assignment
 from gangline.lifecycle.terms import Terms
 from gangline.model.actions import Create, Effect, EmitEvent, RequeueAt, Update
 from gangline.model.objects import Object
@@ -124,10 +126,20 @@ def _reserved_in_vain(gang: Gang, terms: Terms) -> Step:
     """Quota is kept only for the job as it was then, and not for long once nodes are all that it lacks."""
     record, quota, scheduler = gang.record, gang.record.reserved, gang.job.world.scheduler
     assert quota
-    reserved = {key: (each.shape, len(each.slots)) for key, each in quota.assignments.items()}
-    wanted = {k: (e.shape_digest, e.spec.min_count) for k, e in gang.pod_sets.items() if e.spec.min_count}
-    has_queue = gang.job.world.get(CLUSTER_QUEUE, "", quota.queue, Object)
-    if terms.blocked or not has_queue or (terms.queue, wanted) != (quota.queue, reserved):
+
+    def is_reserved_for(key: str, pod_set: ResolvedPodSet) -> bool:
+        given = quota.assignments.get(key, Assignment(pod_set.shape_digest))
+        return (
+            given.shape == pod_set.shape_digest
+            and pod_set.spec.min_count <= len(given.slots) <= pod_set.spec.count
+        )
+
+    same = quota.assignments.keys() <= gang.pod_sets.keys() and all(
+        starmap(is_reserved_for, gang.pod_sets.items())
+    )
+    queue = gang.job.world.get(CLUSTER_QUEUE, "", quota.queue, Object)
+    is_open = queue and queue.spec(dict).get("stopPolicy", "None") == "None"
+    if terms.blocked or not (is_open and same and terms.queue == quota.queue):
         yield Release()
     elif scheduler.overdrawn(gang.job.root):
         yield Evict(
@@ -242,9 +254,8 @@ def _late(gang: Gang, terms: Terms) -> Step:
     record, now, short_since = gang.record, gang.now, gang.record.attempt.short_since
     starting = record.phase is Phase.STARTING
     since = record.grant.at if record.grant and starting else short_since
-    if since is None or not (
-        unready := [each for each in _unready(gang) if starting or not each.spec.serving]
-    ):
+    awaited = () if since is None else (each for each in _unready(gang) if not each.spec.elsewhere)
+    if since is None or not (unready := [each for each in awaited if starting or not each.spec.serving]):
         return
     vacant = next((slot for slot in unready if slot.vacant), None)
     if now >= since + terms.ready_timeout:

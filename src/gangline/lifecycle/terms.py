@@ -76,7 +76,7 @@ def terms_of(gang: Gang, kind: JobKind, workload: Object | None) -> Terms:
     own_priority, deadline = kind.priority(job.object), kind.deadline(job)
     priority, priority_class, blocked = _priority(gang, own_priority)
     spec = local.spec(api.LocalQueueSpec) if local else api.LocalQueueSpec()
-    if leaf := _leaf(job, kind.needs_a_leaf(job.object), has_default=bool(local)):
+    if leaf := leaf_of(job, kind):
         local, spec = None, api.LocalQueueSpec(leaf if isinstance(leaf, str) else "")
         blocked = blocked if isinstance(leaf, str) else leaf
     elif not local:
@@ -111,10 +111,12 @@ def terms_of(gang: Gang, kind: JobKind, workload: Object | None) -> Terms:
     )
 
 
-def _leaf(job: Job, needs_one: bool | None, has_default: bool) -> str | Wait | None:
+def leaf_of(job: Job, kind: JobKind) -> str | Wait | None:
     """The queue that a job's label picks in MCAD's quota tree. A queue label comes first."""
+    needs_one = kind.needs_a_leaf(job.object)
     if needs_one is None or api.QUEUE_LABEL in job.meta.labels or not (tree := job.world.quota_tree()):
         return None
+    has_default = job.world.get(api.LOCAL_QUEUE, job.meta.namespace, api.DEFAULT_QUEUE, Object)
     if not (name := job.meta.labels.get(tree.name)) and (has_default or not needs_one):
         return None
     if (name or DEFAULT_LEAF) in (leaves := tree.leaves):
@@ -190,6 +192,8 @@ def on_present_terms(job: Job, record: Record, terms: Terms) -> Record:
         spec, policy = queue.spec(_Queue), _policy(job, grant.queue)
         protected = grant.priority_class in policy.protected_priority_classes
         grant = replace(grant, cohort=spec.cohort_name or spec.cohort, protected=protected)
+    elif leaf := job.world.scheduler.queues.get(grant.queue):  # Of a quota tree.
+        grant = replace(grant, cohort=leaf.parent)
     follows = terms.edited or record.reserved
     return phases.amended(record, replace(grant, priority=terms.priority) if follows else grant)
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
+from itertools import chain
 from typing import Annotated
 
 from msgspec import Meta
 
 from gangline.model.actions import SetStatus
 from gangline.model.definition import AGE, IMMUTABLE, Column, Definition, Int32
+from gangline.model.errors import suggestion
 from gangline.model.objects import Manifest, Object, Wire, condition
 from gangline.model.resources import Resource
 from gangline.model.selectors import Labels, Toleration
@@ -70,7 +72,10 @@ class QueueChecks(Wire, frozen=True):
     @property
     def checks(self) -> tuple[Check, ...]:
         uses = *self.admission_checks_strategy.admission_checks, *map(_Use, self.admission_checks)
-        return tuple(Check(each.name, frozenset(each.on_flavors)) for each in uses)
+        by_name = {name: [e.on_flavors for e in uses if e.name == name] for name in (e.name for e in uses)}
+        return tuple(
+            Check(name, frozenset(chain(*lists) if all(lists) else ())) for name, lists in by_name.items()
+        )
 
 
 class State(StrEnum):
@@ -141,7 +146,9 @@ def bad_parameters(spec: CheckSpec, config: Resource) -> str:
     return f"spec.parameters must name a {config.kind}, of the apiGroup {config.group}."
 
 
-def fault_of(queue: str, used: Sequence[Check], known: Mapping[str, Object]) -> Fault | None:
+def fault_of(
+    queue: str, flavors: set[str], used: Sequence[Check], known: Mapping[str, Object]
+) -> Fault | None:
     """Why a ClusterQueue with these checks admits nothing."""
     if len(used) > MOST_CHECKS:
         return "TooManyAdmissionChecks", f"ClusterQueue {queue} has more than {MOST_CHECKS} admission checks."
@@ -150,6 +157,9 @@ def fault_of(queue: str, used: Sequence[Check], known: Mapping[str, Object]) -> 
             "AdmissionCheckNotFound",
             f"ClusterQueue {queue} names AdmissionCheck {name}, which does not exist.",
         )
+    for name, flavor in ((e.name, one) for e in used for one in sorted(e.flavors - flavors)):
+        problem = f"ClusterQueue {queue} has no flavor {flavor}, on which it uses AdmissionCheck {name}"
+        return "FlavorNotFound", problem + (suggestion(flavor, flavors) or ".")
     controllers = [known[each.name].spec(CheckSpec).controller_name for each in used]
     if MULTIKUEUE in controllers:
         sends = f"ClusterQueue {queue} sends its jobs to other clusters"

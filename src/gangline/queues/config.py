@@ -127,8 +127,9 @@ def _queue(queue: Object, lacking_topology: Mapping[str, str], checks: Mapping[s
         groups, weight = _groups(spec.resource_groups), _weight(spec.fair_sharing)
     except Invalid as error:
         return Queue(name, fault=(INVALID, f"ClusterQueue {name}: {error}."))
-    fault = None if checks is None else fault_of(name, spec.checks, checks)
-    for flavor in (flavor for group in groups for flavor in group.flavors if flavor in lacking_topology):
+    flavors = {flavor for group in groups for flavor in group.flavors}
+    fault = None if checks is None else fault_of(name, flavors, spec.checks, checks)
+    for flavor in sorted(flavors & lacking_topology.keys()):
         message = f"ResourceFlavor {flavor} names Topology {lacking_topology[flavor]}, which does not exist."
         fault = "TopologyNotFound", message
     preemption, fungibility = spec.preemption, spec.flavor_fungibility

@@ -113,11 +113,11 @@ class SchedulerView:
         with self._kept.ignoring(), ledger.without_slots([slot]):
             return still_fits(ledger.snapshot([pod_set]), Budget(ledger.accounts), [pod_set], [placement])
 
-    def affordable(self, ask: Ask) -> Placements | None:
-        """The flavors in which its quota would let it start now, if nodes were no object."""
-        ledger = self._ledger
+    def affordable(self, ask: Ask, idle: bool = False) -> Placements | None:
+        """The flavors in which its quota would let it start, now or once `idle`, if nodes were no object."""
+        ledger, budget = self._ledger, replace(budget_of(self._ledger, ask), idle=idle)
         with ledger.without_kept_quota():
-            return place(ledger.snapshot(()), budget_of(ledger, ask), unplaced(ask.pod_sets))
+            return place(ledger.snapshot(()), budget, unplaced(ask.pod_sets))
 
     def overdrawn(self, job: str, serials: Collection[int] | None = None) -> bool:
         """Whether these of the job's slots draw on a quota that is exceeded.
