@@ -5,7 +5,7 @@ from unittest import mock
 
 import pytest
 
-from gangline.dispatch._sending import Sending
+from gangline.dispatch._offering import Offering
 from tests.faults.fleet import play
 from tests.virtual.clock import Broken
 
@@ -19,7 +19,7 @@ def test_no_job_is_lost_left_behind_or_run_twice_unseen():
 @pytest.mark.long
 def test_a_manager_that_did_not_wait_for_an_older_copy_would_be_caught():
     with (
-        mock.patch.object(Sending, "_earlier_run", return_value=""),
+        mock.patch.object(Offering, "_earlier_run", return_value=""),
         pytest.raises(Broken, match="nobody was told"),
     ):
         list(map(play, range(0, 80, 2)))

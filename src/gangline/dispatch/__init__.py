@@ -3,9 +3,9 @@
 A job that has reserved its quota is *offered*: each worker gets a copy behind a start gate. The first that
 finds a node for every pod is chosen. That choice is stored, and only then is the gate opened.
 
-    a job's decision (_sent) ─► its record (state) ─► one writer for each worker (_writer) ─► copies
-            ▲                                                                                  │
-            └───────────────────────── one set of watches for each worker (_worker) ◄──────────┘
+    a job's decision (_sending) ─► its record (state) ─► one writer for each worker (_writer) ─► copies
+            ▲                                                                                      │
+            └────────────────────────── one set of watches for each worker (_link) ◄───────────────┘
 
 So no decision waits for a worker, and nothing is done on one that does not follow from a stored record.
 None of this is even imported until a cluster has such a check.

@@ -8,6 +8,7 @@ from typing import Any
 
 from gangline.controller import Host, await_news
 from gangline.dispatch._copies import Key, version_of
+from gangline.dispatch._fleet import Fleet
 from gangline.dispatch._kinds import kind_for
 from gangline.dispatch._lookups import Lookups
 from gangline.dispatch._worker import Worker
@@ -30,8 +31,9 @@ _COUNT_GPUS_EVERY = 15
 
 class Dispatcher:
     def __init__(self, host: Host, lost_timeout: float | None) -> None:
-        self._host, self._lost_timeout = host, lost_timeout
+        self._host = host
         self._workers: dict[str, Worker] = {}
+        self._fleet = Fleet(self._workers, lost_timeout)
         self._tasks: dict[Worker, asyncio.Task[None]] = {}
         self._wanted: dict[Key, Wanted] = {}
         self._keys: dict[str, Key] = {}
@@ -41,7 +43,7 @@ class Dispatcher:
         host.caches.add([WORKER, WORKER_LIST, LOOKUP])
 
     def kind_for(self, kind: Kind, job: Stored, world: World) -> Kind:
-        return kind_for(kind, job, world, self._workers, self._lost_timeout)
+        return kind_for(kind, job, world, self._fleet)
 
     def changed(self, resource: Resource, old: Any, new: Any) -> None:
         if resource == WORKER:

@@ -1,11 +1,12 @@
 """The kinds that decide a job whose queue sends its jobs away. Each stands in front of the job's own."""
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from gangline.dispatch._copies import ORIGIN, WorkerView, without_manager
+from gangline.dispatch._copies import ORIGIN, without_manager
+from gangline.dispatch._fleet import Fleet
 from gangline.dispatch._sending import Sending
 from gangline.dispatch.state import Dispatch, is_left_to_dispatch
 from gangline.kinds.pods.api import POD_GANG
@@ -31,9 +32,7 @@ from gangline.queues.checks import MULTIKUEUE
 _KEPT = ("name", "path", "template", "pods", "child", "hosts", "own_device_claims")
 
 
-def kind_for(
-    kind: Kind, cached: Stored, world: World, workers: Mapping[str, WorkerView], timeout: float | None
-) -> Kind:
+def kind_for(kind: Kind, cached: Stored, world: World, fleet: Fleet) -> Kind:
     if not isinstance(kind, JobKind):
         return kind
     job = Job(kind.resource, Object(cached.metadata), cached.metadata.uid, world)
@@ -65,7 +64,7 @@ def kind_for(
         return kind  # It has a node, or is part of another job.
     if obstacle := _why_unsendable(kind, cached):
         return _Unsendable(kind, f"Its queue sends jobs to other clusters, and {obstacle}.")
-    return _Sent(kind, Sending(kind, check, workers, timeout), state.ready)
+    return _Sent(kind, Sending(kind, check, fleet), state.ready)
 
 
 def _queue_of(job: Job, kind: JobKind, cached: Stored) -> str:
