@@ -278,10 +278,12 @@ class History:
 
     def _has_succeeded(self, job):
         versions = (new for *_, new in self.manager.cluster.server.log(WORKLOAD) if new)
-        last = [
-            each for each in versions if each["metadata"]["labels"]["gangline.dev/job-uid"] == uid_of(job)
-        ][-1:]
-        outcome = last and Record.of(Meta(annotations=last[0]["metadata"]["annotations"])).outcome
+        # Not the last version, which may be from a create that arrived after the job had gone.
+        own = (
+            e["metadata"] for e in versions if e["metadata"]["labels"]["gangline.dev/job-uid"] == uid_of(job)
+        )
+        outcomes = (Record.of(Meta(annotations=each["annotations"])).outcome for each in own)
+        outcome = next(filter(None, outcomes), None)
         if outcome and not outcome.succeeded:
             raise Broken(f"{name_of(job)} has failed: {outcome.message}")
         return bool(outcome)
