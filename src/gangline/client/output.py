@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from gangline.client import claims
 from gangline.client.applying import Applied
@@ -125,10 +124,10 @@ class Output:
         if not (record := Record.of(workload.metadata) if workload else None) or not record.attempt.number:
             self._remark(f"{job} has not started; `gangline why` tells why.")
             return
-        log_dir = ClaimPath.parse(meta.annotations.get(LOG_DIR, ""))
+        log_dir, in_ray = ClaimPath.parse(meta.annotations.get(LOG_DIR, "")), record.log
         if Dispatch.of(record).run:  # Neither its claims nor Ray's dashboard can be reached from here.
             there = await elsewhere(self._api, meta.namespace, meta.uid)
-            record, pods, log_dir = replace(there.record or record, log=None), there.pods, None
+            record, pods, log_dir, in_ray = there.record or record, there.pods, None, None
         ranks = ranks_of(pods)
         last = record.tries[-1].attempt if record.tries and record.outcome else record.try_number
         if wanted.attempt and wanted.attempt > last:
@@ -141,8 +140,8 @@ class Output:
             and (not chosen or (wanted.everything and (last > 1 or not record.grant)))
         ):
             await self._from_claim(job, record, log_dir)
-        elif record.log and not (wanted.names_ranks or wanted.attempt):
-            for line in await last_lines_from_ray(self._api, record.log, wanted.tail):
+        elif in_ray and not (wanted.names_ranks or wanted.attempt):
+            for line in await last_lines_from_ray(self._api, in_ray, wanted.tail):
                 self._show(line)
         elif chosen:
             await self._from_pods(chosen, ranks)

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from msgspec.structs import replace
-
 from gangline.dispatch._copies import Copy
+from gangline.lifecycle import phases
 from gangline.lifecycle.commands import Finish, Release, Step
 from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.job import Job
@@ -20,7 +19,7 @@ _HEADLINES = ("conditions", "state", "phase", "jobDeploymentStatus", "jobStatus"
 def at_home(own: JobKind, gang: Gang, wait: Wait | None) -> Step:
     """What its own kind says of a job that has no room. It makes no child, and lets no pod start."""
     job = gang.job
-    for each in own.step(job, gang.with_record(replace(gang.record, grant=None, wait=wait))):
+    for each in own.step(job, gang.with_record(phases.as_if_waiting(gang.record, wait))):
         match each:
             case SetStatus(seen=seen) if seen.uid == job.meta.uid:
                 yield each

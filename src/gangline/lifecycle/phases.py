@@ -207,6 +207,11 @@ def _finished(gang: Gang, record: Record, outcome: Outcome) -> Record:
     return _on(Trigger.FINISHED, unreserved(record), outcome=outcome)
 
 
+def as_if_waiting(record: Record, wait: Wait | None) -> Record:
+    """For a view that is never stored: of a job whose grant is not for pods in this cluster."""
+    return replace(record, grant=None, wait=wait)
+
+
 # The pods.
 
 

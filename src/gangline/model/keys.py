@@ -59,7 +59,7 @@ _WRITTEN_BY_GANGLINE = {
         *("history", "job-name", "job-uid", "line", "logs", "min-replicas", "next-serve-config"),
         *("placeholder", "pod-set", "priority", "queue", "rank", "ray-labels", "replicas", "restarts"),
         *("retired", "serve-config", "slot", "spec-digest", "user"),
-        *("copy-digest", "copy-of", "gpus", "provisioning-request", "start-gate"),
+        *("copy-digest", "copy-of", "dispatch", "gpus", "provisioning-request", "start-gate"),
     )
 }
 
