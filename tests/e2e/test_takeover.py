@@ -158,7 +158,9 @@ async def test_the_training_operators_mpi_jobs_are_named_and_their_crd_is_never_
         in (await gangline("doctor", *admin))[1]
     )
     printed = yaml.safe_load_all((await gangline("manifests", "--crds", "--keep-crds", *admin))[1])
-    assert {each["spec"]["group"] for each in printed} == {"gangline.dev", "mcad.ibm.com"}
+    not_installed = {each["metadata"]["name"] for each in upstream_crds("capacity")}
+    others = (each for each in printed if each["metadata"]["name"] not in not_installed)
+    assert {each["spec"]["group"] for each in others} == {"gangline.dev", "mcad.ibm.com"}
 
     [ours] = (each for each in crds(KINDS) if each["spec"]["names"]["kind"] == "MPIJob")
     _, _, err = await cluster.kubectl(
