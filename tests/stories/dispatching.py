@@ -1,14 +1,20 @@
-"""What an administrator applies to a manager."""
+"""What an administrator applies to a manager, and what stories of several clusters share."""
 
 import base64
 
 import yaml
 
+from gangline.client.details import answered, with_live_figures
+from gangline.client.locating import locate
 from gangline.dispatch.state import Dispatch
 from gangline.install import NAMESPACE
+from gangline.kinds import KINDS
 from tests.builders import KUEUE, manifest
-from tests.space import eventually
+from tests.kinds.training.jobs import pytorch
+from tests.space import eventually, eventually_passes
 from tests.stories.checks import check, checked_queue
+
+GATE = {"schedulingGates": [{"name": "gangline.dev/placement"}]}
 
 
 def kubeconfig(server, user=None, **cluster):
@@ -44,3 +50,30 @@ async def runs_in(space, job, seconds=60):
         return Dispatch.of(record).run and Dispatch.of(record).run.cluster
 
     return await eventually(ready, seconds)
+
+
+async def two_workers(fleet, east=4, west=8, **options):
+    workers = await fleet.add("east", east, **options), await fleet.add("west", west, **options)
+    await fleet.open()
+    return workers
+
+
+async def why(space, name):
+    job = await locate(space.api, space.name, name)
+    return await with_live_figures(space.api, await answered(space.api, job))
+
+
+async def is_empty(*workers):
+    async def empty():
+        for each in workers:
+            found = each.cluster.server.everything(each.name)
+            assert not [
+                (kind.kind, e["metadata"]["name"]) for kind, e in found if kind in {k.resource for k in KINDS}
+            ]
+
+    await eventually_passes(empty, 120)
+
+
+def trainer(name="job", gpus=1, workers=1, **options):
+    metadata = {"queue": "team", **options.pop("metadata", {})}
+    return pytorch(name, workers, restart="Never", pod={"gpus": gpus}, metadata=metadata, **options)

@@ -8,24 +8,21 @@ from functools import partial
 
 import pytest
 
-from gangline.client.details import answered, page, with_live_figures
+from gangline.client.details import page
 from gangline.client.history import last_called
 from gangline.client.locating import locate
 from gangline.client.output import Output, Wanted
-from gangline.client.remote import cluster_rows, look_up
+from gangline.client.remote import look_up
 from gangline.client.wording import explanation
 from gangline.dispatch._copies import MOST_OFFERED
-from gangline.dispatch.state import Dispatch
 from gangline.history.api import JOB_RECORD
-from gangline.kinds import KINDS
 from gangline.kinds.ray.api import RAY_CLUSTER
 from gangline.model.errors import GanglineError
-from gangline.model.resources import CONFIG_MAP, POD, SECRET, SERVICE
+from gangline.model.resources import CONFIG_MAP, SECRET, SERVICE
 from gangline.queues.multikueue import WORKER, LookupSpec
 from tests.builders import (
     KUEUE,
     default_queue,
-    flavor,
     group,
     manifest,
     priorities,
@@ -38,51 +35,20 @@ from tests.kinds.appwrapper import wrapping
 from tests.kinds.jobset.sets import entry, job_set
 from tests.kinds.mpi.jobs import mpi_job
 from tests.kinds.trainer.jobs import stock, train_job
-from tests.kinds.training.jobs import pytorch
 from tests.space import eventually, eventually_passes, is_ready, names
 from tests.stories.checks import Approver, entry_is
-from tests.stories.dispatching import kubeconfig, runs_in, sending_to, worker_objects
+from tests.stories.dispatching import (
+    GATE,
+    is_empty,
+    runs_in,
+    sending_to,
+    trainer,
+    two_workers,
+    why,
+)
 from tests.stories.sharing import WORKERS, job_of, start
 from tests.stories.test_arrays import array
 from tests.stories.test_quota_trees import subtree, wrapper
-from tests.virtual.fleet import Fleet
-
-GATE = {"schedulingGates": [{"name": "gangline.dev/placement"}]}
-TIMEOUT = "--worker-lost-timeout=300"
-
-
-@pytest.fixture
-def fleet(space, virtual_clock):
-    with Fleet(space).wired() as fleet:
-        yield fleet
-        virtual_clock.run(fleet.close())
-
-
-async def two_workers(fleet, east=4, west=8, **options):
-    workers = await fleet.add("east", east, **options), await fleet.add("west", west, **options)
-    await fleet.open()
-    return workers
-
-
-async def why(space, name):
-    job = await locate(space.api, space.name, name)
-    return await with_live_figures(space.api, await answered(space.api, job))
-
-
-async def is_empty(*workers):
-    async def empty():
-        for each in workers:
-            found = each.cluster.server.everything(each.name)
-            assert not [
-                (kind.kind, e["metadata"]["name"]) for kind, e in found if kind in {k.resource for k in KINDS}
-            ]
-
-    await eventually_passes(empty, 120)
-
-
-def trainer(name="job", gpus=1, workers=1, **options):
-    metadata = {"queue": "team", **options.pop("metadata", {})}
-    return pytorch(name, workers, restart="Never", pod={"gpus": gpus}, metadata=metadata, **options)
 
 
 async def test_a_job_goes_to_the_only_cluster_where_it_starts_whole(space, fleet):
@@ -336,106 +302,6 @@ async def test_a_job_that_is_preempted_on_its_worker_moves_to_another(space, fle
     assert await entry_is(space, job, "send", "Ready")
 
 
-async def test_a_job_whose_copy_is_deleted_is_sent_again(space, fleet):
-    await two_workers(fleet)
-    job = await space.apply(job_of("job", 8))
-    await runs_in(space, job)
-    await fleet.workers["west"].delete(job)
-    await space.waits(job, "Its copy in cluster west has been deleted")
-    await runs_in(space, job)
-    assert (await space.record(job)).attempt.number == 2
-
-
-@table(
-    "make",
-    {
-        "a PyTorchJob": lambda: trainer(run={"ttlSecondsAfterFinished": 0}),
-        "a JobSet": lambda: (
-            (made := wrapping.job_set("job", gpus=1, queue="team"))
-            | {"spec": made["spec"] | {"ttlSecondsAfterFinished": 0}}
-        ),
-    },
-)
-async def test_a_copy_that_deletes_itself_unseen_does_not_run_again(space, fleet, make):
-    await two_workers(fleet)
-    job = await space.apply(make())
-    worker = fleet.workers[await runs_in(space, job)]
-    worker.reachable.clear()
-    for pod in await worker.pods():
-        await worker.end_pod(pod)
-    await asyncio.sleep(120)
-    worker.reachable.set()
-    await space.gone(job)
-    await is_empty(*fleet.workers.values())
-    past = await eventually(lambda: last_called(space.api, space.name, "job"))
-    assert (past.spec.outcome, len(past.spec.tries)) == ("Succeeded", 1)
-
-
-async def test_a_job_on_a_silent_worker_is_unknown_and_starts_nowhere_else(space, fleet):
-    await two_workers(fleet, 4, 4)
-    job = await space.apply(job_of("job", 4))
-    worker = fleet.workers[await runs_in(space, job)]
-    [other] = (each for each in fleet.workers.values() if each is not worker)
-    pods = await worker.pods()
-    worker.reachable.clear()
-    await space.waits(job, "It starts nowhere else until that cluster answers")
-    assert (await why(space, "job")).state == "Unknown"
-    assert await runs_in(space, await space.apply(job_of("later", 1)), 5) == other.title
-    await space.cluster.controller.start()
-    for suspend in (True, False):
-        await space.patch(job, {"spec": {"suspend": suspend}})
-        await asyncio.sleep(1800)
-    await space.waits(job, f"Its earlier copy may still run in cluster {worker.title}")
-    assert (await worker.pods(), names(await other.list(RAY_CLUSTER))) == (pods, ["later"])
-    worker.reachable.set()
-    await runs_in(space, job)
-    assert not Dispatch.of(await space.record(job)).overlaps
-
-
-@pytest.mark.flags(TIMEOUT)
-@table(
-    "give_up",
-    {
-        "after the timeout": lambda space, job: asyncio.sleep(400),
-        "at its time limit": lambda space, job: asyncio.sleep(700),
-        "as it is suspended": lambda space, job: space.patch(job, {"spec": {"runPolicy": {"suspend": True}}}),
-    },
-)
-async def test_a_job_that_has_ended_unseen_keeps_its_result_although_it_was_given_up(space, fleet, give_up):
-    await two_workers(fleet)
-    job = await space.apply(
-        trainer(gpus=8, workers=0, metadata={"labels": {f"{KUEUE}/max-exec-time-seconds": "600"}})
-    )
-    west = fleet.workers[await runs_in(space, job)]
-    west.reachable.clear()
-    await west.end_pod(*await west.pods())
-    await give_up(space, job)
-    await asyncio.sleep(30)
-    assert not (await space.record(job)).grant
-    west.reachable.set()
-    await space.status(job, lambda status: status["is"]["Succeeded"])
-    await fleet.settle()
-    assert (
-        (await space.record(job)).attempt.number
-        == (await west.record(await west.get(job))).attempt.number
-        == 1
-    )
-    assert (await last_called(space.api, space.name, "job")).spec.outcome == "Succeeded"
-
-
-async def test_a_job_whose_worker_falls_silent_while_it_starts_is_not_taken_for_late(space, fleet):
-    worker = await fleet.add("east", 4)
-    await fleet.open()
-    worker.cluster.server.listeners.append(lambda kind, old, new: kind == POD and worker.reachable.clear())
-    job = await space.apply(job_of("job", 4))
-    pods = await worker.running(None, 2)
-    await asyncio.sleep(1900)
-    assert (await why(space, "job")).state == "Unknown"
-    worker.reachable.set()
-    await runs_in(space, job)
-    assert await worker.pods() == pods
-
-
 async def test_neither_an_edit_nor_a_later_stage_gets_round_the_manager_s_quota(space, fleet):
     worker = await fleet.add("east", 8)
     await fleet.open(gpus=2)
@@ -522,86 +388,6 @@ async def test_a_leaf_of_a_quota_tree_comes_before_a_default_queue_that_sends(sp
     await space.waits(await space.apply(wrapper("job", "gold", 8)), "quota-context.gold")
 
 
-async def test_a_worker_that_returns_in_time_has_lost_nothing(space, fleet):
-    await two_workers(fleet)
-    job = await space.apply(job_of("job", 8))
-    await runs_in(space, job)
-    pods = await fleet.workers["west"].pods()
-    fleet.workers["west"].reachable.clear()
-    await space.waits(job, "has not answered since")
-    fleet.workers["west"].reachable.set()
-    await fleet.settle()
-    await asyncio.sleep(20)
-    assert (await why(space, "job")).state == "Running"
-    assert await fleet.workers["west"].pods() == pods
-
-
-@pytest.mark.flags(TIMEOUT)
-async def test_after_the_timeout_it_runs_elsewhere_and_the_overlap_is_reported(space, fleet):
-    await two_workers(fleet, 4, 4)
-    job = await space.apply(job_of("job", 4))
-    old = fleet.workers[await runs_in(space, job)]
-    [new] = (each for each in fleet.workers.values() if each is not old)
-    old.reachable.clear()
-    await asyncio.sleep(290)
-    await space.cluster.controller.start(TIMEOUT)
-    assert not await new.pods()
-    pods = await new.running(None, 2, seconds=90)
-    assert "which does not answer, may still run" in (await why(space, "job")).remarks[0]
-    await space.apply(job_of("next", 4))
-    await asyncio.sleep(30)
-    old.requests.clear()
-    old.reachable.set()
-    await old.gone(job_of("job", 4))
-    assert next(each.method for each in old.requests if each.writes) == "DELETE"
-    await fleet.settle()
-    assert "has been stopped. It may have run twice from" in (await why(space, "job")).remarks[1]
-    assert {"Overlap", "OverlapEnded"} <= {each["reason"] for each in await space.events(job)}
-    assert await new.pods() == pods
-
-
-async def test_a_worker_whose_manager_is_silent_keeps_what_runs_and_frees_what_was_only_offered(space, fleet):
-    worker = await fleet.add("east", 8)
-    await fleet.open()
-    running = await space.apply(job_of("running", 4))
-    await runs_in(space, running)
-    theirs = await start(worker, "theirs", 4)
-    offered = await space.apply(job_of("offered", 4))
-    await space.waits(offered, "east: Needs more quota")
-    pods = await worker.pods(await worker.get(running))
-    await space.cluster.controller.kill()
-    await worker.delete(theirs)
-    local = await worker.apply(job_of("second", 4))
-    await worker.running(local, 2, seconds=90)
-    await worker.delete(local)
-    await space.cluster.controller.start()
-    await runs_in(space, offered)
-    assert await worker.pods(await worker.get(running)) == pods
-
-
-async def test_a_slow_worker_delays_no_other(space, fleet):
-    east, _ = await two_workers(fleet, 8, 64)
-    await runs_in(space, await space.apply(job_of("first", 0)))
-    east.latency = 9
-    jobs = [await space.apply(job_of(f"job-{number}", 1)) for number in range(20)]
-    async with asyncio.timeout(8):
-        assert {await runs_in(space, each) for each in jobs} == {"west"}
-
-
-async def test_what_is_cancelled_while_nobody_looks_is_cleared_away(space, fleet):
-    _, west = await two_workers(fleet)
-    jobs = [await space.apply(job_of(name, 8)) for name in ("runs", "waits")]
-    await runs_in(space, jobs[0])
-    await space.cluster.controller.kill()
-    for each in jobs:
-        await space.delete(each)
-    again = await space.apply(job_of("runs", 7))
-    await space.cluster.controller.start()
-    await runs_in(space, again)
-    [copy] = await west.list(RAY_CLUSTER)
-    assert copy["metadata"]["labels"]["gangline.dev/copy-of"] == again["metadata"]["uid"]
-
-
 async def test_a_worker_s_own_job_of_that_name_and_a_missing_namespace_are_left_alone_and_told(space, fleet):
     east, _ = await two_workers(fleet, 4, 1)
     theirs = await start(east, "job", 1)
@@ -659,60 +445,6 @@ async def test_what_cannot_be_sent_says_so(space, fleet):
 
     await asyncio.sleep(5)
     await eventually_passes(told)
-
-
-@table(
-    "config, words",
-    {
-        "a program": (
-            kubeconfig("https://x", {"exec": {"command": "sh"}}),
-            "its field exec would run a program",
-        ),
-        "a plug-in": (kubeconfig("https://x", {"auth-provider": {"name": "gcp"}}), "would run a program"),
-        "a token's file": (kubeconfig("https://x", {"tokenFile": "/var/run/token"}), "would read a file"),
-        "a key's file": (kubeconfig("https://x", {"client-key": "/etc/key"}), "would read a file"),
-        "an authority's file": (
-            kubeconfig("https://x", **{"certificate-authority": "/ca"}),
-            "would read a file",
-        ),
-        "no TLS": (kubeconfig("http://x"), "must begin with https://"),
-        "no YAML": ("token: [secret-token", "it is not valid YAML in line 1"),
-    },
-)
-async def test_a_kubeconfig_that_is_not_whole_in_itself_is_refused(space, fleet, config, words):
-    secret, worker = worker_objects("east", config)
-    await space.cluster.create(secret)
-    await space.apply(worker, flavor(), *(objects := sending_to(["east"], 1)))
-    said = (await space.status(worker, lambda status: not status["is"]["Active"]))["said"]["Active"]
-    assert words in said["message"]
-    assert "secret-token" not in said["message"] + space.cluster.controller.logged
-    await space.status(objects[1], lambda status: status["said"]["Active"]["reason"] == "NoUsableClusters")
-
-
-async def test_a_new_kubeconfig_is_in_use_within_a_minute(space, fleet):
-    east, west = await fleet.add("east", 1), await fleet.add("west", 8)
-    await space.apply(flavor(), *sending_to(["east"], 8))
-    job = await space.apply(job_of("job", 8))
-    await space.waits(job, "east: Needs more quota")
-    secret, _ = worker_objects("east", kubeconfig("https://west"))
-    await space.api.patch(SECRET, secret["metadata"]["namespace"], "east", {"data": secret["data"]})
-    await west.running(None, 2, seconds=65)
-    assert not await east.pods()
-
-
-async def test_clusters_are_listed_with_their_health_and_free_gpus(space, fleet):
-    east, _ = await two_workers(fleet)
-    on_disk = {"kubeConfig": {"location": "/etc/config", "locationType": "Path"}}
-    await space.apply(manifest(f"{KUEUE}/v1beta1", "MultiKueueCluster", "north", on_disk))
-    await runs_in(space, await space.apply(job_of("job", 6)))
-    east.reachable.clear()
-    await asyncio.sleep(60)
-    rows = [(each.name, each.state, each.free_gpus, each.gpus) for each in await cluster_rows(space.api)]
-    assert sorted(rows) == [
-        ("east", "Unreachable", None, None),
-        ("north", "Misconfigured", None, None),
-        ("west", "Connected", 2, 8),
-    ]
 
 
 async def test_jobs_that_can_never_start_shut_out_neither_their_own_queue_nor_another(space, fleet):

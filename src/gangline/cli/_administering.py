@@ -112,16 +112,14 @@ def controller(
     rules = Rules(patience, fair_sharing=fair_sharing)
     inside = "KUBERNETES_SERVICE_HOST" in os.environ and not (kubeconfig or os.environ.get("KUBECONFIG"))
     options = Options(
-        *(
-            settings,
-            rules,
-            _served(kinds, allow, forbid),
-            inside,
-            dry_run,
-            history_days,
-            prometheus,
-            bool(kinds),
-        ),
+        settings,
+        rules,
+        _served(kinds, allow, forbid),
+        in_cluster=inside,
+        dry_run=dry_run,
+        history_days=history_days,
+        prometheus=prometheus,
+        kinds_named=bool(kinds),
         check_controllers=[multikueue(worker_lost_timeout)],
     )
     if prometheus and not prometheus.lower().startswith(("http://", "https://")):

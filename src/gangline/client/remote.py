@@ -1,13 +1,13 @@
 """Jobs that have been sent to another cluster, read through the manager's controller."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator, Sequence
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from gangline.client.questions import ask_controller
 from gangline.kube import Api
 from gangline.lifecycle.record import RECORD_ANNOTATION, Record
 from gangline.model.errors import GanglineError
@@ -40,18 +40,12 @@ async def look_up(
     api: Api, namespace: str, spec: LookupSpec, seconds: float = _TO_BE_ANSWERED
 ) -> LookupStatus:
     question = {"metadata": {"name": random_name("job-"), "namespace": namespace}, "spec": to_manifest(spec)}
-    meta, patience = api.read(await api.create(LOOKUP, question), Object).metadata, time.monotonic() + seconds
-    try:
-        while time.monotonic() < patience:
-            await asyncio.sleep(0.1)
-            found = await api.get(LOOKUP, namespace, meta.name, Object)
-            if found and (status := found.status(LookupStatus)).answered:
-                if status.problem:
-                    raise GanglineError(status.problem)
-                return status
-        raise GanglineError("No controller has answered. Is `gangline controller` running?")
-    finally:
-        await asyncio.shield(api.delete(LOOKUP, namespace, meta.name, meta.uid))
+    status = await ask_controller(
+        api, LOOKUP, question, LookupStatus, lambda s: s.answered, seconds=seconds, every=0.1
+    )
+    if status.problem:
+        raise GanglineError(status.problem)
+    return status
 
 
 async def elsewhere(api: Api, namespace: str, job: str, seen: str = "") -> Elsewhere:

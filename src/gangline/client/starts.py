@@ -1,6 +1,5 @@
 """When jobs will start: reading the controller's forecasts, and asking it about jobs not yet submitted."""
 
-import asyncio
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
@@ -9,6 +8,7 @@ from msgspec.structs import replace
 
 from gangline.client.files import Document
 from gangline.client.locating import listed
+from gangline.client.questions import ask_controller
 from gangline.client.rows import JobRow, Start, State, stored_rows
 from gangline.client.services import is_settled
 from gangline.client.users import with_user
@@ -108,16 +108,6 @@ async def _changes_in_place(api: Api, namespace: str, job: Manifest) -> bool:
 
 async def _ask(api: Api, namespace: str, jobs: list[Manifest]) -> ForecastStatus:
     question = {"metadata": {"generateName": "test-only-", "namespace": namespace}, "spec": {"jobs": jobs}}
-    meta, patience = (
-        api.read(await api.create(FORECAST, question), Object).metadata,
-        time.monotonic() + _TO_BE_ANSWERED,
+    return await ask_controller(
+        api, FORECAST, question, ForecastStatus, lambda s: s.as_of, seconds=_TO_BE_ANSWERED, every=0.2
     )
-    try:
-        while time.monotonic() < patience:
-            found = await api.get(FORECAST, namespace, meta.name, Object)
-            if found and (status := found.status(ForecastStatus)).as_of:
-                return status
-            await asyncio.sleep(0.2)
-        raise GanglineError("No controller has answered. Is `gangline controller` running?")
-    finally:
-        await asyncio.shield(api.delete(FORECAST, namespace, meta.name, meta.uid))

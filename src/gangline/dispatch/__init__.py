@@ -8,7 +8,7 @@ finds a node for every pod is chosen. That choice is stored, and only then is th
             └────────────────────────── one set of watches for each worker (_link) ◄───────────────┘
 
 So no decision waits for a worker, and nothing is done on one that does not follow from a stored record.
-None of this is even imported until a cluster has such a check.
+The dispatcher is not even imported until a cluster has such a check.
 """
 
 from gangline.controller import CheckController, Extension, Host

@@ -7,9 +7,7 @@ from msgspec.structs import replace
 
 from gangline.dispatch._copies import Copy, Key, WorkerView
 from gangline.dispatch.state import Dispatch, Run
-from gangline.lifecycle.commands import (
-    Command,
-)
+from gangline.lifecycle.commands import Command
 from gangline.lifecycle.job import Job
 from gangline.model.actions import Effect, EmitEvent
 
@@ -25,6 +23,11 @@ class Fleet(Struct, frozen=True):
     def copy(self, job: Job, cluster: str) -> Copy | None:
         worker = self.workers.get(cluster)
         return worker.copy(key_of(job), job.meta.uid) if worker and worker.connected else None
+
+    def copy_of_run(self, job: Job, run: Run) -> Copy | None:
+        """Not a later copy of the same name."""
+        copy = self.copy(job, run.cluster)
+        return copy if copy and copy.meta.uid == run.copy else None
 
     def heard(self, run: Run, now: float) -> tuple[Run, WorkerView | None]:
         """The run with its silence brought up to date, and its worker if that is connected."""

@@ -31,10 +31,7 @@ from gangline.model.objects import at, timestamp
 from gangline.queues.checks import MULTIKUEUE, Entry, State
 
 _AFTER_A_MOVE = (1, 60)
-
-
 _CLOCKS_DIFFER = 60
-
 _HAS_FINISHED_PARTS = re.compile(rb'"succeeded":[1-9]')
 _DRAINED = ("ClusterQueueStopped", "LocalQueueStopped")
 
@@ -72,8 +69,7 @@ class Sending(Struct, frozen=True):
     def _see_off(self, gang: Gang, state: Dispatch) -> StateStep:
         left = []
         for run, worker in (self.fleet.heard(each, gang.now) for each in state.former):
-            copy = self.fleet.copy(gang.job, run.cluster)
-            copy = copy if copy and copy.meta.uid == run.copy else None
+            copy = self.fleet.copy_of_run(gang.job, run)
             if copy and not (state.run or gang.record.outcome) and (outcome := copy.outcome(self.own)):
                 # It ended before it could be stopped, and must not run again.
                 yield from (Finish(outcome.succeeded, outcome.message, outcome.keeps), Release())
@@ -112,8 +108,7 @@ class Sending(Struct, frozen=True):
         if not worker:
             yield from () if record.outcome else self._unknown(gang, run)
             return state if record.outcome else replace(state, run=run)
-        state, copy = replace(state, run=run), self.fleet.copy(job, run.cluster)
-        copy = copy if copy and copy.meta.uid == run.copy else None
+        state, copy = replace(state, run=run), self.fleet.copy_of_run(job, run)
         outcome = record.outcome or (copy.outcome(self.own) if copy else None)
         mirroring = list(mirror(self.own, gang, run.cluster, copy, outcome)) if copy else []
         yield from mirroring

@@ -1,7 +1,6 @@
 """Makes one worker's copies what the manager's records say. It has its own queue, and so delays no other."""
 
 import asyncio
-import contextlib
 from collections import Counter
 from collections.abc import Mapping
 from typing import NoReturn
@@ -9,7 +8,7 @@ from typing import NoReturn
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gangline.controller import Host
+from gangline.controller import Host, await_news
 from gangline.dispatch._copies import FINALIZER, MOST_OFFERED, Copy, Key, edits, new_copy, version_of
 from gangline.dispatch._link import Link
 from gangline.dispatch.state import Dispatch
@@ -135,8 +134,7 @@ class Writer:
                 self._queue.add(key)
                 if wanted := self._wanted.get(key):
                     self._host.wake(wanted.job, _NEWS_OF_A_WAIT)
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._news.wait(), _AFTER_A_REFUSAL if self.hopeless else None)
+            await await_news(self._news, _AFTER_A_REFUSAL if self.hopeless else None)
             await asyncio.sleep(_TO_GATHER)
 
     def _rank(self, key: Key) -> tuple[object, ...]:

@@ -59,8 +59,8 @@ def admit(gang: Gang, terms: Terms, commands: Sequence[Command]) -> Admission:
     effects: list[Effect] = [RequeueAt(paused_until)] if paused_until > now else []
     effects += node_faults.next_change(gang) if ask else ()
     effects += preflight.dry_runs_to_repeat(gang) if ask or (wants_room and not record.grant) else ()
-    if not ask or terms.checks.wait(record):
-        why = stuck or terms.checks.wait(record) or _why_not_asking(gang, why, bool(stops))
+    if (unchecked := terms.checks.wait(record)) or not ask:
+        why = stuck or unchecked or _why_not_asking(gang, why, bool(stops))
         # An offer that a job does not take yet keeps the nodes that were made for it.
         return Admission(phases.asked(phases.waits(record, why, now), Asking(), None), ask, effects)
     if record.asking.oversized and record.asking.oversized == digest(ask.pod_sets):

@@ -154,7 +154,9 @@ def budget_of(ledger: Ledger, ask: Ask) -> Budget:
         return Budget(accounts, paid=ask.paid)
     queue = accounts.terms[ask.queue]
     return Budget(
-        *(accounts, ask.queue, None if ask.may_borrow else accounts.queues[ask.queue]),
+        accounts,
+        ask.queue,
+        None if ask.may_borrow else accounts.queues[ask.queue],
         left_to_user=ledger.holdings.left_to(queue.users, ask),
         checks=queue.checks if ask.purpose is Purpose.START else (),
         closed_flavors=ask.closed_flavors,

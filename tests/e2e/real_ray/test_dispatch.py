@@ -18,8 +18,7 @@ from tests.e2e.manual import ROOT, block, shell
 from tests.e2e.real_ray.driving import SLOW, patient, reaches, small
 from tests.kinds.appwrapper import wrapping
 from tests.space import eventually_passes
-from tests.stories.dispatching import runs_in
-from tests.stories.test_dispatch import GATE, trainer
+from tests.stories.dispatching import GATE, runs_in, trainer
 
 pytestmark = patient
 
