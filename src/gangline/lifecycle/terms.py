@@ -113,8 +113,9 @@ def terms_of(gang: Gang, kind: JobKind, workload: Object | None) -> Terms:
 
 def leaf_of(job: Job, kind: JobKind) -> str | Wait | None:
     """The queue that a job's label picks in MCAD's quota tree. A queue label comes first."""
-    needs_one = kind.needs_a_leaf(job.object)
-    if needs_one is None or api.QUEUE_LABEL in job.meta.labels or not (tree := job.world.quota_tree()):
+    if api.QUEUE_LABEL in job.meta.labels or not (tree := job.world.quota_tree()):
+        return None
+    if (needs_one := kind.needs_a_leaf(job.object)) is None:
         return None
     has_default = job.world.get(api.LOCAL_QUEUE, job.meta.namespace, api.DEFAULT_QUEUE, Object)
     if not (name := job.meta.labels.get(tree.name)) and (has_default or not needs_one):

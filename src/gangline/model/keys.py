@@ -74,8 +74,14 @@ def remarks_on(manifest: Manifest) -> tuple[str, ...]:
 
 
 def remarks_on_stored(kind: str, meta: Meta, spec: Manifest) -> tuple[str, ...]:
+    if not spec and not any(map(_is_ours, (*meta.labels, *meta.annotations))):
+        return ()
     metadata = {"labels": meta.labels, "annotations": meta.annotations}
     return remarks_on({"kind": kind, "metadata": metadata, "spec": spec})
+
+
+def _is_ours(key: str) -> bool:
+    return key.lower().startswith(("gangline.", "gangline/"))
 
 
 def _remarks(value: object, path: str, depth: int) -> Iterator[str]:
@@ -85,7 +91,7 @@ def _remarks(value: object, path: str, depth: int) -> Iterator[str]:
     elif depth and isinstance(value, dict):
         for part in ("labels", "annotations"):
             if isinstance(given := at(value, ("metadata", part)), Mapping):
-                for key in (key for key in given if key.lower().startswith(("gangline.", "gangline/"))):
+                for key in filter(_is_ours, given):
                     if problem := _problem(key, str(given[key]), part, _places_of(value), value.get("kind")):
                         yield f'{path[:200]}metadata.{part}["{key}"] has no effect: {problem}'
         for key, item in value.items():

@@ -1,6 +1,6 @@
 """Pods, as far as Gangline reads them, and what they cost."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Annotated
 
@@ -148,27 +148,39 @@ class PodSpec(Wire, frozen=True, gc=False):
         limits = (each.resources.limits for each in (*self.containers, *self.init_containers))
         return any(is_extended(name) and str(value) != "0" for each in limits for name, value in each.items())
 
-    def requests(self, defaults: Amounts = {}) -> dict[str, int]:
+    def requests(self, defaults: Amounts = {}) -> Amounts:
         """What kube-scheduler will count. `defaults` are a LimitRange's, for containers that name none."""
-        # Unless a container asks, a pod's own limit becomes its request, before a LimitRange has its say.
-        limits, asked = amounts(self.resources.limits), self._of_containers({})
-        limits = {name: value for name, value in limits.items() if name not in asked or "hugepages" in name}
-        containers = self._of_containers(defaults) if defaults else asked
-        whole = {**containers, **limits, **amounts(self.resources.requests)}
-        return {name: value for name, value in total((whole, amounts(self.overhead))).items() if value}
+        sizes = self.containers, self.init_containers, self.resources, self.overhead, defaults
+        return _requests_of(msgpack.encode(sizes))
 
-    def _of_containers(self, defaults: Amounts) -> Amounts:
-        def own(container: Container) -> Amounts:
-            return {**defaults, **amounts({**container.resources.limits, **container.resources.requests})}
 
-        sidecars: Amounts = {}
-        while_starting: Amounts = {}
-        for container in self.init_containers:
-            beside = total((sidecars, own(container)))
-            while_starting = largest((while_starting, beside))
-            if container.restart_policy == "Always":
-                sidecars = beside
-        return largest((while_starting, total((sidecars, *map(own, self.containers)))))
+@lru_cache(maxsize=256)
+def _requests_of(sizes: bytes) -> Amounts:
+    """By their encoding, as with containers. Most pods are like many others."""
+    parts = tuple[tuple[Container, ...], tuple[Container, ...], Resources, Mapping[str, Quantity], Amounts]
+    containers, init_containers, own, overhead, defaults = msgpack.decode(sizes, type=parts)
+    # Unless a container asks, a pod's own limit becomes its request, before a LimitRange has its say.
+    limits, asked = amounts(own.limits), _of_containers(containers, init_containers, {})
+    limits = {name: value for name, value in limits.items() if name not in asked or "hugepages" in name}
+    defaulted = _of_containers(containers, init_containers, defaults) if defaults else asked
+    whole = {**defaulted, **limits, **amounts(own.requests)}
+    return {name: value for name, value in total((whole, amounts(overhead))).items() if value}
+
+
+def _of_containers(
+    containers: Sequence[Container], init_containers: Sequence[Container], defaults: Amounts
+) -> Amounts:
+    def own(container: Container) -> Amounts:
+        return {**defaults, **amounts({**container.resources.limits, **container.resources.requests})}
+
+    sidecars: Amounts = {}
+    while_starting: Amounts = {}
+    for container in init_containers:
+        beside = total((sidecars, own(container)))
+        while_starting = largest((while_starting, beside))
+        if container.restart_policy == "Always":
+            sidecars = beside
+    return largest((while_starting, total((sidecars, *map(own, containers)))))
 
 
 class Pod(Stored, frozen=True, gc=False):

@@ -164,9 +164,13 @@ class ClusterSpec(Wire, frozen=True):
     tls_options: _Tls = _Tls()
 
 
+class _Managed(Wire, frozen=True):
+    managed_by: object = OPERATOR
+
+
 def is_ours(stored: Object) -> bool:
     """False if its `managedBy` names another controller."""
-    return bool(stored.spec(dict).get("managedBy", OPERATOR) == OPERATOR)
+    return stored.spec(_Managed).managed_by == OPERATOR
 
 
 class Mode(StrEnum):
