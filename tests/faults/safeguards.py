@@ -4,7 +4,7 @@ from unittest import mock
 
 from msgspec.structs import replace
 
-from gangline.controller import _controller, _feed
+from gangline.controller import _feed, _reconciler
 from gangline.kinds.training import kind as training
 from gangline.lifecycle import decide, phases, sync
 from gangline.lifecycle.commands import Evict
@@ -15,7 +15,7 @@ from tests.faults.wire import Wire
 
 def _grant_first():
     """Pods are made as soon as room is offered, and the grant is stored after them."""
-    admit, store = decide.admit, _controller.Controller._store
+    admit, store = decide.admit, _reconciler.Reconciler._store
 
     def admit_and_make(gang, terms, commands):
         admission = admit(gang, terms, commands)
@@ -29,7 +29,7 @@ def _grant_first():
         return await store(self, *arguments)
 
     yield mock.patch.object(decide, "admit", admit_and_make)
-    yield mock.patch.object(_controller.Controller, "_store", store_last)
+    yield mock.patch.object(_reconciler.Reconciler, "_store", store_last)
 
 
 def _preconditions():

@@ -9,7 +9,7 @@ It knows the kinds only through their protocol, and keeps nothing that it cannot
 from gangline.controller._caches import discover
 from gangline.controller._controller import Controller, Options
 from gangline.controller._extension import CheckController, Extension, Host
-from gangline.controller._pacing import await_news
+from gangline.controller._news import await_news
 from gangline.controller._process import LEASE_NAME, JsonLines, serve
 from gangline.controller._serving import shares_grant
 from gangline.controller._survey import Survey

@@ -1,5 +1,6 @@
-"""Writes a JobRecord for each job that has ended, and looks up the deleted jobs that others wait for."""
+"""Writes a JobRecord for each job that has ended."""
 
+import asyncio
 import contextlib
 import logging
 import time
@@ -9,17 +10,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gangline.controller._caches import Caches
+from gangline.controller._past_jobs import PastJobs
 from gangline.controller._usage import UsageLog
 from gangline.history.api import (
     DAY,
     JOB_RECORD,
-    NAME_LABEL,
-    USAGE,
     Ending,
     JobRecord,
     PastJob,
     day_of,
-    label_value,
     since,
 )
 from gangline.history.records import own_run, past_array, past_job, record_manifest, with_outcome
@@ -28,7 +27,6 @@ from gangline.kube import Api, ApiError, Patch, WorkQueue
 from gangline.lifecycle.kind import Kind
 from gangline.lifecycle.record import RECORD_ANNOTATION, Outcome, Record
 from gangline.lifecycle.workload import FINALIZER
-from gangline.lifecycle.world import Predecessor
 from gangline.model.errors import GanglineError
 from gangline.model.objects import Meta, Object, Stored, seconds_of
 from gangline.model.resources import Resource
@@ -41,10 +39,7 @@ _AT_ONCE = 4
 _TO_SETTLE = 1.5
 """Seconds for which a job's own last writes, with which a write here would conflict, may still come."""
 _TO_BE_HEARD = 0.5
-_MOST_LOOKUPS = 10_000
-
-_Name = tuple[str, str]
-"""A namespace, and a job's name."""
+_MOST_OUTCOMES = 10_000
 
 
 class _Ending(Struct, frozen=True, eq=False):
@@ -60,15 +55,11 @@ class Archive:
         self, api: Api, caches: Callable[[], Caches], usage: UsageLog, on_news: Callable[[Hashable], None]
     ) -> None:
         self.durations = Durations()
-        self._api, self._caches, self._usage, self._on_news = api, caches, usage, on_news
-        self._queue: WorkQueue[str | _Name] = WorkQueue()
+        self.past_jobs = PastJobs(api, caches, on_news)
+        self._api, self._caches, self._usage = api, caches, usage
+        self._queue: WorkQueue[str] = WorkQueue()
         self._ended: dict[str, _Ending] = {}
         """By the UID of a Workload or an array, until all is written."""
-        self._unwritten: dict[_Name, set[str]] = {}
-        """The same UIDs, of every job that history does not have yet."""
-        self._looked_up: dict[_Name, list[PastJob] | None] = {}
-        self._version = 0
-        """Of the latest record written, which a lookup must not miss."""
         self._kinds: Mapping[str, Resource] = {}
         self._last_seen: dict[str, Outcome] = {}
         """By the UID of a job that has ended, until history has it."""
@@ -77,7 +68,9 @@ class Archive:
         self._kinds = {each.kind: each for each in kinds}
         with contextlib.suppress(GanglineError):  # Estimates go by limits until jobs have ended.
             await self._recall_durations()
-        await self._queue.run(self._work, _AT_ONCE)
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self.past_jobs.run())
+            await self._queue.run(self._work, _AT_ONCE)
 
     async def _recall_durations(self) -> None:
         query = {"labelSelector": since(time.time() - DAY)}
@@ -89,8 +82,6 @@ class Archive:
     def _note_run(self, namespace: str, job: PastJob) -> None:
         if run := own_run(namespace, job):
             self.durations.note(*run)
-
-    # What has ended.
 
     def workload_changed(self, old: Object | None, new: Object | None, starting: bool) -> None:
         workload = new or old
@@ -115,7 +106,7 @@ class Archive:
             if is_held and (deleted or not owner) and meta.uid not in self._ended:
                 self._end(_Ending(meta, None))
         elif not _is_over(record) and not deleted:
-            self._unwritten.setdefault((meta.namespace, owner.name), set()).add(meta.uid)
+            self.past_jobs.expect(meta.namespace, owner.name, meta.uid)
         elif is_held or not was_over or not (old or starting):
             job = past_job(workload, record, now)
             if not old and record.grant and job.outcome is Ending.CANCELLED:
@@ -126,11 +117,11 @@ class Archive:
 
     def job_changed(self, kind: Kind, job: Stored) -> None:
         meta = job.metadata
-        if (meta.namespace, meta.name) in self._unwritten and meta.uid not in self._last_seen:
+        if self.past_jobs.is_expected(meta.namespace, meta.name) and meta.uid not in self._last_seen:
             with contextlib.suppress(GanglineError):
                 if outcome := kind.own_outcome(job):
                     self._last_seen[meta.uid] = outcome
-            if len(self._last_seen) > _MOST_LOOKUPS:
+            if len(self._last_seen) > _MOST_OUTCOMES:
                 del self._last_seen[next(iter(self._last_seen))]
 
     def array_changed(self, old: Object | None, new: Object | None) -> None:
@@ -146,14 +137,11 @@ class Archive:
         meta = ending.holder
         self._ended[meta.uid] = ending
         if ending.job:
-            self._unwritten.setdefault((meta.namespace, ending.job.name), set()).add(meta.uid)
+            self.past_jobs.expect(meta.namespace, ending.job.name, meta.uid)
         self._queue.add_after(meta.uid, delay)
 
-    async def _work(self, key: str | _Name) -> None:
+    async def _work(self, key: str) -> None:
         """The queue tries again after an exception."""
-        if isinstance(key, tuple):
-            await self._look_up(key)
-            return
         if not (ending := self._ended.get(key)):
             return
         meta, job = ending.holder, ending.job
@@ -175,7 +163,7 @@ class Archive:
         if self._ended[key] is ending:
             del self._ended[key]
             if job:
-                self._written((meta.namespace, job.name), key)
+                self.past_jobs.arrived(meta.namespace, job.name, key)
 
     def _is_still_cached(self, namespace: str, job: PastJob) -> bool:
         """If so, it may be that only its Workload was deleted."""
@@ -191,7 +179,7 @@ class Archive:
                 await self._api.get(JOB_RECORD, namespace, job.uid, JobRecord) if may_be_written else None
             )
             if not stored:
-                self._note_written(await self._api.create(JOB_RECORD, manifest))
+                self.past_jobs.note_written(await self._api.create(JOB_RECORD, manifest))
                 self._usage.count_record(namespace, day_of(seconds_of(job.ended)))
                 self._note_run(namespace, job)
             elif stored.spec.outcome is Ending.OUT_OF_TIME and stored.spec != job:
@@ -200,7 +188,7 @@ class Archive:
                     {"op": "add", "path": "/spec", "value": manifest["spec"]},
                     {"op": "add", "path": "/metadata/labels", "value": manifest["metadata"]["labels"]},
                 ]
-                self._note_written(
+                self.past_jobs.note_written(
                     await self._api.patch(JOB_RECORD, namespace, job.uid, patch, form=Patch.JSON)
                 )
         except ApiError as error:
@@ -210,9 +198,6 @@ class Archive:
                 raise
             elif error.code != 409:  # No deletion may wait for a record that will never be taken.
                 log.warning("No history of %s/%s: %s", namespace, job.name, error)
-
-    def _note_written(self, record: bytes) -> None:
-        self._version = max(self._version, int(self._api.read(record, Stored).metadata.resource_version))
 
     async def _let_go(self, seen: Meta) -> bool:
         """Takes the finalizer off, unless the job still holds room. False if that must be tried again."""
@@ -232,53 +217,9 @@ class Archive:
             return error.code == 404
         return True
 
-    # Predecessors that have been deleted.
-
-    def latest(self, namespace: str, kind: str, name: str) -> list[Predecessor] | None:
-        """None until it has been read. No earlier job of the name may answer for one that is unwritten."""
-        if (key := (namespace, name)) in self._unwritten:
-            return None
-        if key not in self._looked_up:
-            self._looked_up[key] = None
-            self._queue.add(key)
-        if (jobs := self._looked_up[key]) is None:
-            return None
-        return [
-            Predecessor(
-                each.kind, each.outcome is Ending.SUCCEEDED, cancelled=each.outcome is Ending.CANCELLED
-            )
-            for each in jobs
-            if kind in ("", each.kind.lower())
-        ][:1]
-
-    async def _look_up(self, key: _Name) -> None:
-        found: list[JobRecord] = []
-        self._looked_up[key] = None
-        if USAGE in self._caches():
-            query = {"labelSelector": f"{NAME_LABEL}={label_value(key[1])}"}
-            found = await self._api.cached_items(JOB_RECORD, JobRecord, key[0], query, str(self._version))
-        if key in self._looked_up:  # Or history has changed meanwhile.
-            by_kind = {each.spec.kind: each.spec for each in sorted(found, key=lambda each: _age(each.spec))}
-            brief = (replace(each, tries=(), message="", first_failure="") for each in by_kind.values())
-            self._looked_up[key] = sorted(brief, key=_age, reverse=True)
-        if len(self._looked_up) > _MOST_LOOKUPS:
-            del self._looked_up[next(iter(self._looked_up))]
-        self._on_news((JOB_RECORD, *key))
-
-    def _written(self, key: _Name, uid: str) -> None:
-        self._unwritten.get(key, set()).discard(uid)
-        if not self._unwritten.get(key):
-            self._unwritten.pop(key, None)
-        self._looked_up.pop(key, None)
-        self._on_news((JOB_RECORD, *key))
-
 
 def _is(job: PastJob, found: Stored | None) -> bool:
     return found is not None and found.metadata.uid == job.uid and not found.metadata.terminating
-
-
-def _age(job: PastJob) -> tuple[str, str]:
-    return job.submitted, job.ended
 
 
 def _is_over(record: Record | None) -> bool:

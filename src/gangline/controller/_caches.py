@@ -1,12 +1,12 @@
 """One watched store for each type of object that the cluster has and a decision may read."""
 
 import asyncio
-import contextlib
 import logging
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import partial
 from typing import Any, NoReturn
 
+from gangline.controller._news import await_news
 from gangline.kinds import CONTEXT
 from gangline.kube import Api, ApiError, Store, fill, watch
 from gangline.lifecycle.kind import Kind
@@ -120,8 +120,7 @@ class Caches:
 
     async def _follow_installs(self, tasks: asyncio.TaskGroup) -> NoReturn:
         while True:
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._wants_more.wait(), _REDISCOVERY_SECONDS)
+            await await_news(self._wants_more, _REDISCOVERY_SECONDS)
             try:
                 await self._watch_new(tasks)
             except ApiError as error:

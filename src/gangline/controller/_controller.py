@@ -1,10 +1,10 @@
-"""The loop for each job: read the caches, decide, store the record, and then do the rest."""
+"""Wires the parts together: starts them in order, and passes each change to those that it concerns."""
 
 import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Coroutine, Iterator, Sequence
 from typing import Any
 
 import aiohttp
@@ -14,7 +14,7 @@ from gangline.controller._archive import Archive
 from gangline.controller._caches import Caches
 from gangline.controller._dead_nodes import DeadNodes
 from gangline.controller._dry_run import DryRunLog
-from gangline.controller._executor import Executor, Stale
+from gangline.controller._executor import Executor
 from gangline.controller._extension import CheckController, Extensions, Host
 from gangline.controller._feed import QUEUE_CONFIG, Feed
 from gangline.controller._forecasts import Forecasts
@@ -22,10 +22,11 @@ from gangline.controller._gauges import Gauges
 from gangline.controller._idleness import IdleJobs
 from gangline.controller._last_words import LastWords
 from gangline.controller._metrics import Metrics
-from gangline.controller._pacing import Pace, allowed_delay
+from gangline.controller._pacing import allowed_delay
 from gangline.controller._pod_requests import PodRequests
 from gangline.controller._quarantines import Quarantines
 from gangline.controller._queue_statuses import QueueStatuses
+from gangline.controller._reconciler import Reconciler
 from gangline.controller._retention import expire
 from gangline.controller._serving import pod_groups, servable, unrivalled
 from gangline.controller._tracking import Key, Tracker
@@ -36,16 +37,17 @@ from gangline.health.api import NODE_HEALTH
 from gangline.history.api import USAGE
 from gangline.kinds import KINDS
 from gangline.kinds.array.api import JOB_ARRAY
-from gangline.kube import Api, ApiError, LeaseLost, WorkQueue
-from gangline.lifecycle.decide import Decision, decide
+from gangline.kube import Api, ApiError, WorkQueue
 from gangline.lifecycle.job import Job
 from gangline.lifecycle.kind import JobKind, Kind
-from gangline.lifecycle.record import RECORD_ANNOTATION, Record, Wait
+from gangline.lifecycle.record import Record, Wait
 from gangline.lifecycle.world import Settings
-from gangline.model.actions import Action, Create, Effect, EmitEvent, PodRequest, RequeueAt, SetStatus, Update
+from gangline.model.actions import (
+    Rejection,
+)
 from gangline.model.association import index_keys
 from gangline.model.errors import Invalid
-from gangline.model.objects import Manifest, Meta, Stored
+from gangline.model.objects import Manifest, Meta
 from gangline.model.pods import Pod
 from gangline.model.resources import EVENT, NODE, POD, Resource
 from gangline.queues.api import LOCAL_QUEUE, WORKLOAD
@@ -58,7 +60,6 @@ from gangline.scheduling import Ask, Rules, Scheduler
 log = logging.getLogger(__name__)
 
 _JOBS_AT_ONCE = 16
-_AFTER_STALE = 0.5
 _FIRST_LOOKS = 20
 """Seconds for which a start waits for jobs whose first step has failed, since one may be owed its room."""
 _BEAR_ON_QUEUES = {
@@ -108,14 +109,12 @@ class Controller:
         self._idle_jobs = IdleJobs(options.prometheus, self._uses_gpus, self._tracker.changed)
         self._feed.on_reservations = lambda: self._tracker.changed(RESERVATION)
         self._feed.on_record = self._record_changed
-        self._dry_run = DryRunLog() if options.dry_run else None
         api.on_answer = lambda method, code: self.metrics.requests.labels(method, code).inc()
         self._dead_nodes = DeadNodes()
         self._last_words = LastWords(api, self._wake)
         self._quarantines = Quarantines(lambda job: self._caches[POD].indexed(job))
         self._kinds: dict[Resource, Kind] = {}
         self._keys: dict[str, Key] = {}
-        self._paces: dict[Key, Pace] = {}
         self._unseen: set[Key] = set()
         self._patient_until = 0.0
         self._started = False
@@ -126,7 +125,7 @@ class Controller:
         self._kinds = await servable(self._api, self._options.kinds)
         if missing := {str(kind.resource) for kind in self._options.kinds} - set(map(str, self._kinds)):
             log.warning("Not serving %s: their CRDs are not installed", ", ".join(sorted(missing)))
-        if not self._options.kinds_named and not self._dry_run:
+        if not self._options.kinds_named and not self._options.dry_run:
             self._kinds = await unrivalled(self._api, self._kinds)
         children = [EVENT, *(each for kind in self._kinds.values() for each in kind.watches)]
         children += await pod_groups(self._api, self._options.settings.gang_scheduler)
@@ -145,8 +144,21 @@ class Controller:
             self._lookups = Lookups(
                 self._pod_requests.response,
                 self._last_words.completed,
-                self._archive.latest,
+                self._archive.past_jobs.latest,
                 lambda job: self._idle_jobs.idle.get(job),
+            )
+            self._reconciler = Reconciler(
+                *(
+                    self._kinds,
+                    self._keys,
+                    self._queue,
+                    self._tracker,
+                    self._caches,
+                    self._feed,
+                    self._executor,
+                ),
+                *(self._extensions, self._pod_requests, self.metrics, self._world),
+                dry_run=DryRunLog() if self._options.dry_run else None,
             )
             await self._caches.start(tasks)
             self._feed.refresh_queues()
@@ -162,20 +174,26 @@ class Controller:
                 await self.ready.wait()  # Or a job that happened to be read early would jump the line.
             self.ready.set()
             log.info("Serving %s", ", ".join(sorted({each.kind for each in self._kinds})))
-            if not self._dry_run:
-                tasks.create_task(self._queue_statuses.run(self._caches, self._feed, self._executor))
-                tasks.create_task(self._quarantines.run(self._caches, self._executor))
-                tasks.create_task(self._archive.run(list(self._kinds)))
-                tasks.create_task(self._usage.run())
-                tasks.create_task(self._usage.keep_telling(self._feed))
-                tasks.create_task(expire(self._api, self._caches, self._usage, self._options.history_days))
-                took = self.metrics.decisions.labels("forecast").observe
-                tasks.create_task(self._forecasts.run(self._caches, self._archive.durations, took))
-                tasks.create_task(self._idle_jobs.run(self._caches, self._feed))
-                tasks.create_task(self._extensions.run())
-            if self._options.settings.force_delete and not self._dry_run:
-                tasks.create_task(self._dead_nodes.run(self._caches, self._executor))
+            for each in () if self._options.dry_run else self._background_tasks():
+                tasks.create_task(each)
             await self._feed.run(self._wake, self.metrics.decisions.labels("line").observe)
+
+    def _background_tasks(self) -> Iterator[Coroutine[Any, Any, None]]:
+        """All that writes outside jobs' decisions."""
+        caches, feed, executor = self._caches, self._feed, self._executor
+        yield self._queue_statuses.run(caches, feed, executor)
+        yield self._quarantines.run(caches, executor)
+        yield self._archive.run(list(self._kinds))
+        yield self._usage.run()
+        yield self._usage.keep_telling(feed)
+        yield expire(self._api, caches, self._usage, self._options.history_days)
+        yield self._forecasts.run(
+            caches, self._archive.durations, self.metrics.decisions.labels("forecast").observe
+        )
+        yield self._idle_jobs.run(caches, feed)
+        yield self._extensions.run()
+        if self._options.settings.force_delete:
+            yield self._dead_nodes.run(caches, executor)
 
     def _arrived(self, resource: Resource) -> None:
         self._tracker.changed(resource)
@@ -236,7 +254,7 @@ class Controller:
         key = resource, meta.namespace, meta.name
         uids = {uid for each in (old, new) if each for uid in index_keys(each.metadata)}
         topics = key, (resource, meta.namespace), *((uid, resource) for uid in uids)
-        self._tracker.changed(*topics, within=allowed_delay(old, new, backlog=len(self._paces)))
+        self._tracker.changed(*topics, within=allowed_delay(old, new, self._reconciler.backlog))
         if resource == QUOTA_SUBTREE:
             self._tracker.changed(resource)
         elif resource == LOCAL_QUEUE and self._started and not old:
@@ -245,14 +263,15 @@ class Controller:
             if POD.names(owner) and owner.uid not in self._keys:  # A former leader's write has landed late.
                 self._find_pods(meta.namespace)
             self._wake(owner.uid)
-        if resource not in self._kinds or (
-            resource == POD and meta.uid not in self._keys and not self._is_job(new)
-        ):
-            return
-        if new:
-            self._keys[meta.uid] = key
+        if resource in self._kinds and (resource != POD or meta.uid in self._keys or self._is_job(new)):
+            self._job_changed(meta.uid, key, exists=bool(new))
+
+    def _job_changed(self, uid: str, key: Key, exists: bool) -> None:
+        if exists:
+            self._keys[uid] = key
         else:
-            self._forget(meta.uid, key)
+            self._keys.pop(uid, None)
+            self._reconciler.forget(uid, key)
         if self._started:
             self._queue.add(key)
 
@@ -264,70 +283,36 @@ class Controller:
 
     def _find_pods(self, namespace: str | None = None) -> None:
         """Those that are jobs, which depends on their namespace's queues too."""
-        for meta in (pod.metadata for pod in self._caches[POD]) if POD in self._kinds else ():
-            if namespace in (None, meta.namespace) and self._caches.job(
-                self._kinds[POD], meta.namespace, meta.name
-            ):
-                self._keys[meta.uid] = key = POD, meta.namespace, meta.name
-                if self._started:
-                    self._queue.add(key)
-
-    def _forget(self, job: str, key: Key) -> None:
-        self._keys.pop(job, None)
-        self._paces.pop(key, None)
-        self._feed.ask(job, None)
+        if POD not in self._kinds:
+            return
+        pods = self._caches[POD] if namespace is None else self._caches[POD].in_namespace(namespace)
+        for meta in (pod.metadata for pod in pods):
+            if self._caches.job(self._kinds[POD], meta.namespace, meta.name):
+                self._job_changed(meta.uid, (POD, meta.namespace, meta.name), exists=True)
 
     async def _work(self, key: Key) -> None:
         stored = self._caches[key[0]].get(*key[1:])
         if stored and stored.metadata.uid in self._feed.scheduler.grants:
             if self._last_words.holds_up(stored.metadata.uid):
                 return
-        pace, seen = self._paces.pop(key, None) or Pace(), True
+        seen = True
         try:
-            if stored and pace.unconfirmed:
-                await self._executor.resolve(pace.unconfirmed, stored.metadata.uid)
-            if stored := self._caches[key[0]].get(*key[1:]):
-                await self._carry_out(key, stored, self._decide(key, stored, pace), pace)
-            else:
-                self._tracker.set_reads(key, set())
-                self._pod_requests.keep_polling(key, set())
-        except (Stale, LeaseLost):
-            self._queue.add_after(key, _AFTER_STALE)
+            await self._reconciler.reconcile(key)
         except ApiError:
             seen = time.time() >= self._patient_until
             raise
         finally:
-            if stored and stored.metadata.uid in self._keys and not pace.idle:
-                self._paces[key] = pace
             if seen:
                 self._unseen.discard(key)
             if not self._unseen:
                 self.ready.set()
 
-    def _decide(self, key: Key, stored: Stored, pace: Pace) -> Decision:
-        kind, world = self._kinds[key[0]], self._world(pace)
-        try:
-            kind = self._extensions.kind_for(kind, stored, world)
-            if not (job := self._caches.job(kind, *key[1:])):
-                return Decision()
-            with self.metrics.decisions.labels("job").time():
-                decision = decide(kind, job, world)
-        except Exception:
-            self._feed.ask(stored.metadata.uid, None)  # An offer that it cannot take must not block others.
-            self.metrics.errors.labels("decision").inc()
-            raise
-        finally:
-            self._tracker.set_reads(key, world.topics)
-        if decision.error:
-            self._count_error("decision", key[1], key[2], decision.error)
-        return decision
-
-    def _world(self, pace: Pace) -> CachedWorld:
+    def _world(self, rejections: Sequence[Rejection] = ()) -> CachedWorld:
         parts = self._options.settings, self._feed, self._caches, self._kinds.values()
-        return CachedWorld(*parts, pace.rejections, self._lookups)
+        return CachedWorld(*parts, rejections, self._lookups)
 
     def _trial_ask(self, manifest: Manifest, namespace: str, uid: str) -> Ask | Wait:
-        return trial_ask(manifest, namespace, uid, self._kinds.values(), self._world(Pace()))
+        return trial_ask(manifest, namespace, uid, self._kinds.values(), self._world())
 
     async def _uses_gpus(self, uid: str) -> bool | None:
         """By the job's own word."""
@@ -335,77 +320,10 @@ class Controller:
             return None
         with contextlib.suppress(Invalid):
             job = self._caches.job(kind, *key[1:])
-            if job and (request := kind.activity_request(Job.of(key[0], job, self._world(Pace())))):
+            if job and (request := kind.activity_request(Job.of(key[0], job, self._world()))):
                 response = await self._pod_requests.once(request)
                 return kind.uses_gpus(response.body) if response.code == 200 else None
         return None
 
     def _placement_failed(self, ask: Ask, error: Exception) -> None:
-        self._count_error("placement", ask.namespace, ask.name, error)
-
-    def _count_error(self, during: str, namespace: str, name: str, error: Exception) -> None:
-        self.metrics.errors.labels(during).inc()
-        log.error("The %s of %s/%s failed, and the job is refused", during, namespace, name, exc_info=error)
-
-    async def _carry_out(self, key: Key, stored: Stored, decision: Decision, pace: Pace) -> None:
-        job, now = stored.metadata.uid, time.time()
-        if self._dry_run:
-            self._dry_run.tell(key, decision)
-            self._feed.pretend(job, decision)
-            return
-        if now < pace.backoff_until:
-            self._queue.add_after(key, pace.backoff_until - now)
-            return
-        store = [decision.store] if decision.store else []
-        actions = [*store, *(each for each in decision.effects if isinstance(each, Action))]
-        actions = pace.without_minor(actions, now, backlog=len(self._paces))
-        await self._executor.confirm(actions)
-        if decision.dry_runs and (refused := (await self._executor.carry_out(decision.dry_runs)).rejections):
-            pace.note(refused, True, now)  # The next decision sees them, and gives up its nomination.
-            self._queue.add(key)
-            return
-        if decision.store and actions and actions[0] is decision.store:
-            if not await self._store(key, stored, actions.pop(0), decision, pace):
-                return
-        elif job in self._keys:
-            self._feed.ask(job, decision.ask, decision.nomination)
-
-        self._pod_requests.keep_polling(
-            key, {each for each in decision.effects if isinstance(each, PodRequest)}
-        )
-        refused = pace.still_refused(actions, now)
-        result = await self._executor.carry_out(actions, refused, pace.unconfirmed)
-        for rejection in result.rejections[len(refused) :]:
-            log.warning("%s %s/%s: %s", key[0].kind, *key[1:], rejection.message)
-        if pace.note(result.rejections, len(result.rejections) > len(refused), time.time()):
-            self._queue.add(key)
-        times = [each.at for each in decision.effects if isinstance(each, RequeueAt)]
-        times += filter(None, (pace.retry_at, result.stale and time.time() + _AFTER_STALE))
-        if times:
-            self._queue.add_after(key, max(0, min(times) - time.time()) + 0.001)
-
-    async def _store(self, key: Key, stored: Stored, write: Action, decision: Decision, pace: Pace) -> bool:
-        assert isinstance(write, Create | Update)
-        job, body = stored.metadata.uid, write.manifest if isinstance(write, Create) else write.patch
-        self._feed.ask_on_storing(
-            job, body["metadata"]["annotations"][RECORD_ANNOTATION], decision.ask, decision.nomination
-        )
-        try:
-            await self._executor.do(write, {}, pace.unconfirmed)
-        except ApiError as error:
-            if error.transient:
-                raise
-            self._feed.ask(job, None)
-            pace.backoff_until = pace.back_off(time.time())
-            self._queue.add(key)
-            message = f"The API server refused its Workload: {error}"
-            log.warning("%s %s/%s: %s", key[0].kind, *key[1:], message)
-            # With no record to tell of this, the job's own status and an Event must.
-            event = EmitEvent(key[0], stored.metadata, "FailedCreate", message, warning=True)
-            kind, status = self._kinds[key[0]], list[Effect]()
-            if isinstance(write, Create) and (present := self._caches.job(kind, *key[1:])):
-                status += kind.reject(Job.of(key[0], present, self._world(pace)), Invalid("", message))
-            await self._executor.carry_out([event, *(each for each in status if isinstance(each, SetStatus))])
-            return False
-        self._feed.ask(job, *((decision.ask, decision.nomination) if job in self._keys else (None, None)))
-        return True
+        self.metrics.job_failed("placement", ask.namespace, ask.name, error)

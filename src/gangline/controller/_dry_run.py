@@ -35,10 +35,8 @@ class DryRunLog:
 def _plan(record: Record) -> str:
     if not record.grant:
         return f"wait: {record.wait.message}" if record.wait else "hold nothing"
-    slots, queue = (
-        list(record.slots()),
-        f" in ClusterQueue {record.grant.queue}" if record.grant.queue else "",
-    )
+    slots = list(record.slots())
+    queue = f" in ClusterQueue {record.grant.queue}" if record.grant.queue else ""
     nodes = ", ".join(sorted({slot.node for slot in slots if slot.node})[:8])
     return (
         f"{'adopt' if record.attempt.adopted else 'start'} {len(slots)} pods{queue} on {nodes or 'any node'}"

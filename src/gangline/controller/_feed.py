@@ -71,13 +71,7 @@ class Feed:
             # One that only a finalizer keeps holds no room.
             old, new = (None if each and each.metadata.terminating else each for each in (old, new))
             self._take_workload(old, new)
-            same = (
-                old
-                and new
-                and (old.metadata.annotations, old.raw_spec) == (new.metadata.annotations, new.raw_spec)
-            )
-            # The status of a grant only repeats its record, but for what checks say.
-            return not (same and admission_of(new) and entries_of(old) == entries_of(new) == {})
+            return not (old and new and _only_repeats_its_record(old, new))
         elif resource in (NODE, NODE_HEALTH):
             return self._refresh_node(meta.name)
         elif resource == SLICE:
@@ -229,6 +223,12 @@ class Feed:
         self.faults_by_owner[owner] = sorted(known, key=lambda each: (each.at, each.pod))[-FAULTS_REMEMBERED:]
         if len(self.faults_by_owner) > _MOST_OWNERS:
             del self.faults_by_owner[next(iter(self.faults_by_owner))]
+
+
+def _only_repeats_its_record(old: Object, new: Object) -> bool:
+    """Whether all that has changed is the status of a Workload that has a grant and no checks."""
+    same = (old.metadata.annotations, old.raw_spec) == (new.metadata.annotations, new.raw_spec)
+    return same and admission_of(new) is not None and not entries_of(old) and not entries_of(new)
 
 
 def _record(workload: Object) -> Record | None:

@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from gangline.controller._caches import Caches
 from gangline.controller._feed import Feed
-from gangline.controller._pacing import await_news
+from gangline.controller._news import await_news
 from gangline.kube import Api, ApiError, Patch
 from gangline.lifecycle.commands import PREDECESSORS
 from gangline.lifecycle.record import Wait

@@ -62,18 +62,14 @@ class Gauges(Collector):
 
     def _gpus(self, closed: set[str]) -> Metric:
         """Each of the nodes' GPUs is in one state."""
-        scheduler, gpus = (
-            self._scheduler,
-            dict.fromkeys(("used", "uncounted", "held", "free", "unavailable"), 0),
-        )
+        scheduler = self._scheduler
+        gpus = dict.fromkeys(("used", "uncounted", "held", "free", "unavailable"), 0)
         for name, node in scheduler.nodes.items():
             if total := gpu_count(node.allocatable):
                 kept = gpu_count(scheduler.on_node(name, kept_only=True))
                 used = min(gpu_count(scheduler.on_node(name)) - kept, total)
-                held, is_open = (
-                    min(kept, total - used),
-                    node.ready and not (node.cordoned or node.quarantined or name in closed),
-                )
+                held = min(kept, total - used)
+                is_open = node.ready and not (node.cordoned or node.quarantined or name in closed)
                 gpus["used"] += used
                 gpus["held"] += held
                 gpus["free" if is_open else "unavailable"] += total - used - held

@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from gangline.controller._caches import Caches
 from gangline.controller._feed import Feed
-from gangline.controller._pacing import await_news
+from gangline.controller._news import await_news
 from gangline.lifecycle.world import Idleness
 from gangline.model.pods import Pod
 from gangline.model.quantities import gpu_count
@@ -70,10 +70,8 @@ class IdleJobs:
             feed.refresh_queues()
             timeouts = {k: timeout for k, v in scheduler.queues.items() if (timeout := v.times.idle_timeout)}
             # It reaches back to the last look, so that no burst of work falls between two.
-            last, window = (
-                time.time(),
-                min(time.time() - last, 3600) + min([_SAMPLES_APART, *timeouts.values()]),
-            )
+            window = min(time.time() - last, 3600) + min([_SAMPLES_APART, *timeouts.values()])
+            last = time.time()
             await self._look(caches, scheduler, timeouts, window)
             pause = min([_LONGEST_PAUSE, *(each / 4 for each in timeouts.values())])
             await await_news(self.queues_changed, pause if timeouts else None)

@@ -84,6 +84,11 @@ class Metrics(Collector):
                     grant.at - max(grant.queued, new.eviction.at if new.eviction else 0)
                 )
 
+    def job_failed(self, during: str, namespace: str, name: str, error: Exception) -> None:
+        """A fault of Gangline's own has become the job's refusal."""
+        self.errors.labels(during).inc()
+        log.error("The %s of %s/%s failed, and the job is refused", during, namespace, name, exc_info=error)
+
     def collect(self) -> Iterator[Metric]:
         so_far = dict(self._spent)
         for span in self._meter.spans(time.time()):

@@ -1,7 +1,5 @@
 """When a job is decided and its writes are sent: minor things a little later, refused ones after a pause."""
 
-import asyncio
-import contextlib
 from collections.abc import Hashable, Sequence
 
 from gangline.controller._executor import Unconfirmed, subject
@@ -30,14 +28,6 @@ def allowed_delay(old: object, new: object, backlog: int) -> float:
     if isinstance(old, Pod) and old.running:
         return 0 if old.ready or not new.ready else _TO_GATHER
     return _TO_GATHER if new.ready else minor_delay(backlog)
-
-
-async def await_news(news: asyncio.Event, at_most: float | None) -> None:
-    """For a background task. The news is cleared, so that what comes while it works is not missed."""
-    with contextlib.suppress(TimeoutError):
-        async with asyncio.timeout(at_most):
-            await news.wait()
-    news.clear()
 
 
 class Pace:

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from gangline.controller._caches import Caches
 from gangline.controller._executor import Executor
-from gangline.controller._pacing import await_news
+from gangline.controller._news import await_news
 from gangline.health import quarantine
 from gangline.health.api import NODE_HEALTH, HealthStatus, NodeHealth
 from gangline.lifecycle.record import NodeFault, Phase, Record

@@ -9,6 +9,7 @@ from typing import NoReturn
 from gangline.controller._caches import Caches
 from gangline.controller._executor import Executor
 from gangline.controller._feed import Feed
+from gangline.controller._news import await_news
 from gangline.model.actions import Action, SetStatus, Update
 from gangline.model.errors import GanglineError
 from gangline.model.objects import timestamp, to_manifest
@@ -36,13 +37,10 @@ class QueueStatuses:
 
     async def run(self, caches: Caches, feed: Feed, executor: Executor) -> NoReturn:
         while True:
-            await self.news.wait()
-            self.news.clear()
+            await await_news(self.news, None)
             feed.refresh_queues()
-            queues, now = (
-                (caches[api.CLUSTER_QUEUE], caches[api.LOCAL_QUEUE], caches[api.COHORT]),
-                time.time(),
-            )
+            queues = caches[api.CLUSTER_QUEUE], caches[api.LOCAL_QUEUE], caches[api.COHORT]
+            now = time.time()
             try:
                 writes: list[Action] = [
                     *subtree_statuses(caches[QUOTA_SUBTREE], feed.quota_tree, feed.scheduler.used, now)

@@ -22,10 +22,8 @@ def trial_ask(
     try:
         head = read(manifest, Head)
         like = Owner(head.api_version, head.kind, "", "")
-        if (
-            not (kind := next((each for each in kinds if each.resource.names(like)), None))
-            or kind.resource == POD
-        ):
+        kind = next((each for each in kinds if each.resource.names(like)), None)
+        if not kind or kind.resource == POD:
             return _obstacle(f"Gangline cannot tell when a {head.kind[:63]} would start.")
         given = head.metadata
         metadata = {"name": given.name or f"{given.generate_name}trial", "namespace": namespace, "uid": uid}

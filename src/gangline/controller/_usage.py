@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from gangline.controller._caches import Caches
 from gangline.controller._feed import Feed
-from gangline.controller._pacing import await_news
+from gangline.controller._news import await_news
 from gangline.history import usage
 from gangline.history.api import DAY, DAY_LABEL, USAGE, Sums, day_of, start_of
 from gangline.history.meter import Meter, Span

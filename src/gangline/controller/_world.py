@@ -76,7 +76,7 @@ class CachedWorld:
 
     def every(self, resource: Resource, namespace: str, view: type[S]) -> list[S]:
         self.topics.add((resource, namespace))
-        return [each for each in self._caches[resource] if each.metadata.namespace == namespace]
+        return self._caches[resource].in_namespace(namespace)
 
     def under(self, resource: Resource, uid: str, view: type[S]) -> list[S]:
         self.topics.add((uid, resource))

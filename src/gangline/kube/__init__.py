@@ -3,7 +3,8 @@
 Each can be used alone. None knows a workload kind.
 """
 
-from gangline.kube._api import Api, ApiError, Patch, connect, connect_as
+from gangline.kube._api import Api, Patch, connect, connect_as
+from gangline.kube._errors import ApiError
 from gangline.kube._inline import InlineCredentials
 from gangline.kube._lease import Lease, LeaseLost
 from gangline.kube._queue import WorkQueue

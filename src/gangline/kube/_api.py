@@ -17,6 +17,7 @@ from msgspec import Raw
 from yarl import URL
 
 from gangline.kube._credentials import Credentials
+from gangline.kube._errors import ApiError, cause_of, is_page, refusal_in
 from gangline.kube._inline import InlineCredentials
 from gangline.kube._json import decode
 from gangline.model.errors import GanglineError
@@ -29,7 +30,6 @@ Query = Mapping[str, str]
 PAGE_SIZE = 500
 _IN_FLIGHT = 24
 _TRIES = 5
-_LONGEST_PAUSE = 60
 _TO_READ_ROLES = 15
 _OWN_ROLE_MISSING = re.compile(r'"system:(basic-user|discovery|public-info-viewer)" not found')
 _TIMEOUT = aiohttp.ClientTimeout(total=75, sock_connect=10)
@@ -40,28 +40,6 @@ class Patch(StrEnum):
     STRATEGIC = "application/strategic-merge-patch+json"
     JSON = "application/json-patch+json"
     APPLY = "application/apply-patch+yaml"
-
-
-class ApiError(GanglineError):
-    """The server's refusal. `code` is 0 if there was no answer, and then the request may have been done."""
-
-    def __init__(self, code: int, message: str, reason: str = "", retry_after: float = 0) -> None:
-        super().__init__(message)
-        self.code = code
-        self.reason = reason
-        self.retry_after = retry_after
-        self.repeated = False
-        """Whether an earlier try of the same request may have been done."""
-
-    @property
-    def transient(self) -> bool:
-        """Whether the same request may well succeed later."""
-        return self.code in (0, 401, 429) or self.code >= 500
-
-
-class _Status(Wire, frozen=True):
-    message: str = ""
-    reason: str = ""
 
 
 class _ListMeta(Wire, frozen=True):
@@ -192,7 +170,7 @@ class Api:
         try:
             return decode(body, view)
         except ValueError as error:
-            cause = "it is a web page, so this is no API server" if _is_page(bytes(body)) else error
+            cause = "it is a web page, so this is no API server" if is_page(bytes(body)) else error
             raise GanglineError(f"Cannot read the answer of {self._credentials.server}: {cause}") from None
 
     async def request(
@@ -264,7 +242,7 @@ class Api:
                         yield reply
                         return
                     if reply.status != 401 or renewed:
-                        refusal = await _refusal(reply)
+                        refusal = await refusal_in(reply)
                         if method != "GET" and self._may_lack_its_roles(refusal):
                             refusal.code = 503
                         raise refusal
@@ -273,7 +251,7 @@ class Api:
             self.on_answer(method, 0)
             if isinstance(error, aiohttp.ClientConnectorError):
                 self._last_down = time.monotonic()
-            message = f"Cannot reach the cluster at {self._credentials.server}: {_cause(error)}"
+            message = f"Cannot reach the cluster at {self._credentials.server}: {cause_of(error)}"
             raise ApiError(0, message) from error
 
     def _may_lack_its_roles(self, refusal: ApiError) -> bool:
@@ -306,53 +284,12 @@ class Api:
             cause = causes.get(error.status, f"the server answered {error.status}")
             raise ApiError(error.status, f"Cannot connect to pod {pod}: {cause}.") from None
         except aiohttp.ClientError as error:
-            raise ApiError(0, f"The connection to {who.server} was lost: {_cause(error)}") from error
+            raise ApiError(0, f"The connection to {who.server} was lost: {cause_of(error)}") from error
 
     @property
     def cluster_name(self) -> str:
         """In the kubeconfig."""
         return self._credentials.cluster_name
-
-
-def _cause(error: Exception) -> str:
-    """The library's own words hold Python objects."""
-    match error:
-        case TimeoutError():
-            return "no answer in time"
-        case aiohttp.ClientConnectorCertificateError():
-            return f"certificate verify failed: {getattr(error.certificate_error, 'verify_message', '')}"
-        case aiohttp.ClientConnectorError(os_error=ConnectionRefusedError()):
-            return "nothing listens there; is it up?"
-        case aiohttp.ClientConnectorError(os_error=cause) | (OSError() as cause):
-            return cause.strerror or "the connection was cut"
-        case aiohttp.ClientResponseError(status=status, message=message):
-            return f"the answer was {status}: {message}"
-        case aiohttp.ClientPayloadError() | aiohttp.ServerDisconnectedError():
-            return "the connection was cut"
-    return str(error)
-
-
-def _is_page(body: bytes) -> bool:
-    return body.lstrip().startswith(b"<")
-
-
-async def _refusal(reply: aiohttp.ClientResponse) -> ApiError:
-    body = await reply.read()
-    try:
-        status = decode(body, _Status)
-    except ValueError:
-        words = " ".join(re.sub(r"<[^<>]*>", " ", body[:4000].decode(errors="replace")).split())[:200]
-        page = (
-            f"A proxy, or something that is no API server, answered {reply.status} with a web page: {words}"
-        )
-        status = _Status(message=page if _is_page(body) else body[-500:].decode(errors="replace").strip())
-    message = status.message or f"{reply.status} {reply.reason}"
-    if reply.status == 401:
-        message = "The cluster does not accept your credentials: log in again, or renew the kubeconfig."
-    pause = reply.headers.get("Retry-After", "")
-    return ApiError(
-        reply.status, message, status.reason, min(int(pause), _LONGEST_PAUSE) if pause.isdecimal() else 0
-    )
 
 
 @asynccontextmanager

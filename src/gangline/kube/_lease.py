@@ -11,7 +11,8 @@ from typing import NoReturn
 import aiohttp
 import msgspec
 
-from gangline.kube._api import Api, ApiError
+from gangline.kube._api import Api
+from gangline.kube._errors import ApiError
 from gangline.model.errors import GanglineError
 from gangline.model.objects import Manifest
 from gangline.model.resources import LEASE

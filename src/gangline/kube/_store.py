@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 from msgspec import Raw
 from msgspec.structs import replace
 
-from gangline.kube._api import ApiError
+from gangline.kube._errors import ApiError
 from gangline.kube._json import decode
 from gangline.model.objects import Meta, Stored, Wire
 
@@ -56,22 +56,26 @@ class Store(Generic[S]):
         self._view = view
         self._on_change = on_change
         self._index = index
-        self._objects: dict[tuple[str, str], S] = {}
+        self._objects: dict[str, dict[str, S]] = {}
+        """By namespace and name."""
         self._indexed: dict[Hashable, dict[str, S]] = {}
         self._deleted_by_us: set[str] = set()
         self._watched = 0
 
     def get(self, namespace: str, name: str) -> S | None:
-        return self._objects.get((namespace, name))
+        return self._objects[namespace].get(name) if namespace in self._objects else None
+
+    def in_namespace(self, namespace: str) -> list[S]:
+        return list(self._objects.get(namespace, {}).values())
 
     def indexed(self, key: Hashable) -> list[S]:
         return list(self._indexed.get(key, {}).values())
 
     def __iter__(self) -> Iterator[S]:
-        return iter(list(self._objects.values()))
+        return iter([each for by_name in self._objects.values() for each in by_name.values()])
 
     def __len__(self) -> int:
-        return len(self._objects)
+        return sum(map(len, self._objects.values()))
 
     def decode(self, raw: bytes | Raw) -> S | None:
         """An object that cannot be read is logged and left out, so that it never stops the others."""
@@ -87,8 +91,8 @@ class Store(Generic[S]):
         if int(version) < self._watched:
             return
         present = {_key(each) for each in objects}
-        for key, old in list(self._objects.items()):
-            if key not in present and _version(old) <= int(version):
+        for old in self:
+            if _key(old) not in present and _version(old) <= int(version):
                 self._swap(old, None)
         for each in objects:
             self._put(each)
@@ -101,7 +105,7 @@ class Store(Generic[S]):
 
     def deleted(self, last: Stored) -> None:
         self._watched = _version(last)
-        if (old := self._objects.get(_key(last))) and _version(old) <= _version(last):
+        if (old := self.get(*_key(last))) and _version(old) <= _version(last):
             self._swap(old, None)
 
     def rewound(self) -> None:
@@ -124,7 +128,7 @@ class Store(Generic[S]):
             self._swap(old, _terminating(old))
 
     def _put(self, new: S) -> None:
-        old = self._objects.get(_key(new))
+        old = self.get(*_key(new))
         if old and _version(old) >= _version(new):
             return
         if old and old.metadata.uid != new.metadata.uid:
@@ -146,11 +150,13 @@ class Store(Generic[S]):
                 if not self._indexed[key]:
                     del self._indexed[key]
         if new:
-            self._objects[_key(new)] = new
+            self._objects.setdefault(new.metadata.namespace, {})[new.metadata.name] = new
             for key in self._keys(new):
                 self._indexed.setdefault(key, {})[new.metadata.uid] = new
         elif old:
-            del self._objects[_key(old)]
+            del self._objects[old.metadata.namespace][old.metadata.name]
+            if not self._objects[old.metadata.namespace]:
+                del self._objects[old.metadata.namespace]
             self._deleted_by_us.discard(old.metadata.uid)
         try:
             self._on_change(old, new)

@@ -18,7 +18,8 @@ from typing import NoReturn
 import aiohttp
 from msgspec import Raw, Struct
 
-from gangline.kube._api import Api, ApiError, Query
+from gangline.kube._api import Api, Query
+from gangline.kube._errors import ApiError
 from gangline.kube._json import decode
 from gangline.kube._store import S, Store, identify
 from gangline.model.errors import GanglineError
@@ -72,11 +73,9 @@ async def watch(
             if failures:
                 store.failure = refusal
                 log.warning("Cannot watch %s: %s", resource, error)
-            pause = min(_SHORTEST_PAUSE * 2 ** min(failures, 10), api.longest_watch_pause) * random.uniform(
-                0.5, 1
-            )
+            pause = min(_SHORTEST_PAUSE * 2 ** min(failures, 10), api.longest_watch_pause)
             failures += 1
-            await asyncio.sleep(max(pause, refusal.retry_after))
+            await asyncio.sleep(max(pause * random.uniform(0.5, 1), refusal.retry_after))
 
 
 async def _list(
@@ -117,3 +116,4 @@ async def _lines(api: Api, path: str, query: Query, store: Store[S]) -> AsyncGen
             *lines, rest = (rest + chunk).split(b"\n")
             for line in filter(None, lines):
                 yield line
+            del chunk, lines  # A watch may now be quiet for hours.

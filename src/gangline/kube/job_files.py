@@ -4,7 +4,8 @@ import re
 
 import msgspec
 
-from gangline.kube._api import Api, ApiError, Patch
+from gangline.kube._api import Api, Patch
+from gangline.kube._errors import ApiError
 from gangline.model.names import digest
 from gangline.model.objects import Manifest, Meta, Owner, to_manifest
 from gangline.model.resources import CONFIG_MAP, Resource
@@ -22,10 +23,8 @@ def files_of(job: Manifest) -> set[str]:
 
 async def give_files(api: Api, files: Manifest, resource: Resource, job: Meta) -> None:
     """After the job, so that it is never without an owner. An earlier job's may be collected meanwhile."""
-    name, owners = (
-        files["metadata"]["name"],
-        [to_manifest(Owner(resource.api_version, resource.kind, job.name, job.uid))],
-    )
+    name = files["metadata"]["name"]
+    owners = [to_manifest(Owner(resource.api_version, resource.kind, job.name, job.uid))]
     metadata = {"name": name, "namespace": job.namespace, "ownerReferences": owners}
     while True:
         try:

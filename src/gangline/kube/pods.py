@@ -7,7 +7,8 @@ import aiohttp
 from msgspec import Raw
 from yarl import URL
 
-from gangline.kube._api import Api, ApiError
+from gangline.kube._api import Api
+from gangline.kube._errors import ApiError
 from gangline.model.actions import PodRequest, PodResponse
 from gangline.model.objects import Manifest
 from gangline.model.pods import Pod

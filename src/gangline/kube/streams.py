@@ -12,7 +12,8 @@ from typing import Any
 import aiohttp
 import msgspec
 
-from gangline.kube._api import Api, ApiError
+from gangline.kube._api import Api
+from gangline.kube._errors import ApiError
 from gangline.model.errors import first_cause
 from gangline.model.objects import Manifest, at
 from gangline.model.pods import Pod

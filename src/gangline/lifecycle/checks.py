@@ -179,10 +179,8 @@ def _merged(
 
 def _with(pod_set: ResolvedPodSet, update: PodSetUpdate) -> ResolvedPodSet:
     shape, own = pod_set.demand.shape, pod_set.demand.shape.constraints
-    selector, tolerations = (
-        own.selector + equal_to(update.node_selector),
-        own.tolerations + update.tolerations,
-    )
+    selector = own.selector + equal_to(update.node_selector)
+    tolerations = own.tolerations + update.tolerations
     shape = replace(
         shape,
         constraints=replace(own, selector=selector, tolerations=tolerations),

@@ -96,9 +96,8 @@ def _decide_job(kind: JobKind, job: Job) -> Decision:
         besides = BESIDES + terms.blocked.message if terms.blocked else ""
         terms = replace(terms, blocked=replace(wait, message=wait.message + besides))
     gang, labelling = adoption.adopt(gang, terms, before, kind.has_started(job))
-    gang, labelling = (
-        (gang, labelling) if labelling else charging.charge_pod(charging.charge_job(gang), terms)
-    )
+    if not labelling:
+        gang, labelling = charging.charge_pod(charging.charge_job(gang), terms)
     if labelling:
         return Decision(workload.store(gang, terms, stored, before), labelling, gang.record)
     gang = gang.with_record(phases.remarked(gang.record, _remarks(job), start_gate.is_closed(job)))

@@ -19,9 +19,8 @@ def needs_checks(gang: Gang, terms: Terms, offer: Offer) -> bool:
         return False
     flavors = {name for each in offer.placements for name in each.choice.flavors.values()}
     placed = (each for each in offer.placements if gang.pod_sets[each.pod_set].demand.shape.placed)
-    return any(each.applies_to(flavors) for each in terms.checks.of_queue) or not all(
-        all(e.nodes) for e in placed
-    )
+    has_nodes = all(all(each.nodes) for each in placed)
+    return not has_nodes or any(each.applies_to(flavors) for each in terms.checks.of_queue)
 
 
 def reserve(gang: Gang, record: Record, terms: Terms, offer: Offer) -> Record:

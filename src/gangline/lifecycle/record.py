@@ -102,13 +102,9 @@ class StoredGrant(Struct, frozen=True, omit_defaults=True):
 
     @property
     def standing(self) -> Standing:
-        return (
-            Standing.UNQUEUED
-            if self.unqueued
-            else Standing.PROTECTED
-            if self.protected
-            else Standing.ADMITTED
-        )
+        if self.unqueued:
+            return Standing.UNQUEUED
+        return Standing.PROTECTED if self.protected else Standing.ADMITTED
 
 
 class Attempt(Struct, frozen=True, omit_defaults=True):

@@ -229,13 +229,8 @@ def _edited_priority(
         return None
     spec = workload.spec(_Switches)
     if (given := workload.metadata.annotations.get(GIVEN_PRIORITY)) is None:  # An earlier release wrote it.
-        known = (
-            record.grant.priority
-            if record.grant
-            else by_class
-            if spec.priority_class_ref == reference
-            else None
-        )
+        by_class = by_class if spec.priority_class_ref == reference else None
+        known = record.grant.priority if record.grant else by_class
         given = str(spec.priority if known is None else known)
     return None if given == str(spec.priority) else spec.priority
 

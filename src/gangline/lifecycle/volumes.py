@@ -130,9 +130,8 @@ def _mounts(spec: PodSetSpec, world: World) -> Iterator[_Mount]:
     if spec.claim_per_pod:
         yield _Mount(nodes=None)
     volumes = read(spec.template["spec"].get("volumes") or (), tuple[Volume, ...])
-    if (
-        claims := sum(bool(each.persistent_volume_claim or each.ephemeral) for each in volumes)
-    ) > _MOST_CLAIMS:
+    claims = sum(bool(each.persistent_volume_claim or each.ephemeral) for each in volumes)
+    if claims > _MOST_CLAIMS:
         raise Invalid(f"{spec.path}.spec.volumes", f"has {claims:,} claims, and the limit is {_MOST_CLAIMS}")
     for volume in volumes:
         if source := volume.persistent_volume_claim:
@@ -146,10 +145,8 @@ def _of_claim(name: str, spec: PodSetSpec, world: World) -> _Mount:
     own = spec.own_claims.get(name)
     if not (asked := claim.spec if claim and not claim.metadata.terminating else own):
         return _Mount(unusable=("ClaimNotFound", name))
-    modes, vouched = (
-        set(asked.access_modes),
-        claim and claim.metadata.annotations.get(MANY_NODES, "").strip().lower() == "true",
-    )
+    modes = set(asked.access_modes)
+    vouched = claim and claim.metadata.annotations.get(MANY_NODES, "").strip().lower() == "true"
     one_pod = "ReadWriteOncePod" in modes
     one_node = one_pod or not (vouched or modes & {"ReadWriteMany", "ReadOnlyMany"})
     mount = _Mount(name, None, one_node, one_pod)

@@ -24,12 +24,8 @@ class After(Struct, frozen=True):
 
 def read_after(text: str, path: str) -> list[After]:
     """Raises `Invalid`."""
-    if (
-        len(
-            entries := [each for each in re.split(r"[,;\s]+", re.sub(r"\s*:\s*", ":", text[:30_000])) if each]
-        )
-        > _MOST
-    ):
+    entries = re.findall(r"[^,;\s]+", re.sub(r"\s*:\s*", ":", text[:30_000]))
+    if len(entries) > _MOST:
         raise Invalid(path, f"names more than {_MOST} jobs; make those an array, and name that")
     found = []
     for entry in entries:
