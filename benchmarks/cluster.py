@@ -1,7 +1,7 @@
 """How long RayClusters take from submission until every pod is bound, against Kubernetes' own floor.
 
-The floor is the same control plane with no controller: this program creates the same RayClusters, Services
-and pods itself. Run as `python -m benchmarks.cluster [RUNS]`.
+The floor is the same control plane with no controller and no admission policy: this program creates the
+same RayClusters, Services and pods itself. Run as `python -m benchmarks.cluster [RUNS]`.
 """
 
 import asyncio
@@ -142,7 +142,7 @@ def mebibytes(pid):
 
 
 async def measure(samples=None):
-    async with installed(NODES) as cluster:
+    async with installed(NODES, unguarded=bool(samples)) as cluster:
         space, figures = await Space(cluster).open(), {}
         await space.apply(flavor(), *queue("team", 1600, cpus=12800))
         if not samples:

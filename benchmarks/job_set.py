@@ -1,4 +1,4 @@
-"""How long a JobSet takes until every pod is bound, against two floors with no controller.
+"""How long a JobSet takes until every pod is bound, against two floors with no controller and no policy.
 
 One is the same Jobs and Service, bare. In the other their pods are gated, and this program pins each to a
 node as soon as it is made. Run as `python -m benchmarks.job_set [RUNS]`.
@@ -53,7 +53,7 @@ async def lift_gates(space, run, numbers):
 
 async def measure(children=(), gated=False):
     """With the `children` that Gangline made, it measures a floor."""
-    async with installed(NODES) as cluster:
+    async with installed(NODES, unguarded=bool(children)) as cluster:
         space, pods = await Space(cluster).open(), JOBS * JOB_SIZE
         await space.apply(flavor(), *queue("team", 1600, cpus=12800))
         if not children:

@@ -1,8 +1,8 @@
 """The controller's memory, start-up and Lease when a very large cluster is served to it.
 
 No control plane on a laptop holds so much, so a small server on loopback serves copies of what a real one
-stored for a running and a waiting RayCluster. Run as `python -m benchmarks.restart [NODES...]`. With
-`--strangers`, there is no job, and the pods are all other people's.
+stored for 100 nodes and 400 different RayClusters. Run as `python -m benchmarks.restart [NODES...]`, with
+whole hundreds. With `--strangers`, there is no job, and the pods are all other people's.
 """
 
 import asyncio
@@ -13,7 +13,7 @@ import sys
 import tempfile
 import time
 import uuid
-from itertools import count, pairwise
+from itertools import chain, count, pairwise
 from pathlib import Path
 
 from aiohttp import web
@@ -22,66 +22,75 @@ from benchmarks.cluster import cpu_seconds, mebibytes
 from gangline.kinds import CONTEXT
 from gangline.kinds.ray.api import RAY_CLUSTER
 from gangline.model.objects import Meta, timestamp
-from gangline.model.resources import NODE, POD, SERVICE, STATEFUL_SET
-from gangline.queues.api import WORKLOAD
+from gangline.model.resources import NAMESPACE, NODE, POD, SERVICE, STATEFUL_SET
+from gangline.queues.api import CLUSTER_QUEUE, FLAVOR, LOCAL_QUEUE, TIME_LIMIT_LABEL, WORKLOAD
+from gangline.queues.forecasts import FORECAST
+from gangline.queues.policy import USER
 from gangline.queues.workloads import workload_name
+from gangline.sandbox import NodeSpec
 from gangline.web._server import listening
-from tests.builders import group, ray_cluster
+from tests.builders import flavor, group, queue, ray_cluster, template
 from tests.e2e.harness import ControllerProcess, Space, installed
 
-SERVED = [*CONTEXT, RAY_CLUSTER, SERVICE, STATEFUL_SET]
+SERVED = [*CONTEXT, RAY_CLUSTER, SERVICE, STATEFUL_SET, FORECAST]
 VERSION = {"resourceVersion": "999999999"}
+SAMPLE_NODES, TEAMS, USERS = 100, 10, 50
+_MARK = "sample"
+"""Begins the name of each node and job, and gives way to the number of the copy."""
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:]{8}Z")
+_SWAPPED = re.compile(rf"raycluster-{_MARK}-job-\d+-\w{{5}}|{_MARK}|\w{{8}}(-\w{{4}}){{3}}-\w{{12}}")
+
+
+def job(number):
+    """Five pods, of which two such jobs fill a node's GPUs. No two ask for the same CPU or time."""
+    workers = group(replicas=4, pod=template(cpu=f"{1000 + number}m", gpus=1))
+    return ray_cluster(
+        f"{_MARK}-job-{number}",
+        workers,
+        queue=f"team-{number % TEAMS}",
+        labels={TIME_LIMIT_LABEL: str(86400 + 60 * number)},
+        annotations={USER: f"user-{number % USERS}"},
+    )
 
 
 async def sample():
-    """A node that two clusters of five pods would fill, one such cluster, and one that waits."""
-    async with installed() as cluster:
+    """What a real control plane stores for nodes that are full, and for as many jobs again that wait."""
+    nodes = NodeSpec(_MARK, count=SAMPLE_NODES, cpus=64, memory="512Gi", gpus=8, simulated=True)
+    async with installed([nodes], unguarded=True) as cluster:
         space = await Space(cluster).open()
-        await space.nodes(gpus=8, cpus=64)
-        await cluster.controller.start()
-        running, other = [
-            await space.apply(ray_cluster(name, group(replicas=4, gpus=1))) for name in ("running", "other")
-        ]
-        for job in (running, other):
-            await space.status(await space.workload(job), lambda status: status["is"]["PodsReady"])
-            await space.status(job, lambda status: status["readyWorkerReplicas"] == 4)
-        waiting = await space.apply(ray_cluster("pending", group(replicas=4, gpus=1)))
-        await space.status(waiting, lambda status: status["reason"] and status["endpoints"])
-        await space.status(await space.workload(waiting), lambda status: status["conditions"])
-        families = []
-        for job in (running, waiting):
-            selector = f"gangline.dev/job-uid={job['metadata']['uid']}"
-            children = [
-                (each, one) for each in (WORKLOAD, SERVICE, POD) for one in await space.list(each, selector)
-            ]
-            families.append([(RAY_CLUSTER, await space.get(job)), *children])
-        return (await cluster.api.items(NODE, dict))[0], families
+        teams = (queue(f"team-{number}", 10**5, cpus=10**6, cohortName="all") for number in range(TEAMS))
+        await space.apply(flavor(), *chain.from_iterable(teams))
+        await cluster.controller.start("--patience", "1e9")
+        running = [await space.apply(job(number)) for number in range(2 * SAMPLE_NODES)]
+        for each in running:
+            await space.status(await space.workload(each), lambda status: status["is"]["PodsReady"])
+            await space.status(each, lambda status: status["readyWorkerReplicas"] == 4)
+        for each in [await space.apply(job(len(running) + number)) for number in range(len(running))]:
+            await space.status(each, lambda status: status["reason"] and status["endpoints"])
+            await space.status(await space.workload(each), lambda status: status["conditions"])
+        stored = {each: await space.list(each) for each in (RAY_CLUSTER, WORKLOAD, SERVICE, POD, LOCAL_QUEUE)}
+        return stored | {
+            each: await cluster.api.items(each, dict) for each in (NODE, CLUSTER_QUEUE, FLAVOR, NAMESPACE)
+        }
 
 
-def multiplied(node, families, nodes):
-    """Two running and two waiting clusters for each node. No two objects bear the same time."""
+def multiplied(stored, nodes):
+    """Copies of the nodes, the jobs and their children. No two objects bear the same time."""
     seconds = count(int(time.time()), -1)
-    objects = {each: [] for each in SERVED}
-    texts = [[(resource, json.dumps(each)) for resource, each in family] for family in families]
-    for number in range(nodes):
-        place = f"node-{number}"
-        objects[NODE].append(json.dumps(node).replace(node["metadata"]["name"], place).encode())
-        for half in "ab":
-            for family, parts in zip(families, texts, strict=True):
-                job = family[0][1]["metadata"]
-                name, uid = f"{job['name'][0]}{number}{half}", str(uuid.uuid4())
-                swaps = {each["metadata"]["uid"]: str(uuid.uuid4()) for _, each in family} | {job["uid"]: uid}
-                swaps[family[1][1]["metadata"]["name"]] = workload_name(RAY_CLUSTER, Meta(name=name, uid=uid))
-                swaps |= {
-                    f'"{job["name"]}"': f'"{name}"',
-                    f'"{job["name"]}-': f'"{name}-',
-                    node["metadata"]["name"]: place,
-                }
-                for resource, text in parts:
-                    for old, new in swaps.items():
-                        text = text.replace(old, new)
-                    objects[resource].append(_TIME.sub(timestamp(next(seconds)), text).encode())
+    texts = {resource: list(map(json.dumps, stored.get(resource, ()))) for resource in SERVED}
+    copied = NODE, RAY_CLUSTER, WORKLOAD, SERVICE, POD
+    objects = {key: [] if key in copied else [each.encode() for each in some] for key, some in texts.items()}
+    uids = [each["metadata"]["uid"] for resource in copied for each in stored[resource]]
+    for number in range(nodes // SAMPLE_NODES):
+        swaps = {_MARK: f"copy{number}", **{each: str(uuid.uuid4()) for each in uids}}
+        for meta in (each["metadata"] for each in stored[RAY_CLUSTER]):
+            renamed = Meta(name=meta["name"].replace(_MARK, swaps[_MARK]), uid=swaps[meta["uid"]])
+            own = Meta(name=meta["name"], uid=meta["uid"])
+            swaps[workload_name(RAY_CLUSTER, own)] = workload_name(RAY_CLUSTER, renamed)
+        for resource in copied:
+            for text in texts[resource]:
+                text = _SWAPPED.sub(lambda found, swaps=swaps: swaps.get(found[0], found[0]), text)
+                objects[resource].append(_TIME.sub(timestamp(next(seconds)), text).encode())
     return objects
 
 
@@ -89,6 +98,7 @@ class Server:
     def __init__(self, objects):
         self.lists = {resource.path(): items for resource, items in objects.items()}
         self.renewals, self.writes, self.lease = [], [], None
+        self.estimates = 0
 
     async def answer(self, request):
         if "/leases" in request.path:
@@ -96,6 +106,10 @@ class Server:
                 self.renewals.append(time.monotonic())
                 self.lease = await request.json()
             return web.json_response(self.lease or {}, status=200 if self.lease else 404)
+        if request.method != "GET" and re.search("/(clusterqueues|localqueues|forecasts)", request.path):
+            # They tell of the whole cluster, which is larger than the sample.
+            self.estimates += "/forecasts" in request.path
+            return web.json_response({}, status=404)
         if request.method != "GET":
             self.writes.append(f"{request.method} {request.path}")
             return web.json_response({}, status=403)
@@ -148,7 +162,10 @@ async def measure(server, objects, folder):
             f"{sizes}: ready in {ready:.1f} s, idle after {cpu:.1f} s of CPU, {mebibytes(pid):.0f} MiB,",
             end=" ",
         )
-        print(f"at most {gap:.1f} s between renewals, {len(server.writes)} writes", *server.writes[:2])
+        print(
+            f"at most {gap:.1f} s between renewals, {len(server.writes)} writes to jobs, {server.estimates} of estimates",
+            *server.writes[:2],
+        )
     finally:
         await controller.kill()
 
@@ -163,10 +180,10 @@ def of_no_job(objects):
 
 
 async def main(sizes, strangers):
-    node, families = await sample()
+    stored = await sample()
     with tempfile.TemporaryDirectory() as folder:
         for size in sizes:
-            objects = multiplied(node, families, size)
+            objects = multiplied(stored, size)
             if strangers:
                 objects = of_no_job(objects)
             async with serving(objects, Path(folder)) as server:

@@ -135,8 +135,11 @@ class Cluster(BaseCluster):
 
 
 @contextlib.asynccontextmanager
-async def installed(nodes=None, crds=(), policies=(), **options):
-    """With no `nodes` the cluster has none, and each test adds simulated ones."""
+async def installed(nodes=None, crds=(), policies=(), unguarded=False, **options):
+    """With no `nodes` the cluster has none, and each test adds simulated ones.
+
+    An `unguarded` cluster has no admission policy.
+    """
     async with (
         sandbox(nodes or [NodeSpec("first", simulated=True)], **options) as box,
         connect(box.kubeconfig) as api,
@@ -146,7 +149,8 @@ async def installed(nodes=None, crds=(), policies=(), **options):
             await api.request("DELETE", NODE.path())
         await install_crds(api, crds)
         for each in installation(**dict(policies)):
-            await cluster.create(each)
+            if not (unguarded and "AdmissionPolicy" in each["kind"]):
+                await cluster.create(each)
         if "mutating" in policies:
             await mutating_policies_in_force(api)
         cluster.controller = ControllerProcess(
