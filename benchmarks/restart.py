@@ -109,7 +109,7 @@ class Server:
         if request.method != "GET" and re.search("/(clusterqueues|localqueues|forecasts)", request.path):
             # They tell of the whole cluster, which is larger than the sample.
             self.estimates += "/forecasts" in request.path
-            return web.json_response({}, status=404)
+            return web.json_response({"metadata": {}})
         if request.method != "GET":
             self.writes.append(f"{request.method} {request.path}")
             return web.json_response({}, status=403)
@@ -162,10 +162,8 @@ async def measure(server, objects, folder):
             f"{sizes}: ready in {ready:.1f} s, idle after {cpu:.1f} s of CPU, {mebibytes(pid):.0f} MiB,",
             end=" ",
         )
-        print(
-            f"at most {gap:.1f} s between renewals, {len(server.writes)} writes to jobs, {server.estimates} of estimates",
-            *server.writes[:2],
-        )
+        writes = f"{len(server.writes)} writes to jobs and {server.estimates} for estimates"
+        print(f"at most {gap:.1f} s between renewals, {writes}", *server.writes[:2])
     finally:
         await controller.kill()
 

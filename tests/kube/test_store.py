@@ -108,3 +108,12 @@ def test_however_answers_overtake_the_watch_nothing_goes_back_and_the_end_is_the
             store.overlay(answers.pop())
     assert shown == sorted(set(shown))
     assert list(store) == ([] if deletions[-1] else [thing(*history[-1][1:])])
+
+
+def test_a_namespace_has_its_own_objects_until_they_are_gone():
+    store = Store(Stored)
+    elsewhere = store.decode(raw(3, "u3").replace(b'"ns"', b'"other"'))
+    store.listed([thing(1), thing(2, "u2", "b"), elsewhere], "3")
+    assert (store.in_namespace("ns"), len(store)) == ([thing(1), thing(2, "u2", "b")], 3)
+    store.listed([elsewhere], "4")
+    assert (store.in_namespace("ns"), store.in_namespace("other")) == ([], [elsewhere])

@@ -31,7 +31,7 @@ class PastJobs:
     def __init__(self, api: Api, caches: Callable[[], Caches], on_news: Callable[[Hashable], None]) -> None:
         self._api, self._caches, self._on_news = api, caches, on_news
         self._queue: WorkQueue[_Name] = WorkQueue()
-        self._unwritten: dict[_Name, set[str]] = {}
+        self._unwritten: dict[_Name, tuple[str, ...]] = {}
         """For the jobs that history does not have yet: the UIDs of their Workloads, or an array's own."""
         self._looked_up: dict[_Name, list[PastJob] | None] = {}
         self._version = 0
@@ -56,7 +56,7 @@ class PastJobs:
         ]
 
     def expect(self, namespace: str, name: str, uid: str) -> None:
-        self._unwritten.setdefault((namespace, name), set()).add(uid)
+        self._unwritten[namespace, name] = tuple({*self._unwritten.get((namespace, name), ()), uid})
 
     def is_expected(self, namespace: str, name: str) -> bool:
         return (namespace, name) in self._unwritten
@@ -67,9 +67,8 @@ class PastJobs:
     def arrived(self, namespace: str, name: str, uid: str) -> None:
         """History has the job now, or never will."""
         key = namespace, name
-        self._unwritten.get(key, set()).discard(uid)
-        if not self._unwritten.get(key):
-            self._unwritten.pop(key, None)
+        if others := tuple(each for each in self._unwritten.pop(key, ()) if each != uid):
+            self._unwritten[key] = others
         self._looked_up.pop(key, None)
         self._on_news((JOB_RECORD, *key))
 
