@@ -20,11 +20,12 @@ from gangline.lifecycle.terms import Terms
 from gangline.model.actions import Effect, SetStatus, Update
 from gangline.model.association import JOB_LABEL
 from gangline.model.errors import INVALID, Invalid
-from gangline.model.objects import Object, at, condition
+from gangline.model.objects import Object, at
 from gangline.model.pods import Pod
 from gangline.model.quantities import largest
 from gangline.model.resources import POD
 from gangline.model.selectors import Labels
+from gangline.model.statuses import with_condition
 from gangline.queues.api import GROUP, WORKLOAD
 from gangline.queues.workloads import admission_of
 from gangline.scheduling import Choice, choice_of, flavors_by_request
@@ -136,10 +137,9 @@ def end_kueues_grant(job: Job) -> Iterator[Effect]:
             if len(kept) < len(finalizers):
                 yield Update(WORKLOAD, workload.metadata, {"metadata": {"finalizers": kept}})
         if admission_of(workload) and not workload.metadata.terminating:
-            status, message = workload.status(dict), "Each child now has a Workload of its own."
-            others = [each for each in status.get("conditions", ()) if each["type"] != "Finished"]
-            ended = condition((), job.world.now, "Finished", True, "Succeeded", message)
-            yield SetStatus(WORKLOAD, workload.metadata, {**status, "conditions": [*others, ended]})
+            ended = "Finished", True, "Succeeded", "Each child now has a Workload of its own."
+            status = with_condition(workload.status(dict), job.world.now, ended)
+            yield SetStatus(WORKLOAD, workload.metadata, status)
 
 
 def labelling(gang: Gang, pod: Pod, pod_set: str, serial: int) -> Update:

@@ -10,6 +10,7 @@ from gangline.model.definition import Definition, Int32, default
 from gangline.model.objects import Object, Wire
 from gangline.model.resources import Resource
 from gangline.model.selectors import Labels
+from gangline.model.statuses import StoredCondition
 from gangline.queues import checks
 
 REQUEST = Resource("autoscaling.x-k8s.io", "v1", "ProvisioningRequest", "provisioningrequests")
@@ -47,15 +48,8 @@ class ConfigSpec(Wire, frozen=True):
 DEFINITION = Definition(REQUEST_CONFIG, {"spec": ConfigSpec}, ("v1beta1",), ("prc",))
 
 
-class Said(Wire, frozen=True):
-    type: str = ""
-    status: str = ""
-    reason: str = ""
-    message: str = ""
-
-
 class RequestStatus(Wire, frozen=True):
-    conditions: tuple[Said, ...] = ()
+    conditions: tuple[StoredCondition, ...] = ()
     provisioning_class_details: Labels = {}
 
 

@@ -1,5 +1,6 @@
 """The statuses of queues and cohorts."""
 
+import contextlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -8,8 +9,9 @@ from msgspec.structs import replace
 
 from gangline.model.actions import SetStatus
 from gangline.model.errors import Invalid
-from gangline.model.objects import Manifest, Object, condition
+from gangline.model.objects import Manifest, Object
 from gangline.model.quantities import quantity
+from gangline.model.statuses import NewCondition, stamped, unsupported
 from gangline.queues import api
 from gangline.queues.config import ignored_fields
 from gangline.scheduling import SchedulerView
@@ -84,23 +86,11 @@ def _cluster_queue_status(
     queue: Object, tally: Tally, scheduler: SchedulerView, now: float
 ) -> Iterator[SetStatus]:
     name, old = queue.metadata.name, queue.status(dict)
-    conditions = [_active(old, now, scheduler.inactive(name), "It can admit new jobs.")]
-    try:
-        if ignored := ignored_fields(queue.spec(api.ClusterQueueSpec)):
-            conditions.append(
-                condition(
-                    old.get("conditions", ()),
-                    now,
-                    "Supported",
-                    False,
-                    "UnsupportedFields",
-                    "; ".join(ignored),
-                )
-            )
-    except Invalid:
-        pass  # The Active condition says so.
+    conditions = [_active(scheduler.inactive(name), "It can admit new jobs.")]
+    with contextlib.suppress(Invalid):  # The Active condition says so.
+        conditions += unsupported(ignored_fields(queue.spec(api.ClusterQueueSpec)))
     status = _figures(scheduler, name, replace(tally, used=Counter(scheduler.used(name))), with_borrowed=True)
-    status |= {"conditions": conditions, **_fair_sharing(scheduler.share(name))}
+    status |= {"conditions": stamped(old, now, conditions), **_fair_sharing(scheduler.share(name))}
     if status != old:
         yield SetStatus(api.CLUSTER_QUEUE, queue.metadata, status)
 
@@ -114,13 +104,11 @@ def _local_queue_status(
         inactive = "Stopped", f"LocalQueue {queue.metadata.name} is stopped."
     elif inactive and inactive[0] != "ClusterQueueDoesNotExist":
         inactive = "ClusterQueueIsInactive", inactive[1]
-    conditions = [_active(old, now, inactive, "It can take new jobs.")]
+    conditions = [_active(inactive, "It can take new jobs.")]
     if spec.fair_sharing:
-        message = "spec.fairSharing: only ClusterQueues and Cohorts share by weight"
-        conditions.append(
-            condition(old.get("conditions", ()), now, "Supported", False, "UnsupportedFields", message)
-        )
-    status = _figures(scheduler, spec.cluster_queue, tally, with_borrowed=False) | {"conditions": conditions}
+        conditions += unsupported(["spec.fairSharing: only ClusterQueues and Cohorts share by weight"])
+    status = _figures(scheduler, spec.cluster_queue, tally, with_borrowed=False)
+    status["conditions"] = stamped(old, now, conditions)
     usage = status["flavorsUsage"]
     if status != {key: value for key, value in old.items() if key not in _V1BETA1_ONLY}:
         older = {"flavorUsage": usage, "flavors": [{"name": each["name"]} for each in usage]}
@@ -133,9 +121,9 @@ def _cohort_status(cohort: Object, scheduler: SchedulerView) -> Iterator[SetStat
         yield SetStatus(api.COHORT, cohort.metadata, status)
 
 
-def _active(old: Manifest, now: float, inactive: tuple[str, str] | None, otherwise: str) -> Manifest:
+def _active(inactive: tuple[str, str] | None, otherwise: str) -> NewCondition:
     reason, message = inactive or ("Ready", otherwise)
-    return condition(old.get("conditions", ()), now, "Active", not inactive, reason, message)
+    return "Active", not inactive, reason, message
 
 
 def _figures(scheduler: SchedulerView, queue: str, tally: Tally, with_borrowed: bool) -> Manifest:

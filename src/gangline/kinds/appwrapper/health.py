@@ -1,6 +1,5 @@
 """When a running wrapper has failed, and whether it gets another try."""
 
-import math
 from collections.abc import Generator, Iterable, Sequence
 
 from msgspec.structs import replace
@@ -8,6 +7,7 @@ from msgspec.structs import replace
 from gangline.kinds.appwrapper.demand import Part
 from gangline.kinds.appwrapper.model import Wrapper
 from gangline.kinds.appwrapper.state import Move, Phase, State
+from gangline.kinds.timers import passed
 from gangline.lifecycle.commands import Command, Evict, WithholdPods
 from gangline.lifecycle.gang import Gang
 from gangline.model.actions import ConfirmAbsent, Effect, RequeueAt
@@ -20,14 +20,8 @@ Work = Generator[Command | Effect, None, Move | None]
 OUT_OF_REQUEUINGS = "RequeuingLimitReached"
 
 
-def passed(gang: Gang, deadline: float) -> Generator[RequeueAt, None, bool]:
-    if gang.now < deadline < math.inf:
-        yield RequeueAt(deadline)
-    return gang.now >= deadline
-
-
 def check(wrapper: Wrapper, parts: Sequence[Part], gang: Gang, state: State) -> Work:
-    if (yield from passed(gang, state.deployed + wrapper.policy.run_limit)):
+    if (yield from passed(gang.now, state.deployed + wrapper.policy.run_limit)):
         message = f"It ran for its dispatchDuration.limit of {wrapper.policy.run_limit:g} s."
         return Move(Phase.FAILED, "DispatchDeadlineExceeded", message)
     if state.phase is Phase.HOLDING:  # Its work is done, and nothing is a reason to do it again.
@@ -105,7 +99,7 @@ def _unhealthy(wrapper: Wrapper, parts: Sequence[Part], gang: Gang, state: State
         lingers = part.item.resource == POD and any(pod.name == part.item.name for pod in failed)
         if (end := state.ended.get(part.item.key)) and not end.succeeded and not lingers:
             return _retry(wrapper, state, failed, "FailedComponent", f"{part.item}: {end.how}.")
-    if failed and (yield from passed(gang, min(map(_ended_at, failed)) + policy.failure_grace)):
+    if failed and (yield from passed(gang.now, min(map(_ended_at, failed)) + policy.failure_grace)):
         return _retry(wrapper, state, failed, "FoundFailedPods", f"{min(failed, key=_ended_at).account()}.")
     wanted, count = expected(gang), up(gang.pods)
     grace = policy.admission_grace if len(gang.pods) < wanted else policy.warmup_grace
@@ -122,7 +116,7 @@ def _unhealthy(wrapper: Wrapper, parts: Sequence[Part], gang: Gang, state: State
 
 
 def _short_for(gang: Gang, state: State, seconds: float) -> Generator[RequeueAt, None, bool]:
-    return state.short_since is not None and (yield from passed(gang, state.short_since + seconds))
+    return state.short_since is not None and (yield from passed(gang.now, state.short_since + seconds))
 
 
 def _retry(wrapper: Wrapper, state: State, failed: Sequence[Pod], reason: str, message: str) -> Move:

@@ -12,6 +12,7 @@ from gangline.kinds.appwrapper.model import Wrapper, is_older, read_wrapper, tra
 from gangline.kinds.appwrapper.phases import WrapperStep
 from gangline.kinds.appwrapper.state import State
 from gangline.kinds.builtin.table import TABLE
+from gangline.kinds.ownership import is_managed_by
 from gangline.lifecycle.commands import Step
 from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.job import Job
@@ -74,7 +75,7 @@ class AppWrapper(JobKind):
         return job.hold_deletion(_UPSTREAMS_FINALIZER, False)
 
     def serves(self, job: Object) -> bool:
-        return job.spec(dict).get("managedBy") in (None, "", api.OPERATOR)
+        return is_managed_by(job, api.OPERATOR)
 
     def finishes(self, job: Object) -> bool:
         spec = job.spec(api.Spec)

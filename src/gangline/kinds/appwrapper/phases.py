@@ -19,9 +19,10 @@ from msgspec.structs import replace
 from gangline.kinds.appwrapper import health
 from gangline.kinds.appwrapper.completion import End, completion, ending
 from gangline.kinds.appwrapper.demand import Part
-from gangline.kinds.appwrapper.health import Work, passed
+from gangline.kinds.appwrapper.health import Work
 from gangline.kinds.appwrapper.model import Wrapper
 from gangline.kinds.appwrapper.state import Move, Phase, State
+from gangline.kinds.timers import passed
 from gangline.lifecycle.commands import (
     EndTry,
     Evict,
@@ -104,7 +105,7 @@ class WrapperStep:
 
         return " ".join(f"{part.item}: {of(part)}." for part in self.parts if part.item.tracked)
 
-    def unsupported(self) -> list[str]:
+    def ignored_fields(self) -> list[str]:
         inner = (each for part in self.parts if part.kind for each in part.item.pod_sets)
         annotated = ["the annotations of podSets, on Ray and training jobs: put them in the pods' templates"]
         return self.wrapper.ignored_fields() + annotated * any(each.annotations for each in inner)
@@ -152,7 +153,7 @@ class WrapperStep:
     def _resetting(self) -> Work:
         if (yield from self._tear_down()):
             return None
-        if not (yield from passed(self.gang, self.state.since + self.wrapper.policy.retry_pause)):
+        if not (yield from passed(self.gang.now, self.state.since + self.wrapper.policy.retry_pause)):
             return None
         if not all(self.gang.of_child(part.item.key).granted for part in self.parts):
             yield Evict("Reset", "An item that had given up its room needs it again.")
@@ -190,7 +191,7 @@ class WrapperStep:
         kept = policy.kept_after_success if good else policy.kept_after_failure
         # What is kept of a failure still runs, so it is kept only as long as its room is.
         unwanted = state.reason == "CreateFailed" or self.wrapper.spec.suspend or not self.gang.granted
-        if (unwanted and not good) or (yield from passed(self.gang, state.since + kept)):
+        if (unwanted and not good) or (yield from passed(self.gang.now, state.since + kept)):
             yield Release()
             yield from self._tear_down()
         elif good:
@@ -247,7 +248,7 @@ class WrapperStep:
             return Move(Phase.SUCCEEDED, "PodsCompleted", self.account())
         if state.phase is Phase.RUNNING:
             return Move(Phase.HOLDING, "SomeItemsCompleted", self.account())
-        if (yield from passed(gang, state.since + self.wrapper.policy.hold_limit)):
+        if (yield from passed(gang.now, state.since + self.wrapper.policy.hold_limit)):
             return Move(Phase.SUCCEEDED, "HoldEnded", self.account())
         if math.isinf(self.wrapper.policy.hold_limit) and not any(part.finishes for part in busy):
             # Nothing more will happen by itself, so whoever follows the wrapper has its verdict.
@@ -289,7 +290,7 @@ class WrapperStep:
         if part.kind:
             yield from of_child(part.item.key, part.kind.step(part.inner, self.gang.of_child(part.item.key)))
         elif (end := self.state.ended.get(part.item.key)) and part.ttl is not None:
-            if (yield from passed(self.gang, end.at + part.ttl)):
+            if (yield from passed(self.gang.now, end.at + part.ttl)):
                 yield from _removal(part)
 
     def _tear_down(self) -> Generator[Effect, None, bool]:
@@ -299,7 +300,7 @@ class WrapperStep:
         for meta in (pod.metadata for pod in self.gang.pods):
             if meta.deletion_timestamp and (grace := meta.deletion_grace_period_seconds):
                 asked = meta.deletion_timestamp.timestamp() - grace
-                if (yield from passed(self.gang, asked + self.wrapper.policy.force_after)):
+                if (yield from passed(self.gang.now, asked + self.wrapper.policy.force_after)):
                     yield Delete(POD, meta, grace=0)
             elif not meta.terminating and not meta.owner_references:
                 yield Delete(POD, meta)  # An orphan, as a Job leaves when it is deleted without a policy.

@@ -10,8 +10,9 @@ from gangline.kinds.appwrapper.phases import WrapperStep
 from gangline.kinds.appwrapper.state import Phase, State
 from gangline.lifecycle.job import Job
 from gangline.model.errors import INVALID, Invalid
-from gangline.model.objects import Manifest, condition
+from gangline.model.objects import Manifest
 from gangline.model.quantities import CPU, MEMORY, gpu_count, times, total
+from gangline.model.statuses import NewCondition, stamped, unsupported, with_condition, without_empty
 
 HEADLINES = ("state", "phase", "message", "conditions")
 
@@ -40,10 +41,8 @@ def rejected(job: Job, older: bool, error: Invalid) -> Manifest:
     if older:
         said = {"state": "Failed", "queuejobstate": "Failed", "message": str(error)}
         return {**said, "conditions": _history(job, "Failed", INVALID, str(error))}
-    kept = [each for each in old.get("conditions", ()) if each.get("type") != "Unhealthy"]
-    unhealthy = condition(old.get("conditions", ()), job.world.now, "Unhealthy", True, INVALID, str(error))
     phase = old["phase"] if old.get("phase") in ("Resuming", "Running", "Resetting") else "Failed"
-    return {**old, "phase": phase, "conditions": [*kept, unhealthy]}
+    return with_condition(old, job.world.now, ("Unhealthy", True, INVALID, str(error))) | {"phase": phase}
 
 
 def terminating(job: Job) -> Manifest:
@@ -81,7 +80,7 @@ def _older(step: WrapperStep) -> Manifest:
         message = f"{message} {gang.record.wait.message}" if gang.granted else gang.record.wait.message
     if refused := step.refused():
         message += f" The API server refused: {refused}"
-    if ignored := step.unsupported():
+    if ignored := step.ignored_fields():
         message += f" Not supported: {'; '.join(ignored)}."
     waits = state.phase is Phase.QUEUED and not wrapper.spec.suspend
     counted = [each.demand for key, each in gang.pod_sets.items() if waits or key in gang.record.assignments]
@@ -108,7 +107,7 @@ def _older(step: WrapperStep) -> Manifest:
             "totalmemory": min(held.get(MEMORY, 0), _INT32),
             "totalgpu": gpu_count(held),
         }
-    return {key: value for key, value in status.items() if value}
+    return without_empty(status)
 
 
 def _history(job: Job, stage: str, reason: str, message: str) -> list[Manifest]:
@@ -128,7 +127,6 @@ def _micro(seconds: float) -> str:
 
 def _newer(step: WrapperStep) -> Manifest:
     job, state = step.wrapper.job, step.state
-    old = job.object.status(dict)
     deployed = bool(step.objects or step.gang.pods)
     words = {Phase.QUEUED: "Suspending" if deployed else "Suspended", Phase.DEPLOYING: "Resuming"}
     phase = words.get(state.phase, state.phase.value)
@@ -144,35 +142,22 @@ def _newer(step: WrapperStep) -> Manifest:
         }
         for part in step.parts
     ]
-    conditions = [
-        condition(old.get("conditions", ()), job.world.now, *each)
-        for each in _conditions(step, phase, deployed)
-    ]
+    conditions = stamped(job.object.status(dict), job.world.now, _conditions(step, phase, deployed))
     retries = {"resettingCount": state.retries} if state.retries else {}
     return {"phase": phase, "conditions": conditions, "componentStatus": components, **retries}
 
 
-def _conditions(step: WrapperStep, phase: str, deployed: bool) -> Iterator[tuple[str, bool, str, str]]:
+def _conditions(step: WrapperStep, phase: str, deployed: bool) -> Iterator[NewCondition]:
     gang, state, wait = step.gang, step.state, step.gang.record.wait
-    yield (
-        "QuotaReserved",
-        gang.granted or bool(gang.leftovers()),
-        wait.reason if wait else phase,
-        wait.message if wait else "",
-    )
+    reason, message = (wait.reason, wait.message) if wait else (phase, "")
+    yield "QuotaReserved", gang.granted or bool(gang.leftovers()), reason, message
     yield "ResourcesDeployed", deployed, phase, step.refused()
     running = state.phase is Phase.RUNNING and health.up(gang.pods) >= health.expected(gang)
     yield "PodsReady", running, "SufficientPodsReady" if running else phase, ""
-    if deployed and any(
-        each.metadata.terminating for each in (*gang.pods, *(made for _, made in step.objects))
-    ):
+    if any(each.metadata.terminating for each in (*gang.pods, *(made for _, made in step.objects))):
         yield "DeletingResources", state.phase is not Phase.RUNNING, phase, ""
-    if ignored := step.unsupported():
-        yield "Supported", False, "UnsupportedFields", "; ".join(ignored)
-    unhealthy = state.phase in (Phase.RESETTING, Phase.FAILED)
-    yield (
-        "Unhealthy",
-        unhealthy,
-        (state.reason if unhealthy else "") or phase,
-        state.message if unhealthy else "",
-    )
+    yield from unsupported(step.ignored_fields())
+    if state.phase in (Phase.RESETTING, Phase.FAILED):
+        yield "Unhealthy", True, state.reason or phase, state.message
+    else:
+        yield "Unhealthy", False, phase, ""

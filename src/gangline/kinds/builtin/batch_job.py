@@ -18,13 +18,13 @@ from gangline.model.errors import INVALID, Invalid
 from gangline.model.objects import Manifest, Object, Stored, at, condition
 from gangline.model.pod_failures import any_failure, restarts_of
 from gangline.model.resources import JOB
+from gangline.model.statuses import WAITING
 from gangline.model.templates import editable
 from gangline.queues.api import QUEUE_LABEL
 from gangline.queues.podgroups import GroupPolicy
 
 _ROW = TABLE[JOB]
 _POD_SET = "main"
-_WAITING = "Waiting"
 _MOST_AT_ONCE = 20
 
 
@@ -151,8 +151,8 @@ def _suspend(job: Job) -> Iterator[Update]:
 def _explain(job: Job, wait: Wait | None) -> Iterator[SetStatus]:
     status = job.object.status(dict)
     old = status.get("conditions", [])
-    said = [(each.get("reason"), each.get("message")) for each in old if each["type"] == _WAITING]
-    new = [condition(old, job.world.now, _WAITING, True, wait.reason, wait.message)] if wait else []
+    said = [(each.get("reason"), each.get("message")) for each in old if each["type"] == WAITING]
+    new = [condition(old, job.world.now, WAITING, True, wait.reason, wait.message)] if wait else []
     if said != [(each["reason"], each["message"]) for each in new]:
-        others = [each for each in old if each["type"] != _WAITING]
+        others = [each for each in old if each["type"] != WAITING]
         yield SetStatus(JOB, job.meta, {**status, "conditions": [*new, *others]})

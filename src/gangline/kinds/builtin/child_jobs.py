@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 
 from gangline.kinds.builtin.table import JobStatus
+from gangline.kinds.ownership import pods_controlled_by
 from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.job import Job
 from gangline.model.actions import Create, Delete, Update
@@ -108,9 +109,7 @@ def runs_inherited_jobs(owner: Job) -> bool:
 
 def inherited_pods(owner: Job, jobs: Iterable[ChildJob | None]) -> list[Pod]:
     theirs = (each.meta.uid for each in jobs if each and each.inherited)
-    return [
-        pod for uid in theirs for pod in owner.world.under(POD, uid, Pod) if pod.metadata.controlled_by(uid)
-    ]
+    return [pod for uid in theirs for pod in pods_controlled_by(uid, owner.world)]
 
 
 def orphans(gang: Gang) -> Iterator[Delete]:

@@ -12,6 +12,8 @@ OPERATOR = "jobset.sigs.k8s.io/jobset-controller"
 LABEL = "jobset.sigs.k8s.io/"
 ALPHA = "alpha.jobset.sigs.k8s.io/"
 RESTART_ATTEMPT = LABEL + "restart-attempt"
+COMPLETED = "Completed"
+"""The condition of a JobSet that has succeeded."""
 
 
 class Dependency(Wire, frozen=True):
@@ -93,15 +95,10 @@ class Spec(Wire, frozen=True):
     managed_by: Annotated[str, IMMUTABLE] = ""
 
 
-class Managed(Wire, frozen=True):
-    managed_by: str = ""
-
-
 class Status(Wire, frozen=True):
     restarts: int = 0
     restarts_count_towards_max: int = 0
     replicated_jobs_status: tuple[Manifest, ...] = ()
-    conditions: tuple[Manifest, ...] = ()
 
 
 DEFINITION = Definition(

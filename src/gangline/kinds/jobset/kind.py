@@ -7,6 +7,7 @@ from gangline.kinds.builtin.table import JOB_SET
 from gangline.kinds.jobset import api, jobs, status
 from gangline.kinds.jobset.layout import Layout
 from gangline.kinds.jobset.progress import Progress
+from gangline.kinds.ownership import is_managed_by
 from gangline.kinds.verdicts import stored_verdict
 from gangline.lifecycle.commands import Step
 from gangline.lifecycle.gang import Gang
@@ -36,11 +37,11 @@ class JobSet(JobKind):
             yield from run(Progress(Layout(job), gang))
 
     def reject(self, job: Job, error: Invalid) -> Iterator[Effect]:
-        if not stored_verdict(job, "Completed"):
+        if not stored_verdict(job, api.COMPLETED):
             yield from job.report(status.rejected(job, error))
 
     def serves(self, job: Object) -> bool:
-        return job.spec(api.Managed).managed_by in ("", api.OPERATOR)
+        return is_managed_by(job, api.OPERATOR)
 
     def has_started(self, job: Job) -> bool:
         counts = job.object.status(api.Status).replicated_jobs_status
@@ -50,5 +51,5 @@ class JobSet(JobKind):
 def run(progress: Progress) -> Step:
     job = progress.layout.job
     yield from progress.advance()
-    if not stored_verdict(job, "Completed"):
+    if not stored_verdict(job, api.COMPLETED):
         yield from job.report(status.observed(progress), status.HEADLINES)

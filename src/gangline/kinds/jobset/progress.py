@@ -13,10 +13,10 @@ from msgspec.structs import replace
 from gangline.kinds.builtin.causes import Causes, noted
 from gangline.kinds.builtin.child_jobs import ChildJob, orphans
 from gangline.kinds.jobset import jobs
-from gangline.kinds.jobset.api import RESTART_ATTEMPT, Action, FailurePolicy, Status
+from gangline.kinds.jobset.api import COMPLETED, RESTART_ATTEMPT, Action, FailurePolicy, Status
 from gangline.kinds.jobset.layout import Entry, Layout
 from gangline.kinds.jobset.validation import JOBS_AT_ONCE, pattern
-from gangline.kinds.verdicts import Verdict, stored_verdict
+from gangline.kinds.verdicts import Verdict, past_ttl, stored_verdict
 from gangline.lifecycle.backoff import FORGIVEN_AFTER, pause_after
 from gangline.lifecycle.commands import (
     EndTry,
@@ -76,7 +76,7 @@ class Progress:
         self.layout, self.gang, self.suspended = layout, gang, suspend or layout.spec.suspend
         status = layout.job.object.status(Status)
         memory = gang.state(Memory) or Memory(status.restarts, status.restarts_count_towards_max)
-        self.memory = replace(memory, verdict=memory.verdict or stored_verdict(layout.job, "Completed"))
+        self.memory = replace(memory, verdict=memory.verdict or stored_verdict(layout.job, COMPLETED))
         self._end = end
 
     def advance(self) -> Step:
@@ -203,9 +203,8 @@ class Progress:
         job, ttl = self.layout.job, self.layout.spec.ttl_seconds_after_finished
         yield from (Finish(verdict.succeeded, verdict.message), Release())
         yield from self._remove_unfinished()
-        if ttl is not None and stored_verdict(job, "Completed"):
-            expiry = verdict.at + ttl
-            yield RequeueAt(expiry) if expiry > self.gang.now else Delete(job.resource, job.meta)
+        if stored_verdict(job, COMPLETED) and (yield from past_ttl(self.gang.now, verdict, ttl)):
+            yield Delete(job.resource, job.meta)
 
     def _sync(self) -> Step:
         layout, gang = self.layout, self.gang

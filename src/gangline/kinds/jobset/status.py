@@ -2,45 +2,35 @@
 
 from collections.abc import Iterator
 
-from gangline.kinds.jobset.api import Status
+from gangline.kinds.jobset.api import COMPLETED
 from gangline.kinds.jobset.layout import Entry
 from gangline.kinds.jobset.progress import Progress
 from gangline.lifecycle.commands import SUSPENDED
 from gangline.lifecycle.job import Job
 from gangline.lifecycle.node_faults import POD_FAILED
 from gangline.model.errors import INVALID, Invalid
-from gangline.model.objects import Manifest, condition
+from gangline.model.objects import Manifest
+from gangline.model.statuses import WAITING, NewCondition, stamped, with_condition, without_empty
 
 HEADLINES = ("conditions", "restarts", "terminalState")
-WAITING = "Waiting"
-
-Said = tuple[str, bool, str, str]
-"""A condition's type, status, reason and message."""
 
 
 def observed(progress: Progress) -> Manifest:
     job, memory = progress.layout.job, progress.memory
-    old = job.object.status(Status).conditions
-    known = {each.get("type") for each in old}
-    said = (each for each in _conditions(progress) if each[1] or each[0] in known)
+    old = job.object.status(dict)
+    known = {each.get("type") for each in old.get("conditions", ())}
+    conditions = (each for each in _conditions(progress) if each[1] or each[0] in known)
     status = {
-        "restarts": memory.restarts,
         "restartsCountTowardsMax": memory.counted,
         "replicatedJobsStatus": counts(progress),
-        "conditions": [condition(old, job.world.now, *each) for each in said],
-        "terminalState": memory.verdict and ("Completed" if memory.verdict.succeeded else "Failed"),
+        "conditions": stamped(old, job.world.now, conditions),
+        "terminalState": memory.verdict and (COMPLETED if memory.verdict.succeeded else "Failed"),
     }
-    return {key: value for key, value in status.items() if value or key == "restarts"}
+    return {"restarts": memory.restarts, **without_empty(status)}
 
 
 def rejected(job: Job, error: Invalid) -> Manifest:
-    status = job.object.status(dict)
-    old = status.get("conditions", ())
-    others = [each for each in old if each.get("type") != WAITING]
-    return {
-        **status,
-        "conditions": [*others, condition(old, job.world.now, WAITING, True, INVALID, str(error))],
-    }
+    return with_condition(job.object.status(dict), job.world.now, (WAITING, True, INVALID, str(error)))
 
 
 def counts(progress: Progress) -> list[Manifest]:
@@ -61,27 +51,22 @@ def counts(progress: Progress) -> list[Manifest]:
     return [*map(of, progress.layout.entries.values())]
 
 
-def waiting(progress: Progress) -> Iterator[Said]:
+def waiting(progress: Progress) -> Iterator[NewCondition]:
     """A suspension and a failure are told by conditions of their own."""
-    wait = progress.gang.record.wait
-    if (
-        wait
-        and wait.reason not in (SUSPENDED, POD_FAILED)
-        and not (progress.memory.verdict or progress.suspended)
-    ):
+    wait, stopped = progress.gang.record.wait, progress.memory.verdict or progress.suspended
+    if wait and wait.reason not in (SUSPENDED, POD_FAILED) and not stopped:
         yield WAITING, True, wait.reason, wait.message
 
 
-def _conditions(progress: Progress) -> Iterator[Said]:
+def _conditions(progress: Progress) -> Iterator[NewCondition]:
     layout, memory, verdict = progress.layout, progress.memory, progress.memory.verdict
     if progress.suspended and not verdict:
         yield "Suspended", True, "SuspendedJobs", "The JobSet is suspended."
     else:
         yield "Suspended", False, "ResumeJobs", "The JobSet is resumed."
     if layout.in_order:
-        started = all(each.under_way for each in layout.entries.values()) or bool(
-            verdict and verdict.succeeded
-        )
+        succeeded = bool(verdict and verdict.succeeded)
+        started = succeeded or all(each.under_way for each in layout.entries.values())
         starting = not (started or verdict) and any(each.runs for each in layout.children)
         message = "Its entries have all started." if started else "Its entries start one after another."
         yield "StartupPolicyInProgress", starting, "InOrderStartupPolicyInProgress", message
@@ -94,4 +79,4 @@ def _conditions(progress: Progress) -> Iterator[Said]:
         yield "FirstFailure", True, "PodFailed", memory.first_failure
     yield from waiting(progress)
     if verdict:
-        yield "Completed" if verdict.succeeded else "Failed", True, verdict.reason or "Ended", verdict.message
+        yield verdict.as_condition(COMPLETED)

@@ -7,11 +7,11 @@ from msgspec.structs import replace
 from gangline.kinds.builtin.causes import Causes, disruption_of, noted
 from gangline.kinds.builtin.child_jobs import ChildJob, orphans
 from gangline.kinds.mpi.layout import LAUNCHER, RESTARTS, Layout
-from gangline.kinds.training.api import WORKER
+from gangline.kinds.training.api import SUCCEEDED, WORKER
 from gangline.kinds.training.conditions import conditions_of
 from gangline.kinds.training.history import History
 from gangline.kinds.training.pod_status import has_succeeded
-from gangline.kinds.verdicts import Verdict, stored_verdict
+from gangline.kinds.verdicts import Verdict, past_ttl, stored_verdict
 from gangline.lifecycle.commands import (
     Complete,
     EndTry,
@@ -33,6 +33,7 @@ from gangline.model.actions import Delete, RequeueAt
 from gangline.model.objects import Manifest, timestamp
 from gangline.model.pod_failures import failure_of
 from gangline.model.resources import POD
+from gangline.model.statuses import without_empty
 
 _WORKERS_STAY = "Its workers run on, by cleanPodPolicy: None, until a job that waits needs their room."
 _DEAD_NODE_SHOWS = 60
@@ -56,7 +57,7 @@ class Progress:
         made = layout.launcher_job
         told = made.meta.annotations.get(RESTARTS, "") if made else ""
         memory = gang.state(Memory) or Memory(restarts=int(told[:9]) if told.isdecimal() else 0)
-        self.memory = replace(memory, verdict=memory.verdict or stored_verdict(self._job, "Succeeded"))
+        self.memory = replace(memory, verdict=memory.verdict or stored_verdict(self._job, SUCCEEDED))
         self._may_run = gang.granted and not layout.policy.suspend
         self._workers = gang.slots("worker")
         self._made = made
@@ -75,7 +76,7 @@ class Progress:
             "startTime": old if memory.verdict else self._may_run and (old or timestamp(self._gang.now)),
             "completionTime": memory.verdict and timestamp(memory.verdict.at),
         }
-        return {key: value for key, value in status.items() if value}
+        return without_empty(status)
 
     @property
     def _launcher(self) -> ChildJob | None:
@@ -113,7 +114,7 @@ class Progress:
                 "failed": sum(pod.status.phase == "Failed" and not pod.disrupted for pod in pods),
             },
         }
-        return {name: {k: v for k, v in counts[name].items() if v} for name in self._layout.replicas}
+        return {name: without_empty(counts[name]) for name in self._layout.replicas}
 
     # Judging.
 
@@ -223,11 +224,9 @@ class Progress:
         yield from self._ended_workers() if policy.clean_pod_policy == "All" else ()
         if made and not made.ended:
             yield from made.removal()
-        elif (
-            made and policy.ttl_seconds_after_finished is not None and stored_verdict(self._job, "Succeeded")
-        ):
-            expiry = verdict.at + policy.ttl_seconds_after_finished
-            yield from [RequeueAt(expiry)] if expiry > self._gang.now else made.removal()
+        elif made and stored_verdict(self._job, SUCCEEDED):
+            if (yield from past_ttl(self._gang.now, verdict, policy.ttl_seconds_after_finished)):
+                yield from made.removal()
 
     def _ended_workers(self) -> Iterator[Delete]:
         ended = (pod.metadata for pod in self._job.pods(self._job.children) if pod.exited)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from gangline.kinds.builtin.table import TABLE, Template
+from gangline.kinds.ownership import pods_controlled_by
 from gangline.kinds.pods.roles import ENROLLED
 from gangline.lifecycle.commands import Step
 from gangline.lifecycle.gang import Gang
@@ -64,18 +65,14 @@ def pod_set(job: Job, name: str, path: str, template: Manifest, count: int) -> P
     )
 
 
-def pods_of(job: Job, stateful_set: Object) -> list[Pod]:
-    uid = stateful_set.metadata.uid
-    return [each for each in job.world.under(POD, uid, Pod) if each.metadata.controlled_by(uid)]
-
-
 def replicas_of(job: Job, name: str, stateful_set: Object) -> PodSetSpec:
     """Without the pods that have had no gate, which are charged one by one."""
     templates = TABLE[STATEFUL_SET].templates
     assert templates
     spec = stateful_set.spec(dict)
     [place] = templates(spec, {})
-    live = [each for each in pods_of(job, stateful_set) if not each.ended and not each.metadata.terminating]
+    pods = pods_controlled_by(stateful_set.metadata.uid, job.world)
+    live = (each for each in pods if not each.ended and not each.metadata.terminating)
     others = sum(not is_gated(each) and each.metadata.labels.get(JOB_LABEL) != job.root for each in live)
     return from_template(job, replace(place, name=name, count=max(0, place.count - others)), {"spec": spec})
 

@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gangline.kinds.builtin.table import LEADER_WORKER_SET, Template
+from gangline.kinds.ownership import pods_controlled_by
 from gangline.kinds.pods import members
 from gangline.kinds.pods.api import POD_GANG
 from gangline.kinds.pods.gang import gang_for
@@ -18,6 +19,7 @@ from gangline.kinds.pods.roles import (
     role_of,
     title_of_owner,
 )
+from gangline.kinds.timers import passed
 from gangline.lifecycle.commands import Finish, Release, Remember, Step
 from gangline.lifecycle.devices import demand_of
 from gangline.lifecycle.gang import Gang
@@ -25,7 +27,7 @@ from gangline.lifecycle.job import Job
 from gangline.lifecycle.pod_sets import POD_SET_LABEL, PodSetSpec, is_gated, other_gates
 from gangline.lifecycle.record import Outcome, Wait
 from gangline.lifecycle.slots import SLOT_ANNOTATION, SlotRef
-from gangline.model.actions import Delete, RequeueAt, Update
+from gangline.model.actions import Delete, Update
 from gangline.model.association import JOB_LABEL
 from gangline.model.objects import Object, Stored, at, read, timestamp
 from gangline.model.pods import Pod, PodSpec
@@ -153,7 +155,9 @@ class QueuedPod(members.ExistingPods):
             yield Release(_GROUP_UNKNOWN)
         yield from members.enroll(job, own, [pod])
         if workers and (stateful_set := job.child(STATEFUL_SET, pod.name)):
-            yield from members.enroll(job, workers[0], members.pods_of(job, stateful_set))
+            yield from members.enroll(
+                job, workers[0], pods_controlled_by(stateful_set.metadata.uid, job.world)
+            )
         yield from _evict(job, pod, gang)
 
 
@@ -227,8 +231,7 @@ def _evict(job: Job, pod: Pod, gang: Gang) -> Step:
         )
         if _closed_until(job) < until > timestamp(gang.now):
             yield Update(LOCAL_QUEUE, queue.metadata, {"metadata": {"annotations": {CLOSED_UNTIL: until}}})
-        if gang.now < eviction.at + _TO_BE_ENFORCED:
-            yield RequeueAt(eviction.at + _TO_BE_ENFORCED)
+        if not (yield from passed(gang.now, eviction.at + _TO_BE_ENFORCED)):
             return
     yield from deletions
 

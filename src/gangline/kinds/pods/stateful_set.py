@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from gangline.kinds.pods.members import ExistingPods, enroll, evict, pods_of, replicas_of
+from gangline.kinds.ownership import pods_controlled_by
+from gangline.kinds.pods.members import ExistingPods, enroll, evict, replicas_of
 from gangline.kinds.pods.roles import LWS_NAME
 from gangline.lifecycle.commands import Release, Step
 from gangline.lifecycle.gang import Gang
@@ -39,12 +40,12 @@ class StatefulSet(ExistingPods):
 
     def pod_sets(self, job: Job) -> Sequence[PodSetSpec]:
         # Whether its pods get a gate is up to admission, so only they can tell.
-        queues = job.owned(WORKLOAD) or any(map(is_gated, pods_of(job, job.object)))
+        queues = job.owned(WORKLOAD) or any(map(is_gated, pods_controlled_by(job.meta.uid, job.world)))
         return [replace(replicas_of(job, "main", job.object), serving=True)] if queues else []
 
     def step(self, job: Job, gang: Gang) -> Step:
         for spec in gang.specs():
-            yield from enroll(job, spec, pods_of(job, job.object))
+            yield from enroll(job, spec, pods_controlled_by(job.meta.uid, job.world))
         if not any(spec.count for spec in gang.specs()):
             yield Release(_NO_REPLICAS if gang.specs() else None)
         if (

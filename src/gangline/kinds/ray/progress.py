@@ -10,9 +10,10 @@ from gangline.kinds.builtin.table import TABLE, Ending
 from gangline.kinds.ray import submission
 from gangline.kinds.ray.api import RAY_CLUSTER, JobStatus, Mode, Phase
 from gangline.kinds.ray.attempt import Memory, RayAttempt
+from gangline.kinds.timers import passed
 from gangline.lifecycle.commands import Command, Evict, LogsAt, Remember, Step
 from gangline.lifecycle.gang import Gang
-from gangline.model.actions import ConfirmAbsent, Create, Effect, PodResponse, RequeueAt
+from gangline.model.actions import ConfirmAbsent, Create, Effect, PodResponse
 from gangline.model.objects import Object, seconds_of, timestamp
 from gangline.model.pods import Pod
 from gangline.model.resources import JOB
@@ -118,9 +119,8 @@ def _submitters_delay(attempt: RayAttempt) -> Generator[Effect, None, str]:
         return ""
     why = pods[-1].account() if pods else f"Job {attempt.job.name} has made no pod, and its Events say why"
     since = max([attempt.submitter.metadata.created, *(pod.metadata.created for pod in pods)])
-    if world.now >= (enough := since + world.settings.ready_timeout):
+    if (yield from passed(world.now, since + world.settings.ready_timeout)):
         raise Failure("SubmissionFailed", f"The submitter did not start: {why}.")
-    yield RequeueAt(enough)
     return f"Waiting for the submitter: {why}."
 
 
@@ -138,16 +138,14 @@ def _judge(attempt: RayAttempt, status: JobStatus, view: _RaysView, submitter: E
     if view.status not in ENDED:
         if submitter and not submitter.succeeded:
             raise Failure("SubmissionFailed", _submitter_trouble(attempt, submitter), status)
-        if submitter and submitter.at:
-            if now >= (enough := submitter.at.timestamp() + _AFTER_THE_SUBMITTER):
-                message = f"The submitter ended, and Ray's job is still {view.status}."
-                raise Failure("JobDeploymentStatusTransitionGracePeriodExceeded", message, status)
-            yield RequeueAt(enough)
+        ended = submitter and submitter.at
+        if ended and (yield from passed(now, ended.timestamp() + _AFTER_THE_SUBMITTER)):
+            message = f"The submitter ended, and Ray's job is still {view.status}."
+            raise Failure("JobDeploymentStatusTransitionGracePeriodExceeded", message, status)
         return status
     # The submitter may still be printing the log.
     if not submitter and attempt.spec.submission_mode in (Mode.SUBMITTER, Mode.SIDECAR):
-        if now < (enough := (view.end_time or 0) / 1000 + _AFTER_THE_JOB):
-            yield RequeueAt(enough)
+        if not (yield from passed(now, (view.end_time or 0) / 1000 + _AFTER_THE_JOB)):
             return status
     if view.status == "FAILED":
         raise Failure("AppFailed", status.message, status)
@@ -180,9 +178,8 @@ def _unanswered(attempt: RayAttempt, status: JobStatus, why: str, submitter: End
     now = attempt.job.world.now
     since = status.job_status_check_failure_start_time or timestamp(now)
     message = f"{_SILENCE}: {why}"
-    if now >= seconds_of(since) + _WITHOUT_AN_ANSWER:
+    if (yield from passed(now, seconds_of(since) + _WITHOUT_AN_ANSWER)):
         raise Failure("JobStatusCheckTimeoutExceeded", message, final=True)
-    yield RequeueAt(seconds_of(since) + _WITHOUT_AN_ANSWER)
     # The first error stands, since a network's errors differ with every try.
     told = status.message.startswith(_SILENCE)
     return replace(
@@ -196,8 +193,9 @@ def _head_lost(attempt: RayAttempt, status: JobStatus, head: Pod) -> _Step:
     message = f"Its head, pod {head.name}, is silent on node {head.spec.node_name}, which is not ready."
     if attempt.selects_cluster:  # Its own job replaces that head, once Kubernetes has evicted it.
         return replace(status, message=message, job_status_check_failure_start_time="")
-    enough = seconds_of(since := since or timestamp(now)) + _ON_A_DEAD_NODE
-    yield RequeueAt(enough) if now < enough else Evict("HeadLost", message)
+    since = since or timestamp(now)
+    if (yield from passed(now, seconds_of(since) + _ON_A_DEAD_NODE)):
+        yield Evict("HeadLost", message)
     return replace(status, message=message, job_status_check_failure_start_time=since)
 
 

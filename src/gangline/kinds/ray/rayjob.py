@@ -21,6 +21,7 @@ from gangline.kinds.ray.cluster_status import is_ready
 from gangline.kinds.ray.cronjob import is_unrecorded
 from gangline.kinds.ray.layout import HEAD
 from gangline.kinds.ray.progress import Failure, completed, follow, sidecar_ending
+from gangline.kinds.timers import passed
 from gangline.lifecycle.commands import (
     Command,
     Evict,
@@ -272,22 +273,15 @@ def _interrupted(attempt: RayAttempt, gang: Gang) -> bool:
 
 
 def _deadlines(attempt: RayAttempt, status: JobStatus) -> Iterator[RequeueAt]:
-    spec, running = attempt.spec, status.phase is Phase.RUNNING
-    limits = (
-        (spec.active_deadline_seconds, "activeDeadlineSeconds", "DeadlineExceeded"),
-        (
-            None if running else spec.pre_running_deadline_seconds,
-            "preRunningDeadlineSeconds",
-            "PreRunningDeadlineExceeded",
-        ),
-    )
-    for seconds, field, reason in limits:
-        if seconds and attempt.job.world.now >= seconds_of(status.start_time) + seconds:
-            raise Failure(
-                reason, f"The job passed its {field} of {seconds}.", final=reason == "DeadlineExceeded"
-            )
-        if seconds:
-            yield RequeueAt(seconds_of(status.start_time) + seconds)
+    """Raises `Failure` once one has passed."""
+    now, started = attempt.job.world.now, seconds_of(status.start_time)
+    limit = attempt.spec.active_deadline_seconds
+    if limit and (yield from passed(now, started + limit)):
+        raise Failure("DeadlineExceeded", f"The job passed its activeDeadlineSeconds of {limit}.", final=True)
+    limit = attempt.spec.pre_running_deadline_seconds
+    if limit and status.phase is not Phase.RUNNING and (yield from passed(now, started + limit)):
+        message = f"The job passed its preRunningDeadlineSeconds of {limit}."
+        raise Failure("PreRunningDeadlineExceeded", message)
 
 
 def _failed(attempt: RayAttempt, gang: Gang, status: JobStatus, failure: Failure) -> JobStatus:

@@ -12,6 +12,8 @@ LABEL = "training.kubeflow.org/"
 SIZE_ANNOTATION = "gangline.dev/replicas"
 """On a pod: the numbers of replicas from which its environment was made."""
 
+SUCCEEDED = "Succeeded"
+"""The condition of a job that has succeeded."""
 MASTER = "Master"
 WORKER = "Worker"
 

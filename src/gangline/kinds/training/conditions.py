@@ -2,19 +2,18 @@
 
 from collections.abc import Sequence
 
-from gangline.kinds.training.api import RunPolicy
+from gangline.kinds.training.api import SUCCEEDED, RunPolicy
 from gangline.kinds.training.history import History
 from gangline.lifecycle import node_faults
 from gangline.lifecycle.commands import SUSPENDED
 from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.job import Job
 from gangline.model.objects import Manifest, timestamp, to_manifest
+from gangline.model.statuses import SUPPORTED, WAITING
 from gangline.queues.podgroups import backend_for
 
-WAITING = "Waiting"
 _FIRST_FAILURE = "FirstFailure"
 _NODE_FAULT = "NodeFault"
-_SUPPORTED = "Supported"
 
 
 class Conditions:
@@ -49,7 +48,7 @@ class Conditions:
     def state_last(self) -> None:
         """Keep the conditions that only add to the job's state from passing for it."""
         under_way = self.holds("Running") or self.holds("Restarting")
-        asides = (_FIRST_FAILURE, _NODE_FAULT, _SUPPORTED, *([WAITING] if under_way else []))
+        asides = (_FIRST_FAILURE, _NODE_FAULT, SUPPORTED, *([WAITING] if under_way else []))
         states = [each for each in self.all if each.get("type") not in asides]
         state = next((each for each in states if each.get("type") == WAITING), states[-1])
         self.all = [*(each for each in self.all if each is not state), state]
@@ -66,9 +65,9 @@ def conditions_of(
     if fault := node_faults.latest(gang.record):
         conditions.set(_NODE_FAULT, True, fault.message, fault.fault)
     if ignored := [*ignored, *_unread_policy(job, policy)]:
-        conditions.set(_SUPPORTED, False, "; ".join(ignored), "UnsupportedFields")
+        conditions.set(SUPPORTED, False, "; ".join(ignored), "UnsupportedFields")
     else:
-        conditions.drop(_SUPPORTED)
+        conditions.drop(SUPPORTED)
     conditions.state_last()
     return conditions.all
 
@@ -99,7 +98,7 @@ def _tell_state(
     if verdict := history.verdict:
         conditions.drop("Restarting")
         conditions.end("Running", f"{title} has ended.")
-        conditions.set("Succeeded" if verdict.succeeded else "Failed", True, verdict.message, verdict.reason)
+        conditions.set(SUCCEEDED if verdict.succeeded else "Failed", True, verdict.message, verdict.reason)
         return
     if suspended:
         conditions.drop("Restarting")

@@ -6,11 +6,12 @@ from typing import Any
 from msgspec.structs import replace
 
 from gangline.kinds.training import pods, status
+from gangline.kinds.training.api import SUCCEEDED
 from gangline.kinds.training.failures import judge
 from gangline.kinds.training.framework import Framework
 from gangline.kinds.training.history import History
 from gangline.kinds.training.run_policy import KubeflowJob
-from gangline.kinds.verdicts import Verdict, stored_verdict
+from gangline.kinds.verdicts import Verdict, past_deadline, past_ttl, stored_verdict
 from gangline.lifecycle.commands import (
     Command,
     Complete,
@@ -62,11 +63,8 @@ class TrainingJob(KubeflowJob):
     def step(self, job: Job, gang: Gang) -> Step:
         if job.meta.terminating:
             return
-        run, history, stored = (
-            self._framework(job),
-            gang.state(History) or History(),
-            stored_verdict(job, "Succeeded"),
-        )
+        run, stored = self._framework(job), stored_verdict(job, SUCCEEDED)
+        history = gang.state(History) or History()
         history = replace(history, verdict=history.verdict or stored)
         started = job.object.status(dict).get("startTime", "")
         if not history.verdict:
@@ -95,16 +93,10 @@ def _run(
     yield from commands
     if history.undecided_until > gang.now:
         yield RequeueAt(history.undecided_until)
-    limit, succeeding = (
-        run.spec.run_policy.active_deadline_seconds,
-        any(isinstance(each, Complete) for each in commands),
-    )
+    limit = run.spec.run_policy.active_deadline_seconds
+    succeeding = any(isinstance(each, Complete) for each in commands)
     if limit is not None and started and not history.verdict and not succeeding:
-        if gang.now >= seconds_of(started) + limit:
-            verdict = Verdict(False, f"It passed its activeDeadlineSeconds of {limit}.", gang.now)
-            history = replace(history, verdict=verdict)
-        else:
-            yield RequeueAt(seconds_of(started) + limit)
+        history = replace(history, verdict=(yield from past_deadline(gang.now, seconds_of(started), limit)))
     if history.verdict:
         return replace(history, last_counts=status.counts(run, gang, history))
     if history.restarting and gang.leftovers():
@@ -131,9 +123,9 @@ def _clean_up(run: Framework[Any], gang: Gang, verdict: Verdict) -> Step:
             yield from (Delete(POD, pod.metadata) for pod in ended)
         kept = {pod.name for pod in ended if policy.clean_pod_policy == "Running"}
         yield from (each for each in job.remove(SERVICE) if each.seen.name not in kept)
-    if policy.ttl_seconds_after_finished is not None and stored_verdict(job, "Succeeded"):
-        expiry = verdict.at + policy.ttl_seconds_after_finished
-        yield RequeueAt(expiry) if expiry > gang.now else Delete(job.resource, job.meta)
+    ttl = policy.ttl_seconds_after_finished
+    if stored_verdict(job, SUCCEEDED) and (yield from past_ttl(gang.now, verdict, ttl)):
+        yield Delete(job.resource, job.meta)
 
 
 def _autoscaler(run: Framework[Any], wanted: bool) -> Iterator[Effect]:

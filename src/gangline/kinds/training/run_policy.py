@@ -3,8 +3,8 @@
 import contextlib
 from collections.abc import Iterator
 
-from gangline.kinds.training.api import RunPolicy, Spec
-from gangline.kinds.training.conditions import WAITING, Conditions
+from gangline.kinds.training.api import SUCCEEDED, RunPolicy, Spec
+from gangline.kinds.training.conditions import Conditions
 from gangline.kinds.verdicts import stored_verdict
 from gangline.lifecycle.job import Job
 from gangline.lifecycle.kind import JobKind
@@ -12,6 +12,7 @@ from gangline.model.actions import Effect
 from gangline.model.errors import INVALID, Invalid, require
 from gangline.model.objects import Object
 from gangline.model.quantities import amounts, quantities
+from gangline.model.statuses import WAITING
 from gangline.queues.checks import MULTIKUEUE
 from gangline.queues.podgroups import GroupPolicy
 
@@ -22,7 +23,7 @@ class KubeflowJob(JobKind):
     suspend_field = ("runPolicy", "suspend")
 
     def reject(self, job: Job, error: Invalid) -> Iterator[Effect]:
-        if not stored_verdict(job, "Succeeded"):
+        if not stored_verdict(job, SUCCEEDED):
             conditions = Conditions(job)
             conditions.set(WAITING, True, str(error), INVALID)
             conditions.state_last()

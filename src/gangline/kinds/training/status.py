@@ -9,6 +9,7 @@ from gangline.kinds.training.history import History
 from gangline.lifecycle.gang import Gang, Slot
 from gangline.model.objects import Manifest, timestamp
 from gangline.model.pod_failures import failure_of
+from gangline.model.statuses import without_empty
 
 
 def observed(run: Framework[Any], gang: Gang, history: History, started: str) -> Manifest:
@@ -27,7 +28,7 @@ def observed(run: Framework[Any], gang: Gang, history: History, started: str) ->
         "startTime": started,
         "completionTime": verdict and timestamp(verdict.at),
     }
-    return {key: value for key, value in status.items() if value}
+    return without_empty(status)
 
 
 def counts(run: Framework[Any], gang: Gang, history: History) -> dict[str, dict[str, int]]:
@@ -55,4 +56,4 @@ def _counts(run: Framework[Any], gang: Gang, replica_type: str, succeeded: bool)
         "succeeded": sum(each.done for each in slots) + active * succeeded,
         "failed": len(failed),
     }
-    return {key: value for key, value in figures.items() if value}
+    return without_empty(figures)

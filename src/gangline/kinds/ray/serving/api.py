@@ -1,7 +1,6 @@
 """The types of RayService, and of the parts of Gateway API that it makes."""
 
 from collections.abc import Mapping
-from datetime import datetime
 from enum import StrEnum
 from typing import Annotated
 
@@ -11,6 +10,7 @@ from gangline.kinds.ray.api import RAY_SERVICE, ClusterSpec
 from gangline.model.definition import IMMUTABLE, Column, Definition, Int32, built_in, default
 from gangline.model.objects import Manifest, Wire
 from gangline.model.resources import Resource
+from gangline.model.statuses import StoredCondition
 
 GATEWAY = Resource("gateway.networking.k8s.io", "v1", "Gateway", "gateways")
 HTTP_ROUTE = Resource(GATEWAY.group, "v1", "HTTPRoute", "httproutes")
@@ -61,29 +61,15 @@ class Side(Wire, frozen=True):
     ray_cluster_status: Manifest = {}
 
 
-class Said(Wire, frozen=True):
-    """A condition."""
-
-    type: str = ""
-    status: str = ""
-    reason: str = ""
-    message: str = ""
-    last_transition_time: datetime | None = None
-
-    @property
-    def holds(self) -> bool:
-        return self.status == "True"
-
-
 class ServiceStatus(Wire, frozen=True):
     active: Side = field(default=Side(), name="activeServiceStatus")
     pending: Side = field(default=Side(), name="pendingServiceStatus")
-    conditions: tuple[Said, ...] = ()
+    conditions: tuple[StoredCondition, ...] = ()
     num_serve_endpoints: int = 0
     observed_generation: int = 0
 
-    def said(self, name: str) -> Said:
-        return next((each for each in self.conditions if each.type == name), Said())
+    def said(self, name: str) -> StoredCondition:
+        return next((each for each in self.conditions if each.type == name), StoredCondition())
 
 
 DEFINITION = Definition(

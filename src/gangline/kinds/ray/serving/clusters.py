@@ -10,7 +10,8 @@ from gangline.kinds.ray.layout import SERVE_SERVICE, origin_labels
 from gangline.kinds.ray.serving.serve import NEXT_CONFIG, Config, config_in
 from gangline.kinds.ray.serving.service import Cluster, Service, stamp
 from gangline.kinds.ray.serving.sizes import as_scaled, bounded, minimums_of
-from gangline.model.actions import Create, Delete, Effect, RequeueAt, Update
+from gangline.kinds.timers import passed
+from gangline.model.actions import Create, Delete, Effect, Update
 from gangline.model.keys import AFTER, READY_TIMEOUT, SPEC_DIGEST, SUSPEND, UPGRADE, is_suspended
 from gangline.model.names import digest, inherited
 from gangline.model.objects import Manifest, seconds_of, timestamp, without_nulls
@@ -83,9 +84,7 @@ def retire(service: Service, traffic_has_moved: bool) -> Iterator[Effect]:
         elif not (since := _retired_at(cluster)):
             patch = {"metadata": {"annotations": {_RETIRED: timestamp(math.ceil(now))}}}
             yield from [Update(RAY_CLUSTER, cluster.meta, patch)] if traffic_has_moved else ()
-        elif now < since + delay:
-            yield RequeueAt(since + delay)
-        else:
+        elif (yield from passed(now, since + delay)):
             yield from _remove(service, cluster)
 
 

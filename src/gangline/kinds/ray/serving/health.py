@@ -13,6 +13,7 @@ from gangline.kinds.ray.start_command import start_command
 from gangline.model.actions import PodResponse
 from gangline.model.errors import some_of
 from gangline.model.objects import Manifest
+from gangline.model.statuses import without_empty
 from gangline.model.terminal import as_shown
 
 _MOST_NAMED = 64
@@ -147,11 +148,7 @@ def _given(cluster: Layout, group: Group, unit: str) -> int | None:
 
 def as_statuses(details: Details) -> dict[str, Manifest]:
     def said(part: _Part, **more: Manifest) -> Manifest:
-        return {
-            key: value
-            for key, value in {"status": part.status, "message": part.message, **more}.items()
-            if value
-        }
+        return without_empty({"status": part.status, "message": part.message, **more})
 
     return {
         name or "default": said(

@@ -10,10 +10,11 @@ from gangline.kinds.ray.serving.serve import Config
 from gangline.kinds.ray.serving.service import Cluster, Service
 from gangline.kinds.ray.serving.status import READY, STALLED, SUSPENDED, SUSPENDING, TIMED_OUT
 from gangline.kinds.ray.serving.validation import ABOUT_TRAFFIC, check_service, initializing_timeout
+from gangline.kinds.timers import passed
 from gangline.lifecycle.adoption import end_kueues_grant
 from gangline.lifecycle.job import Job
 from gangline.lifecycle.kind import PodlessKind
-from gangline.model.actions import Create, Effect, RequeueAt, Update
+from gangline.model.actions import Create, Effect, Update
 from gangline.model.durations import spelt_out
 from gangline.model.errors import Invalid
 from gangline.model.keys import is_suspended
@@ -130,8 +131,7 @@ def _timed_out(service: Service) -> Generator[Effect, None, str]:
     grant = first.record.grant if first and first.record else None
     if not (limit and grant) or (ready := service.status.said(READY)).reason != status.INITIALIZING:
         return ""
-    if service.job.world.now < grant.at + limit:
-        yield RequeueAt(grant.at + limit)
+    if not (yield from passed(service.job.world.now, grant.at + limit)):
         return ""
     return f"It did not serve within {spelt_out(limit)}. {ready.message} Suspend and resume it to try again."
 

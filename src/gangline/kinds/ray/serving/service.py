@@ -6,6 +6,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from gangline.kinds.ownership import pods_controlled_by
 from gangline.kinds.ray.api import RAY_CLUSTER, ClusterSpec
 from gangline.kinds.ray.layout import GROUP_LABEL, NODE_TYPE_LABEL, SERVE_LABEL, Layout
 from gangline.kinds.ray.pods import HASHED_BY, spec_hash
@@ -15,7 +16,6 @@ from gangline.kinds.ray.serving.succession import stops_first
 from gangline.lifecycle.job import Job
 from gangline.model.objects import Object, at
 from gangline.model.pods import Pod
-from gangline.model.resources import POD
 
 CONFIG_PATH = "spec.rayClusterConfig"
 _HASH = "ray.io/hash-without-replicas-and-workers-to-delete"
@@ -34,9 +34,7 @@ class Cluster:
         self.meta, self.name = stored.metadata, stored.metadata.name
         self.layout = Layout.of(Job.of(RAY_CLUSTER, stored, service.world))
         self.record = service.record_of(RAY_CLUSTER, stored)
-        # By their owner alone, since those of another operator serve on while they are adopted.
-        under = service.world.under(POD, self.meta.uid, Pod)
-        self.pods = [each for each in under if each.metadata.controlled_by(self.meta.uid) and not each.ended]
+        self.pods = [each for each in pods_controlled_by(self.meta.uid, service.world) if not each.ended]
 
     @property
     def is_stamped(self) -> bool:

@@ -13,13 +13,15 @@ from gangline.kinds.ray.serving.service import CONFIG_PATH, Cluster, Service
 from gangline.kinds.ray.serving.sizes import grown_to
 from gangline.kinds.ray.serving.traffic import why_closed
 from gangline.kinds.ray.serving.upgrades import is_abandoned
-from gangline.kinds.ray.serving.validation import unsupported
+from gangline.kinds.ray.serving.validation import ignored_in_service
 from gangline.lifecycle.job import Job
+from gangline.model import statuses
 from gangline.model.actions import Effect, EmitEvent, SetStatus
 from gangline.model.errors import Invalid
 from gangline.model.keys import STOP_FIRST, UPGRADE
-from gangline.model.objects import at, condition, timestamp, to_manifest
+from gangline.model.objects import at, timestamp, to_manifest
 from gangline.model.pod_failures import crashes_at_every_start
+from gangline.model.statuses import NewCondition, stamped, unsupported
 
 READY = "Ready"
 UPGRADING = "UpgradeInProgress"
@@ -30,13 +32,12 @@ HEALTHY = "ApplicationsHealthy"
 ADMITTED = "Admitted"
 STALLED = "Stalled"
 """Given while only an edit, to the service or to its queue, can bring it further."""
-SUPPORTED = "Supported"
+SUPPORTED = statuses.SUPPORTED
 
 INITIALIZING = "Initializing"
 TIMED_OUT = "InitializingTimeout"
 INVALID = "ValidationFailed"
 
-Condition = tuple[str, bool, str, str]
 _EMPTY = ServiceStatus()
 
 
@@ -60,9 +61,9 @@ def observed(service: Service, health: Mapping[str, Health], problem: Invalid | 
         yield from report(job, conditions, ServiceStatus(active, pending, num_serve_endpoints=endpoints))
 
 
-def report(job: Job, conditions: Iterable[Condition], status: ServiceStatus = _EMPTY) -> Iterator[Effect]:
+def report(job: Job, conditions: Iterable[NewCondition], status: ServiceStatus = _EMPTY) -> Iterator[Effect]:
     old, stored = job.object.status(dict), job.object.status(ServiceStatus)
-    said = [condition(old.get("conditions", ()), job.world.now, *each) for each in conditions]
+    said = stamped(old, job.world.now, conditions)
     new = to_manifest(replace(status, observed_generation=job.meta.generation)) | {"conditions": said}
     if any((each["type"], each["status"]) == (READY, "True") for each in said):
         new["serviceStatus"] = "Running"
@@ -80,7 +81,7 @@ def report(job: Job, conditions: Iterable[Condition], status: ServiceStatus = _E
     yield SetStatus(job.resource, job.meta, {**new, "lastUpdateTime": timestamp(job.world.now)}, minor)
 
 
-def halted(reason: str, message: str) -> list[Condition]:
+def halted(reason: str, message: str) -> list[NewCondition]:
     """For a service that has no cluster, and wants none."""
     return [
         (READY, False, reason, message),
@@ -106,7 +107,7 @@ def _described(cluster: Cluster | None, side: Side, health: Mapping[str, Health]
 
 def _conditions(
     service: Service, health: Mapping[str, Health], endpoints: int, problem: Invalid | None
-) -> Iterator[Condition]:
+) -> Iterator[NewCondition]:
     active, pending, status = service.active, service.pending, service.status
     troubles = {each.name: _trouble(each, health[each.name]) for each in (active, pending) if each}
     coming = troubles.get(status.pending.name) or _Trouble(INITIALIZING, "")
@@ -134,8 +135,8 @@ def _conditions(
         )
     if stall := next(_stalls(service, problem, troubles.get(newest.name) if newest else None), None):
         yield STALLED, True, stall.reason, stall.message
-    if not problem and (ignored := list(unsupported(service))):
-        yield SUPPORTED, False, "UnsupportedFields", "; ".join(ignored)
+    if not problem:
+        yield from unsupported(ignored_in_service(service))
     if status.said(SUSPENDED).type:
         yield SUSPENDED, False, "RayServiceResumed", ""
 

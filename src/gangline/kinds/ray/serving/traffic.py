@@ -10,17 +10,11 @@ from gangline.lifecycle.children import keep_current
 from gangline.model.actions import Effect
 from gangline.model.objects import Manifest, Object, Wire, at, without_nulls
 from gangline.model.resources import SERVICE
-
-
-class _Condition(Wire, frozen=True):
-    type: str = ""
-    status: str = ""
-    message: str = ""
-    observed_generation: int | None = None
+from gangline.model.statuses import StoredCondition
 
 
 class _Status(Wire, frozen=True):
-    conditions: tuple[_Condition, ...] = ()
+    conditions: tuple[StoredCondition, ...] = ()
     parents: tuple["_Status", ...] = ()
 
 
@@ -74,7 +68,7 @@ def _lacking(stored: Object | None, needed: Iterable[str]) -> str:
     for name in needed:
         if name not in said or said[name].observed_generation not in (None, stored.metadata.generation):
             return f"is not {name} yet; its gatewayClassName must name a controller that runs."
-        if said[name].status != "True":
+        if not said[name].holds:
             return f"is not {name}: {said[name].message[:1000]}"
     return ""
 

@@ -17,7 +17,8 @@ from gangline.kinds.ray.api import RAY_CLUSTER
 from gangline.kinds.ray.serving.api import WHOLE, Side
 from gangline.kinds.ray.serving.health import Health, State
 from gangline.kinds.ray.serving.service import Cluster, Service
-from gangline.model.actions import ConfirmAbsent, Effect, EmitEvent, RequeueAt
+from gangline.kinds.timers import passed
+from gangline.model.actions import ConfirmAbsent, Effect, EmitEvent
 from gangline.model.names import suffix
 from gangline.model.objects import Object, seconds_of, timestamp
 
@@ -132,9 +133,9 @@ def _step(
     assert options
     capacity, traffic = gaining.capacity or 0, gaining.traffic or 0
     due = seconds_of(gaining.migrated) + options.interval_seconds if gaining.migrated else 0
-    if not routed or now < due:
-        yield from [RequeueAt(due)] if now < due else ()
-    elif traffic < capacity:
+    if not (yield from passed(now, due)) or not routed:
+        return gaining, losing
+    if traffic < capacity:
         if serves:
             traffic, moved = min(traffic + options.step_size_percent, capacity), timestamp(now)
             gaining = replace(gaining, traffic=traffic, migrated=moved)

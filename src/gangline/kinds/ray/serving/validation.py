@@ -46,7 +46,7 @@ def initializing_timeout(meta: Meta) -> int | None:
     return seconds(f'metadata.annotations["{_TIMEOUT}"]', int(text) if text.isdecimal() else text or None)
 
 
-def unsupported(service: Service) -> Iterator[str]:
+def ignored_in_service(service: Service) -> Iterator[str]:
     """What it asks for that is not done, although it runs."""
     yield from ignored_fields(cluster := _planned(service))
     if service.spec.upgrade_strategy.type is Strategy.INCREMENTAL and not service.gateway:
