@@ -7,6 +7,7 @@ from gangline.kinds.builtin.table import JOB_SET
 from gangline.kinds.jobset import api, jobs, status
 from gangline.kinds.jobset.layout import Layout
 from gangline.kinds.jobset.progress import Progress
+from gangline.kinds.jobset.sync import sync_jobs
 from gangline.kinds.ownership import is_managed_by
 from gangline.kinds.verdicts import stored_verdict
 from gangline.lifecycle.commands import Step
@@ -34,7 +35,7 @@ class JobSet(JobKind):
 
     def step(self, job: Job, gang: Gang) -> Step:
         if not job.meta.terminating:
-            yield from run(Progress(Layout(job), gang))
+            yield from step_of(Progress(Layout(job), gang))
 
     def reject(self, job: Job, error: Invalid) -> Iterator[Effect]:
         if not stored_verdict(job, api.COMPLETED):
@@ -48,8 +49,10 @@ class JobSet(JobKind):
         return any(each.get("active") or each.get("ready") for each in counts) and runs_inherited_jobs(job)
 
 
-def run(progress: Progress) -> Step:
+def step_of(progress: Progress) -> Step:
+    """A JobSet's whole step, which is also a part of its TrainJob's."""
     job = progress.layout.job
-    yield from progress.advance()
+    yield from progress.judge()
+    yield from sync_jobs(progress)
     if not stored_verdict(job, api.COMPLETED):
         yield from job.report(status.observed(progress), status.HEADLINES)

@@ -96,11 +96,14 @@ class Layout:
         """Whether its stage has come, so that it needs room."""
         return entry.follows <= self._complete or bool(entry.present)
 
-    def may_start(self, entry: Entry) -> bool:
-        awaited = ((each.status, self.entries[each.name]) for each in entry.depends_on)
-        return self.is_due(entry) and all(
-            other.complete if status == "Complete" else other.under_way for status, other in awaited
-        )
+    def startable(self) -> list[Entry]:
+        """The entries whose stage has come, and whose `dependsOn` is met."""
+
+        def is_met(dependency: Dependency) -> bool:
+            other = self.entries[dependency.name]
+            return other.complete if dependency.status == "Complete" else other.under_way
+
+        return [e for e in self.entries.values() if self.is_due(e) and all(map(is_met, e.depends_on))]
 
     def stages_served_by(self, entry: Entry) -> frozenset[str]:
         """The later ones that wait for it to be `Ready`, and so mean to run beside it."""

@@ -1,44 +1,24 @@
-"""One step of a JobSet: judging its Jobs, and making them match its grant.
+"""Judging a JobSet's Jobs: whether it has ended, or is to start again.
 
 A failed Job begins an incident. The other Jobs are stopped, and only then is the incident judged, since a pod
 that does not stop may show that the cause was a dead node.
 """
 
-from collections.abc import Iterator, Sequence
-from itertools import islice
-
 from msgspec import Struct
 from msgspec.structs import replace
 
 from gangline.kinds.builtin.causes import Causes, noted
-from gangline.kinds.builtin.child_jobs import ChildJob, orphans
-from gangline.kinds.jobset import jobs
+from gangline.kinds.builtin.child_jobs import ChildJob
 from gangline.kinds.jobset.api import COMPLETED, RESTART_ATTEMPT, Action, FailurePolicy, Status
 from gangline.kinds.jobset.layout import Entry, Layout
-from gangline.kinds.jobset.validation import JOBS_AT_ONCE, pattern
-from gangline.kinds.verdicts import Verdict, past_ttl, stored_verdict
+from gangline.kinds.jobset.validation import pattern
+from gangline.kinds.verdicts import Verdict, stored_verdict
 from gangline.lifecycle.backoff import FORGIVEN_AFTER, pause_after
-from gangline.lifecycle.commands import (
-    EndTry,
-    Evict,
-    Excuse,
-    Finish,
-    Leave,
-    Release,
-    Remember,
-    Restart,
-    Stall,
-    Step,
-    StopGrowing,
-    WithholdPods,
-    suspend,
-)
+from gangline.lifecycle.commands import EndTry, Excuse, Release, Remember, Restart, Step
 from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.record import ONE_INCIDENT, Wait
-from gangline.model.actions import Create, Delete, RequeueAt
+from gangline.model.actions import RequeueAt
 from gangline.model.resources import SERVICE
-
-_NEXT_STAGE = Wait("NextStage", "Its next Jobs need other room.")
 
 
 class Incident(Struct, frozen=True, omit_defaults=True):
@@ -61,6 +41,7 @@ class Memory(Struct, frozen=True, omit_defaults=True):
     restarting: tuple[str, str] | None = None
     """A reason and a message, until its Jobs are ready again."""
     short_tries: int = 0
+    """How many in a row have failed soon after their start."""
     paused_until: float = 0
     """For a restart that queues again. One that keeps its grant has its pauses in its slots."""
     has_service: bool = False
@@ -70,7 +51,7 @@ class Memory(Struct, frozen=True, omit_defaults=True):
 
 
 class Progress:
-    """`memory` is to be remembered, once `advance` has run. An owner may `suspend` it, or `end` it."""
+    """`judge` brings `memory` up to date. A TrainJob may `suspend` its JobSet, or `end` it."""
 
     def __init__(self, layout: Layout, gang: Gang, suspend: bool = False, end: Verdict | None = None) -> None:
         self.layout, self.gang, self.suspended = layout, gang, suspend or layout.spec.suspend
@@ -79,18 +60,12 @@ class Progress:
         self.memory = replace(memory, verdict=memory.verdict or stored_verdict(layout.job, COMPLETED))
         self._end = end
 
-    def advance(self) -> Step:
+    def judge(self) -> Step:
         if not self.memory.verdict:
-            yield from self._judge()
+            yield from self._judge_jobs()
         if self.layout.job.child(SERVICE, self.layout.subdomain):
             self._note(has_service=True)
         yield Remember(self.memory)
-        if verdict := self.memory.verdict:
-            yield from self._clean_up(verdict)
-        elif self.memory.incident:
-            yield from self._stop()
-        else:
-            yield from self._sync()
 
     def current(self, entry: Entry) -> list[ChildJob]:
         """Its Jobs, without those from before the last restart."""
@@ -101,12 +76,10 @@ class Progress:
         self.memory = replace(self.memory, **changes)
 
     @property
-    def _may_run(self) -> bool:
+    def may_run(self) -> bool:
         return self.gang.record.grant is not None and not self.suspended
 
-    # Judging.
-
-    def _judge(self) -> Step:
+    def _judge_jobs(self) -> Step:
         layout, gang = self.layout, self.gang
         current = [(entry, each) for entry in layout.entries.values() for each in self.current(entry)]
         if current:
@@ -114,9 +87,8 @@ class Progress:
         if not self.memory.incident and (failed := [pair for pair in current if pair[1].failure]):
             self._note(incident=_incident(layout.spec.failure_policy, failed, gang.now))
         done = [each.complete for entry in layout.decisive for each in self.current(entry)]
-        needed = (
-            1 if layout.spec.success_policy.operator == "Any" else sum(len(e.jobs) for e in layout.decisive)
-        )
+        any_will_do = layout.spec.success_policy.operator == "Any"
+        needed = 1 if any_will_do else sum(len(each.jobs) for each in layout.decisive)
         if incident := self.memory.incident:
             failed_job = next((each for _, each in current if each.meta.name == incident.job), None)
             yield from self._judge_incident(incident, failed_job)
@@ -128,11 +100,12 @@ class Progress:
             self._note(restarting=None)
 
     def _judge_incident(self, incident: Incident, failed: ChildJob | None) -> Step:
+        """An excuse is a cause that is not the program's, and makes the restart free."""
         gang, causes, doubtful = self.gang, self.memory.causes, False
         just_noticed = incident.at == gang.now
         if not failed or not failed.failure:
             excuse = f"Job {incident.job} failed, and was deleted."
-        elif just_noticed and not self._may_run:
+        elif just_noticed and not self.may_run:
             excuse = f"Job {incident.job} failed while its pods were being stopped."
         elif not (excuse := causes.excuse(gang, failed, incident.at)):
             if gang.live_pods() and gang.now < incident.at + ONE_INCIDENT:
@@ -172,7 +145,7 @@ class Progress:
         if not record.grant:
             return
         short = pauses and gang.now < (record.attempt.restarted_at or record.grant.at) + FORGIVEN_AFTER
-        if gang.child is None and self._has_given_up_room():
+        if gang.child is None and self.has_given_up_room():
             earlier = self.memory.short_tries
             until = gang.now + pause_after(earlier)
             self._note(short_tries=earlier + 1 if short else 0, paused_until=until if short else 0)
@@ -180,85 +153,11 @@ class Progress:
         else:
             yield from (EndTry("Failed" if failed else "Disrupted", told), Restart(gang.slots(), short))
 
-    def _has_given_up_room(self) -> bool:
+    def has_given_up_room(self) -> bool:
         """Whether pods that have succeeded, and must run again, have no slots any more."""
         first = (each for each in self.layout.entries.values() if not each.follows)
         slots = (slot for spec in self.gang.specs() if not spec.stage for slot in self.gang.slots(spec.name))
         return len(list(slots)) < sum(len(each.jobs) * each.pods_for(None) for each in first)
-
-    # Steering.
-
-    def _stop(self) -> Step:
-        """It keeps its room for the restart that may follow."""
-        yield from (Leave(self.gang.slots()), WithholdPods())
-        yield from [StopGrowing()] if self._has_given_up_room() else ()
-        yield from [suspend("spec.suspend")] if self.suspended else ()
-        yield from self._remove_unfinished()
-
-    def _remove_unfinished(self) -> Iterator[Delete]:
-        yield from (effect for each in self.layout.children if not each.ended for effect in each.removal())
-        yield from orphans(self.gang)
-
-    def _clean_up(self, verdict: Verdict) -> Step:
-        job, ttl = self.layout.job, self.layout.spec.ttl_seconds_after_finished
-        yield from (Finish(verdict.succeeded, verdict.message), Release())
-        yield from self._remove_unfinished()
-        if stored_verdict(job, COMPLETED) and (yield from past_ttl(self.gang.now, verdict, ttl)):
-            yield Delete(job.resource, job.meta)
-
-    def _sync(self) -> Step:
-        layout, gang = self.layout, self.gang
-        current = [each for entry in layout.entries.values() for each in self.current(entry)]
-        wanted = {each.meta.uid for each in current}
-        going = [each for each in layout.children if each.meta.uid not in wanted]
-        yield from (effect for each in going for effect in each.removal())
-        yield from orphans(gang)
-        if not self._may_run:
-            yield from (effect for each in current for effect in each.suspension())
-            if self.suspended:
-                yield suspend("spec.suspend")
-                yield from () if going else self._missing_jobs(self._startable(), suspended=True)
-            elif gang.now < (until := self.memory.paused_until) and self.memory.restarting:
-                yield from (Release(Wait(*self.memory.restarting)), RequeueAt(until))
-            return
-        running = [each for each in current if each.runs]
-        if any(not (each.inherited or each.is_made_from(layout.digest)) for each in running):
-            yield Evict("Edited", "Its replicatedJobs were edited, so its unfinished Jobs start again.")
-        elif going or (self.memory.restarting and not current and gang.leftovers()):
-            yield WithholdPods()  # A new rank must not meet an old one.
-        elif not running and gang.child is None and self._lacks_slots():
-            yield Release(_NEXT_STAGE)  # To wait with nothing, as a job that has not begun does.
-        else:
-            # A stage that waits for room holds back none that has it.
-            waiting = {spec.stage for spec in gang.specs() if not gang.has_room_for(spec)}
-            if entries := [each for each in self._startable() if each.stage not in waiting]:
-                yield from self._start(entries)
-
-    def _lacks_slots(self) -> bool:
-        return any(len(self.gang.slots(spec.name)) < spec.count for spec in self.gang.specs())
-
-    def _startable(self) -> list[Entry]:
-        return [each for each in self.layout.entries.values() if self.layout.may_start(each)]
-
-    def _start(self, entries: Sequence[Entry]) -> Step:
-        layout = self.layout
-        if self.gang.awaits_first_pod or self.memory.has_service:
-            yield from jobs.service(layout)
-        if claims := list(jobs.missing_claims(layout)):
-            yield from claims
-        else:
-            yield from (
-                e for entry in entries for job in entry.present for e in job.resumption(layout.digest)
-            )
-            yield from self._missing_jobs(entries, suspended=False)
-        if refused := next((e for e in layout.job.world.rejections if isinstance(e.action, Create)), None):
-            message = f"The API server refused a {refused.action.resource.kind}: {refused.message}"
-            yield Stall(Wait("FailedCreate", message))
-
-    def _missing_jobs(self, entries: Sequence[Entry], suspended: bool) -> Iterator[Create]:
-        missing = ((e, index) for e in entries for index, job in enumerate(e.jobs.values()) if not job)
-        for entry, index in islice(missing, JOBS_AT_ONCE):
-            yield jobs.child_job(self.layout, entry, index, self.memory.restarts, suspended)
 
 
 def _incident(policy: FailurePolicy | None, failed: list[tuple[Entry, ChildJob]], now: float) -> Incident:

@@ -6,6 +6,7 @@ from gangline.kinds.builtin.child_jobs import runs_inherited_jobs
 from gangline.kinds.mpi import api
 from gangline.kinds.mpi.layout import Layout
 from gangline.kinds.mpi.progress import Progress
+from gangline.kinds.mpi.sync import sync_children
 from gangline.kinds.training.api import SUCCEEDED
 from gangline.kinds.training.run_policy import KubeflowJob
 from gangline.kinds.verdicts import stored_verdict
@@ -32,7 +33,8 @@ class MpiJob(KubeflowJob):
         if job.meta.terminating:
             return
         progress = Progress(Layout(job), gang)
-        yield from progress.advance()
+        yield from progress.judge()
+        yield from sync_children(progress)
         if not stored_verdict(job, SUCCEEDED):
             yield from job.report(progress.status(), headlines=("conditions", "startTime"))
 

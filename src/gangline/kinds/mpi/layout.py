@@ -7,6 +7,7 @@ from gangline.kinds.builtin.batch_job import printing
 from gangline.kinds.builtin.child_jobs import ChildJob, inherited_pods, new_job
 from gangline.kinds.mpi import ssh
 from gangline.kinds.mpi.api import OPERATOR, USUAL_KEY_PATH, Spec
+from gangline.kinds.training.addresses import service_address
 from gangline.kinds.training.api import LABEL, WORKER, Replicas
 from gangline.kinds.training.run_policy import check_policy
 from gangline.lifecycle.children import keep_data
@@ -68,7 +69,7 @@ class Layout:
 
     @property
     def elastic(self) -> bool:
-        """Whether its launcher copes with workers that come and go, as one that asks which run must."""
+        """Whether workers may come and go. A launcher that runs the discovery script expects them to."""
         return _DISCOVER in str(self.replicas[LAUNCHER].template["spec"]["containers"][0])
 
     @property
@@ -109,7 +110,7 @@ class Layout:
             )
 
     def launcher(self, restarts: int, retries: int, seconds: int) -> Create:
-        """Earlier launchers have used up so many retries and seconds."""
+        """Its Job, with limits that leave out the `retries` and `seconds` that earlier ones have used up."""
         limits = {"backoffLimit": max(self.backoff_limit - retries, 0)}
         if (deadline := self.policy.active_deadline_seconds) is not None:
             limits["activeDeadlineSeconds"] = max(deadline - seconds, 1)
@@ -119,7 +120,7 @@ class Layout:
             self.job, self.launcher_name, {"metadata": metadata, "spec": spec}, self.launcher_digest
         )
 
-    def surroundings(self, gang: Gang) -> Iterator[Create | Update]:
+    def supporting_objects(self, gang: Gang) -> Iterator[Create | Update]:
         """The Service, the key and the lists of hosts."""
         job, spec, labels = self.job, self.spec, {"app": self.job.name}
         selector = {key: value for key, value in self._labels("").items() if value}
@@ -145,10 +146,7 @@ class Layout:
         return f"{self.job.name}-worker-{index}"
 
     def _address(self, host: str) -> str:
-        domain = self.job.world.settings.cluster_domain
-        return f"{host}.{self.job.name}.{self.job.meta.namespace}.svc" + f".{domain}" * (
-            domain != "cluster.local"
-        )
+        return f"{host}.{service_address(self.job, self.job.name)}"
 
     def _labels(self, role: str) -> dict[str, str]:
         labels = {"operator-name": "mpi-operator", "job-name": self.job.name, "job-role": role}

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from gangline.kinds.builtin.table import JOB_SET
 from gangline.kinds.jobset import status
 from gangline.kinds.jobset.jobs import pod_sets
-from gangline.kinds.jobset.kind import JobSet, run
+from gangline.kinds.jobset.kind import JobSet, step_of
 from gangline.kinds.jobset.progress import Memory, Progress
 from gangline.kinds.ownership import is_managed_by
 from gangline.kinds.trainer import api
@@ -65,7 +65,7 @@ class TrainJob(JobKind):
             verdict = yield from past_deadline(gang.now, grant.at, limit, _DEADLINE)
         progress = Progress(children.layout, gang, children.spec.suspend, end=verdict)
         if job_set and not job_set.metadata.terminating:
-            yield from run(progress)
+            yield from step_of(progress)
         elif children.spec.suspend:
             yield suspend("spec.suspend")
         if not progress.memory.verdict:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from gangline.kinds.training.api import SUCCEEDED, RunPolicy
-from gangline.kinds.training.history import History
+from gangline.kinds.training.memory import Memory
 from gangline.lifecycle import node_faults
 from gangline.lifecycle.commands import SUSPENDED
 from gangline.lifecycle.gang import Gang
@@ -55,13 +55,13 @@ class Conditions:
 
 
 def conditions_of(
-    job: Job, policy: RunPolicy, gang: Gang, history: History, runs: bool, ignored: Sequence[str] = ()
+    job: Job, policy: RunPolicy, gang: Gang, memory: Memory, runs: bool, ignored: Sequence[str] = ()
 ) -> list[Manifest]:
     """`runs` is the kind's word on its pods, and `ignored` are the fields of its spec that have no effect."""
     conditions = Conditions(job)
-    _tell_state(job, policy, gang, history, runs, conditions)
-    if history.first_failure and not conditions.get(_FIRST_FAILURE):
-        conditions.set(_FIRST_FAILURE, True, history.first_failure, "PodFailed")
+    _tell_state(job, policy, gang, memory, runs, conditions)
+    if memory.first_failure and not conditions.get(_FIRST_FAILURE):
+        conditions.set(_FIRST_FAILURE, True, memory.first_failure, "PodFailed")
     if fault := node_faults.latest(gang.record):
         conditions.set(_NODE_FAULT, True, fault.message, fault.fault)
     if ignored := [*ignored, *_unread_policy(job, policy)]:
@@ -87,15 +87,15 @@ def _unread_policy(job: Job, policy: RunPolicy) -> list[str]:
 
 
 def _tell_state(
-    job: Job, policy: RunPolicy, gang: Gang, history: History, runs: bool, conditions: Conditions
+    job: Job, policy: RunPolicy, gang: Gang, memory: Memory, runs: bool, conditions: Conditions
 ) -> None:
     title, wait = f"{job.resource.kind} {job.name}", gang.record.wait
-    suspended = policy.suspend and not history.verdict
+    suspended = policy.suspend and not memory.verdict
     if wait and wait.reason in (SUSPENDED, node_faults.POD_FAILED):
         wait = None  # These have conditions of their own.
-    if not wait or suspended or history.verdict:
+    if not wait or suspended or memory.verdict:
         conditions.drop(WAITING)
-    if verdict := history.verdict:
+    if verdict := memory.verdict:
         conditions.drop("Restarting")
         conditions.end("Running", f"{title} has ended.")
         conditions.set(SUCCEEDED if verdict.succeeded else "Failed", True, verdict.message, verdict.reason)
@@ -109,9 +109,9 @@ def _tell_state(
     if not gang.granted:
         conditions.drop("Restarting")
         conditions.end("Running", f"{title} has lost its place.")
-    elif history.restarting:
+    elif memory.restarting:
         conditions.drop("Running")
-        conditions.set("Restarting", True, history.restarting)
+        conditions.set("Restarting", True, memory.restarting)
     elif runs:
         conditions.drop("Restarting")
         conditions.set("Running", True, f"{title} is running.")

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from gangline.kinds.training.api import SIZE_ANNOTATION
 from gangline.kinds.training.framework import Framework
-from gangline.kinds.training.history import History
+from gangline.kinds.training.memory import Memory
 from gangline.kinds.training.pod_status import has_succeeded
 from gangline.kinds.verdicts import Verdict
 from gangline.lifecycle.commands import (
@@ -43,15 +43,15 @@ class _Rank(Struct, frozen=True):
     slot: Slot
 
 
-Judgement = tuple[History, list[Command]]
+Judgement = tuple[Memory, list[Command]]
 
 
-def judge(run: Framework[Any], gang: Gang, history: History) -> Judgement:
-    """What is to become of a gang that has its grant, and its history up to now."""
+def judge(run: Framework[Any], gang: Gang, memory: Memory) -> Judgement:
+    """What is to become of a gang that has its grant, and what it is then to remember."""
     ranks = [_Rank(name, slot) for name in run.replicas for slot in gang.slots(name.lower())]
     unfinished = [each for each in ranks if not each.slot.done]
     if succeeded := [r.slot for r in unfinished if r.slot.pod and has_succeeded(r.slot.pod, run.container)]:
-        return history, [Complete(succeeded)]
+        return memory, [Complete(succeeded)]
     done: defaultdict[str, set[int]] = defaultdict(set)
     for each in (each for each in ranks if each.slot.done):
         done[each.replica_type] |= (
@@ -60,36 +60,36 @@ def judge(run: Framework[Any], gang: Gang, history: History) -> Judgement:
     sizes = {each.pod.metadata.annotations.get(SIZE_ANNOTATION) for each in gang.slots() if each.pod}
     if run.succeeded(done):
         return replace(
-            history, verdict=Verdict(True, f"{run.kind} {run.job.name} has succeeded.", gang.now)
+            memory, verdict=Verdict(True, f"{run.kind} {run.job.name} has succeeded.", gang.now)
         ), []
     if not run.elastic and sizes - {None, run.sizes}:
         # Each rank was told the old size, and the new one may not fit.
-        return history, [Evict("Resized", "Its number of replicas changed, so all of them start again.")]
-    if excused := _retries_for_a_dead_node(gang, history):
-        history = replace(history, retries=history.retries - len(excused), retried_at=())
-        return history, [Excuse(excused[0])]
-    return _Unfinished(run, gang, unfinished).judge(history)
+        return memory, [Evict("Resized", "Its number of replicas changed, so all of them start again.")]
+    if excused := _retries_for_a_dead_node(gang, memory):
+        memory = replace(memory, retries=memory.retries - len(excused), retried_at=())
+        return memory, [Excuse(excused[0])]
+    return _Unfinished(run, gang, unfinished).judge(memory)
 
 
-def _retries_for_a_dead_node(gang: Gang, history: History) -> list[float]:
+def _retries_for_a_dead_node(gang: Gang, memory: Memory) -> list[float]:
     """Those that were spent while a peer's node had died, as it turns out."""
     # A gang that still waits for its old pods has heard nothing from them since its last retry.
-    awaited = history.retried_at[-1:] if history.restarting else ()
+    awaited = memory.retried_at[-1:] if memory.restarting else ()
     recent = [
         at
-        for at in history.retried_at
-        if gang.now < at + _TO_HEAR_OF_A_DEAD_NODE or (at in awaited and at == history.last_incident[0])
+        for at in memory.retried_at
+        if gang.now < at + _TO_HEAR_OF_A_DEAD_NODE or (at in awaited and at == memory.last_incident[0])
     ]
     peers = (pod.metadata.created for pod in gang.pods if recent and not pod.ended and gang.on_dead_node(pod))
     since = min(peers, default=math.inf)
     return [at for at in recent if at >= since]
 
 
-def _retried(history: History, count: int, now: float) -> History:
+def _retried(memory: Memory, count: int, now: float) -> Memory:
     return replace(
-        history,
-        retries=history.retries + count,
-        retried_at=(*history.retried_at, *[now] * min(count, 8))[-8:],
+        memory,
+        retries=memory.retries + count,
+        retried_at=(*memory.retried_at, *[now] * min(count, 8))[-8:],
     )
 
 
@@ -115,34 +115,34 @@ class _Unfinished:
         for each in (self._failed, self._crashed):
             each.sort(key=lambda pair: pair[0].order)
 
-    def judge(self, before: History) -> Judgement:
-        history = replace(before, restarts_seen=self._restarts, undecided_until=0)
+    def judge(self, before: Memory) -> Judgement:
+        memory = replace(before, restarts_seen=self._restarts, undecided_until=0)
         new_restarts, lost = max(0, self._restarts - before.restarts_seen), self._lost
         if self._failed or new_restarts:
             # Ranks fail when a peer's node dies, minutes before Kubernetes marks that peer.
             lost = lost + self._on_dead_nodes()
-        if lost or (self._given_up() and not history.restarting):
-            return self._disrupted(history, lost)
+        if lost or (self._given_up() and not memory.restarting):
+            return self._disrupted(memory, lost)
         if not self._failed:
-            history, commands = self._move_from_a_bad_node(self._count_restarts(history, new_restarts))
+            memory, commands = self._move_from_a_bad_node(self._count_restarts(memory, new_restarts))
             # A restart that ends the job, or moves the gang, begins no try.
             tries = (
-                history.retries
+                memory.retries
                 - before.retries
-                - bool(history.verdict or history.restarting != before.restarting)
+                - bool(memory.verdict or memory.restarting != before.restarting)
             )
             ended = EndTry.after(self._crashed[0][0] if self._crashed else None)
-            return history, [*[ended] * min(tries, 8), *commands]
+            return memory, [*[ended] * min(tries, 8), *commands]
         if self._gang.now < (until := before.undecided_until or self._gang.now + _TO_HEAR_OF_THE_CAUSE):
             # A rank that gave up by itself may only have lost a peer.
             others = sum(bool(each.slot.pod) for each in self._ranks) - len(self._failed)
             if others and not any(failure.killed for failure, _ in self._failed):
-                return replace(history, undecided_until=until), [Leave([r.slot for _, r in self._failed])]
-        history, commands = self._count_failure(history)
+                return replace(memory, undecided_until=until), [Leave([r.slot for _, r in self._failed])]
+        memory, commands = self._count_failure(memory)
         first = self._failed[0][0]
-        return history, [Blame(first.pod, Fault.FAILED_FIRST, str(first)), *commands]
+        return memory, [Blame(first.pod, Fault.FAILED_FIRST, str(first)), *commands]
 
-    def _disrupted(self, history: History, lost: list[_Rank]) -> Judgement:
+    def _disrupted(self, memory: Memory, lost: list[_Rank]) -> Judgement:
         """Pods were taken from the job. Whatever else has failed is put down to that."""
         if rejected := next((pod for each in lost if (pod := each.slot.pod) and pod.rejected), None):
             why = f"Node {rejected.spec.node_name} rejected {rejected.account()}."
@@ -150,58 +150,58 @@ class _Unfinished:
             why = f"Pod {lost[0].slot.name} was evicted, deleted or lost with its node."
         else:
             why = f"Pod {self._given_up()} was given up."
-        history = replace(history, last_incident=(self._gang.now, self._gang.record.serial))
-        return self._recover(history, [*lost, *(rank for _, rank in self._failed)], why, failed=False)
+        memory = replace(memory, last_incident=(self._gang.now, self._gang.record.serial))
+        return self._recover(memory, [*lost, *(rank for _, rank in self._failed)], why, failed=False)
 
-    def _count_failure(self, history: History) -> Judgement:
+    def _count_failure(self, memory: Memory) -> Judgement:
         run, (first, rank) = self._run, self._failed[0]
-        if not self._in_aftermath(history, self._failed):
-            history = replace(history, first_failure=history.first_failure or str(first))
+        if not self._in_aftermath(memory, self._failed):
+            memory = replace(memory, first_failure=memory.first_failure or str(first))
             policy = run.policy(rank.replica_type)
             fatal = policy == "Never" or (policy == "ExitCode" and not first.killed)
             if fatal and not run.survives(rank.replica_type):
-                return replace(history, verdict=Verdict(False, str(first), self._gang.now)), []
-            if self._limit is not None and history.retries >= self._limit:
-                return self._out_of_retries(history, first), []
+                return replace(memory, verdict=Verdict(False, str(first), self._gang.now)), []
+            if self._limit is not None and memory.retries >= self._limit:
+                return self._out_of_retries(memory, first), []
             incident = self._gang.now, self._gang.record.serial
-            history = replace(_retried(history, 1, self._gang.now), last_incident=incident)
-        return self._recover(history, [each for _, each in self._failed], str(first), failed=True)
+            memory = replace(_retried(memory, 1, self._gang.now), last_incident=incident)
+        return self._recover(memory, [each for _, each in self._failed], str(first), failed=True)
 
-    def _count_restarts(self, history: History, new: int) -> History:
+    def _count_restarts(self, memory: Memory, new: int) -> Memory:
         """Containers that the kubelet restarts. As for a batch Job, these need only reach the limit."""
         crashed = self._crashed
-        if crashed and self._in_aftermath(history, crashed):
-            return history
-        if crashed and (new or not history.restarts_seen):
-            history = replace(history, first_failure=history.first_failure or str(crashed[0][0]))
-        history = _retried(history, new, self._gang.now)
-        if new and self._limit is not None and history.retries >= self._limit:
-            return self._out_of_retries(history, crashed[-1][0] if crashed else None)
-        return history
+        if crashed and self._in_aftermath(memory, crashed):
+            return memory
+        if crashed and (new or not memory.restarts_seen):
+            memory = replace(memory, first_failure=memory.first_failure or str(crashed[0][0]))
+        memory = _retried(memory, new, self._gang.now)
+        if new and self._limit is not None and memory.retries >= self._limit:
+            return self._out_of_retries(memory, crashed[-1][0] if crashed else None)
+        return memory
 
-    def _move_from_a_bad_node(self, history: History) -> Judgement:
+    def _move_from_a_bad_node(self, memory: Memory) -> Judgement:
         """The kubelet would spend every retry on one node. A rank that is back there has no other."""
         if not self._crashed or self._on_dead_nodes():
-            return history, []
+            return memory, []
         first, rank = self._crashed[0]
         blame, pod = Blame(first.pod, Fault.FAILED_FIRST, str(first)), first.pod
         here = [each.pod for each in self._gang.record.node_faults if each.node == pod.spec.node_name]
         looping = restarts_of(pod) >= _RESTARTS_IN_PLACE and not pod.ready
-        if history.verdict or not looping or here != [pod.metadata.uid]:
-            return history, [blame]
-        return self._recover(history, [rank], str(first), failed=False)
+        if memory.verdict or not looping or here != [pod.metadata.uid]:
+            return memory, [blame]
+        return self._recover(memory, [rank], str(first), failed=False)
 
-    def _recover(self, history: History, ranks: Sequence[_Rank], why: str, failed: bool) -> Judgement:
+    def _recover(self, memory: Memory, ranks: Sequence[_Rank], why: str, failed: bool) -> Judgement:
         run = self._run
         if run.elastic and all(run.does_without(each.replica_type, each.slot.index) for each in ranks):
-            return history, [Replace([each.slot for each in ranks], failed)]
+            return memory, [Replace([each.slot for each in ranks], failed)]
         # Those that are left would hang in a collective.
         ended = EndTry("Failed" if failed or self._crashed else "Disrupted", why)
-        return replace(history, restarting=why), [ended, Restart(self._gang.slots(), failed)]
+        return replace(memory, restarting=why), [ended, Restart(self._gang.slots(), failed)]
 
-    def _out_of_retries(self, history: History, last: Failure | None) -> History:
+    def _out_of_retries(self, memory: Memory, last: Failure | None) -> Memory:
         message = f"It has used up its backoffLimit of {self._limit}. {last or ''}"
-        return replace(history, verdict=Verdict(False, message.strip(), self._gang.now))
+        return replace(memory, verdict=Verdict(False, message.strip(), self._gang.now))
 
     def _given_up(self) -> str:
         """A running pod that is about to be deleted, because the job was shrunk."""
@@ -210,9 +210,9 @@ class _Unfinished:
         )
         return next((pod.name for pod in (*self._gang.leftovers(), *surplus) if pod and pod.running), "")
 
-    def _in_aftermath(self, history: History, failures: Sequence[tuple[Failure, _Rank]]) -> bool:
+    def _in_aftermath(self, memory: Memory, failures: Sequence[tuple[Failure, _Rank]]) -> bool:
         """Whether these are pods that outlived an incident just now, and have only followed it."""
-        since, serial = history.last_incident
+        since, serial = memory.last_incident
         recent = self._gang.now < since + _ONE_INCIDENT
         return recent and all((rank.slot.serial or 0) < serial for _, rank in failures)
 

@@ -9,8 +9,8 @@ from gangline.kinds.training import pods, status
 from gangline.kinds.training.api import SUCCEEDED
 from gangline.kinds.training.failures import judge
 from gangline.kinds.training.framework import Framework
-from gangline.kinds.training.history import History
-from gangline.kinds.training.run_policy import KubeflowJob
+from gangline.kinds.training.memory import Memory
+from gangline.kinds.training.run_policy import KubeflowJob, exited_pods
 from gangline.kinds.verdicts import Verdict, past_deadline, past_ttl, stored_verdict
 from gangline.lifecycle.commands import (
     Command,
@@ -64,45 +64,45 @@ class TrainingJob(KubeflowJob):
         if job.meta.terminating:
             return
         run, stored = self._framework(job), stored_verdict(job, SUCCEEDED)
-        history = gang.state(History) or History()
-        history = replace(history, verdict=history.verdict or stored)
+        memory = gang.state(Memory) or Memory()
+        memory = replace(memory, verdict=memory.verdict or stored)
         started = job.object.status(dict).get("startTime", "")
-        if not history.verdict:
+        if not memory.verdict:
             if run.spec.run_policy.suspend:
                 yield suspend("spec.runPolicy.suspend")
             # Time in a queue does not count against the deadline.
             runs = gang.granted and not run.spec.run_policy.suspend
             started = (started or timestamp(gang.now)) if runs else ""
-            history = yield from _run(run, gang, history, started)
-        yield Remember(history)
+            memory = yield from _run(run, gang, memory, started)
+        yield Remember(memory)
         if not stored:
-            report = status.observed(run, gang, history, started)
+            report = status.observed(run, gang, memory, started)
             yield from job.report(report, headlines=("conditions", "startTime"))
-        if history.verdict:
-            yield from _clean_up(run, gang, history.verdict)
-        yield from _autoscaler(run, wanted=gang.granted and not history.verdict)
+        if memory.verdict:
+            yield from _clean_up(run, gang, memory.verdict)
+        yield from _autoscaler(run, wanted=gang.granted and not memory.verdict)
 
 
 def _run(
-    run: Framework[Any], gang: Gang, history: History, started: str
-) -> Generator[Command | Effect, None, History]:
+    run: Framework[Any], gang: Gang, memory: Memory, started: str
+) -> Generator[Command | Effect, None, Memory]:
     """`started` is empty unless the job may run."""
     if not started or all(each.pod for each in gang.slots()):
-        history = replace(history, restarting="")
-    history, commands = judge(run, gang, history) if started else (replace(history, undecided_until=0), [])
+        memory = replace(memory, restarting="")
+    memory, commands = judge(run, gang, memory) if started else (replace(memory, undecided_until=0), [])
     yield from commands
-    if history.undecided_until > gang.now:
-        yield RequeueAt(history.undecided_until)
+    if memory.undecided_until > gang.now:
+        yield RequeueAt(memory.undecided_until)
     limit = run.spec.run_policy.active_deadline_seconds
     succeeding = any(isinstance(each, Complete) for each in commands)
-    if limit is not None and started and not history.verdict and not succeeding:
-        history = replace(history, verdict=(yield from past_deadline(gang.now, seconds_of(started), limit)))
-    if history.verdict:
-        return replace(history, last_counts=status.counts(run, gang, history))
-    if history.restarting and gang.leftovers():
+    if limit is not None and started and not memory.verdict and not succeeding:
+        memory = replace(memory, verdict=(yield from past_deadline(gang.now, seconds_of(started), limit)))
+    if memory.verdict:
+        return replace(memory, last_counts=status.counts(run, gang, memory))
+    if memory.restarting and gang.leftovers():
         yield WithholdPods()  # A new rank must not meet an old one.
     yield from pods.services(run, gang)
-    return history
+    return memory
 
 
 def _clean_up(run: Framework[Any], gang: Gang, verdict: Verdict) -> Step:
@@ -118,7 +118,7 @@ def _clean_up(run: Framework[Any], gang: Gang, verdict: Verdict) -> Step:
         yield Release()
     else:
         yield Release()
-        ended = [pod for pod in job.pods(job.children) if pod.exited and not pod.metadata.terminating]
+        ended = exited_pods(job)
         if policy.clean_pod_policy == "All":
             yield from (Delete(POD, pod.metadata) for pod in ended)
         kept = {pod.name for pod in ended if policy.clean_pod_policy == "Running"}

@@ -11,6 +11,7 @@ from gangline.lifecycle.kind import JobKind
 from gangline.model.actions import Effect
 from gangline.model.errors import INVALID, Invalid, require
 from gangline.model.objects import Object
+from gangline.model.pods import Pod
 from gangline.model.quantities import amounts, quantities
 from gangline.model.statuses import WAITING
 from gangline.queues.checks import MULTIKUEUE
@@ -69,3 +70,8 @@ def check_policy(policy: RunPolicy, operator: str) -> None:
     }
     for field, value in figures.items():
         require((value or 0) >= 0, f"spec.runPolicy.{field}", "must not be negative")
+
+
+def exited_pods(job: Job) -> list[Pod]:
+    """Those that stay for their logs when the job's room is released, unless its cleanPodPolicy is `All`."""
+    return [pod for pod in job.pods(job.children) if pod.exited and not pod.metadata.terminating]

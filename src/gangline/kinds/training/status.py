@@ -5,17 +5,17 @@ from typing import Any
 from gangline.kinds.training import pods
 from gangline.kinds.training.conditions import conditions_of
 from gangline.kinds.training.framework import Framework
-from gangline.kinds.training.history import History
+from gangline.kinds.training.memory import Memory
 from gangline.lifecycle.gang import Gang, Slot
 from gangline.model.objects import Manifest, timestamp
 from gangline.model.pod_failures import failure_of
 from gangline.model.statuses import without_empty
 
 
-def observed(run: Framework[Any], gang: Gang, history: History, started: str) -> Manifest:
-    policy, verdict = run.spec.run_policy, history.verdict
-    conditions = conditions_of(run.job, policy, gang, history, _runs(run, gang), run.ignored_fields())
-    replicas = history.last_counts or counts(run, gang, history)
+def observed(run: Framework[Any], gang: Gang, memory: Memory, started: str) -> Manifest:
+    policy, verdict = run.spec.run_policy, memory.verdict
+    conditions = conditions_of(run.job, policy, gang, memory, _runs(run, gang), run.ignored_fields())
+    replicas = memory.last_counts or counts(run, gang, memory)
     status = {
         "conditions": conditions,
         "replicaStatuses": {
@@ -31,8 +31,8 @@ def observed(run: Framework[Any], gang: Gang, history: History, started: str) ->
     return without_empty(status)
 
 
-def counts(run: Framework[Any], gang: Gang, history: History) -> dict[str, dict[str, int]]:
-    succeeded = bool(history.verdict and history.verdict.succeeded)
+def counts(run: Framework[Any], gang: Gang, memory: Memory) -> dict[str, dict[str, int]]:
+    succeeded = bool(memory.verdict and memory.verdict.succeeded)
     return {name: _counts(run, gang, name, succeeded) for name in run.replicas}
 
 

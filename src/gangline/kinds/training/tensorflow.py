@@ -4,9 +4,9 @@ import json
 
 from msgspec import field
 
+from gangline.kinds.training.addresses import service_address
 from gangline.kinds.training.api import MASTER, WORKER, ReplicaSpecs, Spec
 from gangline.kinds.training.framework import Done, Framework
-from gangline.lifecycle.world import Settings
 from gangline.model.errors import require
 from gangline.model.objects import Manifest
 from gangline.model.templates import Variables
@@ -78,7 +78,4 @@ class TensorFlow(Framework[_Spec]):
         return [self._address(replica_type, index) for index in range(self.count(replica_type))]
 
     def _address(self, replica_type: str, index: int) -> str:
-        host = f"{self.pod_name(replica_type, index)}.{self.job.meta.namespace}.svc"
-        if (domain := self.job.world.settings.cluster_domain) != Settings().cluster_domain:
-            host += f".{domain}"
-        return f"{host}:{self.port(replica_type)}"
+        return f"{service_address(self.job, self.pod_name(replica_type, index))}:{self.port(replica_type)}"

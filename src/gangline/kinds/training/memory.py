@@ -5,7 +5,7 @@ from msgspec import Struct
 from gangline.kinds.verdicts import Verdict
 
 
-class History(Struct, frozen=True, omit_defaults=True):
+class Memory(Struct, frozen=True, omit_defaults=True):
     """Kept with the grant, and so stored before any pod that it tells of is deleted."""
 
     verdict: Verdict | None = None
