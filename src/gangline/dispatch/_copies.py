@@ -1,7 +1,7 @@
 """A job's copy on a worker: what it is made of, and what it shows."""
 
 from collections.abc import Mapping
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from msgspec import Struct
 
@@ -21,9 +21,6 @@ from gangline.queues.checks import MULTIKUEUE
 from gangline.queues.multikueue import COPY_OF
 from gangline.queues.policy import USER
 
-Key = tuple[Resource, str, str]
-"""A type, a namespace and a name, which a job and its copies share."""
-
 ORIGIN = f"{GROUP}/multikueue-origin"
 COPY_DIGEST = "gangline.dev/copy-digest"
 FINALIZER = "gangline.dev/dispatch"
@@ -41,14 +38,22 @@ _LOCAL = (*_OF_ONE_JOB, JOB_LABEL, POD_SET_LABEL, ENROLLED, USER, AFTER)
 """Keys that speak of the manager. A worker would refuse a user's name that is not the sender's own."""
 _OF_THE_LOCAL_JOB = ("selector", "manualSelector", "ttlSecondsAfterFinished")
 """Kubernetes deletes the manager's batch Job at its TTL, and the copy goes with that."""
-_WORKED_OUT = ("priority", "preemptionPolicy", "overhead")
+_ADDED_TO_A_POD = ("priority", "preemptionPolicy", "overhead")
 """What the worker's API server adds to a pod by itself."""
+
+
+class Key(NamedTuple):
+    """What a job and its copies have in common."""
+
+    resource: Resource
+    namespace: str
+    name: str
 
 
 class Copy(Struct, frozen=True):
     object: Object
     record: Record | None
-    """The worker's."""
+    """As the worker's own controller keeps it."""
 
     @property
     def meta(self) -> Meta:
@@ -77,14 +82,12 @@ class Copy(Struct, frozen=True):
         return bool(self.record and (self.record.asking.spared or self.record.asking.nominated))
 
     def outcome(self, kind: Kind) -> Outcome | None:
-        """Kubernetes' own kinds end by being deleted too, so of those only the object itself is believed."""
+        """A batch Job or a pod also gets an outcome by being deleted, so its own status must agree."""
         outcome = self.record.outcome if self.record else None
         if kind.resource not in (JOB, POD):
             return outcome
-        ended = kind.own_outcome(self.object) or self.object.status(dict).get("phase") in (
-            "Succeeded",
-            "Failed",
-        )
+        phase = self.object.status(dict).get("phase")
+        ended = kind.own_outcome(self.object) or phase in ("Succeeded", "Failed")
         return outcome if ended and not self.meta.terminating else None
 
     def is_made_from(self, job: Meta) -> bool:
@@ -94,8 +97,10 @@ class Copy(Struct, frozen=True):
 class WorkerView(Protocol):
     """One worker, as a decision sees it. If it is neither connected nor silent, that is about to be known."""
 
-    connected: bool
     silent_since: float | None
+
+    @property
+    def connected(self) -> bool: ...
 
     def copy(self, key: Key, job: str) -> Copy | None:
         """That of the job with this UID."""
@@ -108,10 +113,12 @@ class WorkerView(Protocol):
 
 
 def version_of(job: Meta) -> str:
+    """Changes with whatever a copy is made from."""
     return f"{job.generation}-{digest(_sent(job.labels), _sent(job.annotations))}"
 
 
 def without_manager(spec: Manifest) -> Manifest:
+    """Drops a `managedBy` that names MultiKueue, in place."""
     for holder in (spec, spec.get("runPolicy")):
         if isinstance(holder, dict) and holder.get("managedBy") == MULTIKUEUE:
             del holder["managedBy"]
@@ -126,7 +133,7 @@ def new_copy(resource: Resource, job: Object, queue: str, origin: str, gate: str
         own = at(spec, ("template", "metadata")) or {}
         own |= {part: _sent(own[part]) for part in ("labels", "annotations") if own.get(part)}
     elif resource == POD:
-        spec = {key: value for key, value in spec.items() if key not in _WORKED_OUT}
+        spec = {key: value for key, value in spec.items() if key not in _ADDED_TO_A_POD}
     metadata = {
         "name": meta.name,
         "namespace": meta.namespace,

@@ -61,9 +61,9 @@ class Dispatcher:
             return
         if record and MULTIKUEUE in record.children:
             for resource in (each for each in self._host.kinds if each.names(owner)):
-                self._keys[owner.uid] = key = resource, workload.namespace, owner.name
+                self._keys[owner.uid] = key = Key(resource, workload.namespace, owner.name)
                 # A job's Workload may outlast it, and be heard of after that of the next job of its name.
-                job = self._host.caches[resource].get(*key[1:])
+                job = self._host.caches[resource].get(key.namespace, key.name)
                 is_stale = key in self._wanted and job and job.metadata.uid != owner.uid
                 if not is_stale and self._wanted.get(key) != (wanted := Wanted.of(owner.uid, record)):
                     self._wanted[key] = wanted
@@ -79,7 +79,7 @@ class Dispatcher:
 
     def _find(self, namespace: str, job: str) -> tuple[Key, Wanted] | None:
         key = self._keys.get(job)
-        wanted = self._wanted.get(key) if key and key[1] == namespace else None
+        wanted = self._wanted.get(key) if key and key.namespace == namespace else None
         return (key, wanted) if key and wanted and wanted.job == job else None
 
     async def run(self) -> None:
@@ -95,7 +95,7 @@ class Dispatcher:
                 await await_news(self._news, _COUNT_GPUS_EVERY)
 
     def _set_worker(self, name: str, spec: WorkerSpec | None) -> None:
-        """One for each MultiKueueCluster, in a config or not, so that what is left there is seen to."""
+        """Also for a cluster that no MultiKueueConfig names, since copies may be left there to remove."""
         if (old := self._workers.get(name)) and old.spec == spec:
             return
         if spec is None:
@@ -120,16 +120,14 @@ class Dispatcher:
         caches, now = self._host.caches, time.time()
         for stored in caches[WORKER]:
             worker = self._workers[stored.metadata.name]
-            if worker.link and (
-                gpus := "{}/{}".format(*worker.link.gpus())
-            ) != stored.metadata.annotations.get(GPUS):
+            gpus = "{}/{}".format(*worker.link.gpus()) if worker.link else None
+            if gpus and gpus != stored.metadata.annotations.get(GPUS):
                 yield Update(WORKER, stored.metadata, {"metadata": {"annotations": {GPUS: gpus}}})
             if worker.connected or worker.fault:
                 yield from checks.set_active(WORKER, stored, now, worker.fault, "It is connected.")
-        for check, spec in (
-            checks.served_by(MULTIKUEUE, caches[ADMISSION_CHECK]) if WORKER_LIST in caches else ()
-        ):
-            yield from self._check_status(check, spec, now)
+        if WORKER_LIST in caches:
+            for check, spec in checks.served_by(MULTIKUEUE, caches[ADMISSION_CHECK]):
+                yield from self._check_status(check, spec, now)
 
     def _check_status(self, check: Object, spec: checks.CheckSpec, now: float) -> Iterator[SetStatus]:
         fault = None

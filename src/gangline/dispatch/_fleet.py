@@ -36,7 +36,7 @@ class Fleet(Struct, frozen=True):
         return replace(run, silent_since=run.silent_since or (worker.silent_since if worker else now)), None
 
     def given_up_at(self, run: Run) -> float | None:
-        """Not while the manager has yet to try the worker, as it has after a restart."""
+        """From when the job may start elsewhere. Never while the manager has yet to try that worker."""
         worker = self.workers.get(run.cluster)
         if self.lost_timeout is None or run.silent_since is None or (worker and not worker.silent_since):
             return None
@@ -44,7 +44,7 @@ class Fleet(Struct, frozen=True):
 
 
 def key_of(job: Job) -> Key:
-    return job.resource, job.meta.namespace, job.name
+    return Key(job.resource, job.meta.namespace, job.name)
 
 
 def report_overlap(job: Job, state: Dispatch, reason: str, message: str) -> StateStep:

@@ -30,6 +30,7 @@ from gangline.queues.api import DEFAULT_QUEUE, LOCAL_QUEUE, QUEUE_LABEL, LocalQu
 from gangline.queues.checks import MULTIKUEUE
 
 _KEPT = ("name", "path", "template", "pods", "child", "hosts", "own_device_claims")
+"""The fields of a pod set that bear on its quota."""
 
 
 def kind_for(kind: Kind, cached: Stored, world: World, fleet: Fleet) -> Kind:
@@ -44,24 +45,16 @@ def kind_for(kind: Kind, cached: Stored, world: World, fleet: Fleet) -> Kind:
     if record and (record.grant or record.outcome) and not state.cluster:
         return kind  # It has started here.
     check = _check_of(job, record.quota.queue if record and record.quota else _queue_of(job, kind, cached))
-    if not (
-        check
-        or state.run
-        or state.former
-        or state.offered_to
-        or (state.cluster and record and record.outcome)
-    ):
+    ended_elsewhere = state.cluster and record and record.outcome
+    if not (check or state.run or state.former or state.offered_to or ended_elsewhere):
         if record and isinstance(cached, Object) and is_left_to_dispatch(cached):
             return _Unsendable(
                 kind, "Its managedBy leaves it to another cluster, and its queue sends no job away."
             )
         return kind if state == Dispatch() else _Recalled(kind)
-    if (
-        isinstance(cached, Pod)
-        and not state.cluster
-        and not (is_gated(cached) and role_of(cached, world) is Role.ALONE)
-    ):
-        return kind  # It has a node, or is part of another job.
+    if isinstance(cached, Pod) and not state.cluster:
+        if not is_gated(cached) or role_of(cached, world) is not Role.ALONE:
+            return kind  # It has a node, or is part of another job.
     if obstacle := _why_unsendable(kind, cached):
         return _Unsendable(kind, f"Its queue sends jobs to other clusters, and {obstacle}.")
     return _Sent(kind, Sending(kind, check, fleet), state.ready)
@@ -88,11 +81,8 @@ def _why_unsendable(kind: Kind, cached: Stored) -> str:
     if ORIGIN in meta.labels:
         return "it has been sent here by another"
     is_replica = meta.controller and REPLICA_SET.names(meta.controller)
-    if (
-        kind.resource in (POD_GANG, STATEFUL_SET)
-        or is_replica
-        or (isinstance(cached, Pod) and leads_a_group(cached))
-    ):
+    is_leader = isinstance(cached, Pod) and leads_a_group(cached)
+    if kind.resource in (POD_GANG, STATEFUL_SET) or is_replica or is_leader:
         return "its pods belong to an object that would stay here; put that in an AppWrapper"
     if meta.controller and RAY_SERVICE.names(meta.controller):
         return "a RayService's traffic and its upgrades are bound to this cluster"
@@ -101,7 +91,7 @@ def _why_unsendable(kind: Kind, cached: Stored) -> str:
     return ""
 
 
-class _InFront(JobKind):
+class _Delegating(JobKind):
     """Leaves all to the job's own kind."""
 
     def __init__(self, own: JobKind) -> None:
@@ -135,7 +125,7 @@ class _InFront(JobKind):
         return None
 
 
-class _Sent(_InFront):
+class _Sent(_Delegating):
     """Its pod sets cost quota here, and nothing else: all of them in full, since the worker sizes them."""
 
     def __init__(self, own: JobKind, sending: Sending, ready: bool) -> None:
@@ -158,7 +148,7 @@ class _Sent(_InFront):
         return self._sending.step(gang)
 
 
-class _Unsendable(_InFront):
+class _Unsendable(_Delegating):
     def __init__(self, own: JobKind, why: str) -> None:
         super().__init__(own)
         self._why = Wait("CannotBeSent", why, hopeless=True)
@@ -168,7 +158,7 @@ class _Unsendable(_InFront):
         yield from () if gang.record.outcome else [Stall(self._why)]
 
 
-class _Recalled(_InFront):
+class _Recalled(_Delegating):
     """For one decision, of a job that has moved to a queue that keeps its jobs."""
 
     def step(self, job: Job, gang: Gang) -> Step:

@@ -1,7 +1,7 @@
 """A connection to a worker, with its watches."""
 
 import asyncio
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,7 @@ from gangline.kube import Api, Store, watch
 from gangline.lifecycle.record import Record, UnreadableRecord
 from gangline.model.association import index_keys
 from gangline.model.nodes import NodeView
-from gangline.model.objects import Object, Stored
+from gangline.model.objects import Object
 from gangline.model.pods import Pod
 from gangline.model.quantities import amounts, gpu_count
 from gangline.model.resources import NODE, POD, Resource
@@ -26,8 +26,8 @@ class Link:
         self.api = api
         self.copies = {each: Store(Object, partial(self._copy_changed, each)) for each in kinds}
         self.nodes = Store(NodeView)
-        self._workloads = Store(Object, self._workload_changed, _index)
-        self._pods = Store(Pod, index=_index)
+        self._workloads = Store(Object, self._workload_changed, lambda each: index_keys(each.metadata))
+        self._pods = Store(Pod, index=lambda each: index_keys(each.metadata))
         self._forecasts = Store(Object)
         self._on_news = on_news
         self._keys: dict[str, Key] = {}
@@ -51,13 +51,14 @@ class Link:
 
     def copy(self, key: Key) -> Copy | None:
         """Of whichever job has or had that name."""
-        if key[0] not in self.copies or not (found := self.copies[key[0]].get(*key[1:])):
+        store = self.copies.get(key.resource)
+        if store is None or not (found := store.get(key.namespace, key.name)):
             return None
         if (uid := found.metadata.uid) not in self._keys:
             return None
         workloads = (e.metadata for e in self._workloads.indexed(uid) if e.metadata.controlled_by(uid))
         try:
-            return Copy(found, next((Record.of(e) for e in workloads if e.namespace == key[1]), None))
+            return Copy(found, next((Record.of(e) for e in workloads if e.namespace == key.namespace), None))
         except UnreadableRecord:
             return Copy(found, None)
 
@@ -88,7 +89,7 @@ class Link:
 
     def _copy_changed(self, resource: Resource, old: Any, new: Any) -> None:
         meta = (new or old).metadata
-        key = resource, meta.namespace, meta.name
+        key = Key(resource, meta.namespace, meta.name)
         if new and not meta.controller:  # A copy's children may inherit its labels.
             self._keys[meta.uid] = key
         elif not self._keys.pop(meta.uid, None):
@@ -98,7 +99,3 @@ class Link:
     def _workload_changed(self, old: Any, new: Any) -> None:
         if (owner := (new or old).metadata.controller) and owner.uid in self._keys:
             self._on_news(self._keys[owner.uid])
-
-
-def _index(each: Stored) -> Iterable[Hashable]:
-    return index_keys(each.metadata)

@@ -31,11 +31,11 @@ _LONGEST_LOG = 16 * 2**20
 """A kubelet serves one file of a log, which by default has 10 MiB."""
 _MOST_PODS = 128
 _READS_OF_A_NAMESPACE = 4
-_FOR_NEWS = 10
+_WAIT_FOR_NEWS = 10
 _LOOK_AGAIN = 1.0
-_AT_MOST = 30
+_ANSWER_WITHIN = 30
 _KEPT = 120
-"""Seconds. A client deletes its own, unless it is killed."""
+"""Seconds until a Lookup is deleted. A client deletes its own, unless it is killed."""
 
 
 class Lookups:
@@ -70,10 +70,10 @@ class Lookups:
                 await api.delete(LOOKUP, meta.namespace, meta.name, meta.uid)
 
     async def _answer(self, lookup: Object) -> LookupStatus:
-        patience = time.monotonic() + _FOR_NEWS
+        patience = time.monotonic() + _WAIT_FOR_NEWS
         try:
             spec = lookup.spec(LookupSpec)
-            async with asyncio.timeout(_AT_MOST):
+            async with asyncio.timeout(_ANSWER_WITHIN):
                 while True:
                     status = await self._look(lookup.metadata, spec)
                     news = status.log or status.ended if spec.pod else status.digest != spec.seen
@@ -93,7 +93,7 @@ class Lookups:
             )
         if not (worker := self._workers.get(run.cluster)) or not (link := worker.link):
             raise GanglineError(f"Cluster {run.cluster} does not answer.")
-        pods, copy = link.pods_of(key[1], run.copy), worker.copy(key, wanted.job)
+        pods, copy = link.pods_of(key.namespace, run.copy), worker.copy(key, wanted.job)
         if not spec.pod:
             pods.sort(key=lambda pod: (LOGS_ANNOTATION not in pod.metadata.annotations, pod.ready, pod.name))
             text = msgspec.json.encode([_marked(each, wanted.job) for each in pods[:_MOST_PODS]]).decode()

@@ -16,7 +16,7 @@ from gangline.model.resources import JOB, POD
 _HEADLINES = ("conditions", "state", "phase", "jobDeploymentStatus", "jobStatus")
 
 
-def at_home(own: JobKind, gang: Gang, wait: Wait | None) -> Step:
+def as_if_waiting(own: JobKind, gang: Gang, wait: Wait | None) -> Step:
     """What its own kind says of a job that has no room. It makes no child, and lets no pod start."""
     job = gang.job
     for each in own.step(job, gang.with_record(phases.as_if_waiting(gang.record, wait))):
@@ -32,11 +32,11 @@ def at_home(own: JobKind, gang: Gang, wait: Wait | None) -> Step:
 
 
 def mirror(own: JobKind, gang: Gang, cluster: str, copy: Copy, outcome: Outcome | None) -> Step:
-    """Kubernetes' own controllers would undo, or act on, any status of their kinds but the last."""
+    """The copy's status. A batch Job or a pod gets only its last: Kubernetes would act on any other."""
     job = gang.job
     if own.resource == JOB and not outcome:
         there = Wait("RunsElsewhere", f"It runs in cluster {cluster}.")
-        yield from (e for e in at_home(own, gang, there) if isinstance(e, SetStatus | Update))
+        yield from (e for e in as_if_waiting(own, gang, there) if isinstance(e, SetStatus | Update))
     elif own.resource == POD:
         yield from _end_pod(job, outcome) if outcome else ()
     elif status := copy.object.status(dict):

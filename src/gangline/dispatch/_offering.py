@@ -13,12 +13,7 @@ from gangline.dispatch._copies import Copy
 from gangline.dispatch._fleet import Fleet, StateStep, key_of, report_overlap
 from gangline.dispatch.state import Dispatch, Run
 from gangline.lifecycle.checks import Checks, spec_of
-from gangline.lifecycle.commands import (
-    Answer,
-    Evict,
-    Release,
-    Step,
-)
+from gangline.lifecycle.commands import Answer, Evict, Release, Step
 from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.job import Job
 from gangline.lifecycle.record import Wait
@@ -55,7 +50,7 @@ class Offering(Struct, frozen=True):
             job, record.reserved.queue, job.child(WORKLOAD, workload_name(job.resource, job.meta))
         )
         if self.check in (passed := {each.name for each in checks.saying(record, State.READY)}):
-            yield Release()  # No choice of a cluster stands behind that word.
+            yield Release()  # Its entry says Ready, although no cluster is chosen: begin again.
             return withdrawn
         unmet = set(checks.required(record)) - passed - {self.check}
         why_not = "It is sent once its other checks are passed." if unmet else ""
@@ -73,13 +68,10 @@ class Offering(Struct, frozen=True):
         if chosen := next((name for name, each in copies.items() if each.has_room), None):
             return (yield from _choose(gang, withdrawn, Run(chosen, copies[chosen].meta.uid)))
         told = "\n".join(("No cluster has room for it yet.", *self._reasons(job, clusters, copies)))
-        if clusters and all(
-            (e := self.fleet.workers.get(name)) and e.is_hopeless_for(job.meta.uid) for name in clusters
-        ):
+        workers = [self.fleet.workers.get(name) for name in clusters]
+        if workers and all(each and each.is_hopeless_for(job.meta.uid) for each in workers):
             yield from _make_way(gang, told)
-        undecided = any(
-            not (e.connected or e.silent_since) for e in map(self.fleet.workers.get, clusters) if e
-        )
+        undecided = any(each and not (each.connected or each.silent_since) for each in workers)
         if undecided and (before := checks.entries.get(self.check)):
             told = before.message  # Or each restart would rewrite every job.
         yield Answer(Entry(self.check, State.PENDING, told), {"nominatedClusterNames": list(clusters)})

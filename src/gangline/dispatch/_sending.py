@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from gangline.dispatch._copies import Copy, version_of
 from gangline.dispatch._fleet import Fleet, StateStep, report_overlap
-from gangline.dispatch._mirror import at_home, mirror
+from gangline.dispatch._mirror import as_if_waiting, mirror
 from gangline.dispatch._offering import Offering
 from gangline.dispatch.state import UNREACHABLE, Dispatch, Run
 from gangline.lifecycle import start_gate
@@ -46,14 +46,14 @@ class Sending(Struct, frozen=True):
         job, record = gang.job, gang.record
         if job.meta.terminating:
             return
-        state = yield from self._see_off(gang, before := Dispatch.of(record))
+        state = yield from self._watch_former_runs(gang, before := Dispatch.of(record))
         if state.run != before.run:
             yield Remember(state, child=MULTIKUEUE)
             return
         if state.run:
             state = yield from self._follow(gang, state, state.run)
         elif not record.outcome:
-            yield from at_home(self.own, gang, record.wait)
+            yield from as_if_waiting(self.own, gang, record.wait)
             state = yield from Offering(self.check, self.fleet).step(gang, state)
         elif state.expired:
             yield Delete(job.resource, job.meta)
@@ -66,16 +66,14 @@ class Sending(Struct, frozen=True):
 
     # Runs that have been given up.
 
-    def _see_off(self, gang: Gang, state: Dispatch) -> StateStep:
+    def _watch_former_runs(self, gang: Gang, state: Dispatch) -> StateStep:
         left = []
         for run, worker in (self.fleet.heard(each, gang.now) for each in state.former):
             copy = self.fleet.copy_of_run(gang.job, run)
             if copy and not (state.run or gang.record.outcome) and (outcome := copy.outcome(self.own)):
                 # It ended before it could be stopped, and must not run again.
                 yield from (Finish(outcome.succeeded, outcome.message, outcome.keeps), Release())
-                rest = tuple(
-                    each for each in state.former if each.copy != run.copy or each.cluster != run.cluster
-                )
+                rest = tuple(e for e in state.former if (e.cluster, e.copy) != (run.cluster, run.copy))
                 return replace(state, run=run, cluster=run.cluster, former=rest, offered_to=())
             if not worker or copy:
                 left.append(run)
@@ -97,17 +95,15 @@ class Sending(Struct, frozen=True):
         given_up = replace(state, run=None, ready=False, former=(*state.former, run))
         if not (record.quota or record.outcome):
             return given_up
-        if (
-            not record.outcome
-            and self.own.suspend_field
-            and at(job.object.spec(dict), self.own.suspend_field)
-        ):
-            yield suspend(".".join(("spec", *self.own.suspend_field)))
+        if not record.outcome and (field := self.own.suspend_field) and at(job.object.spec(dict), field):
+            yield suspend(".".join(("spec", *field)))
             return state
         run, worker = self.fleet.heard(run, gang.now)
+        if not worker and record.outcome:
+            return state
         if not worker:
-            yield from () if record.outcome else self._unknown(gang, run)
-            return state if record.outcome else replace(state, run=run)
+            yield from self._report_silence(gang, run)
+            return replace(state, run=run)
         state, copy = replace(state, run=run), self.fleet.copy_of_run(job, run)
         outcome = record.outcome or (copy.outcome(self.own) if copy else None)
         mirroring = list(mirror(self.own, gang, run.cluster, copy, outcome)) if copy else []
@@ -117,24 +113,21 @@ class Sending(Struct, frozen=True):
         if outcome and not record.outcome:
             yield from (Finish(outcome.succeeded, outcome.message, outcome.keeps), Release())
         elif record.outcome:
+            # A copy that is being deleted is kept until its last status is stored here, or refused.
             unwritten = any(isinstance(e, SetStatus | Update) and not e.can_wait for e in mirroring)
-            if not copy or (copy.meta.terminating and not (unwritten and not job.world.rejections)):
+            if not copy or (copy.meta.terminating and (not unwritten or job.world.rejections)):
                 return replace(given_up, expired=copy is not None and _has_expired(copy, gang.now))
         elif evict := _why_to_move(run.cluster, copy):
             yield evict
         elif copy and copy.record:
-            if (
-                (wait := copy.wait)
-                and record.grant
-                and not copy.is_gated
-                and wait.reason != start_gate.READY.reason
-            ):
+            wait = copy.wait
+            if wait and wait.reason != start_gate.READY.reason and record.grant and not copy.is_gated:
                 yield Stall(Wait(wait.reason, f"In cluster {run.cluster}: {wait.message}", 0, wait.hopeless))
             paid_for = version_of(job.meta) if _is_paid_for(gang) else state.paid_for
             return replace(state, ready=state.ready or copy.record.started, paid_for=paid_for)
         return state
 
-    def _unknown(self, gang: Gang, run: Run) -> Step:
+    def _report_silence(self, gang: Gang, run: Run) -> Step:
         if run.silent_since is None:
             return
         silent = f"Cluster {run.cluster} has not answered since {timestamp(run.silent_since)}"
@@ -151,6 +144,7 @@ class Sending(Struct, frozen=True):
 
 
 def _is_paid_for(gang: Gang) -> bool:
+    """Whether the manager's grant covers the pod sets as the spec now has them."""
     held = gang.record.assignments
     return gang.is_whole and all(
         held[k].shape == e.shape_digest for k, e in gang.pod_sets.items() if k in held

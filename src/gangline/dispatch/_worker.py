@@ -55,11 +55,14 @@ class Worker:
     def __init__(self, spec: WorkerSpec, writer: Writer, host: Host, on_health: Callable[[], None]) -> None:
         self.spec, self.writer = spec, writer
         self.link: Link | None = None
-        self.connected = False
         self.silent_since: float | None = None
         self.fault: Fault | None = None
         self._host, self._on_health = host, on_health
         self._failing_since: float | None = None
+
+    @property
+    def connected(self) -> bool:
+        return self.link is not None
 
     def copy(self, key: Key, job: str) -> Copy | None:
         found = self.link.copy(key) if self.link else None
@@ -79,7 +82,7 @@ class Worker:
             try:
                 await self._stay_linked()
             except Exception as failures:
-                self.link, self.connected = None, False
+                self.link = None
                 if not isinstance(error := first_cause(failures), _Outdated):
                     self._failed(error)
                     await asyncio.sleep(_PROBE_EVERY)
@@ -91,11 +94,10 @@ class Worker:
         if (is_bad := isinstance(error, _BadConfig)) or time.time() >= self._failing_since + _SILENT_AFTER:
             # The first cause stands, since the words of a network's failure vary.
             if not self.fault or is_bad or self.fault[0] == "BadConfig":
-                self._tell(
-                    self._failing_since, ("BadConfig" if is_bad else "ClientConnectionFailed", str(error))
-                )
+                reason = "BadConfig" if is_bad else "ClientConnectionFailed"
+                self._set_health(self._failing_since, (reason, str(error)))
 
-    def _tell(self, silent_since: float | None, fault: Fault | None) -> None:
+    def _set_health(self, silent_since: float | None, fault: Fault | None) -> None:
         if fault and fault != self.fault:
             log.warning("Cluster %s cannot be used: %s", self.writer.cluster, fault[1])
         if not fault or fault != self.fault:
@@ -118,8 +120,8 @@ class Worker:
             link.watch(tasks, self.writer.origin)
             while not link.is_current():
                 await asyncio.sleep(0.05)
-            self.link, self.connected, self._failing_since = link, True, None
-            self._tell(None, None)
+            self.link, self._failing_since = link, None
+            self._set_health(None, None)
             tasks.create_task(self.writer.run(link))
             while True:
                 for _ in range(_LOOK_AGAIN // _PROBE_EVERY):

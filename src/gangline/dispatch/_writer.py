@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import Mapping
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -24,6 +24,7 @@ from gangline.queues.multikueue import COPY_OF
 
 _AT_ONCE = 4
 _TO_GATHER = 0.2
+"""Seconds in which more changes may come, before the jobs are sorted again."""
 _NEWS_OF_A_WAIT = 1.0
 """Seconds in which the other workers' reasons come too, so that the job is rewritten once."""
 _AFTER_A_CONFLICT = 0.5
@@ -40,6 +41,7 @@ class Wanted(Struct, frozen=True):
     ended: bool
     queue: str
     order: tuple[int, float]
+    """The higher priority first, and then the longer wait."""
 
     @classmethod
     def of(cls, job: str, record: Record) -> "Wanted":
@@ -93,9 +95,9 @@ class Writer:
             waits = copy and copy.is_gated and not copy.has_room and not wanted.state.run
             self._host.wake(wanted.job, _NEWS_OF_A_WAIT if waits else 0)
             if copy and waits and (wait := copy.wait) and not copy.has_lapsed:
-                self._note(wanted.job, wait.message if wait.hopeless else "")
+                self._note_hopeless(wanted.job, wait.message if wait.hopeless else "")
 
-    def _note(self, job: str, why_hopeless: str) -> None:
+    def _note_hopeless(self, job: str, why_hopeless: str) -> None:
         if why_hopeless == self.hopeless.get(job, ""):
             return
         if why_hopeless:
@@ -106,7 +108,7 @@ class Writer:
         self._news.set()
 
     async def run(self, link: Link) -> None:
-        """What should not be there goes first, since it may be a job that now runs elsewhere too."""
+        """Copies that should not be there go first, since one may be of a job that now runs elsewhere."""
         self._link, self._queue = link, WorkQueue()
         try:
             self._gated, self._offered = set(), self._next_offered()
@@ -139,7 +141,7 @@ class Writer:
 
     def _rank(self, key: Key) -> tuple[object, ...]:
         wanted = self._wanted.get(key)
-        return (1, wanted.job in self.hopeless, *wanted.order, *key[1:]) if wanted else (0,)
+        return (1, wanted.job in self.hopeless, *wanted.order, key.namespace, key.name) if wanted else (0,)
 
     def _next_offered(self) -> set[Key]:
         """The first of each LocalQueue, then the second of each, so that no backlog shuts out another."""
@@ -147,30 +149,29 @@ class Writer:
         self.hopeless = {e.job: self.hopeless[e.job] for e in asking.values() if e.job in self.hopeless}
         seen, places = Counter[tuple[str, str]](), {}
         for key in sorted(asking, key=self._rank):
-            seen[queue := (key[1], asking[key].queue)] += 1
+            seen[queue := (key.namespace, asking[key].queue)] += 1
             places[key] = seen[queue]
         return set(sorted(places, key=places.__getitem__)[:MOST_OFFERED])
 
     # One copy.
 
     def _is_wanted(self, key: Key, copy: Copy | None) -> bool:
-        wanted, job = self._wanted.get(key), self._host.caches[key[0]].get(*key[1:])
-        if not (copy and wanted and job) or not wanted.job == job.metadata.uid == copy.meta.labels.get(
-            COPY_OF
-        ):
+        wanted, job = self._wanted.get(key), self._cached_job(key)
+        if not (copy and wanted and job):
             return False
+        if not wanted.job == job.metadata.uid == copy.meta.labels.get(COPY_OF):
+            return False
+        here = self.cluster, copy.meta.uid
         if run := wanted.state.run:
-            return (run.cluster, run.copy) == (self.cluster, copy.meta.uid)
-        if any((each.cluster, each.copy) == (self.cluster, copy.meta.uid) for each in wanted.state.former):
-            return (
-                not wanted.ended and copy.outcome(self._host.kinds[key[0]]) is not None
-            )  # Its end is the job's.
-        fresh = (
-            copy.is_gated
-            and copy.is_made_from(job.metadata)
-            and not (copy.has_lapsed or copy.meta.terminating)
-        )
-        return fresh and key in self._offered and self.cluster in wanted.state.offered_to
+            return (run.cluster, run.copy) == here
+        if here in ((each.cluster, each.copy) for each in wanted.state.former):
+            # It has ended before it could be stopped, and stays until the job has that outcome.
+            return not wanted.ended and copy.outcome(self._host.kinds[key.resource]) is not None
+        waits = copy.is_gated and not (copy.has_lapsed or copy.meta.terminating)
+        return waits and copy.is_made_from(job.metadata) and self._is_offered(key, wanted)
+
+    def _is_offered(self, key: Key, wanted: Wanted) -> bool:
+        return key in self._offered and self.cluster in wanted.state.offered_to
 
     async def _work(self, key: Key) -> None:
         assert self._link
@@ -181,7 +182,7 @@ class Writer:
                 await self._remove(link, key, copy)
             elif copy and wanted:
                 await self._update(link, key, copy, wanted)
-            elif wanted and key in self._offered and self.cluster in wanted.state.offered_to:
+            elif wanted and self._is_offered(key, wanted):
                 await self._offer(link, key, wanted)
         except ApiError as error:
             if error.code not in (404, 409):
@@ -192,13 +193,13 @@ class Writer:
         """In the foreground, so that it is there until its pods have gone."""
         meta = copy.meta
         if not meta.terminating:
-            await link.api.delete(*key, meta.uid, foreground=not copy.is_gated and key[0] != POD)
-            link.copies[key[0]].overlay_deletion(*key[1:], meta.uid)
+            await link.api.delete(*key, meta.uid, foreground=not copy.is_gated and key.resource != POD)
+            link.copies[key.resource].overlay_deletion(key.namespace, key.name, meta.uid)
         elif FINALIZER in meta.finalizers:
             await self._patch(link, key, copy, {"finalizers": [e for e in meta.finalizers if e != FINALIZER]})
 
     async def _update(self, link: Link, key: Key, copy: Copy, wanted: Wanted) -> None:
-        job = self._host.caches[key[0]].get(*key[1:])
+        job = self._cached_job(key)
         if not wanted.state.run:
             if copy.is_gated and (gate := self._gate(wanted)) != copy.meta.annotations[START_GATE]:
                 await self._patch(link, key, copy, {"annotations": {START_GATE: gate}})
@@ -206,23 +207,20 @@ class Writer:
             return
         elif copy.is_gated and wanted.granted:
             for files in await self._files(key, copy.object):
-                await give_files(link.api, files, key[0], copy.meta)
+                await give_files(link.api, files, key.resource, copy.meta)
             opened = {"annotations": {START_GATE: None}, "finalizers": [*copy.meta.finalizers, FINALIZER]}
             await self._patch(link, key, copy, opened)
         elif not (copy.is_gated or copy.is_made_from(job.metadata)):
-            if (
-                not (whole := await self._whole(key, wanted))
-                or version_of(whole.metadata) != wanted.state.paid_for
-            ):
-                return
-            stored = await link.api.patch(*key, edits(key[0], whole, copy), form=Patch.JSON)
-            link.copies[key[0]].overlay(stored)
+            whole = await self._whole(key, wanted)
+            if whole and version_of(whole.metadata) == wanted.state.paid_for:
+                stored = await link.api.patch(*key, edits(key.resource, whole, copy), form=Patch.JSON)
+                link.copies[key.resource].overlay(stored)
 
     async def _offer(self, link: Link, key: Key, wanted: Wanted) -> None:
         if not (job := await self._whole(key, wanted)):
             return
-        if key[0] not in link.copies:
-            self._note(wanted.job, f"It does not serve {key[0]} in {key[0].version}.")
+        if key.resource not in link.copies:
+            self._note_hopeless(wanted.job, f"It does not serve {key.resource} in {key.resource.version}.")
             return
         if len(self._gated) >= MOST_OFFERED:
             return
@@ -230,14 +228,13 @@ class Writer:
         try:
             for files in await self._files(key, job):
                 await _try_files(link, files)
-            manifest = new_copy(key[0], job, wanted.queue, self.origin, self._gate(wanted))
-            link.copies[key[0]].overlay(
-                await link.api.create(key[0], manifest, {"fieldValidation": "Strict"})
-            )
+            manifest = new_copy(key.resource, job, wanted.queue, self.origin, self._gate(wanted))
+            stored = await link.api.create(key.resource, manifest, {"fieldValidation": "Strict"})
+            link.copies[key.resource].overlay(stored)
         except GanglineError as error:
             if isinstance(error, ApiError) and (error.transient or error.repeated):
                 raise
-            self._note(wanted.job, f"It cannot be created there: {error}")
+            self._note_hopeless(wanted.job, f"It cannot be created there: {error}")
             self._queue.add_after(key, _AFTER_A_REFUSAL if isinstance(error, ApiError) else _NEWS_OF_A_WAIT)
         finally:
             if not link.copy(key):
@@ -248,22 +245,21 @@ class Writer:
 
     async def _patch(self, link: Link, key: Key, copy: Copy, metadata: Manifest) -> None:
         patch = {"metadata": {**metadata, "resourceVersion": copy.meta.resource_version}}
-        link.copies[key[0]].overlay(await link.api.patch(*key, patch))
+        link.copies[key.resource].overlay(await link.api.patch(*key, patch))
+
+    def _cached_job(self, key: Key) -> Any:
+        return self._host.caches[key.resource].get(key.namespace, key.name)
 
     async def _whole(self, key: Key, wanted: Wanted) -> Object | None:
-        """The cache has only a part of a pod."""
-        job = (
-            await self._host.api.get(*key, Object)
-            if key[0] == POD
-            else self._host.caches[key[0]].get(*key[1:])
-        )
+        """The job with all its spec. The cache has only a part of a pod."""
+        job = await self._host.api.get(*key, Object) if key.resource == POD else self._cached_job(key)
         return job if job and job.metadata.uid == wanted.job else None
 
     async def _files(self, key: Key, job: Object) -> list[Manifest]:
         """The working folder that a builder has sent along with the job. Nothing else is ever copied."""
         found = []
         for name in sorted(files_of(job.spec(dict))):
-            if not (files := await self._host.api.get(CONFIG_MAP, key[1], name, dict)):
+            if not (files := await self._host.api.get(CONFIG_MAP, key.namespace, name, dict)):
                 raise GanglineError(f"its files, in ConfigMap {name}, are missing")
             found.append(files)
         return found

@@ -28,15 +28,15 @@ class Dispatch(Struct, frozen=True, omit_defaults=True):
     may_preempt_since: float = 0
     run: Run | None = None
     ready: bool = False
-    """Whether the run's gang has been."""
+    """Whether the run's gang has been ready."""
     paid_for: str = ""
     """The version of the job that its grant covers. No later one is passed on."""
     former: tuple[Run, ...] = ()
-    """Those that have been given up, until they are seen to be gone."""
+    """The runs that have been given up, until they are seen to be gone."""
     cluster: str = ""
-    """Of its latest run."""
+    """Where it last ran."""
     overlaps: tuple[str, ...] = ()
-    """The last few, in words."""
+    """The last few times that it may have run in two clusters at once, in words."""
     expired: bool = False
     """Whether its copy has deleted itself after its end."""
 
