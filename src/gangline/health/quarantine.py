@@ -59,7 +59,7 @@ def evidence_in(faults: Iterable[NodeFault], job: str, uid: str) -> Iterator[tup
 
 
 def accused(status: HealthStatus, new: Evidence, now: float) -> HealthStatus:
-    """Each job counts once, and what is not confirmed never pushes out what is."""
+    """With this evidence. Each job counts once, and what is not confirmed never pushes out what is."""
     known = any(each.uid == new.uid and (each.confirmed or each.at >= new.at) for each in status.evidence)
     if known or status.quarantined_until or new.at <= max(status.since, now - _DAY):
         return status
@@ -87,7 +87,7 @@ def without_excused(status: HealthStatus, faults: Mapping[str, Sequence[NodeFaul
 
 
 def weighed(status: HealthStatus, node: str, run: Run, now: float) -> HealthStatus:
-    """A good run on the node ends the row of faults before it. One elsewhere confirms those of its like."""
+    """A good run on the node clears the evidence before it. One elsewhere confirms that of its program."""
     if status.quarantined_until:
         return status
     evidence, since = [], status.since

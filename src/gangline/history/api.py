@@ -60,7 +60,7 @@ class PastJob(Wire, frozen=True):
     eligible: str = ""
     """When it joined the line, if that was not when it was submitted."""
     seconds: float = 0
-    """For which it held room, in all its attempts."""
+    """How long it held room, in all its attempts."""
     time_limit: float | None = None
     """With its pods' grace period."""
     tries: tuple[Try, ...] = ()

@@ -31,12 +31,12 @@ class _Open(Struct, gc=False):
     attempt: int
     has_pod: bool
     ran_before: bool
-    """Whether its pods are older than any grant, and have yet to say by how much."""
+    """Whether it was adopted, so that its span is to begin when its first pod did."""
 
 
 class Meter:
     def __init__(self, pods_of: Callable[[str], Iterable[Pod]], on_span: Callable[[Span], None]) -> None:
-        """`on_span` hears of each that is over."""
+        """`pods_of` gives a job's pods by its UID, and `on_span` hears of each span that is over."""
         self._pods_of, self._on_span = pods_of, on_span
         self._open: dict[str, _Open] = {}
         """By the UID of a job, or of an orphan."""

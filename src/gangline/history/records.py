@@ -1,4 +1,4 @@
-"""A job's last word, from its Workload."""
+"""The JobRecord of a job that has ended or been deleted, made from its Workload."""
 
 from collections.abc import Mapping
 
@@ -63,7 +63,7 @@ def past_job(workload: Object, record: Record, now: float) -> PastJob:
 
 
 def _was_deleted_at_its_limit(record: Record) -> bool:
-    """A plain pod cannot be parked."""
+    """A plain pod cannot be parked, so it is deleted when its time runs out."""
     parking = record.wait is not None and record.wait.reason == DEACTIVATED
     return parking and record.eviction is not None and record.eviction.cause == OUT_OF_TIME
 

@@ -18,6 +18,7 @@ Weighted = dict[tuple[str, str, str, str], float]
 
 
 def in_units(resource: str, value: float) -> float:
+    """CPU in cores, where Gangline otherwise counts thousandths."""
     return value / 1000 if resource == CPU else value
 
 
@@ -33,9 +34,8 @@ def with_spans(
             day, hour = added[day_of(start)], str(int(start % DAY // HOUR))
             for (flavor, resource), value in span.held.items():
                 if resource != PODS:
-                    day[span.queue, span.user, flavor, resource, hour] += in_units(resource, value) * (
-                        until - start
-                    )
+                    used = in_units(resource, value) * (until - start)
+                    day[span.queue, span.user, flavor, resource, hour] += used
             start = until
     changed = {}
     for name, day in sorted(added.items()):
@@ -53,7 +53,7 @@ def with_spans(
 def weighted(
     day: str, by_namespace: Mapping[str, Sums], queues: Mapping[str, Queue], as_of: float
 ) -> Weighted:
-    """What one day adds to the means, seen from a time that is not before the end of its sums."""
+    """One day's part in the decaying means of use, as of a time that is not before the end of its sums."""
     found: Weighted = defaultdict(float)
     of_queues: dict[tuple[str, str, str], float] = defaultdict(float)
     midnight = start_of(day)
@@ -82,7 +82,7 @@ def weighted(
 
 
 def past_use(days: Iterable[tuple[float, Weighted]], queues: Mapping[str, Queue], now: float) -> PastUse:
-    """From each day's part, with the time from which that was seen."""
+    """The means now, from each day's `weighted` part and its `as_of`."""
     parts: dict[str, dict[Any, dict[str, float]]] = defaultdict(dict)
     for as_of, day in days:
         for (part, queue, name, resource), value in day.items():

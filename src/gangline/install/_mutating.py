@@ -28,7 +28,7 @@ def mutating_policies(version: str, kinds: Sequence[Kind]) -> list[Manifest]:
     queued = [each for each in _QUEUED if (each if each == JOB else POD) in served]
     ours = [kind.resource for kind in kinds if kind.definition]
     always, others = [*ours, CRON_JOB], [JOB, *_SERVING]
-    # Those that do not queue get no user. But one that is copied must not be refused, nor one be dropped.
+    # Kubernetes' own kinds get a user only if they queue. Otherwise one that is there is corrected and kept.
     stamps = [*_stamps(always), *_stamps(others, only_if_given=True)]
     policies = _policy(version, "say-who-asks", [*always, *others], stamps)
     if not queued:
@@ -56,7 +56,7 @@ def mutating_policies(version: str, kinds: Sequence[Kind]) -> list[Manifest]:
             mutations,
             cel.selecting(JOB_LABEL, False),
             by_default,
-            True,
+            with_default_queue=True,
         ),
     ]
 
@@ -90,6 +90,7 @@ def _queueing(resources: Sequence[Resource]) -> Iterable[str]:
 
 
 def _stamps(resources: Sequence[Resource], only_if_given: bool = False) -> Iterable[str]:
+    """The patches that write who asks into a new object, and put that back if an update drops it."""
     for place in dict.fromkeys(place for each in resources for place in user_places(each)):
         kinds = _any(cel.is_kind(each) for each in resources if place in user_places(each))
         there = f"{kinds} && {cel.at('object', place)}.hasValue()"

@@ -37,9 +37,9 @@ def policies(
     """`mutating` is the version in which the cluster serves MutatingAdmissionPolicies, if it does."""
     of_pods = any(kind.resource == POD for kind in kinds)
     return [
-        *_no_way_up(wrappable),
-        *(policy for kind in kinds if kind.resource == JOB_ARRAY for policy in _own_tasks(kind.watches)),
-        *_own_network_rules(kinds),
+        *_wrapped_items(wrappable),
+        *(policy for kind in kinds if kind.resource == JOB_ARRAY for policy in _array_tasks(kind.watches)),
+        *_network_rules(kinds),
         *_queued_jobs(),
         *_queue_labels({kind.resource for kind in kinds}, bool(mutating)),
         *_grants_on_pods(),
@@ -49,7 +49,7 @@ def policies(
     ]
 
 
-def _no_way_up(wrappable: Sequence[Resource]) -> list[Manifest]:
+def _wrapped_items(wrappable: Sequence[Resource]) -> list[Manifest]:
     """The controller makes a wrapper's items with its own rights, so the author must have them too."""
 
     def may_create(each: Resource) -> str:
@@ -78,8 +78,8 @@ def _no_way_up(wrappable: Sequence[Resource]) -> list[Manifest]:
     return cel.validating("wrap-only-what-you-may-create", wrappers, rules, variables=variables)
 
 
-def _own_tasks(kinds: Sequence[Resource]) -> list[Manifest]:
-    """The same for an array's tasks."""
+def _array_tasks(kinds: Sequence[Resource]) -> list[Manifest]:
+    """The controller makes an array's tasks with its own rights, so the author must have them too."""
     same = "(oldObject != null && object.?spec.?template == oldObject.?spec.?template)"
     kind = "object.?spec.?template.?kind.orValue('')"
     rules = {
@@ -97,8 +97,8 @@ def _items(wrapper: str) -> str:
     )
 
 
-def _own_network_rules(kinds: Sequence[Kind]) -> list[Manifest]:
-    """And for a Ray cluster's NetworkPolicies, whose rules could open what an administrator's have closed."""
+def _network_rules(kinds: Sequence[Kind]) -> list[Manifest]:
+    """A Ray cluster's `networkPolicy` could open what an administrator has closed, so it takes a right."""
     if not any(kind.resource == RAY_CLUSTER for kind in kinds):
         return []
 
@@ -162,10 +162,8 @@ def _queue_labels(served: Collection[Resource], mutating: bool) -> list[Manifest
         )
         needs = f"a {kind.kind} with the label {QUEUE_LABEL} needs it and {_HOW_TO_QUEUE} in its template"
         rules[f"{passes} || !({cel.is_kind(kind)}) || ({' && '.join(ready)})"] = needs
-    kinds, only = (
-        [POD, *serving, *[JOB_SET] * (JOB_SET not in served)],
-        [NOT_THE_CONTROLLER, _queued("object")],
-    )
+    kinds = [POD, *serving] if JOB_SET in served else [POD, *serving, JOB_SET]
+    only = [NOT_THE_CONTROLLER, _queued("object")]
     return cel.validating(
         "queue-label-needs-a-wrapper", kinds, rules, selector=cel.selecting(QUEUE_LABEL), only=only
     )

@@ -1,7 +1,7 @@
 """The controller's role, with only the verbs that it uses, and the roles of those who use it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from gangline.health.api import NODE_HEALTH
 from gangline.history.api import JOB_RECORD, USAGE
@@ -44,7 +44,7 @@ _QUEUE_OBJECTS = [each.resource for each in kueue.DEFINITIONS]
 
 _CONTROLLER = {"kind": "ServiceAccount", "name": ACCOUNT, "namespace": NAMESPACE}
 
-_Grants = Iterable[tuple[Resource, str, str]]
+_Permissions = Iterable[tuple[Resource, str, str]]
 """A resource, a subresource, and verbs."""
 
 
@@ -66,7 +66,7 @@ def rights(kinds: Sequence[Kind]) -> list[Manifest]:
         (LOOKUP, "", "get create delete"),
     ]
     return [
-        _role("gangline-controller", _controllers(kinds)),
+        _role("gangline-controller", _controlling(kinds)),
         _binding("gangline-controller"),
         *_leader_election(),
         _role("gangline-outside", [(POD, "proxy", "get create update")]),
@@ -92,7 +92,7 @@ def runtimes() -> list[Manifest]:
 def for_a_manager(kinds: Sequence[Kind], wrappable: Sequence[Resource]) -> list[Manifest]:
     """On a worker. It reads no Secret, and can enter no pod."""
     name, sent = "gangline-manager", [each.resource for each in kinds if isinstance(each, JobKind)]
-    grants = [
+    permissions = [
         *(
             (each, "", "list watch create patch delete")
             for each in sent
@@ -115,7 +115,7 @@ def for_a_manager(kinds: Sequence[Kind], wrappable: Sequence[Resource]) -> list[
             "metadata": token,
             "type": "kubernetes.io/service-account-token",
         },
-        _role(name, grants),
+        _role(name, permissions),
         _binding(name, {**_CONTROLLER, "name": name}),
     ]
 
@@ -130,7 +130,7 @@ def _binding(role: str, subject: Manifest = _CONTROLLER) -> Manifest:
     }
 
 
-def _controllers(kinds: Sequence[Kind]) -> Iterator[tuple[Resource, str, str]]:
+def _controlling(kinds: Sequence[Kind]) -> _Permissions:
     yield from ((each, "", "list watch") for each in CONTEXT)
     yield from (
         (each, "status", "patch")
@@ -171,11 +171,7 @@ def _controllers(kinds: Sequence[Kind]) -> Iterator[tuple[Resource, str, str]]:
     for kind in kinds:
         yield kind.resource, "", f"{_READ} patch delete"
         yield kind.resource, "status", "patch"
-        yield (
-            kind.resource,
-            "finalizers",
-            "update",
-        )  # Where it is enforced, an owner reference that blocks needs this.
+        yield kind.resource, "finalizers", "update"  # Some clusters ask this for `blockOwnerDeletion`.
         yield from ((each, "", f"{_READ} create patch delete") for each in kind.watches)
         yield from ((each, "", "get create") for each in kind.makes)
         yield from ((each, "", "list watch") for each in kind.reads)
@@ -198,7 +194,7 @@ def _leader_election() -> list[Manifest]:
     ]
 
 
-def _administering(kinds: Sequence[Kind]) -> Iterator[tuple[Resource, str, str]]:
+def _administering(kinds: Sequence[Kind]) -> _Permissions:
     yield from ((each, "", _EDIT) for each in (*_QUEUE_OBJECTS, NODE_HEALTH))
     yield from ((each, "", _READ) for each in (*CONTEXT, *(each for kind in kinds for each in kind.reads)))
     yield from ((each.resource, "", _EDIT) for kind in kinds for each in kind.companions)
@@ -208,16 +204,16 @@ def _administering(kinds: Sequence[Kind]) -> Iterator[tuple[Resource, str, str]]
     yield from ((each, "", "get delete") for each in (DEPLOYMENT, LEADER_WORKER_SET))
 
 
-def _showing(kinds: Sequence[Kind]) -> Iterator[tuple[Resource, str, str]]:
+def _showing(kinds: Sequence[Kind]) -> _Permissions:
     """For a dashboard that serves everyone. It reads no Secret, and writes nothing that is stored."""
     of_kinds = (each for kind in kinds for each in (kind.resource, *kind.reads))
     yield from ((each, "", "list watch") for each in (*CONTEXT, *of_kinds, FORECAST, JOB_RECORD, USAGE))
     yield from ((POD, "log", "get"), (LEASE, "", "get"), (ACCESS_REVIEW, "", "create"))
 
 
-def _role(name: str, grants: _Grants, *joins: str) -> Manifest:
+def _role(name: str, permissions: _Permissions, *joins: str) -> Manifest:
     verbs: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
-    for resource, part, some in grants:
+    for resource, part, some in permissions:
         verbs[resource.group, f"{resource.plural}/{part}".rstrip("/")].update(some.split())
     alike: defaultdict[tuple[str, tuple[str, ...]], list[str]] = defaultdict(list)
     for (group, plural), granted in sorted(verbs.items()):

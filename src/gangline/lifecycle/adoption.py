@@ -6,7 +6,7 @@ can name them: those are given slots wherever kube-scheduler puts them, for as l
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import count, groupby
+from itertools import chain, count, groupby
 
 from msgspec.structs import replace
 
@@ -40,10 +40,10 @@ def adopt(gang: Gang, terms: Terms, before: Record | None, started: bool) -> tup
     elif not before and attempt.number and pods:
         # Its Workload was deleted during its adoption. The rest go with those that were labelled.
         gang = gang.with_record(phases.adopting(gang.record, {pod.metadata.uid: ("", 0) for pod in pods}))
-    inherited = _unlabelled(gang) if gang.record.attempt.adopted else {}
+    inherited = _inherited_pods(gang) if gang.record.attempt.adopted else {}
     gang = gang.with_record(_with_slots_for(gang, inherited))
-    adopting, strays = gang.record.attempt.adopting, (pod for some in inherited.values() for pod in some)
-    if unlabelled := [pod for pod in (*pods, *strays) if pod.metadata.uid in adopting]:
+    adopting = gang.record.attempt.adopting
+    if unlabelled := [pod for pod in chain(pods, *inherited.values()) if pod.metadata.uid in adopting]:
         return gang, [labelling(gang, pod, *adopting[pod.metadata.uid]) for pod in unlabelled]
     # Never keep a second set of pods beside another operator's.
     if pod := next((each for each in pods if not each.ended), None):
@@ -61,19 +61,19 @@ def _others_pods(gang: Gang) -> list[Pod]:
     return [p for p in others if not placeholders.stands_in(p) and not p.metadata.terminating]
 
 
-def _unlabelled(gang: Gang) -> dict[str, list[Pod]]:
+def _inherited_pods(gang: Gang) -> dict[str, list[Pod]]:
     """By pod set, the inherited pods that have a node and are no job's."""
 
-    def is_stray(pod: Pod) -> bool:
+    def is_unlabelled(pod: Pod) -> bool:
         meta = pod.metadata
         lives = bool(pod.spec.node_name) and not (pod.ended or meta.terminating)
         return lives and JOB_LABEL not in meta.labels and gang.record.attempt.inherits(meta) is not None
 
-    return {spec.key: pods for spec in gang.specs() if (pods := list(filter(is_stray, spec.inherited)))}
+    return {spec.key: pods for spec in gang.specs() if (pods := list(filter(is_unlabelled, spec.inherited)))}
 
 
 def _with_slots_for(gang: Gang, inherited: Mapping[str, Sequence[Pod]]) -> Record:
-    """Each takes a slot that has no pod, which moves to its node."""
+    """Each inherited pod takes a slot that has no pod, and that slot moves to its node."""
     record, serials = gang.record, count(gang.record.serial)
     assignments, adopting = dict(record.assignments), dict(record.attempt.adopting)
     promised = {serial for _, serial in adopting.values()}
@@ -90,13 +90,13 @@ def _with_slots_for(gang: Gang, inherited: Mapping[str, Sequence[Pod]]) -> Recor
 
 
 def _adopted(gang: Gang, terms: Terms, pods: Sequence[Pod], started: bool) -> Record:
+    """The record with a grant for what runs: a slot for each pod that has a node, where that pod is."""
     job, record, bound = gang.job, gang.record, [pod for pod in pods if pod.spec.node_name]
     admission = next(filter(None, map(admission_of, _kueues_workloads(job))), None)
     # A pod that gets no slot is deleted, and made again if it is wanted.
     adopting = dict.fromkeys((pod.metadata.uid for pod in pods), ("", 0))
-    if not bound and not (
-        (started or admission) and any(spec.external and not spec.exists for spec in gang.specs())
-    ):
+    has_external_pods = any(spec.external and not spec.exists for spec in gang.specs())
+    if not bound and not ((started or admission) and has_external_pods):
         return phases.adopting(record, adopting)
     grant = replace(terms.grant(gang), queue=admission.cluster_queue if admission else terms.queue)
     assignments, serials = {}, count(record.serial)
@@ -124,18 +124,17 @@ def _kueues_workloads(job: Job) -> Iterator[Object]:
     """Kueue admits an owner such as a RayService in its children's stead."""
     for uid in (job.meta.uid, *(each.uid for each in job.meta.owner_references if each.controller)):
         for each in job.world.under(WORKLOAD, uid, Object):
-            meta = each.metadata
-            if meta.namespace == job.meta.namespace and meta.controlled_by(uid):
-                yield from [each] if RECORD_ANNOTATION not in meta.annotations else ()
+            meta, is_ours = each.metadata, RECORD_ANNOTATION in each.metadata.annotations
+            if meta.namespace == job.meta.namespace and meta.controlled_by(uid) and not is_ours:
+                yield each
 
 
 def end_kueues_grant(job: Job) -> Iterator[Effect]:
-    """For an object without pods, once its children have grants of their own."""
+    """Finish the Workload that Kueue gave an owner such as a RayService, whose children now have grants."""
     for workload in job.owned(WORKLOAD):
-        if finalizers := workload.metadata.finalizers:
-            kept = [each for each in finalizers if not each.startswith(GROUP)]
-            if len(kept) < len(finalizers):
-                yield Update(WORKLOAD, workload.metadata, {"metadata": {"finalizers": kept}})
+        kept = [each for each in workload.metadata.finalizers if not each.startswith(GROUP)]
+        if len(kept) < len(workload.metadata.finalizers):
+            yield Update(WORKLOAD, workload.metadata, {"metadata": {"finalizers": kept}})
         if admission_of(workload) and not workload.metadata.terminating:
             ended = "Finished", True, "Succeeded", "Each child now has a Workload of its own."
             status = with_condition(workload.status(dict), job.world.now, ended)
@@ -143,6 +142,7 @@ def end_kueues_grant(job: Job) -> Iterator[Effect]:
 
 
 def labelling(gang: Gang, pod: Pod, pod_set: str, serial: int) -> Update:
+    """The write that puts a pod which Gangline did not make into this slot."""
     record, ref, labels = gang.record, SlotRef(pod_set, serial, gang.record.attempt.number), {}
     if record.grant and (assignment := record.assignments.get(pod_set)):
         queue, flavors = record.grant.queue, assignment.choice.flavors
@@ -152,8 +152,11 @@ def labelling(gang: Gang, pod: Pod, pod_set: str, serial: int) -> Update:
         labels = resolved.spec.pods.all_labels
     annotations = {}
     if resolved and resolved.spec.inherited:  # It is to be like a pod that has come through the gate.
-        speaker = at(resolved.spec.template, ("metadata", "annotations", LOGS_ANNOTATION))
-        ref, annotations = replace(ref, ungated=int(gang.now)), {LOGS_ANNOTATION: speaker} if speaker else {}
+        container = at(resolved.spec.template, ("metadata", "annotations", LOGS_ANNOTATION))
+        ref, annotations = (
+            replace(ref, ungated=int(gang.now)),
+            {LOGS_ANNOTATION: container} if container else {},
+        )
     labels = {**labels, JOB_LABEL: gang.job.root}
     metadata = {"labels": labels, "annotations": {**annotations, SLOT_ANNOTATION: ref.encode()}}
     return Update(POD, pod.metadata, {"metadata": metadata})

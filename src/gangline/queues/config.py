@@ -176,9 +176,8 @@ def _groups(groups: Iterable[api.ResourceGroup]) -> tuple[ResourceGroup, ...]:
     seen: set[tuple[str, str]] = set()
     for index, group in enumerate(groups):
         path = f"spec.resourceGroups[{index}]"
-        names = [("resource", each) for each in group.covered_resources] + [
-            ("flavor", f.name) for f in group.flavors
-        ]
+        names = [("resource", each) for each in group.covered_resources]
+        names += (("flavor", each.name) for each in group.flavors)
         for what, name in names:
             if (what, name) in seen:
                 raise Invalid(path, f"the {what} {name} is listed twice")

@@ -70,7 +70,7 @@ class LookupStatus(Wire, frozen=True):
     problem: str = ""
     prospects: tuple[Prospect, ...] = ()
     record: str = ""
-    """The worker's."""
+    """The copy's record, as the worker keeps it."""
     pods: str = "[]"
     """As JSON, and only what Gangline reads of them."""
     digest: str = ""

@@ -48,6 +48,8 @@ DEFINITION = Definition(
 
 
 class Wish(Struct, frozen=True):
+    """A Reservation's spec, checked, before any node is chosen for it."""
+
     name: str
     start: float
     end: float
@@ -122,7 +124,7 @@ def reserve(
 
 
 def _best_first(wish: Wish, nodes: list[Node], scheduler: SchedulerView, before: set[str]) -> list[Node]:
-    """Those that it has, and then those on which the least would have to be evicted."""
+    """The nodes that it has already, and then those on which the least would have to be evicted."""
     in_the_way = Counter[str]()
     for grant in scheduler.grants.values():
         if grant.queue not in wish.queues and (grant.ends_by or math.inf) > wish.start:

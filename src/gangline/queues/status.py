@@ -38,6 +38,7 @@ class QueuedJob(Struct, frozen=True):
     asks: bool = False
     """Whether it, or a part of it, waits for room."""
     is_held_for: bool = False
+    """Whether a hold collects room for it."""
     used: Mapping[tuple[str, str], int] = {}
 
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from gangline.kinds.appwrapper.completion import ending, status_of
 from gangline.kinds.appwrapper.model import Item, Wrapper
-from gangline.kinds.builtin.batch_job import printing
+from gangline.kinds.builtin.batch_job import with_logs_annotation
 from gangline.kinds.builtin.table import TABLE, USUAL_PLACE, Row, Steps, Template
 from gangline.lifecycle.job import Job
 from gangline.lifecycle.kind import JobKind
@@ -64,7 +64,7 @@ class Part(Struct, frozen=True):
 
     @property
     def ttl(self) -> int | None:
-        """How long it stays after its end. The wrapper sees to that, or it might never learn of the end."""
+        """How long it stays after its end. The wrapper deletes it then, so that it sees that end first."""
         steps = ("spec", *self.row.ttl_field)
         seconds = at(self.item.manifest, steps) if self.row.ttl_field else None
         if seconds is not None and read(seconds, int, ".".join(steps)) < 0:
@@ -98,7 +98,7 @@ class Part(Struct, frozen=True):
                 for each in specs
             ]
         except Invalid as error:
-            raise item.blame(error) from None
+            raise item.locate(error) from None
 
     def manifest(self) -> Manifest:
         """What to create: with every pod template gated, and not suspended, since the wrapper waits."""
@@ -160,7 +160,9 @@ class Part(Struct, frozen=True):
         job, key = self.wrapper.job, self.item.key + place.name
         declared = (each for each in self.item.pod_sets if _steps_of(each.path) == place.steps)
         annotations = {key: value for each in declared for key, value in each.annotations.items()}
-        marked = editable(printing(template) if self.finishes else template, self.wrapper.labels, annotations)
+        marked = editable(
+            with_logs_annotation(template) if self.finishes else template, self.wrapper.labels, annotations
+        )
         if self.wrapper.older and place.steps == USUAL_PLACE:
             marked["metadata"]["labels"] = self._with_item_labels(marked["metadata"]["labels"])
         ready, pods = gated(in_pod_group(marked, job, key), job.children, key)

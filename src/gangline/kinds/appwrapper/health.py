@@ -28,11 +28,13 @@ def check(wrapper: Wrapper, parts: Sequence[Part], gang: Gang, state: State) -> 
         return None
     if move := (yield from _missing(wrapper, parts, state)):
         return move
-    return (yield from (_too_few if wrapper.older else _unhealthy)(wrapper, parts, gang, state))
+    if wrapper.older:
+        return (yield from _too_few(wrapper, gang, state))
+    return (yield from _unhealthy(wrapper, parts, gang, state))
 
 
 def without_restarting(gang: Gang, steps: Iterable[Command | Effect]) -> Gang:
-    """An item that is seeing to a failure by its own rules is not unhealthy, unless it then gives up."""
+    """The view without items that are restarting by their own rules, which are not unhealthy yet."""
     paused = (slot.spec.child for slot in gang.slots() if slot.not_before > gang.now)
     restarting = {*paused, *(each.child for each in steps if isinstance(each, WithholdPods))}
     if not (theirs := [spec for spec in gang.specs() if spec.child in restarting]):
@@ -42,23 +44,20 @@ def without_restarting(gang: Gang, steps: Iterable[Command | Effect]) -> Gang:
     return replace(gang, pod_sets=pod_sets, pods=pods)
 
 
-def up(pods: Sequence[Pod]) -> int:
+def count_up(pods: Sequence[Pod]) -> int:
     return sum(pod.running or pod.status.phase == "Succeeded" for pod in pods)
 
 
 def expected(gang: Gang) -> int:
-    """Growth that still waits for room is not unhealthy."""
+    """How many pods should be up. Those that still wait for room are not missed."""
     return sum(min(spec.min_count, len(gang.slots(spec.key))) for spec in gang.specs() if spec.awaited)
 
 
 def short_since(wrapper: Wrapper, gang: Gang, state: State) -> float | None:
     """Since when too few of its pods run. Those of an adopted attempt are not all seen."""
     wanted = wrapper.policy.min_available if wrapper.older else 0 if _failed_pods(gang) else expected(gang)
-    return (
-        (state.short_since or gang.now)
-        if up(gang.pods) < wanted and not gang.record.attempt.adopted
-        else None
-    )
+    is_short = count_up(gang.pods) < wanted and not gang.record.attempt.adopted
+    return (state.short_since or gang.now) if is_short else None
 
 
 def _failed_pods(gang: Gang) -> list[Pod]:
@@ -78,8 +77,9 @@ def _missing(wrapper: Wrapper, parts: Sequence[Part], state: State) -> Work:
     return None
 
 
-def _too_few(wrapper: Wrapper, parts: Sequence[Part], gang: Gang, state: State) -> Work:
-    policy, count = wrapper.policy, up(gang.pods)
+def _too_few(wrapper: Wrapper, gang: Gang, state: State) -> Work:
+    """The rule of v1beta1: it queues again if fewer than `minAvailable` pods run for too long."""
+    policy, count = wrapper.policy, count_up(gang.pods)
     patience = policy.patience(state.retries)
     if not (yield from _short_for(gang, state, patience)):
         return None
@@ -93,6 +93,7 @@ def _too_few(wrapper: Wrapper, parts: Sequence[Part], gang: Gang, state: State) 
 
 
 def _unhealthy(wrapper: Wrapper, parts: Sequence[Part], gang: Gang, state: State) -> Work:
+    """The rules of v1beta2: an item or a pod has failed, or too few pods run for too long."""
     policy = wrapper.policy
     failed = _failed_pods(gang)
     for part in parts:
@@ -101,17 +102,12 @@ def _unhealthy(wrapper: Wrapper, parts: Sequence[Part], gang: Gang, state: State
             return _retry(wrapper, state, failed, "FailedComponent", f"{part.item}: {end.how}.")
     if failed and (yield from passed(gang.now, min(map(_ended_at, failed)) + policy.failure_grace)):
         return _retry(wrapper, state, failed, "FoundFailedPods", f"{min(failed, key=_ended_at).account()}.")
-    wanted, count = expected(gang), up(gang.pods)
+    wanted, count = expected(gang), count_up(gang.pods)
     grace = policy.admission_grace if len(gang.pods) < wanted else policy.warmup_grace
     if (yield from _short_for(gang, state, grace)):
-        slow = next((f": {pod.account()}" for pod in gang.pods if not up([pod])), "")
-        return _retry(
-            wrapper,
-            state,
-            failed,
-            "InsufficientPodsReady",
-            f"Only {count} of {wanted} pods ran after {grace:g} s{slow}.",
-        )
+        slow = next((f": {pod.account()}" for pod in gang.pods if not count_up([pod])), "")
+        message = f"Only {count} of {wanted} pods ran after {grace:g} s{slow}."
+        return _retry(wrapper, state, failed, "InsufficientPodsReady", message)
     return None
 
 
@@ -121,15 +117,10 @@ def _short_for(gang: Gang, state: State, seconds: float) -> Generator[RequeueAt,
 
 def _retry(wrapper: Wrapper, state: State, failed: Sequence[Pod], reason: str, message: str) -> Move:
     policy = wrapper.policy
-    statuses = (
-        each
-        for pod in failed
-        for each in (*pod.status.init_container_statuses, *pod.status.container_statuses)
-    )
+    statuses = (each for pod in failed for each in pod.statuses)
     codes = {each.state.terminated.exit_code for each in statuses if each.state.terminated} - {0}
-    if final := (codes & policy.terminal_codes) or (
-        policy.retryable_codes and codes - policy.retryable_codes
-    ):
+    unlisted = codes - policy.retryable_codes if policy.retryable_codes else set()
+    if final := codes & policy.terminal_codes or unlisted:
         return Move(Phase.FAILED, reason, f"{message} Exit code {min(final)} forbids a retry.")
     if state.retries >= policy.retry_limit:
         return Move(Phase.FAILED, reason, f"{message} It has used up its retryLimit of {policy.retry_limit}.")

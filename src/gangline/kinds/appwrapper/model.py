@@ -33,7 +33,9 @@ class Item(Struct, frozen=True):
     tracked: frozenset[str] = frozenset()
     """The conditions, in lower case, of which one makes it done."""
     pod_sets: Sequence[DeclaredSet] = ()
+    """Its `podSets`, in v1beta2."""
     declared: Sequence[DeclaredPods] = ()
+    """Its `custompodresources`, in v1beta1."""
 
     @property
     def key(self) -> str:
@@ -43,7 +45,8 @@ class Item(Struct, frozen=True):
     def __str__(self) -> str:
         return f"{self.resource.kind} {self.name}"
 
-    def blame(self, error: Invalid) -> Invalid:
+    def locate(self, error: Invalid) -> Invalid:
+        """The same error, with its path from the top of the wrapper."""
         return Invalid(error.under(self.path).path, f"{error.problem} (in {self})")
 
 
@@ -66,7 +69,7 @@ class Policy(Struct, frozen=True):
     retryable_codes: frozenset[int] = frozenset()
 
     def patience(self, requeuings: int) -> float:
-        """How long too few pods are borne, after so many requeuings."""
+        """How long it may have too few pods, once it has been requeued so many times."""
         requeuing = self.requeuing
         factor = {"exponential": 2 ** min(requeuings, 30), "linear": requeuings + 1}.get(
             requeuing.growth_type.lower(), 1
@@ -113,7 +116,7 @@ class Wrapper(Struct, frozen=True):
 
 
 def is_older(spec: Spec) -> bool:
-    """The version that a client wrote is not stored, so the fields tell the dialect."""
+    """Whether it is written in MCAD's v1beta1. The fields tell, since a client's version is not stored."""
     return spec.components is None
 
 
@@ -153,6 +156,7 @@ def _templates(spec: Spec) -> Iterator[tuple[str, Manifest, Manifest]]:
 def _identified(
     job: Job, spec: Spec, index: int, path: str, template: Manifest, allowed: Sequence[Resource]
 ) -> tuple[Resource, str, Manifest]:
+    """An item's type and name, and its manifest with the wrapper's labels. Raises `Invalid`."""
     try:
         head = read(template, Head, path)
     except Invalid as error:

@@ -174,7 +174,7 @@ class WrapperStep:
 
     def _running(self) -> Work:
         self._observe()
-        if move := (yield from self._completion()):
+        if move := (yield from self._completion()) if self.wrapper.older else self._success():
             return move
         syncing = list(self._sync_items())
         watched = self.gang if self.wrapper.older else health.without_restarting(self.gang, syncing)
@@ -206,6 +206,7 @@ class WrapperStep:
     # Their parts.
 
     def _observe(self) -> None:
+        """Remember which items exist, have ended and are done."""
         made, ended, done = list(self.state.made), dict(self.state.ended), dict(self.state.done)
         for part in self.parts:
             item, stored = part.item, part.made
@@ -226,22 +227,21 @@ class WrapperStep:
         enough = 0 < sum(spec.count for spec in specs) <= len(pods)
         return End(True, "Succeeded") if enough and all(p.status.phase == "Succeeded" for p in pods) else None
 
+    def _success(self) -> Move | None:
+        """The rule of v1beta2: every item that has work to do has succeeded."""
+        working = (part for part in self.parts if part.pod_sets() or part.finishes)
+        endings = [self.state.ended.get(part.item.key) for part in working]
+        if endings and all(each and each.succeeded for each in endings):
+            return Move(Phase.SUCCEEDED, "FoundSucceededPods", "All its items have succeeded.")
+        return None
+
     def _completion(self) -> Work:
+        """The rule of v1beta1: its tracked items are done, and it holds while others still run pods."""
         state, gang = self.state, self.gang
-        if not self.wrapper.older:
-            working = [part.item.key for part in self.parts if part.pod_sets() or part.finishes]
-            succeeded = working and all(key in state.ended and state.ended[key].succeeded for key in working)
-            return (
-                Move(Phase.SUCCEEDED, "FoundSucceededPods", "All its items have succeeded.")
-                if succeeded
-                else None
-            )
         tracked = [item.key for item in self.wrapper.items if item.tracked]
         if not tracked or any(key not in state.done for key in tracked):
-            if (
-                any(key in state.ended and key not in state.done for key in tracked)
-                and not self.wrapper.policy.min_available
-            ):
+            never_done = any(key in state.ended and key not in state.done for key in tracked)
+            if never_done and not self.wrapper.policy.min_available:
                 yield Stall(Wait("NeverCompletes", self.account(), hopeless=True))
             return None
         if not (busy := list(filter(self._busy, self.parts))):

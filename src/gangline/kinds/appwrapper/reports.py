@@ -27,6 +27,7 @@ _OLDER_WORDS = {
     Phase.SUCCEEDED: ("Completed", "Completed", "PodsCompleted"),
     Phase.FAILED: ("Failed", "Failed", "ItemCreationFailure."),
 }
+"""MCAD's `state`, its `queuejobstate`, and the reason of its last condition."""
 
 
 def observed(step: WrapperStep) -> Manifest:
@@ -63,21 +64,18 @@ def stored_end(job: Job) -> State | None:
 
 def _older(step: WrapperStep) -> Manifest:
     wrapper, gang, state = step.wrapper, step.gang, step.state
+    wait, ended = gang.record.wait, state.phase in (Phase.SUCCEEDED, Phase.FAILED)
     word, stage, reason = _OLDER_WORDS[state.phase]
     message, phases = state.message, Counter(pod.status.phase for pod in gang.pods)
-    if state.phase is Phase.QUEUED and (state.reason or gang.record.wait):
+    if state.phase is Phase.QUEUED and (state.reason or wait):
         stage, reason = "Backoff", state.reason or "AppWrapperNotRunnable."
     elif state.phase is Phase.RUNNING:
         message = step.account()
-        stage, reason = (stage, reason) if health.up(gang.pods) else _OLDER_WORDS[Phase.DEPLOYING][1:]
+        stage, reason = (stage, reason) if health.count_up(gang.pods) else _OLDER_WORDS[Phase.DEPLOYING][1:]
     elif state.phase is Phase.FAILED and state.reason != "CreateFailed":
         word, reason = "Deleted" if state.reason == health.OUT_OF_REQUEUINGS else word, state.reason
-    if (
-        gang.record.wait
-        and state.phase not in (Phase.SUCCEEDED, Phase.FAILED)
-        and gang.record.wait.message != message
-    ):
-        message = f"{message} {gang.record.wait.message}" if gang.granted else gang.record.wait.message
+    if wait and not ended and wait.message != message:
+        message = f"{message} {wait.message}" if gang.granted else wait.message
     if refused := step.refused():
         message += f" The API server refused: {refused}"
     if ignored := step.ignored_fields():
@@ -85,7 +83,7 @@ def _older(step: WrapperStep) -> Manifest:
     waits = state.phase is Phase.QUEUED and not wrapper.spec.suspend
     counted = [each.demand for key, each in gang.pod_sets.items() if waits or key in gang.record.assignments]
     held = total(times(each.shape.requests, each.count) for each in counted)
-    admitted = gang.granted and state.phase not in (Phase.SUCCEEDED, Phase.FAILED)
+    admitted = gang.granted and not ended
     status: Manifest = {
         "state": word,
         "queuejobstate": stage,
@@ -111,6 +109,7 @@ def _older(step: WrapperStep) -> Manifest:
 
 
 def _history(job: Job, stage: str, reason: str, message: str) -> list[Manifest]:
+    """MCAD's conditions are a log, to which this is added unless it is the last entry already."""
     history, now = job.object.status(dict).get("conditions") or [], _micro(job.world.now)
     said = {"type": stage, "status": "True", "reason": reason, "message": message}
     if history and said.items() <= {"message": "", **history[-1]}.items():
@@ -152,7 +151,7 @@ def _conditions(step: WrapperStep, phase: str, deployed: bool) -> Iterator[NewCo
     reason, message = (wait.reason, wait.message) if wait else (phase, "")
     yield "QuotaReserved", gang.granted or bool(gang.leftovers()), reason, message
     yield "ResourcesDeployed", deployed, phase, step.refused()
-    running = state.phase is Phase.RUNNING and health.up(gang.pods) >= health.expected(gang)
+    running = state.phase is Phase.RUNNING and health.count_up(gang.pods) >= health.expected(gang)
     yield "PodsReady", running, "SufficientPodsReady" if running else phase, ""
     if any(each.metadata.terminating for each in (*gang.pods, *(made for _, made in step.objects))):
         yield "DeletingResources", state.phase is not Phase.RUNNING, phase, ""

@@ -32,8 +32,9 @@ class State(Struct, frozen=True, omit_defaults=True):
     made: tuple[str, ...] = ()
     """The keys of the items that have been seen to exist."""
     ended: Mapping[str, End] = {}
+    """The items whose own work is over. They are remembered, since a finished object may delete itself."""
     done: Mapping[str, End] = {}
-    """Remembered, like `ended`, because a finished object may delete itself."""
+    """The items that have a condition which their `completionstatus` names."""
 
 
 class Move(Struct, frozen=True):

@@ -55,7 +55,7 @@ class ArrayStatus(Wire, frozen=True):
     """Their indexes. A task that was deleted before its end has failed."""
     first_failure: str = ""
     suspended: bool = False
-    """Whether its active tasks have been."""
+    """Whether its active tasks have all been suspended."""
     reason: str = ""
     message: str = ""
     hopeless: bool = False

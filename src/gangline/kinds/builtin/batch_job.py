@@ -33,7 +33,7 @@ class _Memory(Struct, frozen=True, omit_defaults=True):
     """The most restarts in place of any present pod."""
 
 
-def printing(template: Manifest) -> Manifest:
+def with_logs_annotation(template: Manifest) -> Manifest:
     """A checked template whose first container's output is the job's."""
     return editable(
         template, annotations={LOGS_ANNOTATION: template["spec"]["containers"][0].get("name", "")}
@@ -47,7 +47,7 @@ class BatchJob(JobKind):
         assert _ROW.templates
         spec = job.object.spec(dict)
         [place] = _ROW.templates(spec, job.object.status(dict))
-        template, pods = gated(printing(at({"spec": spec}, place.steps)), job.children, _POD_SET)
+        template, pods = gated(with_logs_annotation(at({"spec": spec}, place.steps)), job.children, _POD_SET)
         count = 0 if _ROW.ending(job.object) else place.count
         return [
             PodSetSpec(
@@ -63,21 +63,20 @@ class BatchJob(JobKind):
 
     def step(self, job: Job, gang: Gang) -> Step:
         if ending := _ROW.ending(job.object):
-            yield from (Finish(ending.succeeded, _told(ending, gang)), Release())
+            yield from (Finish(ending.succeeded, _account_of(ending, gang)), Release())
             yield from _explain(job, None)
             return
         if job.meta.terminating:
             return
         yield from _restarts_in_place(gang)
-        suspended, status = _is_suspended(job), job.object.status(dict)
-        if not suspended:
-            yield from (
-                () if gang.granted and (gang.record.attempt.adopted or _is_gated(job)) else _suspend(job)
-            )
+        status = job.object.status(dict)
+        if not _is_suspended(job):
+            if not (gang.granted and (gang.record.attempt.adopted or _is_gated(job))):
+                yield from _suspend(job)
         elif _is_gated(job):
             if gang.granted:
                 yield Update(JOB, job.meta, {"spec": {"suspend": False}})
-        elif ChildJob.of(job.object).is_still:
+        elif ChildJob.of(job.object).has_stopped:
             if "startTime" in status:  # Only a Job that has never started may have its template changed.
                 yield SetStatus(JOB, job.meta, {key: status[key] for key in status.keys() - {"startTime"}})
                 return
@@ -91,8 +90,8 @@ class BatchJob(JobKind):
     def reject(self, job: Job, error: Invalid) -> Iterator[Effect]:
         if not _ROW.ending(job.object):
             scheduler = job.world.scheduler
-            holds = job.root in scheduler.grants and not scheduler.preemptions(job.root)
-            yield from () if holds else _suspend(job)
+            if job.root not in scheduler.grants or scheduler.preemptions(job.root):
+                yield from _suspend(job)
             yield from _explain(job, Wait(INVALID, str(error)))
 
     def serves(self, job: Object) -> bool:
@@ -115,8 +114,8 @@ class BatchJob(JobKind):
         return None  # A Job's scheduler cannot be changed.
 
 
-def _told(ending: Ending, gang: Gang) -> str:
-    """Kubernetes says only which limit was reached."""
+def _account_of(ending: Ending, gang: Gang) -> str:
+    """Kubernetes says only which limit was reached, so the first failure is added."""
     if gang.record.outcome:
         return gang.record.outcome.message
     cause = "" if ending.succeeded else gang.record.first_failure
@@ -149,6 +148,7 @@ def _suspend(job: Job) -> Iterator[Update]:
 
 
 def _explain(job: Job, wait: Wait | None) -> Iterator[SetStatus]:
+    """Keep a `Waiting` condition while there is a reason, ahead of Kubernetes' own."""
     status = job.object.status(dict)
     old = status.get("conditions", [])
     said = [(each.get("reason"), each.get("message")) for each in old if each["type"] == WAITING]

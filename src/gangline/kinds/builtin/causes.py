@@ -25,8 +25,9 @@ class Causes(Struct, frozen=True, omit_defaults=True):
     """What has befallen the pods of one try."""
 
     failure: str = ""
-    """Of the latest that were the program's own, the likeliest to have caused the rest."""
+    """Of the program's own failures in the latest incident, the likeliest to have caused the rest."""
     order: tuple[bool, float, bool] | None = None
+    """That failure's `Failure.order`."""
     last_failure_at: float = 0
     disruption: str = ""
     disrupted_at: float = 0
@@ -50,8 +51,8 @@ class Causes(Struct, frozen=True, omit_defaults=True):
             return f"Pod {pod.name} was lost with node {pod.spec.node_name}."
         return self.disruption if at < self.disrupted_at + ONE_INCIDENT else ""
 
-    def excuse_at_last(self, failed: ChildJob) -> str:
-        """The same once its pods have stopped."""
+    def excuse_once_stopped(self, failed: ChildJob) -> str:
+        """Once its pods have stopped: if none was seen to fail, one must have been deleted."""
         if failed.reason not in _BY_A_POD or failed.inherited or self.behind(failed):
             return ""
         return f"A pod of Job {failed.meta.name} was deleted, and none was seen to fail."
@@ -79,7 +80,7 @@ def noted(causes: Causes, gang: Gang, owners: Iterable[str]) -> Generator[Blame,
 
 
 def disruption_of(pod: Pod) -> tuple[float, str] | None:
-    """A mere deletion is none, since that is also what Kubernetes does to the pods of a failed Job."""
+    """When and how it was taken. A mere deletion does not count: a failed Job's pods get that too."""
     if pod.rejected:
         return pod.metadata.created, f"Node {pod.spec.node_name} rejected {pod.account()}."
     target = pod.condition(DISRUPTED)

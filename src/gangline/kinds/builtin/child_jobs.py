@@ -68,7 +68,7 @@ class ChildJob(Struct, frozen=True):
         return JOB_LABEL not in self.meta.labels
 
     @property
-    def is_still(self) -> bool:
+    def has_stopped(self) -> bool:
         """Whether Kubernetes has seen that it is suspended, and has let go of its pods."""
         return self.meta.generation == 1 or bool(self.status.holding("Suspended") and not self.status.active)
 
@@ -81,7 +81,7 @@ class ChildJob(Struct, frozen=True):
 
     def resumption(self, digest: str) -> Iterator[Update | Delete]:
         """A Job's template cannot be changed, so one that is out of date makes way for another."""
-        if self.ended or not self.suspended or not self.is_still:
+        if self.ended or not self.suspended or not self.has_stopped:
             return
         if self.is_made_from(digest):
             yield Update(JOB, self.meta, {"spec": {"suspend": False}})

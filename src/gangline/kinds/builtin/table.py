@@ -25,16 +25,15 @@ class Template(Struct, frozen=True):
     count: int
     awaited: bool = True
     added_volumes: tuple[str, ...] = ()
-    """Those that its controller gives each pod."""
+    """The volumes that its controller gives each pod, as a StatefulSet does for its claim templates."""
 
     @property
     def path(self) -> str:
-        return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in self.steps).lstrip(
-            "."
-        )
+        parts = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in self.steps)
+        return "".join(parts).lstrip(".")
 
     def with_added_volumes(self, pod: Manifest) -> Manifest:
-        """The pod's spec, with an empty stand-in for each."""
+        """The pod's spec for a dry run, with an emptyDir in place of each."""
         own = [each for each in pod.get("volumes", ()) if each.get("name") not in self.added_volumes]
         return {**pod, "volumes": [*own, *({"name": name, "emptyDir": {}} for name in self.added_volumes)]}
 
@@ -46,6 +45,8 @@ class Ending(Struct, frozen=True):
 
 
 class Row(Struct, frozen=True):
+    """What Gangline knows of one such kind."""
+
     templates: Callable[[Manifest, Manifest], Iterator[Template]] | None
     """From the object's spec and status. None if their counts cannot be told from the object alone."""
     suspend_field: tuple[str, ...] = ()

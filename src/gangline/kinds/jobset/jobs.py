@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from gangline.kinds.builtin.batch_job import printing
+from gangline.kinds.builtin.batch_job import with_logs_annotation
 from gangline.kinds.builtin.child_jobs import inherited_pods, new_job
 from gangline.kinds.jobset.api import ALPHA, LABEL, RESTART_ATTEMPT
 from gangline.kinds.jobset.layout import Entry, Layout
@@ -68,7 +68,7 @@ def child_job(layout: Layout, entry: Entry, index: int, restarts: int, suspended
 
 
 def service(layout: Layout) -> Iterator[Create]:
-    """The user may have made one of that name, or another JobSet."""
+    """One of that name that the user or another JobSet has made will do as well."""
     job, unready = layout.job, layout.spec.network.publish_not_ready_addresses
     if layout.subdomain and not job.child(SERVICE, layout.subdomain):
         selector = {LABEL + "jobset-name": job.name}
@@ -112,7 +112,7 @@ def _is_placed_singly(entry: Entry) -> bool:
 
 
 def _has_own_domain(layout: Layout, entry: Entry) -> bool:
-    """If not although it asks, an administrator has labelled nodes for each of its Jobs."""
+    """Whether Gangline finds each Job a domain, rather than an administrator who has labelled nodes."""
     annotations = {*layout.job.meta.annotations, *entry.template.metadata.annotations}
     return bool(entry.topology) and ALPHA + "node-selector" not in annotations
 
@@ -163,7 +163,7 @@ def _first_rank(layout: Layout, entry: Entry) -> int:
 def _pod_template(layout: Layout, entry: Entry, index: int) -> tuple[Manifest, Association]:
     job, identity, given = layout.job, _identity(layout, entry, index), entry.template.spec.template
     leads = any(each is entry for each in _leaders(layout))
-    template = editable(printing(given) if leads else given, identity, identity)
+    template = editable(with_logs_annotation(given) if leads else given, identity, identity)
     spec = template["spec"]
     spec["restartPolicy"] = spec.get("restartPolicy") or "OnFailure"
     if layout.subdomain:

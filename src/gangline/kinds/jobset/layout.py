@@ -29,6 +29,7 @@ class Entry(Struct, frozen=True):
     topology: str
     """The node label in whose domains each of its Jobs is to be alone, if any."""
     first_index: int
+    """The index of its first Job among all the JobSet's."""
     first_in_group: int
     jobs: Mapping[str, ChildJob | None]
     """By name, in order of index."""
@@ -106,7 +107,7 @@ class Layout:
         return [e for e in self.entries.values() if self.is_due(e) and all(map(is_met, e.depends_on))]
 
     def stages_served_by(self, entry: Entry) -> frozenset[str]:
-        """The later ones that wait for it to be `Ready`, and so mean to run beside it."""
+        """The later stages that wait for it to be `Ready`, and so mean to run beside it."""
         ready = Dependency(entry.name, "Ready")
         clients = (e for e in self.entries.values() if ready in e.depends_on and entry.name not in e.follows)
         return frozenset(each.stage for each in clients) - {entry.stage}

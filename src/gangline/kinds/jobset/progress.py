@@ -111,7 +111,7 @@ class Progress:
             if gang.live_pods() and gang.now < incident.at + ONE_INCIDENT:
                 yield RequeueAt(incident.at + ONE_INCIDENT)
                 return
-            if not (excuse := causes.excuse_at_last(failed)):
+            if not (excuse := causes.excuse_once_stopped(failed)):
                 cause = causes.behind(failed)
                 told = f"Job {incident.job} failed ({failed.reason}). {cause or failed.failure.message}"
                 self._note(first_failure=self.memory.first_failure or cause or told)

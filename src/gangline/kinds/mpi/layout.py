@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator
 
-from gangline.kinds.builtin.batch_job import printing
+from gangline.kinds.builtin.batch_job import with_logs_annotation
 from gangline.kinds.builtin.child_jobs import ChildJob, inherited_pods, new_job
 from gangline.kinds.mpi import ssh
 from gangline.kinds.mpi.api import OPERATOR, USUAL_KEY_PATH, Spec
@@ -168,7 +168,7 @@ class Layout:
     def _launcher_template(self) -> tuple[Manifest, Association]:
         job, spec = self.job, self.spec
         index = {LABEL + "replica-index": "0"} if spec.run_launcher_as_worker else {}
-        template = editable(printing(self._template(LAUNCHER)), index, {RANK_ANNOTATION: "0"})
+        template = editable(with_logs_annotation(self._template(LAUNCHER)), index, {RANK_ANNOTATION: "0"})
         pod, container = template["spec"], template["spec"]["containers"][0]
         pod["hostname"] = self.launcher_name
         set_variables(container, ssh.launcher_variables(spec.mpi_implementation, spec.slots_per_worker))

@@ -162,7 +162,9 @@ class Progress:
         cause, too_late = causes.behind(launcher), launcher.reason == "DeadlineExceeded"
         until = ((cause and causes.failure_at) or launcher.failed_at) + _DEAD_NODE_SHOWS
         on_several_nodes = len({each.node for each in gang.slots()}) > 1
-        if excuse := causes.excuse(gang, launcher, gang.now) or (stopped and causes.excuse_at_last(launcher)):
+        if excuse := causes.excuse(gang, launcher, gang.now) or (
+            stopped and causes.excuse_once_stopped(launcher)
+        ):
             yield from self._restart(excuse)
         elif on_several_nodes and not too_late and gang.now < until:
             yield from (Stall(_DOUBT), WithholdPods(), RequeueAt(until))

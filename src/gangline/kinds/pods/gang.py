@@ -40,7 +40,7 @@ class _PodSet(Wire, frozen=True):
     count: int
     template: Manifest
     succeeded: tuple[str, ...] = ()
-    """The UIDs of its pods that have, since they may be deleted."""
+    """The UIDs of its pods that have succeeded, since those may be deleted."""
 
 
 class _Status(Wire, frozen=True):
@@ -65,8 +65,8 @@ def gang_for(job: Job, pod: Pod) -> Iterator[Create]:
     labels = {key: value for key, value in labels.items() if key.startswith(GROUP)}
     metadata = {"name": gang_name(group), "namespace": meta.namespace, "ownerReferences": []}
     spec = _Spec(group, int(count), *(meta.annotations.get(key) == "true" for key in (_FAST, _SERVING)))
-    metadata_of_terms = {"labels": labels, "annotations": annotations}
-    yield Create(POD_GANG, {"metadata": {**metadata, **metadata_of_terms}, "spec": to_manifest(spec)})
+    terms = {"labels": labels, "annotations": annotations}
+    yield Create(POD_GANG, {"metadata": {**metadata, **terms}, "spec": to_manifest(spec)})
 
 
 class PodGang(ExistingPods):
@@ -129,14 +129,14 @@ def _is_superseded(spec: _Spec, sets: Sequence[_PodSet], pods: Sequence[Pod]) ->
 
     def differs(pod: Pod) -> bool:
         other_size = pod.metadata.annotations.get(_COUNT, "").strip() != str(spec.count)
-        return other_size or (bool(sets) and all(each.name != _role_of(pod) for each in sets))
+        return other_size or (bool(sets) and all(each.name != _pod_set_of(pod) for each in sets))
 
     staying = [each for each in pods if not each.metadata.terminating]
     return bool(staying) and all(is_gated(each) and differs(each) for each in staying)
 
 
-def _role_of(pod: Pod) -> str:
-    """Equal for pods that need the same, while they are still as they were written."""
+def _pod_set_of(pod: Pod) -> str:
+    """The name of its pod set: a digest of what it needs, which holds only until it is pinned."""
     spec = template_of(pod)["spec"]
     containers = {
         key: [{**each, "name": ""} for each in spec.get(key, ())] for key in ("containers", "initContainers")
@@ -145,10 +145,13 @@ def _role_of(pod: Pod) -> str:
 
 
 def _is_of(name: str, pod: Pod) -> bool:
-    return _role_of(pod) == name if is_gated(pod) else pod.metadata.labels.get(POD_SET_LABEL) == digest(name)
+    return (
+        _pod_set_of(pod) == name if is_gated(pod) else pod.metadata.labels.get(POD_SET_LABEL) == digest(name)
+    )
 
 
 def _first_sets(spec: _Spec, pods: Sequence[Pod]) -> Iterator[_PodSet]:
+    """The group's pod sets, or none while it lacks pods. Raises `Invalid` if its pods disagree."""
     for pod in pods[1:]:
         meta, first = pod.metadata, pods[0].metadata
         for key, mine, theirs in (
@@ -158,9 +161,9 @@ def _first_sets(spec: _Spec, pods: Sequence[Pod]) -> Iterator[_PodSet]:
             if mine.get(key) != theirs.get(key):
                 raise Invalid("", f"pods {first.name} and {pod.name} are of one group, and disagree on {key}")
     pods = [*pods[:1]] * spec.count if spec.fast_admission else pods[: spec.count]
-    roles = list(map(_role_of, pods)) if len(pods) == spec.count else []
-    for role, count in Counter(roles).items():
-        yield _PodSet(role, count, template_of(pods[roles.index(role)]))
+    names = list(map(_pod_set_of, pods)) if len(pods) == spec.count else []
+    for name, count in Counter(names).items():
+        yield _PodSet(name, count, template_of(pods[names.index(name)]))
 
 
 def _with_successes(stored: _PodSet, pods: Sequence[Pod], spec: _Spec) -> _PodSet:

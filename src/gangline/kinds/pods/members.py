@@ -44,7 +44,7 @@ class ExistingPods(JobKind):
 
 
 def template_of(pod: Pod) -> Manifest:
-    """All that bears on its place."""
+    """A pod as a template, with all that bears on where it may run."""
     annotations = {k: v for k, v in pod.metadata.annotations.items() if k.startswith(_READ_FROM_A_TEMPLATE)}
     spec = without_nulls(to_manifest(pod.spec))
     spec = {key: value for key, value in spec.items() if key not in ("nodeName", "schedulingGates")}
@@ -97,11 +97,10 @@ def enroll(job: Job, spec: PodSetSpec, pods: Iterable[Pod]) -> Step:
 
 
 def evict(gang: Gang, forgotten_too: bool = False) -> Iterator[Delete]:
-    """A pod cannot go back behind its gate, so it is deleted. If its grant is only forgotten, it stays."""
+    """Delete the pods that have lost their slots, since none can go back behind its gate.
+
+    Those whose grant is only forgotten, because the Workload was deleted, stay unless `forgotten_too`.
+    """
     for pod, ref in gang.without_slots():
-        if (
-            (forgotten_too or gang.record.knows(ref.attempt))
-            and not pod.ended
-            and not pod.metadata.terminating
-        ):
+        if not (pod.ended or pod.metadata.terminating) and (forgotten_too or gang.record.knows(ref.attempt)):
             yield Delete(POD, pod.metadata)

@@ -47,6 +47,7 @@ _CLOSED_FOR = 60
 """Seconds past a reclaimed pod's grace period, in which the job that it made room for is bound."""
 _LONGEST_GRACE = 3600
 _TO_BE_ENFORCED = 1
+"""Seconds in which the API server's admission policy learns that the queue is closed."""
 _NOT_BOUND = Wait(
     "Unqueued", "It was made without a gate, and is charged once kube-scheduler gives it a node."
 )
@@ -63,8 +64,9 @@ _SIZE_OF_A_POD = (
 )
 
 
-class PodState(Struct, frozen=True):
+class _Memory(Struct, frozen=True):
     owner: str
+    """As KIND/NAME, for lists of jobs and for history."""
 
 
 class QueuedPod(members.ExistingPods):
@@ -122,14 +124,12 @@ class QueuedPod(members.ExistingPods):
 
     def own_outcome(self, cached: Stored) -> Outcome | None:
         # A pod that is told to stop may exit with any code, and one of a group speaks only for itself.
-        if (
-            isinstance(cached, Pod)
-            and cached.ended
-            and not (cached.metadata.terminating or leads_a_group(cached))
-        ):
-            finish = _finish(cached)
-            return Outcome(finish.succeeded, finish.message)
-        return None
+        if not isinstance(cached, Pod) or not cached.ended:
+            return None
+        if cached.metadata.terminating or leads_a_group(cached):
+            return None
+        finish = _finish(cached)
+        return Outcome(finish.succeeded, finish.message)
 
     def step(self, job: Job, gang: Gang) -> Step:
         pod = _pod(job)
@@ -141,7 +141,7 @@ class QueuedPod(members.ExistingPods):
             return
         own, *workers = gang.specs()
         if owner := title_of_owner(pod.metadata):
-            yield Remember(PodState(owner))
+            yield Remember(_Memory(owner))
         if pod.ended:
             yield from (_finish(pod), Release())
         elif own.unqueued:
@@ -192,7 +192,7 @@ def _is_counted(job: Job, pod: Pod) -> bool:
 
 
 def _workers(job: Job, leader: Pod) -> Iterator[PodSetSpec]:
-    """They may be made only once the leader has a node, or is ready."""
+    """From their StatefulSet or, since that may come only once the leader runs, the LeaderWorkerSet."""
     if stateful_set := job.child(STATEFUL_SET, leader.name):
         yield members.replicas_of(job, "worker", stateful_set)
     elif owner := job.world.get(

@@ -35,9 +35,11 @@ class Role(Enum):
     UNQUEUED = auto()
     """It has had no gate, and is to be charged."""
     IN_POD_GROUP = auto()
+    """It waits as a member of one of Kueue's pod groups, whose PodGang is the job."""
     PASSES = auto()
     """Its owner's quota is counted, by a grant that Gangline took over or by Kueue's."""
     NOT_OURS = auto()
+    """It is part of another job, or of none."""
 
 
 def may_queue(pod: Pod) -> bool:
@@ -144,8 +146,8 @@ def _has_slot_for(pod: Meta, job: Meta, record: Record, world: World) -> bool:
         return False
     live = (each.metadata for each in world.under(POD, job.uid, Pod) if not each.ended)
     refs = (SlotRef.of(each) for each in live if not each.terminating)
-    seated = sum(ref is not None and ref.pod_set == pod_set for ref in refs)
-    return seated < sum(not slot.done for slot in record.assignments[pod_set].slots)
+    filled = sum(ref is not None and ref.pod_set == pod_set for ref in refs)
+    return filled < sum(not slot.done for slot in record.assignments[pod_set].slots)
 
 
 def _counts_for(pod: Meta, workload: Object) -> bool:

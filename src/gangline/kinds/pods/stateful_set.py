@@ -48,9 +48,8 @@ class StatefulSet(ExistingPods):
             yield from enroll(job, spec, pods_controlled_by(job.meta.uid, job.world))
         if not any(spec.count for spec in gang.specs()):
             yield Release(_NO_REPLICAS if gang.specs() else None)
-        if (
-            not job.meta.terminating
-        ):  # Then garbage collection deletes its pods, unless it is told to leave them.
+        # Once it is deleted, so are its pods by garbage collection, unless that is told to leave them.
+        if not job.meta.terminating:
             yield from evict(gang)
 
     def serves(self, job: Object) -> bool:
@@ -64,12 +63,10 @@ class StatefulSet(ExistingPods):
     def job_of(self, cached: Stored, has_queue: bool, has_workload: bool) -> Object | None:
         """Its pods' labels say which queue it joins, where its own do not."""
         assert isinstance(cached, Object)
+        if not _is_one_gang(cached):
+            return None
         labels = {**cached.spec(_Spec).template.metadata.labels, **cached.metadata.labels}
-        return (
-            replace(cached, metadata=replace(cached.metadata, labels=labels))
-            if _is_one_gang(cached)
-            else None
-        )
+        return replace(cached, metadata=replace(cached.metadata, labels=labels))
 
     def finishes(self, job: Object) -> bool:
         return False

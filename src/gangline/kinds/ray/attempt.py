@@ -28,7 +28,7 @@ from gangline.queues.api import QUEUE_LABEL
 
 ATTEMPT_ANNOTATION = "gangline.dev/attempt"
 UNNAMED = (Phase.NEW, Phase.SUSPENDED, Phase.INVALID)
-
+"""The phases in which the status names no cluster and no job yet."""
 _PATH = "spec.rayClusterSpec"
 
 
@@ -38,7 +38,9 @@ class Memory(Struct, frozen=True, omit_defaults=True):
     head: str | None = None
     """The identity of the head that the job was submitted to."""
     disrupted: str = ""
+    """What has been taken from it since, so that a failure is not its own."""
     head_ended: str = field(default="", name="head ended")
+    """How, if the head's Ray has ended by itself."""
 
 
 def named(job: Job, spec: JobSpec, old: JobStatus) -> JobStatus:

@@ -35,7 +35,7 @@ def network_policies(cluster: Layout) -> dict[str, Manifest]:
 
 
 def _callers(cluster: Layout) -> list[Manifest]:
-    """The controller, which follows jobs and tends Serve, and a RayJob's submitter."""
+    """The controller, which follows jobs and configures Serve, and a RayJob's submitter."""
     labels, dashboard = cluster.job.meta.labels, [{"protocol": "TCP", "port": cluster.dashboard_port}]
     proxy = [{"protocol": "TCP", "port": cluster.serve_port()}] * cluster.of_a_service
     rules: list[Manifest] = [{"from": [_CONTROLLER], "ports": dashboard + proxy}]

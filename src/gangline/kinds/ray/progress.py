@@ -21,6 +21,7 @@ from gangline.model.terminal import printable
 
 ENDED = ("SUCCEEDED", "FAILED", "STOPPED")
 
+# How many seconds the job is given in each of these cases.
 _AFTER_THE_SUBMITTER = 30
 _AFTER_THE_JOB = 300
 _WITHOUT_AN_ANSWER = 300
@@ -53,11 +54,8 @@ def follow(attempt: RayAttempt, gang: Gang, status: JobStatus) -> _Step:
     """The next status of a running job. Raises `Failure` if it has failed."""
     yield from _same_head(attempt, gang)
     submitter = TABLE[JOB].ending(attempt.submitter) if attempt.submitter else sidecar_ending(attempt)
-    delay = (
-        None
-        if submitter or status.job_status or gang.record.attempt.adopted
-        else (yield from _submitters_delay(attempt))
-    )
+    submitted = submitter or status.job_status or gang.record.attempt.adopted
+    delay = "" if submitted else (yield from _submitters_delay(attempt))
     # An answer from before the submitter ended would be out of date.
     request = attempt.dashboard_request(occasion="submitted" if submitter else "")
     if request is None:

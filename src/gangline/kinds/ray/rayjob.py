@@ -233,7 +233,7 @@ def _explained(status: JobStatus, gang: Gang) -> JobStatus:
 
 
 def _disruptions(attempt: RayAttempt, gang: Gang, known: Memory) -> Iterator[Command]:
-    """What is new of them. A pod that is taken from a job that has been submitted is not the job's fault."""
+    """Note what has been taken from a job since it was submitted, for which it is not to pay a retry."""
     submitted = attempt.stored.phase is Phase.RUNNING or attempt.spec.submission_mode is Mode.SIDECAR
     if attempt.selects_cluster or not submitted:
         return

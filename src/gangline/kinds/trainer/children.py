@@ -55,16 +55,16 @@ class Children:
         job, job_set = self._job, self.job_set
         if not job_set:
             # These come first, so that nothing depends on the runtime once the JobSet is there.
-            sources = list(self._sources())
-            yield from sources or [job.create(JOB_SET, job.name, self._manifest)]
-            if not sources and self._runtime.pod_group_policy:
+            config_maps = list(self._config_maps())
+            yield from config_maps or [job.create(JOB_SET, job.name, self._manifest)]
+            if not config_maps and self._runtime.pod_group_policy:
                 message = (
                     f"Its runtime's podGroupPolicy has no effect: a {job.resource.kind} starts whole anyway."
                 )
                 yield EmitEvent(job.resource, job.meta, "UnsupportedFields", message)
             return
         if self._is_outdated:
-            yield from self._sources()
+            yield from self._config_maps()
             metadata = {key: self._manifest["metadata"][key] for key in ("labels", "annotations")}
             spec = {key: self._manifest["spec"][key] for key in ("replicatedJobs", "suspend")}
             yield Update(JOB_SET, job_set.metadata, {"metadata": metadata, "spec": spec})
@@ -89,7 +89,8 @@ class Children:
         edited = self.job_set and self.job_set.metadata.annotations.get(SPEC_DIGEST) != self._digest
         return bool(edited) and self.layout.spec.suspend and not self.spec.suspend
 
-    def _sources(self) -> Iterator[Create | Update]:
+    def _config_maps(self) -> Iterator[Create | Update]:
+        """The copy of its runtime and, under MPI, its hostfile."""
         job = self._job
         if not job.child(CONFIG_MAP, self._snapshot_name):
             text = msgspec.json.encode(_Snapshot(self._runtime)).decode()

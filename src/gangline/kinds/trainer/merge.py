@@ -40,7 +40,7 @@ def merged(job: Job, spec: Spec, runtime: Runtime) -> tuple[Manifest, str]:
         node = draft.main(entry, NODE)
         given = {"image": trainer.image or None, "command": trainer.command, "args": trainer.args}
         node |= without_nulls(given)
-        _equip(node, trainer)
+        _add_env_and_resources(node, trainer)
         if node.get("command", [])[:2] == ["tune", "run"] or (policy and policy.flux is not None):
             what = "Flux" if policy and policy.flux is not None else "TorchTune"
             raise Unsupported("spec.runtimeRef", f"{draft.title} uses {what}, which is not supported")
@@ -51,7 +51,7 @@ def merged(job: Job, spec: Spec, runtime: Runtime) -> tuple[Manifest, str]:
             _initialize(draft, step, source)
     if policy and policy.mpi and (workers := draft.named(NODE)) and workers is not entry:
         # Its ranks run there, so that is where the job's image and resources are needed.
-        _equip(draft.main(workers, NODE), trainer)
+        _add_env_and_resources(draft.main(workers, NODE), trainer)
         draft.main(workers, NODE).update({"image": trainer.image} if trainer.image else {})
     hosts = policies.apply(draft, job.name, policy, trainer, nodes) if policy else ""
     rules = at(draft.manifest, ("spec", "failurePolicy", "rules")) or ()
@@ -109,7 +109,7 @@ def _check(trainer: Trainer) -> None:
             raise error.under(f"spec.trainer.resourcesPerNode.{part}") from None
 
 
-def _equip(container: Manifest, trainer: Trainer) -> None:
+def _add_env_and_resources(container: Manifest, trainer: Trainer) -> None:
     given = {"env": trainer.env, "resources": trainer.resources_per_node}
     container |= _patched(container, without_nulls({key: value or None for key, value in given.items()}))
 

@@ -50,7 +50,7 @@ def apply(draft: Draft, job: str, policy: MlPolicy, trainer: Trainer, nodes: int
     else:
         variables |= {"DMLC_TRACKER_URI": first, "DMLC_TRACKER_PORT": str(_PORT), "DMLC_TASK_ID": _INDEX}
         variables["DMLC_NUM_WORKER"] = str(nodes * (gpus or 1))
-    _tell(node, variables, trainer)
+    _set_reserved(node, variables, trainer)
     if all(each.container_port != _PORT for each in read(node, Container).ports):
         append(node, "ports", [{"containerPort": _PORT}])
     return ""
@@ -61,7 +61,8 @@ def _requests(container: Manifest) -> Amounts:
     return amounts({**resources.limits, **resources.requests})
 
 
-def _tell(container: Manifest, variables: Variables, trainer: Trainer) -> None:
+def _set_reserved(container: Manifest, variables: Variables, trainer: Trainer) -> None:
+    """Raises `Invalid` if the job gives one of these variables itself."""
     for index, name in enumerate(each.get("name") for each in trainer.env):
         if name in variables:
             raise Invalid(f"spec.trainer.env[{index}]", f"{name} is set by the runtime's mlPolicy")
@@ -93,7 +94,7 @@ def _mpi(draft: Draft, job: str, domain: str, mpi: Mpi, trainer: Trainer, nodes:
         ssh.mount_keys(*places, "mpi-ssh-auth", key_name(job), mpi.ssh_auth_mount_path, 0o640)
     container = draft.main(launcher, NODE)
     ssh.mount_hosts(pod_of(launcher), container, "mpi-hostfile", hostfile_name(job), {ssh.HOSTFILE: 0o444})
-    _tell(container, ssh.launcher_variables("OpenMPI", slots), trainer)
+    _set_reserved(container, ssh.launcher_variables("OpenMPI", slots), trainer)
     hosts = [
         *[f"{LAUNCHER}-0-0"] * mpi.run_launcher_as_node,
         *(f"{NODE}-0-{index}" for index in range(others)),

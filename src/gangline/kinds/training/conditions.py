@@ -29,7 +29,7 @@ class Conditions:
         return (self.get(name) or {}).get("status") == "True"
 
     def set(self, name: str, holds: bool, message: str, reason: str = "") -> None:
-        """One that changes moves to the end."""
+        """A condition that changes moves to the end."""
         old, status = self.get(name) or {}, "True" if holds else "False"
         said = {"type": name, "status": status, "reason": reason or self._kind + name, "message": message}
         if said.items() <= old.items() or (name == "Created" and old):
@@ -46,7 +46,7 @@ class Conditions:
         self.all = [each for each in self.all if each.get("type") != name]
 
     def state_last(self) -> None:
-        """Keep the conditions that only add to the job's state from passing for it."""
+        """Move the condition that is the job's state to the end, past those that only add to it."""
         under_way = self.holds("Running") or self.holds("Restarting")
         asides = (_FIRST_FAILURE, _NODE_FAULT, SUPPORTED, *([WAITING] if under_way else []))
         states = [each for each in self.all if each.get("type") not in asides]

@@ -53,10 +53,9 @@ def judge(run: Framework[Any], gang: Gang, memory: Memory) -> Judgement:
     if succeeded := [r.slot for r in unfinished if r.slot.pod and has_succeeded(r.slot.pod, run.container)]:
         return memory, [Complete(succeeded)]
     done: defaultdict[str, set[int]] = defaultdict(set)
-    for each in (each for each in ranks if each.slot.done):
-        done[each.replica_type] |= (
-            {each.slot.index} if each.slot.index < run.count(each.replica_type) else set()
-        )
+    for each in ranks:
+        if each.slot.done and each.slot.index < run.count(each.replica_type):
+            done[each.replica_type].add(each.slot.index)
     sizes = {each.pod.metadata.annotations.get(SIZE_ANNOTATION) for each in gang.slots() if each.pod}
     if run.succeeded(done):
         return replace(
@@ -72,7 +71,7 @@ def judge(run: Framework[Any], gang: Gang, memory: Memory) -> Judgement:
 
 
 def _retries_for_a_dead_node(gang: Gang, memory: Memory) -> list[float]:
-    """Those that were spent while a peer's node had died, as it turns out."""
+    """The times of the retries that turn out to have been spent because a peer's node had died."""
     # A gang that still waits for its old pods has heard nothing from them since its last retry.
     awaited = memory.retried_at[-1:] if memory.restarting else ()
     recent = [
@@ -126,11 +125,8 @@ class _Unfinished:
         if not self._failed:
             memory, commands = self._move_from_a_bad_node(self._count_restarts(memory, new_restarts))
             # A restart that ends the job, or moves the gang, begins no try.
-            tries = (
-                memory.retries
-                - before.retries
-                - bool(memory.verdict or memory.restarting != before.restarting)
-            )
+            is_last = bool(memory.verdict or memory.restarting != before.restarting)
+            tries = memory.retries - before.retries - is_last
             ended = EndTry.after(self._crashed[0][0] if self._crashed else None)
             return memory, [*[ended] * min(tries, 8), *commands]
         if self._gang.now < (until := before.undecided_until or self._gang.now + _TO_HEAR_OF_THE_CAUSE):
@@ -180,7 +176,7 @@ class _Unfinished:
         return memory
 
     def _move_from_a_bad_node(self, memory: Memory) -> Judgement:
-        """The kubelet would spend every retry on one node. A rank that is back there has no other."""
+        """Give a crashing rank a new pod, once: the kubelet would spend every retry on the same node."""
         if not self._crashed or self._on_dead_nodes():
             return memory, []
         first, rank = self._crashed[0]

@@ -81,11 +81,7 @@ class PyTorch(Framework[_Spec]):
         return {"PET_RDZV_CONF": self._rendezvous_settings(()), **unshared, **patient}
 
     def succeeded(self, done: Done) -> bool:
-        return (
-            bool(done[WORKER])
-            if self.spec.elastic_policy and not self.count(MASTER)
-            else super().succeeded(done)
-        )
+        return bool(done[WORKER]) if self.elastic and not self.count(MASTER) else super().succeeded(done)
 
     @property
     def elastic(self) -> bool:
@@ -110,10 +106,8 @@ class PyTorch(Framework[_Spec]):
         return {"minReplicas": least, "maxReplicas": most, "metrics": list(elastic.metrics)}
 
     def _bounds(self, elastic: _Elastic) -> tuple[int, int]:
-        given = [each for each in (elastic.min_replicas, elastic.max_replicas) if each is not None] or [
-            self.count(WORKER)
-        ]
-        return given[0], given[-1]
+        given = [each for each in (elastic.min_replicas, elastic.max_replicas) if each is not None]
+        return (given[0], given[-1]) if given else (self.count(WORKER), self.count(WORKER))
 
     def _rendezvous_settings(self, given: Iterable[_Setting]) -> str:
         """A rank waits for a peer that still pulls its image for as long as the gang may take to start."""

@@ -19,7 +19,7 @@ from gangline.model.templates import merged_over
 from gangline.queues.api import PRIORITY_LABEL, QUEUE_LABEL, TIME_LIMIT_LABEL
 
 _MINIMUMS = "gangline.dev/min-replicas"
-"""Each group's by the spec, while an upgrade has given the cluster others."""
+"""Each group's `minReplicas` by the service's spec, since an upgrade gives the cluster others."""
 _RETIRED = "gangline.dev/retired"
 
 _LABELS = QUEUE_LABEL, PRIORITY_LABEL, TIME_LIMIT_LABEL
@@ -39,11 +39,10 @@ def new_cluster(service: Service, name: str) -> Create:
     return job.create(RAY_CLUSTER, name, body, origin_labels(job))
 
 
-def fit(service: Service, cluster: Cluster) -> Iterator[Update]:
+def update_in_place(service: Service, cluster: Cluster) -> Iterator[Update]:
     patch = _in_place(service, cluster)
-    if not cluster.is_stamped or patch["metadata"]["annotations"][
-        SPEC_DIGEST
-    ] != cluster.meta.annotations.get(SPEC_DIGEST):
+    wanted = patch["metadata"]["annotations"][SPEC_DIGEST]
+    if not cluster.is_stamped or cluster.meta.annotations.get(SPEC_DIGEST) != wanted:
         yield Update(RAY_CLUSTER, cluster.meta, patch)
 
 
@@ -71,10 +70,8 @@ def _in_place(service: Service, cluster: Cluster | None) -> Manifest:
 def retire(service: Service, traffic_has_moved: bool) -> Iterator[Effect]:
     """A cluster that has served gets time to finish its requests, from when no new ones are sent to it."""
     active, now = service.active, service.job.world.now
-    named, delay = (
-        (service.status.active.name, service.status.pending.name),
-        service.spec.ray_cluster_deletion_delay_seconds,
-    )
+    named = service.status.active.name, service.status.pending.name
+    delay = service.spec.ray_cluster_deletion_delay_seconds
     for cluster in (each for each in service.clusters.values() if each.name not in named):
         has_served = active and (
             cluster.meta.created <= active.meta.created or cluster.layout.flag(SERVE_SERVICE)
@@ -89,7 +86,7 @@ def retire(service: Service, traffic_has_moved: bool) -> Iterator[Effect]:
 
 
 def _remove(service: Service, cluster: Cluster) -> Iterator[Effect]:
-    """A deleted job's grant lingers for a moment, in which stop-first would take it for one that stays."""
+    """Under stop-first it releases its room first: a deleted job's grant lingers, and would seem to stay."""
     if not (service.stops_first and cluster.has_room):
         yield Delete(RAY_CLUSTER, cluster.meta)
     elif not is_suspended(cluster.meta):

@@ -81,7 +81,7 @@ class Details(Struct):
 
 
 def gist(body: bytes) -> bytes:
-    """Serve's reply has figures that change each time, and the size that its tenant gives it."""
+    """Serve's reply, less the figures that change each time, and cut to a size that no tenant can raise."""
     try:
         details = msgspec.json.decode(body, type=Details)
     except (ValueError, RecursionError):

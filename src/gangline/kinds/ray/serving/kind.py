@@ -92,7 +92,9 @@ def _serve(service: Service) -> Iterator[Effect]:
     # 1. Each cluster runs its config.
     health: dict[str, Health] = {}
     for cluster in filter(None, (service.active, service.pending)):
-        health[cluster.name] = yield from serve.tend(cluster, _config_for(service, cluster, not problem))
+        health[cluster.name] = yield from serve.sync_config(
+            cluster, _config_for(service, cluster, not problem)
+        )
         yield from serve.label_head(cluster, service.spec.exclude_head, health[cluster.name])
     # 2. Requests go where the stored status says, and clusters that it does not name are retired.
     routed = False
@@ -110,7 +112,7 @@ def _serve(service: Service) -> Iterator[Effect]:
         return
     active, pending = yield from upgrades.next_sides(service, health, routed)
     for cluster in filter(None, (service.active, service.pending)):
-        yield from clusters.fit(service, cluster)
+        yield from clusters.update_in_place(service, cluster)
     if pending.name == service.status.pending.name != "" and not service.pending:
         yield clusters.new_cluster(service, pending.name)
     yield from status.observed(service.with_sides(active, pending), health, None)

@@ -86,7 +86,7 @@ def _annotated(cluster: Cluster, key: str) -> Config | None:
         return None
 
 
-def tend(cluster: Cluster, wanted: Config | None) -> Generator[Effect, None, Health]:
+def sync_config(cluster: Cluster, wanted: Config | None) -> Generator[Effect, None, Health]:
     """A config is stored, then sent, and then noted as accepted. Only later answers count for it."""
     accepted, coming = _annotated(cluster, _CONFIG), _annotated(cluster, NEXT_CONFIG)
     if is_new := wanted is not None and wanted != (coming or accepted):
@@ -95,10 +95,10 @@ def tend(cluster: Cluster, wanted: Config | None) -> Generator[Effect, None, Hea
         return Health(
             State.NO_HEAD, f"Its head is not ready: {head.account()}." if head else "It has no head.", {}
         )
-    life = _life(cluster, head)
+    restarts = _ray_restarts(cluster, head)
     asking = to_dashboard(
         cluster.layout, head, f"{_APPLICATIONS}?api_type=declarative", LastingRequest,
-        occasion=f"{life} {digest(accepted)}", gist=gist,
+        occasion=f"{restarts} {digest(accepted)}", gist=gist,
     )  # fmt: skip
     yield asking
     if not (answer := cluster.layout.job.world.response(asking)) or answer.code != 200 or not answer.body:
@@ -106,7 +106,7 @@ def tend(cluster: Cluster, wanted: Config | None) -> Generator[Effect, None, Hea
     details = msgspec.json.decode(answer.body, type=Details)
     known, sending = as_statuses(details), Health(State.DEPLOYING, "Its config is being sent to Serve.")
     if coming and not is_new:
-        if (answer := (yield from _send(cluster, head, coming, life))) and answer.code == 200:
+        if (answer := (yield from _send(cluster, head, coming, restarts))) and answer.code == 200:
             yield _annotating(cluster, {_CONFIG: coming.encode(), NEXT_CONFIG: None})
         elif not answer or answer.code != 400:
             sending = unanswered(answer)
@@ -115,7 +115,7 @@ def tend(cluster: Cluster, wanted: Config | None) -> Generator[Effect, None, Hea
     # What it ran before goes on serving while a new config is refused.
     lost = accepted and _has_lost(details, accepted) and (not coming or sending.state is State.REFUSED)
     if accepted and lost and not is_new:
-        yield from _send(cluster, head, accepted, life)
+        yield from _send(cluster, head, accepted, restarts)
     health = sending if is_new or coming or lost else judged(details, cluster.layout)
     return Health(health.state, health.message, known)
 
@@ -129,7 +129,7 @@ def label_head(cluster: Cluster, excluded: bool, health: Health) -> Iterator[Eff
         label = "false"
     else:
         address = meta.namespace, meta.name, meta.uid, head.status.pod_ip, cluster.layout.serve_port()
-        occasion = f"{_life(cluster, head)} {health.state is State.RUNNING}"
+        occasion = f"{_ray_restarts(cluster, head)} {health.state is State.RUNNING}"
         yield (asking := LastingRequest(*address, PROXY_HEALTH, occasion=occasion, gist=_nothing))
         if answer := cluster.layout.job.world.response(asking):
             # Or it may be the API server that has refused the connection.
@@ -141,8 +141,8 @@ def label_head(cluster: Cluster, excluded: bool, health: Health) -> Iterator[Eff
         yield Update(POD, meta, {"metadata": {"labels": {SERVE_LABEL: label}}})
 
 
-def _life(cluster: Cluster, head: Pod) -> int:
-    """Differs once its Ray has been restarted."""
+def _ray_restarts(cluster: Cluster, head: Pod) -> int:
+    """Part of a request's `occasion`, so that no answer from before a restart counts after it."""
     return head.container(cluster.layout.head_container.get("name", "")).restart_count
 
 
@@ -151,7 +151,7 @@ def _annotating(cluster: Cluster, annotations: Manifest) -> Update:
 
 
 def _send(
-    cluster: Cluster, head: Pod, config: Config, life: int
+    cluster: Cluster, head: Pod, config: Config, restarts: int
 ) -> Generator[Effect, None, PodResponse | None]:
     body = msgspec.json.encode(config.body())
     sending = to_dashboard(
@@ -161,7 +161,7 @@ def _send(
         LastingRequest,
         method="PUT",
         body=body,
-        occasion=str(life),
+        occasion=str(restarts),
         gist=_nothing,
     )
     yield sending

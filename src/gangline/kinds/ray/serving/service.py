@@ -28,7 +28,7 @@ def stamp(spec: ClusterSpec) -> dict[str, str]:
 
 
 class Cluster:
-    """One of a service's."""
+    """One of a service's RayClusters, with its record and its pods that have not ended."""
 
     def __init__(self, service: Job, stored: Object) -> None:
         self.meta, self.name = stored.metadata, stored.metadata.name

@@ -31,7 +31,7 @@ def bounded(
 
 
 def as_scaled(service: Service, cluster: Cluster | None, groups: list[Manifest]) -> list[Manifest]:
-    """The groups, with what is the autoscaler's as it stands in the cluster."""
+    """The groups, keeping the `replicas` and `scaleStrategy` that the cluster's autoscaler has written."""
     stored = cluster.layout.job.object.spec(dict).get("workerGroupSpecs") or () if cluster else ()
     by_name, is_whole = {each["groupName"]: each for each in stored}, service.capacity_of(cluster) == WHOLE
 

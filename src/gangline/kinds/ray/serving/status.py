@@ -54,7 +54,8 @@ def observed(service: Service, health: Mapping[str, Health], problem: Invalid | 
     conditions = list(_conditions(service, health, endpoints, problem))
     stored = job.object.status(ServiceStatus)
     moved = _positions(stored) != _positions(status) or stored.observed_generation != job.meta.generation
-    if moved or all(each.state is not State.ASKED for each in health.values()):  # Or the last word stands.
+    # Until Serve has answered, as after the controller's start, the stored status stands.
+    if moved or all(each.state is not State.ASKED for each in health.values()):
         active, pending = (
             _described(service.clusters.get(e.name), e, health) for e in (status.active, status.pending)
         )
@@ -117,22 +118,16 @@ def _conditions(
         yield READY, *_readiness(service, endpoints, troubles.get(status.active.name), coming)
     yield UPGRADING, *_upgrade(service, troubles, bool(problem))
     if active and pending and not problem and is_abandoned(service):
-        yield (
-            ROLLING_BACK,
-            True,
-            "DesiredClusterSpecChanged",
-            f"Requests go back to RayCluster {active.name}.",
-        )
+        message = f"Requests go back to RayCluster {active.name}."
+        yield ROLLING_BACK, True, "DesiredClusterSpecChanged", message
     if current := active or pending:
         state = health[current.name]
         yield HEALTHY, state.state is State.RUNNING, state.state, state.message
     if (newest := pending or active) and newest.record:
-        wait = newest.record.wait
-        yield (
-            ADMITTED,
-            newest.has_room,
-            *((wait.reason, wait.message) if wait else (ADMITTED if newest.has_room else "Pending", "")),
-        )
+        if wait := newest.record.wait:
+            yield ADMITTED, newest.has_room, wait.reason, wait.message
+        else:
+            yield ADMITTED, newest.has_room, ADMITTED if newest.has_room else "Pending", ""
     if stall := next(_stalls(service, problem, troubles.get(newest.name) if newest else None), None):
         yield STALLED, True, stall.reason, stall.message
     if not problem:

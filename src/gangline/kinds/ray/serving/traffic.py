@@ -23,7 +23,7 @@ def serve_service_name(name: str, template: Manifest | None) -> str:
 
 
 def route(service: Service) -> Iterator[Effect]:
-    """Nothing, once all point where the stored status says. With no active cluster they are left."""
+    """The writes that send requests where the stored status says. None while no cluster is active."""
     if not (active := service.active):
         return
     job, name = service.job, serve_service_name(service.job.name, service.spec.serve_service)
@@ -74,10 +74,8 @@ def _lacking(stored: Object | None, needed: Iterable[str]) -> str:
 
 
 def _head_service(service: Service, cluster: Layout) -> Manifest:
-    body, own = (
-        head_service(cluster),
-        {NODE_TYPE_LABEL: "head", "ray.io/identifier": f"{service.job.name}-head"},
-    )
+    body = head_service(cluster)
+    own = {NODE_TYPE_LABEL: "head", "ray.io/identifier": f"{service.job.name}-head"}
     body["metadata"]["labels"] |= own | origin_labels(service.job)
     body["spec"]["selector"] = cluster.head.labels
     return body

@@ -128,7 +128,7 @@ def _promoted(service: Service, pending: Side) -> Generator[Effect, None, _Sides
 def _step(
     service: Service, gaining: Side, losing: Side, serves: bool, routed: bool
 ) -> Generator[Effect, None, _Sides | None]:
-    """None once all has moved. Their capacities never pass the whole by more than the surge."""
+    """One step: move traffic, shrink the losing side, or grow the other by the surge. None at the end."""
     options, now = service.steps, service.job.world.now
     assert options
     capacity, traffic = gaining.capacity or 0, gaining.traffic or 0

@@ -32,10 +32,8 @@ def check_service(service: Service) -> None:
     enforce(_cluster_rules(service), CONFIG_PATH)
     config_in(service.spec.serve_config)
     initializing_timeout(service.job.meta)
-    if (given := service.job.meta.annotations.get(UPGRADE, START_FIRST)).strip().lower() not in (
-        STOP_FIRST,
-        START_FIRST,
-    ):
+    given = service.job.meta.annotations.get(UPGRADE, START_FIRST)
+    if given.strip().lower() not in (STOP_FIRST, START_FIRST):
         raise Invalid(
             f'metadata.annotations["{UPGRADE}"]', f"{given[:40]!r} is not {STOP_FIRST} or {START_FIRST}"
         )
