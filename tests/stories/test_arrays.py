@@ -97,6 +97,31 @@ async def test_a_task_that_is_deleted_is_not_made_again(space):
     assert (status["succeeded"], status["failed"], names(await space.list(JOB))) == (2, "1", ["a-2"])
 
 
+@pytest.mark.parametrize(("ending", "counts"), [("Complete", (2, None)), ("Failed", (1, "0"))])
+async def test_a_task_that_its_ttl_deletes_as_it_ends_counts_by_its_end(space, ending, counts):
+    await space.nodes()
+    job, server = await space.apply(array("0-1%1")), space.cluster.server
+    await running(space, 0)
+    await space.cluster.settle()
+    server.set_status(JOB, space.name, "a-0", {"conditions": [{"type": ending, "status": "True"}]})
+    server.delete(JOB, space.name, "a-0")
+    await running(space, 1)
+    status = await finish(space, job)
+    assert (status["succeeded"], status.get("failed")) == counts
+
+
+async def test_an_earlier_arrays_success_does_not_stand_for_a_task_that_is_deleted(space):
+    await space.nodes()
+    await finish(space, earlier := await space.apply(array("0")))
+    [task] = await space.list(JOB)
+    await space.delete(earlier)
+    await space.gone(task)
+    job = await space.apply(array("0"))
+    await running(space, 0)
+    await space.delete(*await space.list(JOB))
+    assert (await space.status(job, lambda status: status["state"] == "Failed"))["failed"] == "0"
+
+
 async def test_a_template_can_neither_pass_the_queue_nor_name_another_user(space):
     await space.nodes()
     await space.apply(flavor(), *queue("team", 0))

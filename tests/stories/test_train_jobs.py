@@ -244,9 +244,16 @@ async def test_a_wrapped_train_job_runs_under_the_wrappers_grant(space):
     await space.status(wrapper, phase("Succeeded"))
 
 
-async def test_each_train_job_of_an_array_is_told_its_index(space):
+@table(
+    "patches",
+    {
+        "as it is": [],
+        "with a patch of its container": [patch(containers=[{"name": "node", "securityContext": {}}])],
+    },
+)
+async def test_each_train_job_of_an_array_is_told_its_index(space, patches):
     await space.nodes()
-    spec = {"indexes": "3-4", "template": train_job(nodes=1)}
+    spec = {"indexes": "3-4", "template": train_job(nodes=1, spec={"runtimePatches": patches})}
     await space.apply(stock("torch"), manifest("gangline.dev/v1", "JobArray", "sweep", spec))
     assert [variables(each)[INDEX_VARIABLE] for each in await up(space, None, 2)] == ["3", "4"]
 

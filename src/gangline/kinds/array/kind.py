@@ -96,7 +96,16 @@ def _counted(
     for index, made in tasks.items():
         record = job.record_of(resource, made) if made else None
         if not made:
-            failures[index] = "It was deleted."
+            # Its own time to live may have deleted it as it ended, and then only history tells how.
+            past = job.world.predecessors(
+                job.meta.namespace, resource.kind.lower(), task_name(job.name, index)
+            )
+            if past is None:
+                active.append(index)
+            elif past and past[0].succeeded:
+                succeeded += 1
+            else:
+                failures[index] = "It was deleted."
         elif not (record and record.outcome):
             active.append(index)
             running += bool(record and record.grant)

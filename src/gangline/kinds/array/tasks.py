@@ -22,16 +22,17 @@ def task(array: Job, resource: Resource, template: Manifest, index: int) -> Crea
     own = {key: value for key, value in metadata["annotations"].items() if key != USER}
     of_array = {key: value for key, value in inherited(array.meta.annotations).items() if key != SUSPEND}
     metadata["annotations"] = own | of_array
-    for path, pod in _pod_templates(spec, "spec.template.spec"):
-        check_template(pod, path)
-        pod.get("metadata", {}).get("annotations", {}).pop(USER, None)
-        for container in (*pod["spec"].get("initContainers", ()), *pod["spec"]["containers"]):
-            set_variables(container, {INDEX_VARIABLE: str(index)})
-            container["env"].insert(0, container["env"].pop())  # So that the others can refer to it.
-    if resource == TRAIN_JOB:  # Its pods' templates are its runtime's.
+    if resource == TRAIN_JOB:  # Its runtime has the pods' templates, and its patches may not add variables.
         trainer = spec["trainer"] = read(spec.get("trainer", {}), Manifest, "spec.template.spec.trainer")
         given = read(trainer.get("env", []), list[Manifest], "spec.template.spec.trainer.env")
         trainer["env"] = [{"name": INDEX_VARIABLE, "value": str(index)}, *given]
+    else:
+        for path, pod in _pod_templates(spec, "spec.template.spec"):
+            check_template(pod, path)
+            pod.get("metadata", {}).get("annotations", {}).pop(USER, None)
+            for container in (*pod["spec"].get("initContainers", ()), *pod["spec"]["containers"]):
+                set_variables(container, {INDEX_VARIABLE: str(index)})
+                container["env"].insert(0, container["env"].pop())  # So that the others can refer to it.
     if resource == JOB:
         spec["suspend"] = True
         metadata["labels"].setdefault(QUEUE_LABEL, "")
