@@ -11,7 +11,7 @@ from gangline.client.selecting import Selection, selected_jobs, selected_rows
 from gangline.client.steering import move, suspend
 from gangline.controller._world import CachedWorld
 from gangline.model.resources import JOB
-from tests.builders import flavor, manifest, queue, ray_cluster
+from tests.builders import KUEUE, flavor, manifest, queue, ray_cluster
 from tests.kinds.training.jobs import variables
 from tests.space import eventually, eventually_passes, is_ready, names
 
@@ -120,6 +120,17 @@ async def test_an_earlier_arrays_success_does_not_stand_for_a_task_that_is_delet
     await running(space, 0)
     await space.delete(*await space.list(JOB))
     assert (await space.status(job, lambda status: status["state"] == "Failed"))["failed"] == "0"
+
+
+async def test_a_task_that_is_out_of_time_has_failed_and_stops_no_other(space):
+    await space.nodes()
+    job = await space.apply(array("0-1%1", labels={f"{KUEUE}/max-exec-time-seconds": "60"}))
+    await running(space, 0)
+    await asyncio.sleep(60)
+    await running(space, 1)
+    status = await finish(space, job)
+    assert (status["state"], status["succeeded"], status["failed"]) == ("Failed", 1, "0")
+    assert status["firstFailure"] == "Task 0 failed. It ran for its maximum execution time of 60 s."
 
 
 async def test_a_template_can_neither_pass_the_queue_nor_name_another_user(space):

@@ -106,6 +106,8 @@ def _counted(
                 succeeded += 1
             else:
                 failures[index] = "It was deleted."
+        elif record and record.eviction and record.out_of_time:
+            failures[index] = record.eviction.message
         elif not (record and record.outcome):
             active.append(index)
             running += bool(record and record.grant)
