@@ -6,21 +6,14 @@ import pytest
 
 from gangline.client.history import last_called
 from gangline.dispatch.state import Dispatch
+from gangline.kinds.mpi.api import MPI_JOB
 from gangline.kinds.ray.api import RAY_CLUSTER
 from gangline.model.resources import POD
-from tests.builders import (
-    KUEUE,
-    table,
-)
+from tests.builders import KUEUE, table
 from tests.kinds.appwrapper import wrapping
+from tests.kinds.mpi.jobs import mpi_job, started
 from tests.space import eventually, names
-from tests.stories.dispatching import (
-    is_empty,
-    runs_in,
-    trainer,
-    two_workers,
-    why,
-)
+from tests.stories.dispatching import is_empty, runs_in, trainer, two_workers, why
 from tests.stories.sharing import job_of, start
 
 TIMEOUT = "--worker-lost-timeout=300"
@@ -59,6 +52,20 @@ async def test_a_copy_that_deletes_itself_unseen_does_not_run_again(space, fleet
     await is_empty(*fleet.workers.values())
     past = await eventually(lambda: last_called(space.api, space.name, "job"))
     assert (past.spec.outcome, len(past.spec.tries)) == ("Succeeded", 1)
+
+
+async def test_an_mpi_job_outlives_its_copy_as_its_ttl_is_only_its_launcher_s(space, fleet):
+    worker = await fleet.add("east", 4)
+    await fleet.open()
+    job = await space.apply(mpi_job("job", policy={"ttlSecondsAfterFinished": 0}, metadata={"queue": "team"}))
+    await runs_in(space, job)
+    launcher, _ = await started(worker, await worker.get(job))
+    await worker.end_pod(launcher)
+    await space.status(job, lambda status: status["is"]["Succeeded"])
+    await worker.delete(job)
+    await is_empty(worker)
+    await fleet.settle()
+    assert names(await space.list(MPI_JOB)) == ["job"]
 
 
 async def test_a_job_on_a_silent_worker_is_unknown_and_starts_nowhere_else(space, fleet):

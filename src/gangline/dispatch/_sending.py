@@ -156,6 +156,8 @@ def _has_expired(copy: Copy, now: float) -> bool:
     spec, tries = copy.object.spec(dict), copy.record.tries if copy.record else ()
     if "rayClusterSpec" in spec:  # There the TTL is its cluster's.
         return "DeleteSelf" in str(spec.get("deletionStrategy"))
+    if "mpiReplicaSpecs" in spec:  # There it is its launcher's.
+        return False
     ttl = spec.get("runPolicy", spec).get("ttlSecondsAfterFinished")
     return ttl is not None and bool(tries) and now >= tries[-1].ended + ttl - _CLOCKS_DIFFER
 
