@@ -20,32 +20,14 @@ from gangline.kinds.ray.api import RAY_CLUSTER
 from gangline.model.errors import GanglineError
 from gangline.model.resources import CONFIG_MAP, SECRET, SERVICE
 from gangline.queues.multikueue import WORKER, LookupSpec
-from tests.builders import (
-    KUEUE,
-    default_queue,
-    group,
-    manifest,
-    priorities,
-    queue,
-    ray_job,
-    table,
-    template,
-)
+from tests.builders import KUEUE, default_queue, group, manifest, priorities, queue, ray_job, table, template
 from tests.kinds.appwrapper import wrapping
 from tests.kinds.jobset.sets import entry, job_set
 from tests.kinds.mpi.jobs import mpi_job
 from tests.kinds.trainer.jobs import stock, train_job
 from tests.space import eventually, eventually_passes, is_ready, names
 from tests.stories.checks import Approver, entry_is
-from tests.stories.dispatching import (
-    GATE,
-    is_empty,
-    runs_in,
-    sending_to,
-    trainer,
-    two_workers,
-    why,
-)
+from tests.stories.dispatching import GATE, is_empty, runs_in, sending_to, trainer, two_workers, why
 from tests.stories.sharing import WORKERS, job_of, start
 from tests.stories.test_arrays import array
 from tests.stories.test_quota_trees import subtree, wrapper

@@ -4,19 +4,8 @@ import asyncio
 
 from gangline.client.remote import cluster_rows
 from gangline.model.resources import SECRET
-from tests.builders import (
-    KUEUE,
-    flavor,
-    manifest,
-    table,
-)
-from tests.stories.dispatching import (
-    kubeconfig,
-    runs_in,
-    sending_to,
-    two_workers,
-    worker_objects,
-)
+from tests.builders import KUEUE, flavor, manifest, table
+from tests.stories.dispatching import kubeconfig, runs_in, sending_to, two_workers, worker_objects
 from tests.stories.sharing import job_of
 
 

@@ -8,6 +8,7 @@ from gangline.model.objects import without_nulls
 from tests.builders import REFERENCE, flavor, manifest, needs_reference, queue, upstream_crds
 from tests.kinds.jobset.sets import finish
 from tests.space import eventually_passes, is_ready
+from tests.stories.samples import lost
 from tests.virtual.cluster import our_crds
 
 pytestmark = needs_reference
@@ -42,16 +43,6 @@ def samples():
         yield from [(file.stem, ours)] if ours else ()
 
 
-def within(given, kept):
-    """What was kept, less what the server added."""
-    match given, kept:
-        case dict(), dict():
-            return {key: within(value, kept.get(key)) for key, value in given.items()}
-        case list(), list():
-            return [*map(within, given, kept)]
-    return kept
-
-
 async def all_start(space, theirs=False):
     """`theirs` fills in the names of rules, which upstream's CRD demands and leaves to its webhook."""
     for pool in range(4):
@@ -69,7 +60,7 @@ async def all_start(space, theirs=False):
         for each in objects:
             jobs[file] = await space.apply(each)
             given = without_nulls(each["spec"])
-            assert within(given, jobs[file]["spec"]) == given, file
+            assert lost(given, jobs[file]["spec"]) == [], file
     assert len(jobs) == 27
 
     async def started():

@@ -5,6 +5,7 @@ import yaml
 
 from gangline.queues.api import DEFINITIONS, GROUP
 from tests.builders import REFERENCE, needs_reference
+from tests.stories.samples import lost
 
 SERVED = {each.resource.kind for each in DEFINITIONS}
 
@@ -12,16 +13,6 @@ SERVED = {each.resource.kind for each in DEFINITIONS}
 def queue_objects(file):
     objects = filter(None, yaml.load_all(file.read_bytes(), yaml.CSafeLoader))
     return [each for each in objects if each["apiVersion"].startswith(GROUP) and each["kind"] in SERVED]
-
-
-def within(part, whole):
-    if isinstance(part, dict):
-        return all(
-            key in whole and within(value, whole[key]) for key, value in part.items() if value is not None
-        )
-    if isinstance(part, list):
-        return len(part) == len(whole) and all(map(within, part, whole))
-    return part == whole
 
 
 SAMPLES = [each for each in sorted(REFERENCE.glob("manifests/*/*.yaml")) if queue_objects(each)]
@@ -33,7 +24,7 @@ async def test_each_queue_applies_with_no_field_lost_and_is_active_or_says_why_n
     objects = queue_objects(file)
     for each in objects:
         each["metadata"].pop("namespace", None)
-        assert within(each, await space.apply(each))
+        assert lost(each, await space.apply(each)) == []
     for each in objects:
         if each["kind"] in ("ClusterQueue", "LocalQueue"):
             checked = "admissionChecks" in str(objects)

@@ -6,6 +6,7 @@ import yaml
 from gangline.kinds.ray.api import RAY_JOB
 from tests.builders import KUEUE, REFERENCE, flavor, needs_reference, queue, upstream_crds
 from tests.space import eventually, eventually_passes
+from tests.stories.samples import lost
 from tests.stories.serving import says, serves, with_serve
 
 pytestmark = needs_reference
@@ -29,15 +30,6 @@ SAMPLES = [
     if any(f"kind: {kind}" in file.read_text().splitlines() for kind in KINDS)
 ]
 OWNERS = sorted(REFERENCE.glob("next/kuberay/*.yaml"))
-
-
-def lost(given, kept, path=""):
-    """The paths of what was given and is not in what was kept."""
-    if isinstance(given, dict) and isinstance(kept, dict):
-        return [each for key in given for each in lost(given[key], kept.get(key), f"{path}.{key}")]
-    if isinstance(given, list) and isinstance(kept, list) and len(given) == len(kept):
-        return [each for at, part in enumerate(given) for each in lost(part, kept[at], f"{path}[{at}]")]
-    return [] if given in (None, kept) else [path]
 
 
 def pods_of(spec):

@@ -7,6 +7,7 @@ import yaml
 from tests.builders import REFERENCE, flavor, needs_reference, queue
 from tests.kinds.training.jobs import FRAMEWORKS
 from tests.space import eventually_passes
+from tests.stories.samples import lost
 from tests.stories.storage import bound
 
 pytestmark = needs_reference
@@ -19,13 +20,6 @@ def samples():
             yield from ((file.stem, each) for each in documents if each["kind"] in FRAMEWORKS)
 
 
-def within(given, kept):
-    """What was kept, less what the server added."""
-    if isinstance(given, dict) and isinstance(kept, dict):
-        return {key: within(value, kept.get(key)) for key, value in given.items()}
-    return kept
-
-
 async def test_every_sample_loses_no_field_and_is_granted_its_pods(space):
     await space.nodes(cpus=500, memory="4Ti", gpus=100)
     await space.apply(flavor(), *queue("user-queue", 100))
@@ -35,7 +29,7 @@ async def test_every_sample_loses_no_field_and_is_granted_its_pods(space):
     for number, (file, sample) in enumerate(samples()):
         sample["metadata"]["name"] = f"sample-{number}"
         jobs[file] = await space.apply(sample)
-        assert within(sample["spec"], jobs[file]["spec"]) == sample["spec"], file
+        assert lost(sample["spec"], jobs[file]["spec"]) == [], file
     assert {each["kind"] for each in jobs.values()} == set(FRAMEWORKS)
 
     async def all_made():

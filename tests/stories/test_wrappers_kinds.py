@@ -16,6 +16,7 @@ from tests.kinds.appwrapper.wrapping import (
     tracked,
 )
 from tests.space import eventually
+from tests.stories.predecessors import owned_by
 
 FORBIDDEN = ["StatefulSet"]
 ALLOWED = [
@@ -52,10 +53,10 @@ async def made(space, item):
 
 
 def owned(owner, api_version, kind, name, body):
-    reference = {key: owner[key] for key in ("apiVersion", "kind")} | {"controller": True}
-    reference |= {key: owner["metadata"][key] for key in ("name", "uid")}
-    metadata = body.get("metadata", {}) | {"name": name, "ownerReferences": [reference]}
-    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": body["spec"]}
+    metadata = body.get("metadata", {}) | {"name": name}
+    return owned_by(
+        owner, {"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": body["spec"]}
+    )
 
 
 def said(name):

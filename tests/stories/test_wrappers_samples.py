@@ -5,12 +5,10 @@ import asyncio
 import pytest
 
 from gangline.model.documents import read_documents
-from gangline.model.objects import without_nulls
 from tests.builders import REFERENCE, flavor, manifest, needs_reference, queue
-from tests.kinds.appwrapper.wrapping import (
-    small_crd,
-)
+from tests.kinds.appwrapper.wrapping import small_crd
 from tests.space import Space, eventually
+from tests.stories.samples import lost
 
 pytestmark = needs_reference
 
@@ -25,15 +23,6 @@ STOPPED = {
 @pytest.fixture
 def crds(crds):
     return [*crds, small_crd("route.openshift.io", "v1", "Route")]
-
-
-def within(given, stored):
-    match given:
-        case dict():
-            return all(key in stored and within(value, stored[key]) for key, value in given.items())
-        case list():
-            return len(given) == len(stored) and all(map(within, given, stored))
-    return given == stored
 
 
 def moved(value, namespace):
@@ -51,7 +40,7 @@ async def fate_of(space, wrapper):
     if name := wrapper["metadata"].get("labels", {}).get("kueue.x-k8s.io/queue-name"):
         await space.apply(manifest("kueue.x-k8s.io/v1beta2", "LocalQueue", name, {"clusterQueue": "all"}))
     stored = await space.apply(wrapper)
-    assert within(without_nulls(wrapper["spec"]), stored["spec"])
+    assert lost(wrapper["spec"], stored["spec"]) == []
 
     async def decided():
         record, status = await space.record(stored), (await space.get(stored))["status"]

@@ -1,7 +1,5 @@
 """Reading a wrapper with no cluster, in which nothing has been made yet."""
 
-import pytest
-
 from gangline.kinds import served_kinds
 from gangline.kinds.appwrapper import WRAPPABLE
 from gangline.kinds.appwrapper.api import CODEFLARE
@@ -14,10 +12,6 @@ from gangline.model.resources import Resource
 WIDGET = Resource("example.com", "v1", "Widget", "widgets")
 ALLOWED = (*WRAPPABLE, WIDGET)
 [KIND] = [each for each in served_kinds(ALLOWED) if each.resource == CODEFLARE]
-
-
-def table(names, cases):
-    return pytest.mark.parametrize(names, cases.values(), ids=cases.keys())
 
 
 class EmptyWorld:

@@ -8,7 +8,8 @@ from gangline.model.objects import Object, read
 from gangline.model.pods import Pod
 from gangline.model.resources import CONFIG_MAP, JOB, POD, SERVICE, Resource
 from gangline.queues.podgroups import PLUGINS_GROUP
-from tests.kinds.appwrapper.reading import WIDGET, table
+from tests.builders import table
+from tests.kinds.appwrapper.reading import WIDGET
 
 EITHER = "Complete,Failed"
 

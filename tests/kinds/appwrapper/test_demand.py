@@ -5,8 +5,8 @@ import pytest
 from gangline.kinds.appwrapper.demand import Part
 from gangline.lifecycle.pod_sets import GATE
 from gangline.model.errors import Invalid
-from tests.builders import group, manifest, ray_cluster, ray_job, template
-from tests.kinds.appwrapper.reading import KIND, job_of, table, wrapper_of
+from tests.builders import group, manifest, ray_cluster, ray_job, table, template
+from tests.kinds.appwrapper.reading import KIND, job_of, wrapper_of
 from tests.kinds.appwrapper.wrapping import (
     deployment,
     job,

@@ -6,8 +6,8 @@ import pytest
 from gangline.kinds.appwrapper import WRAPPABLE, wrappable
 from gangline.kinds.appwrapper.model import duration
 from gangline.model.errors import GanglineError, Invalid
-from tests.builders import group, manifest, ray_cluster
-from tests.kinds.appwrapper.reading import KIND, job_of, table, wrapper_of
+from tests.builders import group, manifest, ray_cluster, table
+from tests.kinds.appwrapper.reading import KIND, job_of, wrapper_of
 from tests.kinds.appwrapper.wrapping import deployment, job, newer, older, pod, service, tracked
 
 

@@ -15,15 +15,12 @@ from gangline.lifecycle.pod_sets import PodIdentity
 from gangline.lifecycle.world import Settings
 from gangline.model.errors import Invalid
 from gangline.model.objects import Object, read
+from tests.builders import table
 from tests.kinds.training.jobs import LABEL, elastic, pytorch, training, variables
 
 KINDS = {each.resource.kind: each for each in TRAINING_JOBS}
 PATIENT = "timeout=1800,join_timeout=1800,read_timeout=1800"
 RUNS = {each.kind: each for each in (PyTorch, TensorFlow, XGBoost, Jax, Paddle)}
-
-
-def table(names, cases):
-    return pytest.mark.parametrize(names, cases.values(), ids=cases.keys())
 
 
 def stored(manifest, **settings):
