@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from gangline.model.documents import parse_documents
-from gangline.model.errors import Invalid
+from gangline.model.errors import Invalid, under
 from gangline.model.keys import NODE_LABELS
 from gangline.model.selectors import Operator, Requirement, Selector, is_label_key, is_label_value
 
@@ -163,12 +163,10 @@ def _selector(given: object, path: str) -> Selector:
         raise Invalid(path, f"has {len(given)} keys, and the limit is {MAX_KEYS}")
     found: dict[str, Requirement] = {}
     for key, value in given.items():
-        try:
+        with under(f"{path}[{json.dumps(str(key)[:_LONGEST_KEY])}]"):
             requirement = _requirement(key, value)
             if found.setdefault(requirement.key, requirement) is not requirement:
                 raise Invalid("", "the key is given twice")
-        except Invalid as error:
-            raise error.under(f"{path}[{json.dumps(str(key)[:_LONGEST_KEY])}]") from None
     return tuple(found[key] for key in sorted(found))
 
 

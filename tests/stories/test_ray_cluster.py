@@ -239,6 +239,7 @@ async def test_a_cluster_that_another_controller_manages_is_not_touched(space):
     await space.nodes()
     theirs = await space.apply(ray_cluster("theirs", spec={"managedBy": "kueue.x-k8s.io/multikueue"}))
     await ready(space, await space.apply(ray_cluster("ours", spec={"managedBy": "ray.io/kuberay-operator"})))
+    await ready(space, await space.apply(ray_cluster("unsaid", spec={"managedBy": ""})))
     assert await space.get(theirs) == theirs
     assert not await space.pods(theirs)
 

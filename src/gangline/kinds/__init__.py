@@ -1,6 +1,7 @@
 """The kinds of job that Gangline serves, and what else their decisions read."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeVar
 
 from gangline.health import api as health
 from gangline.kinds.appwrapper import WRAPPABLE, app_wrappers
@@ -28,6 +29,8 @@ from gangline.queues.policy import QUEUE_POLICY
 from gangline.queues.quota_trees import QUOTA_SUBTREE
 from gangline.queues.reservations import RESERVATION
 
+K = TypeVar("K", bound=Kind)
+
 _RUN_BY_GANGLINE: tuple[JobKind, ...] = (
     RayCluster(),
     RayJob(),
@@ -43,35 +46,37 @@ def served_kinds(
     wrappable: Sequence[resources.Resource] = WRAPPABLE, only: Sequence[str] = ()
 ) -> tuple[Kind, ...]:
     """All, or `only` those of these names, which may be in any letter case and in the plural."""
-    everything = (
-        *_RUN_BY_GANGLINE,
-        BatchJob(),
-        *app_wrappers(wrappable, ()),
-        *POD_KINDS,
-        JobArray(()),
-        *_MAKING_RAYS,
+    batch_job = BatchJob()
+    everything = *_RUN_BY_GANGLINE, batch_job, *app_wrappers(wrappable, ()), *POD_KINDS, JobArray(())
+    chosen = _chosen((*everything, *_MAKING_RAYS), only)
+
+    def among(kinds: Iterable[K]) -> list[K]:
+        return [kind for kind in kinds if kind.resource.kind in chosen]
+
+    # Wrappers and arrays hold only the kinds that are served beside them.
+    inner = among(_RUN_BY_GANGLINE)
+    tasks = [kind.resource for kind in among((*inner, batch_job)) if not isinstance(kind, RayCluster)]
+    return (
+        *inner,
+        *among((batch_job, *app_wrappers(wrappable, inner))),
+        *(POD_KINDS if among(POD_KINDS) else ()),  # These work only together.
+        *among((JobArray(tasks), *_MAKING_RAYS)),
     )
-    known = {
-        name: each.resource.kind
-        for each in everything
-        for name in (each.resource.kind.lower(), each.resource.plural)
-    }
+
+
+def _chosen(kinds: Sequence[Kind], only: Sequence[str]) -> set[str]:
+    """The proper names of those that are asked for."""
+    types = [kind.resource for kind in kinds]
+    known = {name: each.kind for each in types for name in (each.kind.lower(), each.plural)}
     if unknown := [name for name in only if name.lower() not in known]:
         raise GanglineError(f"{unknown[0]} is not one of {', '.join(dict.fromkeys(known.values()))}.")
     chosen = {known[name.lower()] for name in only or known}
-    for name, needed in ((each.resource.kind, each.needs.kind) for each in everything if each.needs):
+    for name, needed in ((each.resource.kind, each.needs.kind) for each in kinds if each.needs):
         if name in chosen and needed not in chosen:
             raise GanglineError(
                 f"{name} needs {needed} too, or another operator would run those that it makes."
             )
-    of_pods = (
-        POD_KINDS if any(kind.resource.kind in chosen for kind in POD_KINDS) else ()
-    )  # They go together.
-    inner = [kind for kind in _RUN_BY_GANGLINE if kind.resource.kind in chosen]
-    others = (kind for kind in (BatchJob(), *app_wrappers(wrappable, inner)) if kind.resource.kind in chosen)
-    tasks = [kind.resource for kind in (*inner, BatchJob()) if kind.resource.kind in chosen - {"RayCluster"}]
-    podless = (kind for kind in (JobArray(tasks), *_MAKING_RAYS) if kind.resource.kind in chosen)
-    return *inner, *others, *of_pods, *podless
+    return chosen
 
 
 KINDS = served_kinds()

@@ -11,7 +11,8 @@ from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.record import FAILED_TO_START, PARKING, RECORD_ANNOTATION, REJECTED, Phase, Record
 from gangline.lifecycle.terms import GIVEN_PRIORITY, Terms
 from gangline.model.actions import Create, Effect, EmitEvent, SetStatus, Update
-from gangline.model.objects import Manifest, Object, condition, timestamp, without_nulls
+from gangline.model.objects import Manifest, Object, timestamp, without_nulls
+from gangline.model.statuses import NewCondition, stamped
 from gangline.queues import api, workloads
 from gangline.queues.status import QueuedJob
 from gangline.scheduling import Grant
@@ -97,8 +98,7 @@ def publish(
 
 
 def _status(workload: Object, record: Record, now: float) -> Manifest:
-    old = workload.status(dict).get("conditions", ())
-    status: Manifest = {"conditions": [condition(old, now, *each) for each in _conditions(record)]}
+    status: Manifest = {"conditions": stamped(workload.status(dict), now, _conditions(record))}
     if quota := record.quota:
         held = {k: (v.with_room, v.requests, v.choice.flavors) for k, v in quota.assignments.items()}
         status["admission"] = workloads.admission(workload, quota.queue, held)
@@ -107,7 +107,7 @@ def _status(workload: Object, record: Record, now: float) -> Manifest:
     return status
 
 
-def _conditions(record: Record) -> Iterator[tuple[str, bool, str, str]]:
+def _conditions(record: Record) -> Iterator[NewCondition]:
     grant, wait, eviction = record.grant, record.wait, record.eviction
     if grant:
         reserved = f"Quota is reserved in ClusterQueue {grant.queue}."
@@ -116,12 +116,8 @@ def _conditions(record: Record) -> Iterator[tuple[str, bool, str, str]]:
         unready = {Phase.STARTING: "WaitForStart", Phase.RECOVERING: "WaitForRecovery"}.get(record.phase)
         yield "PodsReady", not unready, unready or "Started", ""
     elif record.reserved:
-        yield (
-            "QuotaReserved",
-            True,
-            "QuotaReserved",
-            f"Quota is reserved in ClusterQueue {record.reserved.queue}.",
-        )
+        reserved = f"Quota is reserved in ClusterQueue {record.reserved.queue}."
+        yield "QuotaReserved", True, "QuotaReserved", reserved
         yield "Admitted", False, wait.reason if wait else UNSATISFIED, wait.message if wait else ""
     else:
         reason = wait.reason if wait else "Finished" if record.outcome else "Pending"

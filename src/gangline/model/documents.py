@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 from msgspec import Struct
 
-from gangline.model.errors import GanglineError, Invalid
+from gangline.model.errors import GanglineError, Invalid, under
 from gangline.model.objects import T, read
 
 MAX_BYTES = 16 * 2**20
@@ -106,10 +106,8 @@ def parse_documents(text: str | bytes, *, verbatim: bool = False) -> list[Any]:
 
 def embedded(text: str, view: type[T], path: str) -> T | None:
     """The one document, if there is any, that a field holds as text."""
-    try:
+    with under(path):
         documents = parse_documents(text)
-    except Invalid as error:
-        raise error.under(path) from None
     if len(documents) > 1:
         raise Invalid(path, "holds several YAML documents; give one")
     return read(documents[0], view, path) if documents else None

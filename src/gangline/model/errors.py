@@ -1,7 +1,8 @@
 """The errors that people see."""
 
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 INVALID = "InvalidSpec"
 """The reason that a status gives for an `Invalid`."""
@@ -23,6 +24,15 @@ class Invalid(GanglineError, ValueError):
         """The same error, as seen from further out."""
         joint = "." if parent and self.path and not self.path.startswith("[") else ""
         return Invalid(parent + joint + self.path, self.problem)
+
+
+@contextmanager
+def under(parent: str) -> Iterator[None]:
+    """The path of an `Invalid` that is raised inside begins with `parent`."""
+    try:
+        yield
+    except Invalid as error:
+        raise error.under(parent) from None
 
 
 def require(holds: object, path: str, problem: str) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
-from gangline.model.errors import INVALID, Invalid
+from gangline.model.errors import INVALID, Invalid, under
 from gangline.model.objects import Object
 from gangline.model.quantities import CPU, Quantity, amount, amounts
 from gangline.model.selectors import Taint
@@ -103,12 +103,10 @@ def _with_policy(queue: Queue, policy: Object | None) -> Queue:
 
 
 def _user_rules(spec: PolicySpec) -> UserRules:
-    try:
+    with under("spec.perUser.maxResources"):
         return UserRules(
             spec.fair_between_users, amounts(spec.per_user.max_resources), spec.per_user.max_waiting
         )
-    except Invalid as error:
-        raise error.under("spec.perUser.maxResources") from None
 
 
 def _cohort(cohort: Object) -> Cohort:
@@ -184,14 +182,12 @@ def _groups(groups: Iterable[api.ResourceGroup]) -> tuple[ResourceGroup, ...]:
             seen.add((what, name))
         flavors = {}
         for position, flavor in enumerate(group.flavors):
-            try:
+            with under(f"{path}.flavors[{position}].resources"):
                 if sorted(each.name for each in flavor.resources) != sorted(group.covered_resources):
                     raise Invalid(
                         "", f"must list exactly the coveredResources, {', '.join(group.covered_resources)}"
                     )
                 flavors[flavor.name] = {each.name: _quota(each) for each in flavor.resources}
-            except Invalid as error:
-                raise error.under(f"{path}.flavors[{position}].resources") from None
         checked.append(ResourceGroup(group.covered_resources, flavors))
     return tuple(checked)
 

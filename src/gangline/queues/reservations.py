@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from gangline.model.definition import Column, Definition
 from gangline.model.durations import seconds
-from gangline.model.errors import Invalid
+from gangline.model.errors import Invalid, under
 from gangline.model.objects import Object, Wire, seconds_of
 from gangline.model.quantities import Amounts, Quantity, amounts, is_gpu, quantities, quantity
 from gangline.model.resources import Resource
@@ -65,10 +65,8 @@ def wish_of(stored: Object) -> Wish:
         start = seconds_of(spec.start.upper())
     except ValueError:
         raise Invalid("spec.start", f"{spec.start!r} is not a time such as 2027-03-01T08:00:00Z") from None
-    try:
+    with under("spec.resources"):
         resources = {name: value for name, value in amounts(spec.resources).items() if value}
-    except Invalid as error:
-        raise error.under("spec.resources") from None
     if spec.resources and not resources:
         raise Invalid("spec.resources", "asks for nothing; leave it out to reserve whole nodes")
     end = start + (seconds("spec.duration", spec.duration) or 0)

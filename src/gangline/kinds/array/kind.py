@@ -11,7 +11,7 @@ from gangline.lifecycle.commands import SUSPENDED
 from gangline.lifecycle.job import Job
 from gangline.lifecycle.kind import PodlessKind
 from gangline.model.actions import ConfirmAbsent, Effect, Update
-from gangline.model.errors import INVALID, Invalid
+from gangline.model.errors import INVALID, Invalid, under
 from gangline.model.keys import SUSPEND, is_suspended
 from gangline.model.objects import Head, Object, read, to_manifest
 from gangline.model.resources import Resource
@@ -79,11 +79,9 @@ class JobArray(PodlessKind):
 
 
 def _indexes(spec: ArraySpec) -> Sequence[int]:
-    try:
+    with under("spec.indexes"):
         if not (indexes := indexes_in(spec.indexes)):
             raise Invalid("", "is empty")
-    except Invalid as error:
-        raise error.under("spec.indexes") from None
     return indexes
 
 

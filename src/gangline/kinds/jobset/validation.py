@@ -9,7 +9,7 @@ from typing import Any
 from gangline.kinds.builtin.table import JobSpec
 from gangline.kinds.jobset.api import ALPHA, FailurePolicy, ReplicatedJob, Spec
 from gangline.lifecycle.demand import MAX_POD_SETS, MAX_PODS
-from gangline.model.errors import Invalid, require, suggestion
+from gangline.model.errors import Invalid, require, suggestion, under
 from gangline.model.objects import Manifest, Wire, at, encoded, read
 from gangline.model.pod_specs import ClaimSpec, TemplateMeta
 from gangline.model.pods import Named
@@ -194,10 +194,8 @@ def _check_failure_policy(policy: FailurePolicy, names: list[str]) -> None:
         for reason in (each[:63] for each in rule.on_job_failure_reasons if each not in _REASONS):
             raise Invalid(f"{at_rule}.onJobFailureReasons", f"{reason} is not one of {', '.join(_REASONS)}")
         for number, text in enumerate(rule.on_job_failure_message_patterns):
-            try:
+            with under(f"{at_rule}.onJobFailureMessagePatterns[{number}]"):
                 pattern(text)
-            except Invalid as error:
-                raise error.under(f"{at_rule}.onJobFailureMessagePatterns[{number}]") from None
 
 
 def _check_coordinator(name: str, spec: Spec, templates: list[JobTemplate]) -> None:

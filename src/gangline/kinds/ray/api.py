@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
+from gangline.kinds.ownership import is_managed_by
 from gangline.model.definition import (
     AGE,
     IMMUTABLE,
@@ -164,13 +165,9 @@ class ClusterSpec(Wire, frozen=True):
     tls_options: _Tls = _Tls()
 
 
-class _Managed(Wire, frozen=True):
-    managed_by: object = OPERATOR
-
-
 def is_ours(stored: Object) -> bool:
     """False if its `managedBy` names another controller."""
-    return stored.spec(_Managed).managed_by == OPERATOR
+    return is_managed_by(stored, OPERATOR)
 
 
 class Mode(StrEnum):

@@ -10,13 +10,20 @@ from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.job import Job
 from gangline.model.actions import Create, Delete
 from gangline.model.errors import Invalid
-from gangline.model.objects import Manifest, condition, timestamp
+from gangline.model.objects import Manifest, timestamp
 from gangline.model.pods import Pod
 from gangline.model.quantities import CPU, MEMORY, amounts, gpu_count, quantity, times, total
 from gangline.model.resources import POD, SERVICE
+from gangline.model.statuses import (
+    SUPPORTED,
+    NewCondition,
+    stamped,
+    unsupported,
+    with_condition,
+    without_empty,
+)
 
 _PROVISIONED = "RayClusterProvisioned"
-_Condition = tuple[str, bool, str, str]
 
 
 def is_ready(cluster: Layout, gang: Gang) -> bool:
@@ -38,10 +45,7 @@ def observed(cluster: Layout, gang: Gang) -> Manifest:
     workers = [each.pod for group in groups for each in gang.slots(pod_set_name(group)) if each.pod]
     ready, empty = is_ready(cluster, gang), not job.pods(cluster.all_pods)
     state = "suspended" if cluster.spec.suspend and empty else "ready" if ready else ""
-    conditions = [
-        condition(old.get("conditions", ()), now, *each)
-        for each in _conditions(cluster, gang, head, ready, empty)
-    ]
+    conditions = stamped(old, now, _conditions(cluster, gang, head, ready, empty))
     entered = {state: timestamp(now)} if state and state != old.get("state") else {}
     troubles = (each["message"] for each in conditions if each["type"] == "ReplicaFailure")
     status = {
@@ -57,21 +61,18 @@ def observed(cluster: Layout, gang: Gang) -> Manifest:
         **_desired(cluster),
         **_addresses(cluster, head),
     }
-    return _stamped(job, {key: value for key, value in status.items() if value})
+    return _dated(job, without_empty(status))
 
 
 def rejected(job: Job, error: Invalid) -> Manifest:
-    old = job.object.status(dict)
-    kept = [each for each in old.get("conditions", ()) if each.get("type") != "Supported"]
-    refusal = condition(
-        old.get("conditions", ()), job.world.now, "Supported", False, "InvalidRayClusterSpec", str(error)
-    )
+    refusal = SUPPORTED, False, "InvalidRayClusterSpec", str(error)
+    status = with_condition(job.object.status(dict), job.world.now, refusal)
     # Its pods are no longer looked after, so nothing can be said of their readiness.
-    status = {key: value for key, value in old.items() if key != "state"}
-    return _stamped(job, {**status, "reason": str(error), "conditions": [*kept, refusal]})
+    status.pop("state", None)
+    return _dated(job, {**status, "reason": str(error)})
 
 
-def _stamped(job: Job, status: Manifest) -> Manifest:
+def _dated(job: Job, status: Manifest) -> Manifest:
     old = job.object.status(dict)
     status |= {"observedGeneration": job.meta.generation, "lastUpdateTime": old.get("lastUpdateTime")}
     return status if status == old else {**status, "lastUpdateTime": timestamp(job.world.now)}
@@ -79,7 +80,7 @@ def _stamped(job: Job, status: Manifest) -> Manifest:
 
 def _conditions(
     cluster: Layout, gang: Gang, head: Pod | None, ready: bool, empty: bool
-) -> Iterator[_Condition]:
+) -> Iterator[NewCondition]:
     job, suspend, wait = cluster.job, cluster.spec.suspend, gang.record.wait
     if head is None:
         yield "HeadPodReady", False, "HeadPodNotFound", ""
@@ -119,8 +120,7 @@ def _conditions(
         )
     if fault := node_faults.latest(gang.record):
         yield "NodeFault", True, fault.fault, fault.message
-    if ignored := ignored_fields(cluster):
-        yield "Supported", False, "UnsupportedFields", "; ".join(ignored)
+    yield from unsupported(ignored_fields(cluster))
 
 
 def _desired(cluster: Layout) -> dict[str, str]:
@@ -149,7 +149,7 @@ def _addresses(cluster: Layout, head: Pod | None) -> Manifest:
         "serviceIP": pod_ip if spec.get("clusterIP") == "None" else spec.get("clusterIP"),
     }
     return {
-        "head": {key: value for key, value in found.items() if value},
+        "head": without_empty(found),
         "endpoints": {
             each["name"]: str(each.get("nodePort") or each.get("targetPort"))
             for each in spec.get("ports", ())

@@ -1,4 +1,4 @@
-"""A cluster's Services and its Ingress. Each is made once, and never updated."""
+"""The Services and the Ingress of a Ray cluster. They are created if missing, and never updated."""
 
 from collections.abc import Iterator
 

@@ -54,16 +54,16 @@ def check_cluster(cluster: Layout) -> None:
 
 def ignored_fields(cluster: Layout) -> list[str]:
     """What a cluster asks for that Gangline does not do, although the cluster runs."""
-    old_autoscaler = "rayStartParams.port: before Ray 2.60 the autoscaler looks for the head on port 6379"
-    asked = {
-        f"{cluster.path}.historyServerOptions: no collector is added": cluster.spec.history_server_options
-        is not None,
-        "annotation ray.io/ippr: pods are not resized in place": "ray.io/ippr"
-        in cluster.job.meta.annotations,
-        old_autoscaler: misses_the_head(cluster),
-        f"{cluster.path}.rayVersion: the oldest that is supported is 2.46": cluster.at_least(2, 46) is False,
-    }
-    return [message for message, given in asked.items() if given]
+    ignored = []
+    if cluster.spec.history_server_options is not None:
+        ignored.append(f"{cluster.path}.historyServerOptions: no collector is added")
+    if "ray.io/ippr" in cluster.job.meta.annotations:
+        ignored.append("annotation ray.io/ippr: pods are not resized in place")
+    if misses_the_head(cluster):
+        ignored.append("rayStartParams.port: before Ray 2.60 the autoscaler looks for the head on port 6379")
+    if cluster.at_least(2, 46) is False:
+        ignored.append(f"{cluster.path}.rayVersion: the oldest that is supported is 2.46")
+    return ignored
 
 
 def check_job(name: str, spec: JobSpec) -> None:

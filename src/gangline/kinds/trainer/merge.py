@@ -6,7 +6,7 @@ from gangline.kinds.trainer import policies
 from gangline.kinds.trainer.api import NODE, Runtime, RuntimePatch, Source, Spec, Trainer
 from gangline.kinds.trainer.draft import Draft, Unsupported, container_of, resize
 from gangline.lifecycle.job import Job
-from gangline.model.errors import Invalid, require, suggestion
+from gangline.model.errors import Invalid, require, suggestion, under
 from gangline.model.objects import Manifest, at, read, to_manifest, without_nulls
 from gangline.model.pods import Resources
 from gangline.model.quantities import amounts
@@ -103,10 +103,8 @@ def _check(trainer: Trainer) -> None:
     read(trainer.env, tuple[Variable, ...], "spec.trainer.env")
     resources = read(trainer.resources_per_node, Resources, "spec.trainer.resourcesPerNode")
     for part in ("requests", "limits"):
-        try:
+        with under(f"spec.trainer.resourcesPerNode.{part}"):
             amounts(getattr(resources, part))
-        except Invalid as error:
-            raise error.under(f"spec.trainer.resourcesPerNode.{part}") from None
 
 
 def _add_env_and_resources(container: Manifest, trainer: Trainer) -> None:

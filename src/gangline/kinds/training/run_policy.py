@@ -9,7 +9,7 @@ from gangline.kinds.verdicts import stored_verdict
 from gangline.lifecycle.job import Job
 from gangline.lifecycle.kind import JobKind
 from gangline.model.actions import Effect
-from gangline.model.errors import INVALID, Invalid, require
+from gangline.model.errors import INVALID, Invalid, require, under
 from gangline.model.objects import Object
 from gangline.model.pods import Pod
 from gangline.model.quantities import amounts, quantities
@@ -57,10 +57,8 @@ def check_policy(policy: RunPolicy, operator: str) -> None:
     require(policy.clean_pod_policy in _CLEAN_POLICIES, "spec.runPolicy.cleanPodPolicy", problem)
     problem = f"must be {operator} or {MULTIKUEUE}"
     require(policy.managed_by in ("", operator, MULTIKUEUE), "spec.runPolicy.managedBy", problem)
-    try:
+    with under("spec.runPolicy.schedulingPolicy.minResources"):
         amounts(policy.scheduling_policy.min_resources or {})
-    except Invalid as error:
-        raise error.under("spec.runPolicy.schedulingPolicy.minResources") from None
     figures = {
         "ttlSecondsAfterFinished": policy.ttl_seconds_after_finished,
         "activeDeadlineSeconds": policy.active_deadline_seconds,
