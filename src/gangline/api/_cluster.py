@@ -14,21 +14,20 @@ from gangline.api._job import Job
 from gangline.client.applying import Applied, IfThere, apply
 from gangline.client.copying import copy
 from gangline.client.files import Document, documents_of, read_manifests
-from gangline.client.installing import install
+from gangline.client.installing import install_policies
 from gangline.client.locating import locate
 from gangline.client.remarks import ignored_keys
 from gangline.client.selecting import Selection, selected_jobs
-from gangline.controller import Controller, Options
-from gangline.install import NAMESPACE
 from gangline.kube import Api, connect
 from gangline.launch.builder import Builder
 from gangline.launch.builders import RayService
 from gangline.launch.launching import launch
+from gangline.launch.local import local_cluster
 from gangline.launch.project import Project
 from gangline.launch.shell import shell
 from gangline.model.documents import parse_documents
 from gangline.model.errors import GanglineError
-from gangline.sandbox import DEFAULT_NODES, read_nodes, sandbox
+from gangline.sandbox import sandbox_nodes
 
 _Place = str | os.PathLike[str]
 
@@ -52,19 +51,16 @@ class Cluster:
     @classmethod
     def local(cls, nodes: _Place | None = None, volumes: Mapping[str, _Place] = {}) -> Self:
         """Start a sandbox, which ends with `close` or this process. `volumes` backs claims with folders."""
-        specs = read_nodes(Path(nodes), roomy=True) if nodes else DEFAULT_NODES
+        specs = sandbox_nodes(Path(nodes) if nodes else None)
         folders = {claim: Path(folder).expanduser() for claim, folder in volumes.items()}
 
         async def opening(stack: AsyncExitStack) -> tuple[Api, Path]:
-            box = await stack.enter_async_context(sandbox(specs, folders))
-            api = await stack.enter_async_context(connect(box.kubeconfig))
-            as_controller = connect(box.kubeconfig_with(await install(api), NAMESPACE))
-            running = asyncio.create_task(
-                Controller(await stack.enter_async_context(as_controller), Options()).run()
-            )
-            stack.push_async_callback(asyncio.wait, [running])
-            stack.callback(running.cancel)
-            return api, box.kubeconfig
+            local = await stack.enter_async_context(local_cluster(specs, folders))
+            await install_policies(local.api)
+            controller = asyncio.create_task(local.run_controller())
+            stack.push_async_callback(asyncio.wait, [controller])
+            stack.callback(controller.cancel)
+            return local.api, local.kubeconfig
 
         cluster = cls(opening, "default")
         cluster._is_local = True

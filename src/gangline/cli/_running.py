@@ -10,7 +10,7 @@ import typer
 
 from gangline.cli._job_options import PodOptions, ProgramOptions, builder_of, refuse_with_files
 from gangline.cli._options import WORDS, Context, Format, Kubeconfig, Namespace, WithWords, grouped
-from gangline.cli._sandboxes import Nodes, sandbox_plan
+from gangline.cli._sandboxes import Nodes, claim_folders
 from gangline.cli._signals import until_stopped
 from gangline.model.errors import GanglineError
 
@@ -56,47 +56,48 @@ def run(
 
     from gangline.cli._narration import Narrator
     from gangline.client.applying import apply
-    from gangline.client.installing import install
-    from gangline.controller import Controller, Options
-    from gangline.install import NAMESPACE
-    from gangline.kube import connect
+    from gangline.client.installing import install_policies
     from gangline.launch.launching import launch
-    from gangline.sandbox import NOTICE, check_host, sandbox
+    from gangline.launch.local import local_cluster
+    from gangline.sandbox import NOTICE, check_host, sandbox_nodes
 
     backings = [each for each in pod.volumes or () if ":/" not in each.partition("=")[0]]
     pod = replace(pod, volumes=[each for each in pod.volumes or () if each not in backings])
     work = _work(invocation, files, pod, program, output)
     check_host()
-    plan, narrator = sandbox_plan(nodes, backings), Narrator(temporary=True)
+    folders, specs, narrator = claim_folders(backings), sandbox_nodes(nodes), Narrator(temporary=True)
     if not isinstance(work, list):
-        if not work.stage or work.stage not in plan["volumes"]:  # No claim outlasts this sandbox anyway.
+        if work.stage not in folders:  # No claim outlasts this sandbox anyway.
             work.stage = _STAGE
-            plan["volumes"][_STAGE] = Path(invocation.with_resource(tempfile.TemporaryDirectory()))
+            folders[_STAGE] = Path(invocation.with_resource(tempfile.TemporaryDirectory()))
         cargo = work.cargo()
-        for claim in {*work.volumes, *([cargo.log_dir.claim] if cargo.log_dir else ())} - set(
-            plan["volumes"]
-        ):
+        claims = {*work.volumes, *([cargo.log_dir.claim] if cargo.log_dir else ())}
+        if claim := min(claims - folders.keys(), default=None):
             raise GanglineError(f"No folder backs the claim {claim}: add --volume {claim}=DIR.")
+    # The policies take seconds to come into force. A builder's job, and one of Gangline's own kinds, queues
+    # without them.
+    policies_first = isinstance(work, list) and not all(each.is_custom_job for each in work)
 
     async def in_sandbox() -> bool:
         narrator.say(NOTICE)
-        async with sandbox(**plan) as box, connect(box.kubeconfig) as api, asyncio.TaskGroup() as tasks:
-            account = box.kubeconfig_with(await install(api), NAMESPACE)
+        async with local_cluster(specs, folders) as cluster, asyncio.TaskGroup() as tasks:
+            api = cluster.api
+            if policies_first:
+                await install_policies(api)
             if isinstance(work, list):
                 applied = await apply(api, work, "default", in_sandbox=True)
             else:
                 applied = [await launch(api, work, cargo, "default", tell=narrator.say)]
-            narrator.say(f"The sandbox is up. To look into it: export KUBECONFIG={box.kubeconfig}")
+            narrator.say(f"The sandbox is up. To look into it: export KUBECONFIG={cluster.kubeconfig}")
             await narrator.remark_on(api, applied)
             # Started last, so that it sees all the jobs at once and their priorities decide.
-            controller = tasks.create_task(control(account))
+            background = [tasks.create_task(cluster.run_controller())]
+            if not policies_first:
+                background.append(tasks.create_task(install_policies(api)))
             good = await narrator.follow(api, applied)
-            controller.cancel()
+            for each in background:
+                each.cancel()
             return good
-
-    async def control(kubeconfig: Path) -> None:
-        async with connect(kubeconfig) as api:
-            await Controller(api, Options()).run()
 
     raise typer.Exit(0 if until_stopped(in_sandbox()) else 1)
 

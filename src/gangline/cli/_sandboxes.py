@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -31,20 +31,23 @@ def up(nodes: Nodes = None, volumes: _Volumes = None, require_queue: RequireQueu
     """Start a sandbox that stays, with the controller in it, and print how to use it."""
     import shlex
 
-    from gangline.client.installing import install
+    from gangline.client.installing import controllers_token, install_policies, install_without_policies
     from gangline.install import NAMESPACE
     from gangline.kube import connect
-    from gangline.sandbox import NOTICE, start_detached, stop_detached
+    from gangline.sandbox import NOTICE, sandbox_nodes, start_detached, stop_detached
 
     # With the Lease, so that the replicas stand by if `gangline manifests` is applied too.
     flags = ["--leader-elect", *["--require-queue"] * require_queue]
 
     async def start() -> "Sandbox":
         controller = (sys.executable, "-P", "-m", "gangline", "controller", *flags)
-        box = await start_detached(**sandbox_plan(nodes, volumes), companion=controller)
+        folders = claim_folders(volumes or ())
+        box = await start_detached(nodes=sandbox_nodes(nodes), volumes=folders, companion=controller)
         try:
             async with connect(box.kubeconfig) as api:
-                box.kubeconfig_with(await install(api), NAMESPACE)
+                await install_without_policies(api)
+                await install_policies(api)
+                box.kubeconfig_with(await controllers_token(api), NAMESPACE)
         except BaseException:
             await stop_detached()
             raise
@@ -72,13 +75,12 @@ def down() -> None:
     )
 
 
-def sandbox_plan(nodes: Path | None, volumes: Sequence[str] | None) -> dict[str, Any]:
-    from gangline.sandbox import DEFAULT_NODES, read_nodes
-
+def claim_folders(volumes: Sequence[str]) -> dict[str, Path]:
+    """The folder behind each claim, from options of the form CLAIM=DIR."""
     folders = {}
-    for each in volumes or ():
+    for each in volumes:
         claim, _, folder = each.partition("=")
         if not claim or not folder:
             raise GanglineError(f"--volume {each}: write CLAIM=DIR, as in checkpoints=./out")
         folders[claim] = Path(folder).expanduser()
-    return {"nodes": read_nodes(nodes, roomy=True) if nodes else DEFAULT_NODES, "volumes": folders}
+    return folders

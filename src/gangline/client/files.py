@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from gangline.kinds import kind_of
+from gangline.lifecycle.kind import Kind
 from gangline.lifecycle.pod_sets import GATE, POD_SET_LABEL
 from gangline.model.association import JOB_LABEL
 from gangline.model.documents import MAX_BYTES, parse_documents, read_documents
@@ -42,8 +43,18 @@ class Document(Struct, frozen=True):
 
     @property
     def is_job(self) -> bool:
-        kind = kind_of(self.manifest["apiVersion"], self.manifest["kind"])
-        return bool(kind and (kind.definition or QUEUE_LABEL in self.manifest["metadata"].get("labels", {})))
+        """A built-in kind is one only with a queue label."""
+        labelled = QUEUE_LABEL in self.manifest["metadata"].get("labels", {})
+        return self.is_custom_job or (labelled and self._kind is not None)
+
+    @property
+    def is_custom_job(self) -> bool:
+        """Whether it is a job of a kind whose CRD Gangline installs."""
+        return bool(self._kind and self._kind.definition)
+
+    @property
+    def _kind(self) -> Kind | None:
+        return kind_of(self.manifest["apiVersion"], self.manifest["kind"])
 
     def error(self, problem: object) -> GanglineError:
         name = self.manifest["metadata"]["generateName"] if self.generated else self.name

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from collections.abc import AsyncIterator, Sequence
 
 import msgspec
@@ -21,7 +22,7 @@ from gangline.kinds import KINDS
 from gangline.kinds.appwrapper import WRAPPABLE
 from gangline.kube import Api, ApiError
 from gangline.model.errors import GanglineError
-from gangline.model.objects import Manifest, Stored
+from gangline.model.objects import Manifest, Stored, timestamp
 from gangline.model.resources import CRD, JOB, SERVICE_ACCOUNT, Resource
 from gangline.queues.api import QUEUE_LABEL
 
@@ -43,17 +44,40 @@ async def in_time(task: str) -> AsyncIterator[None]:
         raise GanglineError(f"{problem} The machine may be too busy, or short of memory.") from None
 
 
-async def install(api: Api) -> str:
-    """Returns a token of the controller's account, once the policies are in force."""
-    await install_crds(api)
-    roles = *rights(KINDS), runs_outside()
-    for each in (*foundations(), *roles, *runtimes(), *policies(WRAPPABLE, mutating="v1beta1")):
-        resource = next(one for one in await api.served(each["apiVersion"]) if one.kind == each["kind"])
-        await api.create(resource, each)
+async def install_without_policies(api: Api) -> None:
+    await install_crds(api, definitions := crds(KINDS))
+    await asyncio.gather(*(_backdate(api, each["metadata"]["name"]) for each in definitions))
+    await _create(api, [*foundations(), *rights(KINDS), runs_outside(), *runtimes()])
+
+
+async def install_policies(api: Api) -> None:
+    """Returns once they are in force, which takes the API server up to 5 s."""
+    await _create(api, policies(WRAPPABLE, mutating="v1beta1"))
     await mutating_policies_in_force(api)
+
+
+async def controllers_token(api: Api) -> str:
     asked = {"spec": {"expirationSeconds": _TEN_YEARS}}
     token = await api.request("POST", SERVICE_ACCOUNT.path(NAMESPACE, ACCOUNT, "token"), asked)
     return str(msgspec.json.decode(token)["status"]["token"])
+
+
+async def _create(api: Api, manifests: Sequence[Manifest]) -> None:
+    served = {version: await api.served(version) for version in {each["apiVersion"] for each in manifests}}
+    for each in manifests:
+        await api.create(next(one for one in served[each["apiVersion"]] if one.kind == each["kind"]), each)
+
+
+async def _backdate(api: Api, crd: str) -> None:
+    """Make a CRD look as if it had been established a while ago.
+
+    In a CRD's first 5 s, an API server holds each create for 2 s so that its peers can catch up. A sandbox's
+    server has no peers.
+    """
+    status = api.read(await api.request("GET", CRD.path(name=crd)), Manifest)["status"]
+    earlier = {"lastTransitionTime": timestamp(time.time() - 60)}
+    patch = {"status": {"conditions": [each | earlier for each in status["conditions"]]}}
+    await api.patch(CRD, "", crd, patch, subresource="status")
 
 
 async def install_crds(api: Api, given: Sequence[Manifest] = ()) -> None:

@@ -16,13 +16,12 @@ from gangline.sandbox._detached import running, start_detached, stop_detached
 from gangline.sandbox._faults import Fault
 from gangline.sandbox._host import check_host
 from gangline.sandbox._launch import NOTICE, Sandbox, sandbox
-from gangline.sandbox._nodes import DEFAULT_NODES, NodeSpec, Taint, node_manifests, read_nodes
+from gangline.sandbox._nodes import NodeSpec, Taint, node_manifests, read_nodes, sandbox_nodes
 from gangline.sandbox._packages import fetch_packages
 from gangline.sandbox._plan import CLUSTER_NAME
 
 __all__ = [
     "CLUSTER_NAME",
-    "DEFAULT_NODES",
     "NOTICE",
     "Fault",
     "NodeSpec",
@@ -34,6 +33,7 @@ __all__ = [
     "read_nodes",
     "running",
     "sandbox",
+    "sandbox_nodes",
     "start_detached",
     "stop_detached",
 ]

@@ -20,6 +20,7 @@ from typing import BinaryIO
 from msgspec import Struct
 
 from gangline.model.errors import GanglineError
+from gangline.sandbox._binaries import binaries
 from gangline.sandbox._faults import Fault, cause
 from gangline.sandbox._folders import wheels_folder
 from gangline.sandbox._host import check_host, why_no_namespaces
@@ -95,8 +96,6 @@ async def prepare(
     companion: Sequence[str],
 ) -> Plan:
     check_host()
-    from gangline.sandbox._binaries import binaries  # Needs the extra.
-
     workdir = workdir or Path.cwd()
     for claim in volumes:
         if not re.fullmatch(r"[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?", claim):

@@ -90,6 +90,11 @@ def node_status(spec: NodeSpec) -> Manifest:
     }
 
 
+def sandbox_nodes(file: Path | None) -> Sequence[NodeSpec]:
+    """Those that a user has asked a sandbox for, or else the default ones."""
+    return read_nodes(file, roomy=True) if file else DEFAULT_NODES
+
+
 def read_nodes(path: Path, roomy: bool = False) -> list[NodeSpec]:
     """Read a list of nodes, which may stand under a top-level `nodes:`.
 
