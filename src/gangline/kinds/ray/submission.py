@@ -15,8 +15,10 @@ CONTAINER = "ray-job-submitter"
 
 # The request travels as a variable, so that no shell but the Ray cluster's ever reads the entrypoint.
 # The job's own failure is not the submitter's: that would only print the same log again.
+# Ray's stream of a log stays open for some 5 s after the job has ended, and the job keeps its room meanwhile.
+# So it is polled at first, for as long as it is young and its log, which each poll reads whole, is short.
 _SUBMIT = """\
-import asyncio, json, logging, os, time, urllib.request
+import asyncio, contextlib, json, logging, os, time, urllib.request
 address, name = "http://" + os.environ["RAY_DASHBOARD_ADDRESS"], os.environ["RAY_JOB_SUBMISSION_ID"]
 while True:
     try:
@@ -33,12 +35,24 @@ if nodes := int(os.getenv("GANGLINE_RAY_NODES", 0)):
     alive = [("state", "=", "ALIVE")]
     while len(list_nodes(address, alive, limit=10000, raise_on_missing_output=False)) < nodes:
         time.sleep(1)
+printed = 0
 if all(job.submission_id != name for job in client.list_jobs()):
     client.submit_job(**json.loads(os.environ["GANGLINE_SUBMISSION"]))
-async def follow():
+    soon = time.monotonic() + 60
+    with contextlib.suppress(RuntimeError, OSError):
+        while time.monotonic() < soon and printed < 100000:
+            time.sleep(0.25)
+            ended = client.get_job_status(name).is_terminal()
+            text = client.get_job_logs(name)[printed:]
+            print(text, end="")
+            printed += len(text)
+            if ended:
+                raise SystemExit
+async def follow(skip):
     async for text in client.tail_job_logs(name):
-        print(text, end="")
-asyncio.run(follow())
+        print(text[skip:], end="")
+        skip = max(skip - len(text), 0)
+asyncio.run(follow(printed))
 while not client.get_job_status(name).is_terminal():
     time.sleep(1)
 """
