@@ -61,9 +61,6 @@ class Machine:
     def bind(self, source, target):
         self.run("mount", "--bind", source, target)
 
-    def make_read_only(self, path):
-        self.run("mount", "--bind", "-o", "ro", path, path)
-
     def _mount_kernel_files(self):
         # Its root is the real uid 0, which the kernel would let change any setting.
         for each in ("/proc/sys/net", "/proc/sys"):

@@ -11,7 +11,8 @@ from typing import Any, Self
 
 from gangline.api._bridge import Bridge
 from gangline.api._job import Job
-from gangline.client.applying import Applied, IfThere, apply
+from gangline.client.applied import Applied
+from gangline.client.applying import IfThere, apply
 from gangline.client.copying import copy
 from gangline.client.files import Document, documents_of, read_manifests
 from gangline.client.installing import install_policies

@@ -13,11 +13,12 @@ from msgspec.structs import replace
 
 from gangline.api._bridge import Bridge
 from gangline.client import steering
-from gangline.client.applying import Applied
+from gangline.client.applied import Applied
 from gangline.client.details import Details, answered, page, with_live_figures
-from gangline.client.entering import forwarded, running_rank, usual_port
+from gangline.client.entering import running_rank
 from gangline.client.follower import Listener
 from gangline.client.following import follow
+from gangline.client.forwarding import forwarded, usual_port
 from gangline.client.history import as_details, with_uid
 from gangline.client.output import Output, Wanted
 from gangline.client.wording import explanation

@@ -15,7 +15,7 @@ from gangline.model.errors import GanglineError
 from gangline.model.terminal import printable
 
 if TYPE_CHECKING:
-    from gangline.client.applying import Applied
+    from gangline.client.applied import Applied
     from gangline.kube import Api
 
 app = typer.Typer()
@@ -86,7 +86,8 @@ def forward(
     """Bring a job's port to this machine, until Ctrl-C."""
     import asyncio
 
-    from gangline.client.entering import forwarded, running_rank, usual_port, wants_rays_token
+    from gangline.client.entering import running_rank
+    from gangline.client.forwarding import forwarded, usual_port, wants_rays_token
 
     def complain(text: str) -> None:
         print(printable(text), file=sys.stderr)

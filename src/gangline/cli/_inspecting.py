@@ -11,7 +11,7 @@ from gangline.cli._options import Format, Name, Output, Place, grouped
 from gangline.model.terminal import printable
 
 if TYPE_CHECKING:
-    from gangline.client.applying import Applied
+    from gangline.client.applied import Applied
     from gangline.client.details import Details
     from gangline.client.rows import JobRow
     from gangline.kube import Api

@@ -10,10 +10,11 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from gangline.client.applying import Applied
-from gangline.client.entering import forwarded, running_rank, usual_port
+from gangline.client.applied import Applied
+from gangline.client.entering import running_rank
 from gangline.client.follower import CRASH_LOOP, Listener, Verdict
 from gangline.client.following import follow
+from gangline.client.forwarding import forwarded, usual_port
 from gangline.client.remarks import remarks
 from gangline.client.serve_logs import serve_logs
 from gangline.client.standstill import raise_at_standstill

@@ -14,7 +14,7 @@ from typer.core import TyperCommand
 from gangline.cli._signals import until_stopped
 
 if TYPE_CHECKING:
-    from gangline.client.applying import Applied
+    from gangline.client.applied import Applied
     from gangline.client.selecting import Selection
     from gangline.kube import Api
 

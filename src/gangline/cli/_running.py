@@ -16,7 +16,7 @@ from gangline.model.errors import GanglineError
 
 if TYPE_CHECKING:
     from gangline.cli._narration import Narrator
-    from gangline.client.applying import Applied
+    from gangline.client.applied import Applied
     from gangline.client.files import Document
     from gangline.kube import Api
     from gangline.launch.builder import Builder

@@ -12,7 +12,7 @@ from gangline.cli._options import Filters, Name, Place, grouped
 from gangline.model.errors import GanglineError
 
 if TYPE_CHECKING:
-    from gangline.client.applying import Applied
+    from gangline.client.applied import Applied
     from gangline.kube import Api
 
 app = typer.Typer()

@@ -5,14 +5,11 @@ import copy
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
 
-from msgspec import Struct
-
+from gangline.client.applied import Applied
 from gangline.client.files import Document
 from gangline.client.installing import default_queue_in_force, in_time
-from gangline.client.rows import JobRow, job_row
 from gangline.client.spelling import check_spelling
 from gangline.client.users import who_am_i, with_user
-from gangline.dispatch.state import is_left_to_dispatch
 from gangline.kinds import KINDS, definitions, kind_of
 from gangline.kinds.array.api import JOB_ARRAY, ArrayStatus
 from gangline.kinds.builtin.table import JOB_SET, TABLE
@@ -21,67 +18,19 @@ from gangline.kinds.ray.api import RAY_SERVICE
 from gangline.kinds.trainer.api import RUNTIME_DEFINITIONS
 from gangline.kube import Api, ApiError
 from gangline.kube.job_files import files_of, give_files
-from gangline.lifecycle.kind import JobKind, Kind
-from gangline.lifecycle.record import Record
+from gangline.lifecycle.kind import JobKind
 from gangline.model.association import Association
 from gangline.model.errors import Invalid, suggestion
 from gangline.model.objects import Manifest, Object, Stored, at, read
 from gangline.model.pods import Pod
 from gangline.model.resources import CONFIG_MAP, NAMESPACE, POD, SERVICE_ACCOUNT, Resource
-from gangline.queues.api import DEFAULT_QUEUE, LOCAL_QUEUE, QUEUE_LABEL, WORKLOAD
+from gangline.queues.api import DEFAULT_QUEUE, LOCAL_QUEUE, QUEUE_LABEL
 from gangline.queues.config import check_queue_object
-from gangline.queues.workloads import workload_name
 
 _DEFINITIONS = definitions(KINDS)
 _HOLD_JOBS = {JOB_SET, *(each.resource for each in RUNTIME_DEFINITIONS)}
 _TO_HEAR_BACK = 5
 _STRICT = {"fieldValidation": "Strict"}
-
-
-class Applied(Struct, frozen=True):
-    resource: Resource
-    object: Object
-    new: bool = False
-
-    @property
-    def kind(self) -> Kind | None:
-        """How Gangline runs it, if it does."""
-        kind = kind_of(self.resource.api_version, self.resource.kind)
-        return kind if kind and (kind.serves(self.object) or is_left_to_dispatch(self.object)) else None
-
-    @property
-    def finishes(self) -> bool:
-        return not self.kind or self.kind.finishes(self.object)
-
-    def is_a(self, resource: Resource) -> bool:
-        """In any version."""
-        return str(self.resource) == str(resource)
-
-    async def row(self, api: Api) -> JobRow | None:
-        return job_row(workload) if (workload := await self.workload(api)) else None
-
-    async def workload(self, api: Api) -> Object | None:
-        meta = self.object.metadata
-        return await api.get(WORKLOAD, meta.namespace, workload_name(self.resource, meta), Object)
-
-    async def record(self, api: Api) -> Record | None:
-        return Record.of(workload.metadata) if (workload := await self.workload(api)) else None
-
-    async def current(self, api: Api) -> Object | None:
-        meta = self.object.metadata
-        found = await api.get(self.resource, meta.namespace, meta.name, Object)
-        return found if found and found.metadata.uid == meta.uid else None
-
-    async def is_gone(self, api: Api) -> bool:
-        return not await self.current(api)
-
-    @property
-    def news(self) -> str:
-        what = "created" if self.new else "was there already, and is now as the file says"
-        return f"{self.resource.kind} {self.object.metadata.name} {what}"
-
-    def __str__(self) -> str:
-        return f"{self.resource.kind.lower()}/{self.object.metadata.name}"
 
 
 class IfThere(Enum):

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 
-from gangline.client.applying import Applied
+from gangline.client.applied import Applied
 from gangline.client.rows import JobRow, State
 from gangline.kinds import kind_of
 from gangline.kinds.array.api import JOB_ARRAY, ArraySpec, ArrayStatus

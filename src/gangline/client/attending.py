@@ -8,7 +8,7 @@ import contextlib
 import time
 from collections.abc import AsyncIterator
 
-from gangline.client.applying import Applied
+from gangline.client.applied import Applied
 from gangline.kube import Api, ApiError
 from gangline.kube.streams import execute, into
 from gangline.model.errors import GanglineError, first_cause

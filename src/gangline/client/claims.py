@@ -11,7 +11,7 @@ from typing import IO, Self, TypeVar
 from msgspec import Struct
 
 from gangline.client import attending
-from gangline.client.applying import Applied
+from gangline.client.applied import Applied
 from gangline.kube import Api
 from gangline.kube.streams import CHUNK, Sink, execute, into
 from gangline.model.errors import GanglineError, suggestion

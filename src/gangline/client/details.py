@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gangline.client.applying import Applied
+from gangline.client.applied import Applied
 from gangline.client.overview import overview
 from gangline.client.owners import OWNERS, owner_row, owner_type
 from gangline.client.remote import elsewhere, prospects

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 from msgspec import Struct
 
 from gangline.client import wording
-from gangline.client.applying import Applied
+from gangline.client.applied import Applied
 from gangline.client.logs import MOST_STREAMS, Logs
 from gangline.client.ranks import Rank, ranks_of, speakers
 from gangline.client.remote import elsewhere

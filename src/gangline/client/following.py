@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from gangline.client.applying import Applied
+from gangline.client.applied import Applied
 from gangline.client.arrays import array_row, tally, task_type
 from gangline.client.follower import DELETED, SILENCE, TO_BE_SURE, UNANSWERED, Follower, Listener, Verdict
 from gangline.client.owners import children_of, owner_type

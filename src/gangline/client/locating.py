@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
-from gangline.client.applying import Applied
+from gangline.client.applied import Applied
 from gangline.client.owners import children_of, owner_type
 from gangline.controller import shares_grant
 from gangline.kinds import KINDS

@@ -6,7 +6,7 @@ from functools import partial
 from msgspec import Struct
 
 from gangline.client import claims
-from gangline.client.applying import Applied
+from gangline.client.applied import Applied
 from gangline.client.claims import ClaimPath, Courier
 from gangline.client.details import parts
 from gangline.client.follower import Listener

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterable, Mapping
 
-from gangline.client.applying import Applied
+from gangline.client.applied import Applied
 from gangline.client.arrays import array_row, task_type
 from gangline.client.rows import JobRow
 from gangline.client.schedules import cron_row

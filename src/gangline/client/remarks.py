@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import AsyncIterator, Sequence
 
-from gangline.client.applying import Applied
+from gangline.client.applied import Applied
 from gangline.kube import Api, ApiError
 from gangline.model.keys import remarks_on_stored
 from gangline.model.objects import Stored

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gangline.client.applying import Applied
+from gangline.client.applied import Applied
 from gangline.client.locating import jobs_in, listed, split_name, types_called
 from gangline.client.overview import in_order
 from gangline.client.owners import OWNERS, owner_type, with_owners

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable
 
-from gangline.client.applying import Applied
+from gangline.client.applied import Applied
 from gangline.client.details import parts
 from gangline.client.logs import MOST_STREAMS, prefix
 from gangline.client.owners import with_the_pods

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from typing import NoReturn
 
-from gangline.client.applying import Applied
+from gangline.client.applied import Applied
 from gangline.kube import Api
 from gangline.lifecycle.record import Record
 from gangline.model.association import JOB_LABEL

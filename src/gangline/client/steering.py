@@ -2,7 +2,7 @@
 
 import contextlib
 
-from gangline.client.applying import Applied
+from gangline.client.applied import Applied
 from gangline.client.locating import OF_MANY_JOBS, jobs_of
 from gangline.health.api import NODE_HEALTH, NodeHealth
 from gangline.kinds.array.api import JOB_ARRAY, ArrayStatus

@@ -13,8 +13,8 @@ from typing import Any, Self
 from gangline.client.claims import ClaimPath
 from gangline.kinds.array import api as arrays
 from gangline.labels import NodeLabels
+from gangline.launch.cargo import Cargo
 from gangline.launch.folder import Folder
-from gangline.launch.pods import Cargo
 from gangline.launch.project import Project
 from gangline.launch.values import claim_name, requirements_in, size, whole
 from gangline.model.documents import to_yaml

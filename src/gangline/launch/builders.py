@@ -13,7 +13,7 @@ from gangline.client.ranks import USE_PACKAGES
 from gangline.kinds.ray.api import RAY_CLUSTER, RAY_JOB, RAY_SERVICE
 from gangline.kinds.training.pytorch import SHUTDOWN_TIMEOUT
 from gangline.launch.builder import Builder, Finishing, as_name
-from gangline.launch.pods import Cargo
+from gangline.launch.cargo import Cargo
 from gangline.launch.values import size, whole
 from gangline.lifecycle.time_limits import DEADLINE_ANNOTATION, DEADLINE_VARIABLE
 from gangline.model.documents import to_yaml

@@ -4,13 +4,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from gangline.client import claims
-from gangline.client.applying import Application, Applied, IfThere, remedy_for_a_taken_name
+from gangline.client.applied import Applied
+from gangline.client.applying import Application, IfThere, remedy_for_a_taken_name
 from gangline.client.files import documents_of
 from gangline.client.locating import listed, namesakes, types_called
 from gangline.kinds.array.api import JOB_ARRAY, indexes_in, task_name
 from gangline.kube import Api
 from gangline.launch.builder import Builder
-from gangline.launch.pods import Cargo
+from gangline.launch.cargo import Cargo
 from gangline.launch.project import Project
 from gangline.model.errors import GanglineError
 from gangline.model.objects import Manifest

@@ -9,8 +9,8 @@ from gangline.client.following import follow
 from gangline.client.ranks import Rank
 from gangline.kube import Api
 from gangline.launch.builders import Command
+from gangline.launch.cargo import Cargo
 from gangline.launch.launching import launch
-from gangline.launch.pods import Cargo
 from gangline.model.errors import GanglineError
 from gangline.model.names import random_name
 from gangline.model.objects import Manifest

@@ -16,7 +16,8 @@ from gangline.sandbox._detached import running, start_detached, stop_detached
 from gangline.sandbox._faults import Fault
 from gangline.sandbox._host import check_host
 from gangline.sandbox._launch import NOTICE, Sandbox, sandbox
-from gangline.sandbox._nodes import NodeSpec, Taint, node_manifests, read_nodes, sandbox_nodes
+from gangline.sandbox._nodes import NodeSpec, Taint, node_manifests
+from gangline.sandbox._nodes_file import read_nodes, sandbox_nodes
 from gangline.sandbox._packages import fetch_packages
 from gangline.sandbox._plan import CLUSTER_NAME
 

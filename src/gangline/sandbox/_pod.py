@@ -10,9 +10,10 @@ from msgspec.structs import replace
 from gangline.kube import Api, ApiError
 from gangline.model.objects import Manifest
 from gangline.sandbox._container import Container
+from gangline.sandbox._ignored import ignored_fields
 from gangline.sandbox._network import Bridge, PodNetwork
 from gangline.sandbox._plan import Plan
-from gangline.sandbox._setup import Site, ignored_fields
+from gangline.sandbox._setup import Site
 from gangline.sandbox._sources import Sources
 from gangline.sandbox._status import Report, Waiting, now, status_of, write_status
 from gangline.sandbox._views import Node, Pod, RestartPolicy

@@ -236,7 +236,6 @@ class Conditions(Wire, frozen=True):
 class PodStatus(Conditions, frozen=True):
     phase: str = "Pending"
     address: str = field(default="", name="podIP")
-    container_statuses: tuple[Manifest, ...] = ()
 
     @property
     def ended(self) -> bool:
