@@ -185,3 +185,24 @@ def test_a_queue_file_may_hold_other_kinds_but_no_misspelt_one(write):
     for slip, meant in {"Clusterqueue": "ClusterQueue", "ResourceFlavour": "ResourceFlavor"}.items():
         with pytest.raises(GanglineError, match=f"{slip} other: kind: did you mean {meant}"):
             read_with(slip)
+
+
+def lacking_a_resource():
+    cluster_queue, _ = queue("team", 8)
+    cluster_queue["spec"]["resourceGroups"][0]["coveredResources"].append("example.com/fpga")
+    return cluster_queue
+
+
+@table(
+    "wrong, message",
+    {
+        "a quota": (lacking_a_resource(), "ClusterQueue team: .* must list exactly the coveredResources"),
+        "a flavor": (flavor("odd", nodeLabels=["a"]), "ResourceFlavor odd: spec.nodeLabels: expected"),
+    },
+)
+def test_a_queue_object_that_submit_would_refuse_is_refused_with_its_name(write, wrong, message):
+    queues = write(
+        json.dumps({"kind": "List", "items": [flavor(), *queue("other", 8), wrong]}), "queues.json"
+    )
+    with pytest.raises(GanglineError, match=message):
+        read_site(write("- {name: gpu, gpus: 8}", "nodes.yaml"), queues)

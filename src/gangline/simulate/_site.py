@@ -6,14 +6,15 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gangline.client.files import Document, read_manifests
+from gangline.client.files import read_manifests
 from gangline.model.documents import read_documents
 from gangline.model.errors import GanglineError, Invalid, closest
 from gangline.model.nodes import NodeView
 from gangline.model.objects import Manifest, Object, Wire, read
 from gangline.model.quantities import CPU, MEMORY, PODS, gpu_count
 from gangline.model.selectors import Labels
-from gangline.queues.config import read_queues
+from gangline.queues.api import FLAVOR, TOPOLOGY, FlavorSpec, TopologySpec
+from gangline.queues.config import check_queue_object, read_queues
 from gangline.sandbox import node_manifests, read_nodes
 from gangline.scheduling import GPU_MODEL, Node, Queues
 from gangline.simulate._jobs import GPU, Job
@@ -21,6 +22,7 @@ from gangline.simulate._sheet import parse_sheet, read_text
 
 _NODE_COLUMNS = ("sn", "cpu_milli", "memory_mib", "gpu")
 _QUEUE_KINDS = ("ClusterQueue", "Cohort", "ResourceFlavor", "Topology", "QueuePolicy")
+"""In the order of `read_queues`' arguments."""
 
 
 class Site(Struct, frozen=True):
@@ -121,7 +123,7 @@ def _with_queues(nodes: list[Node], path: Path) -> Site:
                 case "Namespace":
                     namespaces[meta.name] = meta.labels
                 case _ if kind in kinds:
-                    _check(document, stored)
+                    _check(kind, stored)
                     kinds[kind][meta.name] = stored
                 case _ if meant := _misspelt(kind):
                     raise Invalid("kind", f"did you mean {meant}?")
@@ -137,6 +139,10 @@ def _misspelt(kind: str) -> str | None:
     return closest(kind, (*_QUEUE_KINDS, "LocalQueue", "Namespace"), likeness=0.85)
 
 
-def _check(document: Document, stored: Object) -> None:
-    """No API server has seen the object, so read it alone, while it is known which one is at fault."""
-    read_queues(*([stored] * (kind == document.manifest["kind"]) for kind in _QUEUE_KINDS))
+def _check(kind: str, stored: Object) -> None:
+    """As `submit` does, and also the types of fields, since no API server has seen the object."""
+    check_queue_object(kind, stored)
+    if kind == FLAVOR.kind:
+        stored.spec(FlavorSpec)
+    elif kind == TOPOLOGY.kind:
+        stored.spec(TopologySpec)
