@@ -51,6 +51,13 @@ def test_on_ray_the_words_are_quoted_for_its_shell(gangline):
     )
 
 
+@pytest.mark.parametrize("joint", ":=")
+def test_a_claim_is_mounted_at_the_very_path_that_was_typed(gangline, joint):
+    _, out, _ = gangline(f"submit -o yaml --no-working-dir --volume data{joint}/runs/lr=0.1:a -- true")
+    [main] = yaml.safe_load(out)["spec"]["template"]["spec"]["containers"]
+    assert [each["mountPath"] for each in main["volumeMounts"]] == ["/runs/lr=0.1:a"]
+
+
 def test_a_file_after_the_dashes_is_still_a_manifest(gangline, tmp_path):
     (tmp_path / "job.yaml").write_text("{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}")
     assert yaml.safe_load(gangline("submit -o yaml -- job.yaml")[1])["kind"] == "ConfigMap"

@@ -155,10 +155,9 @@ def pair(flag: str, text: str) -> tuple[str, str]:
 
 
 def _mount(text: str) -> tuple[str, str]:
-    claim, _, path = text.replace("=", ":", 1).partition(":")
-    if not path.startswith("/"):
+    if not (found := re.fullmatch(r"([^:=]*)[:=](/.*)", text)):
         raise GanglineError(f"--volume {text}: write CLAIM:/PATH, as in results:/results")
-    return claim, path
+    return found[1], found[2]
 
 
 def _rule(text: str) -> object:
