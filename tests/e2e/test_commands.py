@@ -257,6 +257,13 @@ async def test_the_python_api_works_inside_a_running_loop_with_rights_in_one_nam
     )
 
 
+async def test_python_is_given_the_job_of_a_file_whatever_stands_after_it(user):
+    text = yaml.safe_dump_all([shell_job("job", "true"), wrapping.deployment(replicas=0)])
+    with gangline.Cluster.connect(user) as cluster:
+        job = cluster.submit(text)
+        assert (job.kind, job.name) == ("PyTorchJob", "job")
+
+
 async def test_a_job_that_has_ended_is_not_passed_off_as_run_again_suspended_or_resumed(space, user):
     assert (await submit(space, user, shell_job("job", "exit 3")))[0] == 1
     code, out, err = await submit(space, user, fixed := shell_job("job", "echo fixed"))

@@ -87,9 +87,13 @@ class Cluster:
         if isinstance(job, Builder):
             return self._job(self._bridge.call(launch(self._api, job, job.cargo(), self.namespace, replace)))
         documents = _documents(job)
-        if (count := sum(each.is_job for each in documents)) != 1:
-            raise GanglineError(f"submit takes one job, and this holds {count}; apply takes any objects.")
-        return self._job(self._apply(documents, IfThere.REPLACE if replace else IfThere.REFUSE)[-1])
+        if len(jobs := [each for each in documents if each.is_job]) != 1:
+            raise GanglineError(f"submit takes one job, and this holds {len(jobs)}; apply takes any objects.")
+        applied = self._apply(documents, IfThere.REPLACE if replace else IfThere.REFUSE)
+        wanted = jobs[0].manifest["kind"], jobs[0].name
+        return self._job(
+            next(each for each in applied if (each.resource.kind, each.object.metadata.name) == wanted)
+        )
 
     def apply(self, manifests: Builder | Mapping[str, Any] | _Place) -> list[Job]:
         """Create or update any objects, such as queues or a service, and return the jobs among them."""
