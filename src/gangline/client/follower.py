@@ -141,9 +141,7 @@ class Follower:
     def _read_on(self, logs: Logs) -> None:
         if not self._listener.log:
             return
-        chosen = self._listener.ranks or partial(
-            speakers, or_first=self._listener.endless and not self._job.finishes
-        )
+        chosen = self._listener.ranks or speakers
         ranks = ranks_of(self._pods_elsewhere or self._pods)
         logs.follow(chosen(ranks), self._record.log if self._record else None)
         if logs.unread:

@@ -97,7 +97,7 @@ class Output:
         def show(task: Applied, line: str) -> None:
             self._show(line if task is job else f"[{task.object.metadata.name}] {line}")
 
-        chosen = partial(wanted.among, or_first=not job.finishes)
+        chosen = partial(wanted.among, or_first=_head_stands_in(job))
         listener = Listener(
             lambda _, news: self._remark(news),
             show,
@@ -132,7 +132,7 @@ class Output:
         last = record.tries[-1].attempt if record.tries and record.outcome else record.try_number
         if wanted.attempt and wanted.attempt > last:
             raise GanglineError(f"{job} has had no attempt {wanted.attempt}, only {last}.")
-        chosen = wanted.chosen(record, ranks, not job.finishes)
+        chosen = wanted.chosen(record, ranks, _head_stands_in(job))
         # Only the claim is sure to have every rank and try.
         if (
             log_dir
@@ -219,6 +219,11 @@ class Output:
             await Output(self._api, self._wanted, self._courier, show, lambda remark: None).so_far(task)
         if not tasks:
             self._remark(f"{array} has no task; `gangline why` tells why.")
+
+
+def _head_stands_in(job: Applied) -> bool:
+    """A job that never ends, as a RayCluster, runs no program of its own, so its first pod's log is shown."""
+    return not job.finishes
 
 
 def _no_such_pod(job: Applied, ranks: Sequence[Rank]) -> GanglineError:

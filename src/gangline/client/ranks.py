@@ -61,8 +61,8 @@ def ranks_of(pods: Iterable[Pod]) -> list[Rank]:
     return sorted(ranks, key=lambda each: (each.number, each.attempt))
 
 
-def speakers(ranks: Sequence[Rank], or_first: bool) -> list[Rank]:
-    """Those whose output is the job's own. A job that has none may have its first pod's stand in."""
+def speakers(ranks: Sequence[Rank], or_first: bool = False) -> list[Rank]:
+    """Those whose output is the job's own. If there are none, `or_first` gives rank 0, such as Ray's head."""
     return [each for each in ranks if each.speaks] or list(ranks[:or_first])
 
 

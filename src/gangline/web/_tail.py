@@ -32,7 +32,10 @@ class Tail(Struct, frozen=True):
 
 
 async def tail(api: Api, record: Record, pods: Sequence[Pod], pod: str, may_ask_ray: bool) -> Tail:
-    """Of that pod, or else of the one that `gangline logs` would choose."""
+    """Of that pod, or else of the one that `gangline logs` would choose.
+
+    The panel names the pod and offers the others, so here the first pod stands in for any job's own output.
+    """
     ranks = ranks_of(pods)
     choices = [each.pod.name for each in ranks[:_MOST_CHOICES]]
     if record.log and not pod:
