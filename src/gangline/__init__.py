@@ -32,9 +32,8 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     """Imports on first use, since `--help` and a Ray task's label rule need little of this."""
     if name in __all__:
-        for module in map(
-            importlib.import_module, ("gangline.model.errors", "gangline.labels", "gangline.api")
-        ):
+        for source in ("gangline.model.errors", "gangline.labels", "gangline.api"):
+            module = importlib.import_module(source)
             if hasattr(module, name):
                 return getattr(module, name)
     raise AttributeError(f"module 'gangline' has no attribute {name!r}")

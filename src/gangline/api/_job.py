@@ -70,12 +70,13 @@ class Job:
         return found
 
     async def _standing(self) -> Details:
-        """Unlike the whole page, it needs no right to read pods."""
+        """Its row alone, which unlike the whole page needs no right to read pods."""
         return Details(
             await with_live_figures(self._api, await answered(self._api, self._applied)), (), (), ""
         )
 
     async def _recalling(self, present: Awaitable[Details]) -> Details:
+        """Falls back on history, for a job that has been deleted."""
         try:
             return await present
         except GanglineError:
@@ -142,10 +143,8 @@ class Job:
 
         async def opened() -> int:
             there = await running_rank(self._api, self._applied, rank)
-            far, complain = (
-                port or await usual_port(self._api, self._applied, there),
-                logging.getLogger("gangline").warning,
-            )
+            far = port or await usual_port(self._api, self._applied, there)
+            complain = logging.getLogger("gangline").warning
             return await stack.enter_async_context(
                 forwarded(self._api, self._applied, rank, far, local_port, complain)
             )
@@ -159,17 +158,14 @@ class Job:
         """Until it has succeeded or, if it never ends, is ready. Raises `JobFailed` or `TimeoutError`."""
         listener = Listener(lambda *_: None, None, lambda *_: None)
         try:
-            [verdict] = self._bridge.call(
+            [conclusion] = self._bridge.call(
                 asyncio.wait_for(follow(self._api, [self._applied], listener), timeout)
             )
         except TimeoutError:
             raise TimeoutError(f"{self._applied} has not ended after {timeout:g} s. {self.why()}") from None
-        if not verdict.good:
-            raise JobFailed(
-                printable(
-                    f"{self._applied} {'cannot start' if verdict.waits else 'failed'}: {verdict.in_full}"
-                )
-            )
+        if not conclusion.good:
+            what = "cannot start" if conclusion.waits else "failed"
+            raise JobFailed(printable(f"{self._applied} {what}: {conclusion.in_full}"))
 
     def suspend(self) -> None:
         self._bridge.call(steering.suspend(self._api, self._applied, True))

@@ -134,17 +134,16 @@ def _pod_in(name: str, job: "Applied") -> str:
 
 
 def _or_the_sandbox(place: Place, name: str) -> Place:
-    """With no word of a cluster, a job in the sandbox that is up comes first."""
+    """Unless a kubeconfig or a context is named, a job is looked for first in the sandbox that is up."""
+    from gangline.client.locating import locate
     from gangline.sandbox import running
 
     if place.kubeconfig or place.context or os.environ.get("KUBECONFIG") or not (box := running()):
         return place
 
-    async def found(api: "Api", job: "Applied") -> Place:
-        return there
-
     there = replace(place, kubeconfig=box.kubeconfig)
     try:
-        return there.about(name, found)
+        there.run(lambda api, namespace: locate(api, namespace, name, to_read=True))
     except GanglineError:
         return place if Path("~/.kube/config").expanduser().exists() else there
+    return there

@@ -120,9 +120,8 @@ def builder_of(words: list[str], pod: PodOptions, program: ProgramOptions) -> "B
         raise GanglineError("Give a command after --, as in `-- python train.py`.")
     arguments = {**pod.arguments(), **_given(program)}
     on_ray = arguments.pop("ray", False)
-    for name in arguments.keys() & (
-        {"min_workers"} if on_ray else {"max_workers", "head_cpus", "head_memory"}
-    ):
+    unusable = {"min_workers"} if on_ray else {"max_workers", "head_cpus", "head_memory"}
+    if name := min(unusable & arguments.keys(), default=None):
         raise GanglineError(f"{_flag(name)} {'does not go with' if on_ray else 'needs'} --ray.")
     if on_ray:
         return RayJob(shlex.join(words), **{"name": random_name(f"{stem_of(words)}-"), **arguments})
@@ -130,7 +129,7 @@ def builder_of(words: list[str], pod: PodOptions, program: ProgramOptions) -> "B
 
 
 def refuse_with_files(*groups: PodOptions | ProgramOptions) -> None:
-    for name in (name for each in groups for name in _given(each)):
+    if name := next((name for each in groups for name in _given(each)), None):
         raise GanglineError(
             f"{_flag(name)} describes a command, which comes after --. A manifest says that itself."
         )
@@ -166,7 +165,7 @@ def _rule(text: str) -> object:
     try:
         if "=" not in text:
             return NodeLabels.parse(text)
-        # A comma inside in(a,b) parts no pairs.
+        # Split at commas, but not at those inside in(a,b).
         return NodeLabels(
             dict(pair("--node-labels", each.strip()) for each in re.split(r",(?![^()]*\))", text))
         )

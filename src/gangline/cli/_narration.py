@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from gangline.client.applied import Applied
 from gangline.client.entering import running_rank
-from gangline.client.follower import CRASH_LOOP, Listener, Verdict
+from gangline.client.follower import CRASH_LOOP, Conclusion, Listener
 from gangline.client.following import follow
 from gangline.client.forwarding import forwarded, usual_port
 from gangline.client.remarks import remarks
@@ -28,6 +28,8 @@ from gangline.scheduling import Cause
 
 
 class Narrator:
+    """`temporary` says that the cluster is a sandbox which ends with this command."""
+
     def __init__(self, temporary: bool) -> None:
         self._temporary = temporary
         self._began = time.monotonic()
@@ -49,29 +51,29 @@ class Narrator:
             self.say("There is no job among the manifests, so nothing to wait for.")
         self._several = len(jobs) > 1 or any(each.resource == JOB_ARRAY for each in jobs)
 
-        def tell(job: Applied, verdict: Verdict) -> None:
-            # A sandbox would end with the last verdict, and take these with it.
-            if self._temporary and verdict.good and job.is_a(RAY_SERVICE):
+        def tell(job: Applied, conclusion: Conclusion) -> None:
+            # The sandbox would end with the last conclusion, so a service or a schedule keeps it open.
+            if self._temporary and conclusion.good and job.is_a(RAY_SERVICE):
                 tasks.create_task(self._serve(api, job))
-            elif self._temporary and verdict.good and job.is_a(RAY_CRON_JOB):
-                self._progress(job, f"{verdict.message} It goes on until Ctrl-C.")
-                tasks.create_task(follow(api, [job], replace(listener, endless=True, verdict=self._verdict)))
+            elif self._temporary and conclusion.good and job.is_a(RAY_CRON_JOB):
+                self._progress(job, f"{conclusion.message} It goes on until Ctrl-C.")
+                tasks.create_task(
+                    follow(api, [job], replace(listener, endless=True, conclusion=self._conclusion))
+                )
             else:
-                self._verdict(job, verdict)
+                self._conclusion(job, conclusion)
 
         listener = Listener(self._progress, self._log, tell)
         async with asyncio.TaskGroup() as tasks:
             watching = tasks.create_task(raise_at_standstill(api, jobs)) if self._temporary else None
-            verdicts = await follow(api, jobs, listener)
+            conclusions = await follow(api, jobs, listener)
             if watching:
                 watching.cancel()
-        return all(each.good for each in verdicts)
+        return all(each.good for each in conclusions)
 
     async def _serve(self, api: Api, service: Applied) -> None:
-        port, say = (
-            await usual_port(api, service, await running_rank(api, service)),
-            partial(self._progress, service),
-        )
+        port = await usual_port(api, service, await running_rank(api, service))
+        say = partial(self._progress, service)
         async with contextlib.AsyncExitStack() as stack:
             try:
                 near = await stack.enter_async_context(forwarded(api, service, 0, port, port, say))
@@ -88,29 +90,29 @@ class Narrator:
     def _log(self, job: Applied, line: str) -> None:
         print(f"{job.object.metadata.name} | {line}" if self._several else line, flush=True)
 
-    def _verdict(self, job: Applied, verdict: Verdict) -> None:
-        if verdict.waits:
-            self._progress(job, f"cannot start: {verdict.message}\n{self._outlook(job, verdict)}")
-        elif not verdict.good:
-            self._progress(job, f"failed: {verdict.in_full}")
+    def _conclusion(self, job: Applied, conclusion: Conclusion) -> None:
+        if conclusion.waits:
+            self._progress(job, f"cannot start: {conclusion.message}\n{self._outlook(job, conclusion)}")
+        elif not conclusion.good:
+            self._progress(job, f"failed: {conclusion.in_full}")
         elif job.finishes:
             self._progress(job, "succeeded")
         elif job.is_a(RAY_CRON_JOB):
-            self._progress(job, verdict.message)
+            self._progress(job, conclusion.message)
         elif job.is_a(RAY_SERVICE):
             self._progress(job, f"serves; `gangline forward {job}` brings it to this machine")
         elif self._temporary:
             self._progress(job, "is up, until this sandbox ends; `gangline up` starts one that stays")
         else:
             self._progress(job, "is up")
-        if verdict.keeps and not self._temporary:
-            self._progress(job, f"{verdict.keeps} `gangline cancel {job}` frees it.")
+        if conclusion.keeps and not self._temporary:
+            self._progress(job, f"{conclusion.keeps} `gangline cancel {job}` frees it.")
 
-    def _outlook(self, job: Applied, verdict: Verdict) -> str:
-        if not self._temporary and verdict.reason == CRASH_LOOP:
+    def _outlook(self, job: Applied, conclusion: Conclusion) -> str:
+        if not self._temporary and conclusion.reason == CRASH_LOOP:
             return f"It goes on trying, and keeps its room meanwhile. `gangline cancel {job}` frees it."
         if not self._temporary and job.is_a(RAY_SERVICE):
             return f"The spec stays in the cluster. `gangline why {job}` tells what serves meanwhile."
         if not self._temporary:
             return "It stays in the cluster, and starts if that changes."
-        return "--nodes FILE gives the sandbox other nodes." if verdict.reason == Cause.NODES else ""
+        return "--nodes FILE gives the sandbox other nodes." if conclusion.reason == Cause.NODES else ""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
-from gangline.cli._reports import some_of, table
+from gangline.cli._reports import first_few, table
 from gangline.client.node_rows import NodeRow
 from gangline.model.errors import Invalid, suggestion
 from gangline.model.objects import timestamp
@@ -31,9 +31,8 @@ def grouped_by(nodes: Sequence[NodeRow], label: str) -> list[NodeGroup]:
         raise Invalid("--by", f"no node has the label {label}{suggestion(label, [*_COLUMNS, *keys])}")
     groups: dict[str, list[NodeRow]] = {}
     for each in nodes:
-        groups.setdefault(
-            each.labels.get(label, "") if label in keys else getattr(each, label.lower()), []
-        ).append(each)
+        value = each.labels.get(label, "") if label in keys else getattr(each, label.lower())
+        groups.setdefault(value, []).append(each)
     return [_summed(value, groups[value]) for value in sorted(groups, key=lambda each: (not each, each))]
 
 
@@ -43,15 +42,14 @@ def _summed(value: str, nodes: Sequence[NodeRow]) -> NodeGroup:
     free = dict.fromkeys(allocatable, 0) | total(amounts(each.free) for each in ready)
     for each in nodes:
         holders.update(each.holders)
-    sums = map(quantities, (allocatable, free, total(amounts(each.reserved) for each in nodes)))
-    return NodeGroup(
-        value, len(nodes), len(ready), next(sums), next(sums), next(sums), dict(holders.most_common())
-    )
+    reserved = total(amounts(each.reserved) for each in nodes)
+    sums = quantities(allocatable), quantities(free), quantities(reserved)
+    return NodeGroup(value, len(nodes), len(ready), *sums, dict(holders.most_common()))
 
 
 def node_table(nodes: Sequence[NodeRow]) -> Iterator[str]:
     def cells(node: NodeRow) -> dict[str, object]:
-        where = {"MODEL": node.model, "RACK": node.rack, "KEPT-FOR": some_of(node.kept_for)}
+        where = {"MODEL": node.model, "RACK": node.rack, "KEPT-FOR": first_few(node.kept_for)}
         return {"NODE": node.name, "STATE": node.state, **_room(node), **where, "HOLDERS": _holders(node)}
 
     rows = list(map(cells, nodes))
@@ -92,4 +90,4 @@ def _room(of: NodeRow | NodeGroup) -> dict[str, object]:
 
 
 def _holders(of: NodeRow | NodeGroup) -> str:
-    return some_of([f"{title}:{gpus}" if gpus else title for title, gpus in of.holders.items()])
+    return first_few([f"{title}:{gpus}" if gpus else title for title, gpus in of.holders.items()])

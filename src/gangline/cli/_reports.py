@@ -36,7 +36,7 @@ def job_page(found: Details) -> Iterator[str]:
             "ATTEMPT": each.attempt,
             "STARTED": timestamp(each.granted),
             "LASTED": duration(each.ended - each.granted),
-            "NODES": some_of(each.nodes),
+            "NODES": first_few(each.nodes),
             "ENDED-AS": each.outcome,
             "WITH": gist(each.message),
         }
@@ -49,8 +49,8 @@ def job_page(found: Details) -> Iterator[str]:
         yield from ("", text)
 
 
-def some_of(names: Sequence[str]) -> str:
-    """A list that was already cut ends in +N."""
+def first_few(names: Sequence[str]) -> str:
+    """The first names, and +N for the rest. `names` may itself end in such a count."""
     cut = int(names[-1]) - 1 if names and names[-1].startswith("+") else 0
     return ",".join(
         names if len(names) <= _MOST_NAMES else [*names[:_MOST_NAMES], f"+{len(names) + cut - _MOST_NAMES}"]

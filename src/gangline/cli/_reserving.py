@@ -120,7 +120,7 @@ def _manifest(
 
 
 def _text(rows: Sequence["ReservationRow"], in_full: bool) -> Iterator[str]:
-    from gangline.cli._reports import some_of, table
+    from gangline.cli._reports import first_few, table
 
     cells = (
         {
@@ -129,7 +129,7 @@ def _text(rows: Sequence["ReservationRow"], in_full: bool) -> Iterator[str]:
             "START": each.spec.start,
             "DURATION": each.spec.duration,
             "FOR": ",".join(each.spec.cluster_queues) or "maintenance",
-            "NODES": some_of(each.nodes),
+            "NODES": first_few(each.nodes),
             "JOBS-IN-THE-WAY": len(each.in_the_way),
         }
         for each in rows

@@ -197,7 +197,7 @@ def _work(
     program: ProgramOptions,
     output: Format | None,
 ) -> "list[Document] | Builder":
-    """With an `output` it is printed instead, and the command ends."""
+    """The manifests or the builder that the arguments describe. With `output` it prints them, and exits."""
     from gangline.client.files import SUFFIXES, read_manifests
 
     words: list[str] | None = invocation.meta.get(WORDS)

@@ -86,13 +86,10 @@ def simulate(
         rules = replace(POLICIES[name].rules, fair_sharing=fair_sharing)
         rules = replace(rules, patience=patience) if name is PolicyName.GANGLINE else rules
         policies.append(replace(POLICIES[name], rules=rules))
+    without_a_file = "the cluster's" if history else "none, so all jobs wait in one line"
     inputs = {
         "--nodes": nodes.name if nodes else "the cluster's",
-        "--queues": queues.name
-        if queues
-        else "the cluster's"
-        if history
-        else "none, so all jobs wait in one line",
+        "--queues": queues.name if queues else without_a_file,
         "--patience": "the default" if patience is None else f"{patience:g} s",
         "--fair-sharing": "everywhere" if fair_sharing else "only where a weight is given",
     }

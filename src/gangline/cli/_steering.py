@@ -104,7 +104,7 @@ def move(
 def _chosen(
     many: _Many, filters: Filters, place: Place, done: str, unless: tuple[str, ...] = ()
 ) -> list["Applied"]:
-    """A selection passes over the jobs that are in one of those states."""
+    """`done` is the verb for messages. Patterns and filters leave out jobs in the states of `unless`."""
     from gangline.client.selecting import Selection, selected_jobs
 
     if (selection := filters.of(many.names)) == Selection():

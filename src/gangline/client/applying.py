@@ -28,8 +28,8 @@ from gangline.queues.api import DEFAULT_QUEUE, LOCAL_QUEUE, QUEUE_LABEL
 from gangline.queues.config import check_queue_object
 
 _DEFINITIONS = definitions(KINDS)
-_HOLD_JOBS = {JOB_SET, *(each.resource for each in RUNTIME_DEFINITIONS)}
-_TO_HEAR_BACK = 5
+_WITH_JOB_TEMPLATES = {JOB_SET, *(each.resource for each in RUNTIME_DEFINITIONS)}
+_ANSWER_SECONDS = 5
 _STRICT = {"fieldValidation": "Strict"}
 
 
@@ -56,14 +56,14 @@ async def apply(
 class Application:
     """Namespaces go first and jobs last, so that a job never starts before what it needs is there.
 
-    `in_sandbox`, missing namespaces are made, and a default queue binds from the very next object.
+    With `in_sandbox`, missing namespaces are made, and a default queue binds from the very next object.
     """
 
     def __init__(self, api: Api, documents: Sequence[Document], in_sandbox: bool = False) -> None:
         self.applied: list[Applied] = []
-        """All that is, even if `carry_out` fails or is cancelled."""
+        """What has been applied so far, even if `carry_out` then fails or is cancelled."""
         self.replaced: list[Applied] = []
-        """What is deleted first."""
+        """The jobs of the same names, which are deleted first."""
         self._api = api
         self._documents = documents
         self._in_sandbox = in_sandbox
@@ -77,7 +77,7 @@ class Application:
         return len(self._ordered) - len(self.applied)
 
     async def check(self, namespace: str, if_there: IfThere) -> None:
-        """Raises for the first that would be refused."""
+        """Dry-runs every document, and raises for the first that would be refused."""
         api, resources = self._api, await _resources(self._api, self._documents, namespace)
         ordered = sorted(
             zip(self._documents, resources, strict=True),
@@ -98,6 +98,7 @@ class Application:
         ]
 
     async def clear_the_way(self, tell: Callable[[str], None]) -> None:
+        """Deletes the jobs that are replaced, unless a new one names a queue that does not exist."""
         for document in self._documents if self.replaced else ():
             await self._check_queue(document)
         while self.replaced:
@@ -107,12 +108,12 @@ class Application:
     async def carry_out(self, tell: Callable[[Applied], None] = lambda applied: None) -> list[Applied]:
         await self.clear_the_way(lambda news: None)
         for document, resource in self._ordered:
-            # Or nobody would know whether the one that Ctrl-C caught on its way was created.
+            # Shielded, so that after Ctrl-C the user is still told whether this one was created.
             putting = asyncio.create_task(self._put(document, resource, tell))
             try:
                 await asyncio.shield(putting)
             finally:
-                await asyncio.wait([putting], timeout=_TO_HEAR_BACK)
+                await asyncio.wait([putting], timeout=_ANSWER_SECONDS)
             if self._in_sandbox and (resource.kind, document.name) == (LOCAL_QUEUE.kind, DEFAULT_QUEUE):
                 await default_queue_in_force(self._api, document.namespace)
         return self.applied
@@ -134,7 +135,7 @@ class Application:
             raise document.error(obstacle)
 
     async def _find_files(self, job: Document) -> None:
-        """Among the manifests or else on the cluster, where they would go with a job that is replaced."""
+        """Keeps the job's ConfigMaps of files: those on the cluster would go with a job that is replaced."""
         for name in files_of(job.manifest):
             given = (
                 each.manifest
@@ -166,7 +167,7 @@ class Application:
 
 
 async def _resources(api: Api, documents: Sequence[Document], namespace: str) -> list[Resource]:
-    """Gives each its namespace, and checks what the server would not."""
+    """Each document's type. It also fills in namespaces, and checks what the server would not."""
     served = {
         version: await api.served(version) for version in {each.manifest["apiVersion"] for each in documents}
     }
@@ -180,7 +181,7 @@ async def _resources(api: Api, documents: Sequence[Document], namespace: str) ->
             raise document.error("is given twice")
         seen.add(key)
         if definition := _DEFINITIONS.get(str(resource)):
-            built_in = built_in or await _built_in_schemas(api, not _HOLD_JOBS.isdisjoint(resources))
+            built_in = built_in or await _built_in_schemas(api, not _WITH_JOB_TEMPLATES.isdisjoint(resources))
             try:
                 check_spelling(document.manifest, definition, built_in)
                 check_queue_object(resource.kind, read(document.manifest, Object))
@@ -246,7 +247,7 @@ def _resource(document: Document, served: Sequence[Resource]) -> Resource:
 async def _put(
     api: Api, document: Document, resource: Resource, user: str, query: dict[str, str], update: bool
 ) -> Applied:
-    manifest, query, place = document.manifest, _STRICT | query, (resource, document.namespace, document.name)
+    manifest, query = document.manifest, _STRICT | query
     try:
         try:
             stored = await api.create(resource, with_user(manifest, resource, user), query)
@@ -255,26 +256,25 @@ async def _put(
             if error.reason != "AlreadyExists":
                 raise
             ours = error.repeated and "dryRun" not in query
-        stored = await api.request("GET", resource.path(*place[1:]))
+        stored = await api.request("GET", resource.path(document.namespace, document.name))
         if update:
-            patch = _leaving_suspend(manifest, resource, api.read(stored, Manifest))
-            stored = await api.patch(*place, with_user(patch, resource, None), query=query)
+            patch = with_user(
+                _leaving_suspend(manifest, resource, api.read(stored, Manifest)), resource, None
+            )
+            stored = await api.patch(resource, document.namespace, document.name, patch, query=query)
     except ApiError as error:
         raise document.error(error) from None
-    # If an answer was lost, what is there is this very request's.
+    # A create that was sent again, after its answer was lost, finds the object that it made itself.
     return Applied(resource, api.read(stored, Object), new=ours)
 
 
 def _leaving_suspend(manifest: Manifest, resource: Resource, stored: Manifest | None) -> Manifest:
     """With a queue label, `suspend: true` only says to wait for the queue, which may since have lifted it."""
     kind = kind_of(resource.api_version, resource.kind)
-    field = (
-        TABLE[resource].suspend_field
-        if resource in TABLE
-        else kind.suspend_field
-        if isinstance(kind, JobKind)
-        else ()
-    )
+    if resource in TABLE:
+        field = TABLE[resource].suspend_field
+    else:
+        field = kind.suspend_field if isinstance(kind, JobKind) else ()
     steps, patch = ("spec", *field), copy.deepcopy(manifest)
     if field and QUEUE_LABEL in (manifest["metadata"].get("labels") or ()):
         if (at(manifest, steps), at(stored, steps)) == (True, False):

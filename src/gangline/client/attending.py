@@ -16,15 +16,15 @@ from gangline.model.pods import Pod
 from gangline.model.resources import EVENT, POD
 
 _PULSE_SECONDS = 3
-_SILENCE = 30
-_TO_START = 300
-_TO_BE_SURE = 15
+_SILENCE_SECONDS = 30
+_START_SECONDS = 300
+_TROUBLE_SECONDS = 15
 _FOLDER = "/tmp/pulse"
 
 WATCHDOG = (
     "sh",
     "-c",
-    f"trap 'exit 0' TERM; missed=0; while [ $missed -lt {_SILENCE} ]; do sleep 1 & wait; "
+    f"trap 'exit 0' TERM; missed=0; while [ $missed -lt {_SILENCE_SECONDS} ]; do sleep 1 & wait; "
     f"rm {_FOLDER}/beat 2>/dev/null && missed=0 || missed=$((missed + 1)); done",
 )
 JOB_SPEC = {
@@ -37,7 +37,7 @@ JOB_SPEC = {
         }
     },
 }
-"""To be merged over its own."""
+"""To be merged over the spec of a batch Job whose command is `WATCHDOG`."""
 
 
 @contextlib.asynccontextmanager
@@ -52,7 +52,7 @@ async def deleted_after(api: Api, job: Applied) -> AsyncIterator[None]:
 
 @contextlib.asynccontextmanager
 async def attended(api: Api, job: Applied) -> AsyncIterator[Pod]:
-    """Its pod, once that runs."""
+    """Gives the job's pod once that runs, and keeps its watchdog fed for the length of the block."""
     pod = await _running_pod(api, job)
     try:
         async with asyncio.TaskGroup() as tasks:
@@ -70,13 +70,13 @@ async def _running_pod(api: Api, job: Applied) -> Pod:
         pods = await api.items(POD, Pod, meta.namespace, query)
         if running := next((each for each in pods if each.running), None):
             return running
-        if (waited := time.monotonic() - began) > _TO_BE_SURE:
-            for pod in (each for each in pods if each.troubled or waited > _TO_START):
-                raise GanglineError(f"{job} does not start: {pod.account()}")
+        if (waited := time.monotonic() - began) > _TROUBLE_SECONDS:
+            if stuck := [each for each in pods if each.troubled or waited > _START_SECONDS]:
+                raise GanglineError(f"{job} does not start: {stuck[0].account()}")
             refused = {"fieldSelector": f"involvedObject.uid={meta.uid},reason=FailedCreate"}
-            for event in () if pods else await api.items(EVENT, dict, meta.namespace, refused):
-                raise GanglineError(f"{job} does not start: {event['message']}")
-            if not pods and (waited > _TO_START or await job.is_gone(api)):
+            if not pods and (events := await api.items(EVENT, dict, meta.namespace, refused)):
+                raise GanglineError(f"{job} does not start: {events[0]['message']}")
+            if not pods and (waited > _START_SECONDS or await job.is_gone(api)):
                 raise GanglineError(f"{job} has made no pod.")
         await asyncio.sleep(0.1)
 

@@ -25,8 +25,9 @@ from gangline.model.volumes import Claim
 
 T = TypeVar("T")
 
-_TO_BE_DECLARED = 6
+_DECLARATION_SECONDS = 6
 _MOUNT = "/tmp/claim"
+_TOUCH = 'if [ -f "$1" ]; then touch "$1" 2>/dev/null; true; else echo absent; fi'
 _PUT = """
 mkdir -p "${1%/*}" && draft=$(mktemp "$1.XXXXXX") || exit
 if ! cat > "$draft"; then rm "$draft"; exit 1; fi
@@ -56,7 +57,7 @@ class Courier(Struct, frozen=True):
     image: str = "busybox:1.37.0"
     """Any with `sh`, `tar` and the usual tools."""
     pod: Manifest = {}
-    """More of its spec."""
+    """More fields for its pod's spec."""
 
 
 class OpenClaim:
@@ -120,11 +121,10 @@ class OpenClaim:
 
     async def put_once(self, path: str, digest: str, writer: Callable[[IO[bytes]], object]) -> bool:
         """Store a file that is named for its content. Returns whether it had to be sent."""
-        if absent := bool(
-            await self.output('if [ -f "$1" ]; then touch "$1" 2>/dev/null; true; else echo absent; fi', path)
-        ):
+        absent = await self.output(_TOUCH, path)
+        if absent:
             await self.write(_PUT, path, digest, writer=writer)
-        return absent
+        return bool(absent)
 
 
 @contextlib.asynccontextmanager
@@ -156,7 +156,7 @@ async def opened(api: Api, namespace: str, claim: str, courier: Courier) -> Asyn
 
 async def _until_it_exists(api: Api, namespace: str, name: str) -> None:
     """The sandbox declares a claim only once a pod wants it."""
-    for _ in range(_TO_BE_DECLARED * 5):
+    for _ in range(_DECLARATION_SECONDS * 5):
         if await api.get(VOLUME_CLAIM, namespace, name, Claim):
             return
         await asyncio.sleep(0.2)
@@ -165,7 +165,7 @@ async def _until_it_exists(api: Api, namespace: str, name: str) -> None:
 
 
 async def _beside_its_users(api: Api, namespace: str, name: str) -> Manifest:
-    """A disk that one node has attached can be mounted only there."""
+    """Pins the courier to the node that has a ReadWriteOnce claim attached, since no other can mount it."""
     claim = await api.get(VOLUME_CLAIM, namespace, name, Claim)
     if not claim or "ReadWriteOnce" not in claim.spec.access_modes:
         return {}

@@ -65,11 +65,11 @@ def _pack(local: Path, name: str, copied: Copied, stream: IO[bytes]) -> None:
         return entry
 
     with tarfile.open(fileobj=stream, mode="w|") as archive:
-        # Entry by entry, so that the target keeps its own permissions.
-        for path, under in (
-            [(e, e.name) for e in sorted(local.iterdir())] if name == "." else [(local.resolve(), name)]
-        ):
-            archive.add(path, under, filter=counted)
+        if name == ".":  # Entry by entry, so that the target keeps its own permissions.
+            for path in sorted(local.iterdir()):
+                archive.add(path, path.name, filter=counted)
+        else:
+            archive.add(local.resolve(), name, filter=counted)
 
 
 def unpack(target: str, stream: IO[bytes]) -> Copied:
@@ -128,7 +128,10 @@ def _write(place: Path, entry: tarfile.TarInfo, archive: tarfile.TarFile, copied
 
 
 def _link(top: Path, links: list[tarfile.TarInfo], copied: Copied) -> None:
-    """Last, so that no file is written through one. One link may change where another leads."""
+    """Symbolic links are made last, so that no file is written through one.
+
+    They are judged only once all are there, since one may change where another leads.
+    """
     made = []
     for entry in links:
         if (place := _inside(top, entry.name)) and (place.is_symlink() or not place.exists()):

@@ -24,7 +24,7 @@ from gangline.model.pods import Pod
 from gangline.model.resources import EVENT, POD
 from gangline.queues.api import WORKLOAD
 
-_TO_BE_ANSWERED = 15
+_ANSWER_SECONDS = 15
 _SERVE_WORKER = {NODE_TYPE_LABEL: "worker", SERVE_LABEL: "true"}
 
 
@@ -62,12 +62,12 @@ def details_of(workload: Object | None, pods: Sequence[Pod]) -> Details | None:
 
 
 async def answered(api: Api, job: Applied) -> JobRow:
-    """Waits a little for a job that is new. It needs no right to read pods."""
-    patience = time.monotonic() + _TO_BE_ANSWERED
+    """The job's row, once the controller has answered it. It needs no right to read pods."""
+    deadline = time.monotonic() + _ANSWER_SECONDS
     while not (row := await (owner_row(api, job) if owner_type(job) else job.row(api))):
         if await job.is_gone(api):
             raise GanglineError(f"{job} has been deleted.")
-        if time.monotonic() > patience:
+        if time.monotonic() > deadline:
             raise GanglineError(await _without_a_workload(api, job))
         await asyncio.sleep(0.2)
     return row
@@ -115,7 +115,7 @@ async def with_live_figures(api: Api, row: JobRow) -> JobRow:
 
 
 def with_keepers(row: JobRow, jobs: Iterable[JobRow]) -> JobRow:
-    """`jobs` are those of its namespace."""
+    """Adds a hint if, among its namespace's `jobs`, some have ended and still keep room."""
     keepers = [each.title for each in jobs if each.reason == KEEPS_ROOM]
     if keepers and row.refusal and not row.refusal.never:
         return replace(

@@ -77,14 +77,13 @@ async def _definitions(api: Api) -> AsyncIterator[Finding]:
             continue
         served = {each["name"] for each in theirs["spec"]["versions"] if each["served"]}
         usable = {kind.resource.version for kind in KINDS if str(kind.resource) == name}
+        is_ganglines = theirs["metadata"].get("labels", {}).items() >= LABELS.items()
         if name == str(MPI_JOB) and MPI_JOB.version not in served:
             yield await _older_mpi_jobs(api, min(served, default="v1"))
         elif served.isdisjoint(usable := usable or {ours["spec"]["versions"][0]["name"]}):
             problem = f"The CRD {name} serves {', '.join(sorted(served))}, and Gangline needs {max(usable)}."
             yield Finding(problem, "Apply Gangline's CRD over it. Never delete it: that deletes its objects.")
-        elif theirs["metadata"].get("labels", {}).items() >= LABELS.items() and _schemas(theirs) != _schemas(
-            ours
-        ):
+        elif is_ganglines and _schemas(theirs) != _schemas(ours):
             problem = (
                 f"The CRD {name} is that of another release, and drops the fields that it does not know."
             )

@@ -46,6 +46,8 @@ async def gates(api: Api) -> AsyncIterator[Finding]:
 
 def escapes(survey: Survey) -> Iterator[Finding]:
     """GPUs that no queue has granted. Without queues, there is nothing to escape from."""
+    if not survey.feed.scheduler.queues:
+        return
     charged: dict[str, Counter[str]] = {}
     uncounted: dict[str, Counter[str]] = {}
     for row in stored_rows(survey.workloads):
@@ -56,9 +58,8 @@ def escapes(survey: Survey) -> Iterator[Finding]:
         meta = pod.metadata
         if meta.labels.get(JOB_LABEL) != meta.uid and survey.role_of(pod) is Role.UNQUEUED:
             gpus = uncounted.setdefault(meta.namespace, Counter())
-            gpus[title_of_owner(meta) or f"pod/{pod.name}"] += gpu_count(pod.requests) or len(
-                pod.spec.resource_claims
-            )
+            owner = title_of_owner(meta) or f"pod/{pod.name}"
+            gpus[owner] += gpu_count(pod.requests) or len(pod.spec.resource_claims)
     for found, what, remedy in (
         (uncounted, "count against no queue", "Give it a LocalQueue named default, and run the controller."),
         (
@@ -67,7 +68,7 @@ def escapes(survey: Survey) -> Iterator[Finding]:
             "They are charged, and reclaimed first if they pass its quota.",
         ),
     ):
-        for namespace, gpus in sorted(found.items()) if survey.feed.scheduler.queues else ():
+        for namespace, gpus in sorted(found.items()):
             if owners := some_of([f"{name} ({count})" for name, count in (+gpus).most_common()], 5):
                 problem = f"In namespace {namespace}, {gpus.total()} GPUs {what}: {owners}."
                 yield Finding(problem, remedy, serious=found is uncounted)

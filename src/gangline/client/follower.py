@@ -29,20 +29,24 @@ from gangline.queues.api import WORKLOAD
 
 CRASH_LOOP = "CrashLoop"
 
-TO_BE_SURE = 2
-"""Seconds that a hopeless wait must last: the controller may see a job before the queue that came with it."""
-SILENCE = 15
+HOPELESS_SECONDS = 2
+"""How long a hopeless wait must last: the controller may see a job before the queue that came with it."""
+UNANSWERED_SECONDS = 15
 UNANSWERED = "no controller has answered yet; is `gangline controller` running?"
-_REFUSALS = 3
+_MOST_REFUSALS = 3
+_MOST_NODES_NAMED = 8
 
 
-class Verdict(Struct, frozen=True):
+class Conclusion(Struct, frozen=True):
+    """Why there is no more to follow: the job has ended, is ready for good, or cannot start."""
+
     good: bool
     message: str
     waits: bool = False
     """Whether the job is still there, waiting."""
     reason: str = ""
     keeps: str = ""
+    """Why it still holds room although it has ended, if it does."""
     first_failure: str = ""
 
     @property
@@ -51,13 +55,15 @@ class Verdict(Struct, frozen=True):
         return "\n".join([self.message, *wording.first_failure(self.first_failure, self.message)])
 
 
-DELETED = Verdict(False, "It was deleted.")
+DELETED = Conclusion(False, "It was deleted.")
 
 
 class Listener(Struct, frozen=True):
+    """What to call with a job's news, and how far to follow it. With no `log`, no log is read."""
+
     progress: Callable[[Applied, str], None]
     log: Callable[[Applied, str], None] | None
-    verdict: Callable[[Applied, Verdict], None]
+    conclusion: Callable[[Applied, Conclusion], None]
     endless: bool = False
     """Whether to stay with a job that is suspended, or that is ready and never ends."""
     until_ready: bool = False
@@ -81,7 +87,7 @@ class Follower:
         self._told: set[object] = set()
         self._hopeless_since: float | None = None
 
-    async def run(self) -> Verdict:
+    async def run(self) -> Conclusion:
         namespace, began = self._meta.namespace, time.monotonic()
         query = {"labelSelector": Association(namespace, self._meta.uid).selector}
         async with asyncio.TaskGroup() as tasks:
@@ -98,7 +104,7 @@ class Follower:
                 for occasion, message in self._progress(time.monotonic() - began):
                     self._say(occasion, message)
                 self._read_on(logs)
-                if verdict := await self._verdict():
+                if conclusion := await self._conclusion():
                     break
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(self._news.wait(), 1)
@@ -111,8 +117,8 @@ class Follower:
                     break
             for each in watches:
                 each.cancel()
-        self._listener.verdict(self._job, verdict)
-        return verdict
+        self._listener.conclusion(self._job, conclusion)
+        return conclusion
 
     async def _watch_elsewhere(self) -> NoReturn:
         seen = ""
@@ -155,29 +161,14 @@ class Follower:
     def _progress(self, elapsed: float) -> Iterator[tuple[object, str]]:
         """What there is to say, each with a key under which it is said only once."""
         if not (record := self._record):
-            if elapsed > SILENCE:
+            if elapsed > UNANSWERED_SECONDS:
                 yield "silence", UNANSWERED
             return
         if record.outcome:
             return
         attempt = record.attempt.number
-        if record.grant and (run := Dispatch.of(record).run):
-            yield (
-                ("placed", attempt),
-                f"placed in cluster {run.cluster}" + f", attempt {attempt}" * (attempt > 1),
-            )
-        elif record.grant:
-            nodes = Counter(
-                slot.node or "another scheduler's choice" for slot in record.slots() if slot.has_room
-            )
-            places = ", ".join(f"{node} ({count})" for node, count in sorted(nodes.items())[:8]) + ", …" * (
-                len(nodes) > 8
-            )
-            again = f", attempt {attempt}" * (attempt > 1)
-            yield (
-                ("placed", attempt),
-                f"placed{again}: {nodes.total()} pod{'s' * (nodes.total() != 1)} on {places or 'no node'}",
-            )
+        if record.grant:
+            yield ("placed", attempt), _placement(record)
         if record.failure and self._goes_on_after_a_failure():
             yield "failure", f"first failure: {record.failure}"
         if record.started:
@@ -188,15 +179,15 @@ class Follower:
             yield (attempt, record.wait.message), f"waiting: {record.wait.message}"
 
     def _goes_on_after_a_failure(self) -> bool:
-        """If not, the verdict is about to tell of it."""
+        """If it does not, the failure ends the job, and is told once, in the conclusion."""
         crashed = any(each.last_state.terminated for pod in self._pods for each in pod.statuses)
         return crashed or any(each.attempt > 1 and not each.pod.exited for each in ranks_of(self._pods))
 
-    async def _verdict(self) -> Verdict | None:
+    async def _conclusion(self) -> Conclusion | None:
         record = self._record
         if record and record.outcome:
             outcome = record.outcome
-            return Verdict(
+            return Conclusion(
                 outcome.succeeded, outcome.message, keeps=outcome.keeps, first_failure=record.failure
             )
         if not len(self._workloads) and await self._job.is_gone(self._api):
@@ -206,19 +197,29 @@ class Follower:
         if record.started and (
             self._listener.until_ready or not (self._job.finishes or self._listener.endless)
         ):
-            return Verdict(True, "")
+            return Conclusion(True, "")
         if record.phase is Phase.STARTING and record.failure and crashes_at_every_start(self._pods):
-            return Verdict(False, f"It crashes at every start. {record.failure}", True, CRASH_LOOP)
+            return Conclusion(False, f"It crashes at every start. {record.failure}", True, CRASH_LOOP)
         eviction, wait = record.eviction, record.wait
-        if eviction and eviction.reason == "FailedCreate" and eviction.count >= _REFUSALS:
-            return Verdict(False, eviction.message, waits=True)
+        if eviction and eviction.reason == "FailedCreate" and eviction.count >= _MOST_REFUSALS:
+            return Conclusion(False, eviction.message, waits=True)
         if not (wait and wait.hopeless) or (
             self._listener.endless and wait.reason in (SUSPENDED, DEACTIVATED)
         ):
             self._hopeless_since = None
             return None
         self._hopeless_since = self._hopeless_since or time.monotonic()
-        if time.monotonic() - self._hopeless_since < TO_BE_SURE:
+        if time.monotonic() - self._hopeless_since < HOPELESS_SECONDS:
             return None
         message = "\n".join(wait.refusal.lines()) if wait.refusal else wait.message
-        return Verdict(False, message, waits=True, reason=wait.reason)
+        return Conclusion(False, message, waits=True, reason=wait.reason)
+
+
+def _placement(record: Record) -> str:
+    again = f", attempt {record.attempt.number}" * (record.attempt.number > 1)
+    if run := Dispatch.of(record).run:
+        return f"placed in cluster {run.cluster}{again}"
+    nodes = Counter(slot.node or "another scheduler's choice" for slot in record.slots() if slot.has_room)
+    places = ", ".join(f"{node} ({count})" for node, count in sorted(nodes.items())[:_MOST_NODES_NAMED])
+    places += ", …" * (len(nodes) > _MOST_NODES_NAMED)
+    return f"placed{again}: {nodes.total()} pod{'s' * (nodes.total() != 1)} on {places or 'no node'}"

@@ -19,21 +19,21 @@ from gangline.model.resources import DEPLOYMENT, NETWORK_POLICY, POD
 from gangline.model.resources import NAMESPACE as NAMESPACES
 from gangline.queues.api import LOCAL_QUEUE
 
-_TO_START = 60
-_TO_BE_ANSWERED = 30
+_START_SECONDS = 60
+_ANSWER_SECONDS = 30
 _HEAD = {"ray.io/is-ray-node": "yes", "ray.io/node-type": "head", "ray.io/group": HEAD_GROUP}
 _AS_ITSELF = f"Run it as the ServiceAccount {NAMESPACE}/{ACCOUNT}, by which the policies know it."
 
 
 async def leader(api: Api) -> AsyncIterator[Finding]:
-    """One that has only just been installed is waited for."""
+    """Whether a replica renews the Lease. A Deployment that is new is given time to start."""
     if not (deployment := await api.get(DEPLOYMENT, NAMESPACE, ACCOUNT, dict)):
         return
     leadership, age = Leadership(), time.time() - seconds_of(deployment["metadata"]["creationTimestamp"])
-    patience = time.monotonic() + min(_TO_START - age, _TO_START)
+    deadline = time.monotonic() + min(_START_SECONDS - age, _START_SECONDS)
     await leadership.look(api)
     while deployment["spec"]["replicas"] and not leadership.has_changed:
-        if time.monotonic() > patience and (leadership.is_silent or not leadership.renewed):
+        if time.monotonic() > deadline and (leadership.is_silent or not leadership.renewed):
             break
         await asyncio.sleep(0.5)
         await leadership.look(api)
@@ -54,12 +54,13 @@ async def _why_none_leads(api: Api, deployment: Manifest) -> str:
 
 
 async def accounts(api: Api) -> AsyncIterator[Finding]:
+    """Controllers that run under another account than the one that the policies let make pods."""
     for each in await api.items(DEPLOYMENT, dict):
         meta, pod = each["metadata"], each["spec"]["template"]["spec"]
         account = meta["namespace"], pod.get("serviceAccountName", "default")
-        for container in (
-            pod["containers"] if each["spec"]["replicas"] and account != (NAMESPACE, ACCOUNT) else ()
-        ):
+        if not each["spec"]["replicas"] or account == (NAMESPACE, ACCOUNT):
+            continue
+        for container in pod["containers"]:
             words = [*container.get("command", ()), *container.get("args", ())]
             if words[:2] == ["gangline", "controller"] and "--dry-run" not in words:
                 runs = (
@@ -79,14 +80,17 @@ def refusals(survey: Survey) -> Iterator[Finding]:
             break
     last = max((each.metadata.created for each in survey.workloads), default=0)
     jobs = (each.metadata for each in unanswered(survey.jobs(), survey.workloads))
-    late = [f"{e.namespace}/{e.name}" for e in jobs if last <= e.created < time.time() - _TO_BE_ANSWERED]
+    late = [f"{e.namespace}/{e.name}" for e in jobs if last <= e.created < time.time() - _ANSWER_SECONDS]
     if late and last:
         remedy = "Start the controller, unless --kinds leaves these to another."
         yield Finding(f"No controller has answered {some_of(late, 3)}.", remedy, serious=False)
 
 
 async def network_policies(api: Api, survey: Survey) -> list[Finding]:
-    """For the heads that there are and, in a namespace with a queue and none, for the next."""
+    """Those that keep the controller from Ray's dashboard.
+
+    They are tried on the heads that run and, in a namespace that has a queue and no head, on an imagined one.
+    """
     if not (policies := await api.items(NETWORK_POLICY, NetworkPolicy)):
         return []
     labels_of = {each.metadata.name: each.metadata.labels for each in survey.caches[NAMESPACES]}

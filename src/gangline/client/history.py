@@ -1,7 +1,6 @@
 """Jobs that have ended, and what was used, as far as the user may see."""
 
 import contextlib
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
@@ -10,7 +9,7 @@ from typing import TypeVar
 from msgspec import Struct
 
 from gangline.client.details import Details
-from gangline.client.locating import split_name, types_called
+from gangline.client.locating import is_pattern, split_name, types_called
 from gangline.client.rows import JobRow, State
 from gangline.history import api as history
 from gangline.history.api import JOB_RECORD, USAGE, Ending, JobRecord, Sums
@@ -44,10 +43,10 @@ async def past_jobs(
     """The latest last. `name` is [NAMESPACE/][KIND/]NAME, or a pattern. With no namespace, of all."""
     place, kind, name = split_name(name)
     selector = [history.since(since)] if since else []
-    selector += [f"{USER}={history.label_value(user)}"] * bool(user)
-    selector += [f"{history.NAME_LABEL}={history.label_value(name)}"] * bool(
-        name and not re.search(r"[*?[]", name)
-    )
+    if user:
+        selector.append(f"{USER}={history.label_value(user)}")
+    if name and not is_pattern(name):
+        selector.append(f"{history.NAME_LABEL}={history.label_value(name)}")
     kinds = {each.kind for each in types_called(kind)}
     found = await _visible(
         api, JOB_RECORD, JobRecord, place or namespace, {"labelSelector": ",".join(selector)}
@@ -62,7 +61,7 @@ async def past_jobs(
 
 
 async def last_called(api: Api, namespace: str, name: str) -> JobRecord | None:
-    """For a job that is not there. Without history, or the right to read it, there is none."""
+    """The latest record of that name. None also if the cluster has no history, or the user no right to it."""
     with contextlib.suppress(ApiError):
         found = await past_jobs(api, namespace, name=name)
         return next((each for each in reversed(found) if each.spec.name == split_name(name)[2]), None)
@@ -121,7 +120,7 @@ def size_of(record: JobRecord) -> dict[str, int]:
 
 def groupings(text: str) -> list[str]:
     words = list(dict.fromkeys(text.lower().replace(",", " ").split()))
-    for word in (each for each in words if each not in GROUPINGS):
+    if word := next((each for each in words if each not in GROUPINGS), None):
         raise Invalid("--by", f"{word!r} is not one of {', '.join(GROUPINGS)}{suggestion(word, GROUPINGS)}")
     return words
 

@@ -28,8 +28,8 @@ from gangline.queues.api import QUEUE_LABEL
 
 _TEN_YEARS = 10 * 365 * 24 * 3600
 _POLL_SECONDS = 0.05
-_PATIENCE = 180
-_TO_FIND_A_QUEUE = 35
+_STEP_SECONDS = 180
+_DEFAULT_QUEUE_SECONDS = 35
 _TRIAL = {"generateName": "trial-", "namespace": "default"}
 _DRY_RUN = {"dryRun": "All"}
 
@@ -37,10 +37,10 @@ _DRY_RUN = {"dryRun": "All"}
 @contextlib.asynccontextmanager
 async def in_time(task: str) -> AsyncIterator[None]:
     try:
-        async with asyncio.timeout(_PATIENCE):
+        async with asyncio.timeout(_STEP_SECONDS):
             yield
     except TimeoutError:
-        problem = f"The sandbox did not {task} within {_PATIENCE} s."
+        problem = f"The sandbox did not {task} within {_STEP_SECONDS} s."
         raise GanglineError(f"{problem} The machine may be too busy, or short of memory.") from None
 
 
@@ -101,7 +101,10 @@ async def others_crds(api: Api) -> set[str]:
 
 
 async def mutating_policies_in_force(api: Api) -> None:
-    """The server compiles them, and every 5 s looks for new API groups, which it refuses until then."""
+    """Waits until the API server has compiled them, and knows the API groups of Gangline's CRDs.
+
+    It looks for new groups every 5 s, and until then answers 503 for an object that a policy would mutate.
+    """
     one_of_each_group = {kind.resource.api_version: kind.resource for kind in KINDS if kind.definition}
     async with in_time("put its admission policies in force"):
         while not await _suspends_a_job(api, {**_TRIAL, "labels": {QUEUE_LABEL: "trial"}}):
@@ -112,9 +115,12 @@ async def mutating_policies_in_force(api: Api) -> None:
 
 
 async def default_queue_in_force(api: Api, namespace: str) -> None:
-    """The policy hears of it through a watch. Should it not, pods are charged, so this gives up quietly."""
+    """Waits until the admission policy has seen the namespace's default queue.
+
+    It gives up quietly, since pods that get past the policy are charged to that queue anyway.
+    """
     with contextlib.suppress(TimeoutError):
-        async with asyncio.timeout(_TO_FIND_A_QUEUE):
+        async with asyncio.timeout(_DEFAULT_QUEUE_SECONDS):
             while not await _suspends_a_job(api, {**_TRIAL, "namespace": namespace}):
                 await asyncio.sleep(_POLL_SECONDS)
 

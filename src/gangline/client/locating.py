@@ -1,6 +1,7 @@
 """Finding a job by its name."""
 
 import asyncio
+import re
 from collections.abc import Sequence
 
 from gangline.client.applied import Applied
@@ -20,7 +21,7 @@ from gangline.queues.api import WORKLOAD
 
 _RESOURCES = [kind.resource for kind in KINDS]
 OF_MANY_JOBS = (DEPLOYMENT, LEADER_WORKER_SET)
-"""Each pod, or each group, is a job."""
+"""These are no jobs themselves: each of their pods, or each of their groups, is one."""
 
 
 class NoSuchJob(GanglineError):
@@ -30,8 +31,8 @@ class NoSuchJob(GanglineError):
 async def locate(api: Api, namespace: str, name: str, to_read: bool = False) -> Applied:
     """By [NAMESPACE/][KIND/]NAME. With no namespace from either, it is looked for in all.
 
-    Where an inner job has its owner's name, the owner is meant. `to_read` about it, a pod stands for its job,
-    and a Deployment for one of its own that waits, if any does.
+    Where an inner job has its owner's name, the owner is meant. With `to_read`, for commands that change
+    nothing, a pod stands for its job, and a Deployment for one of its pods: one that waits, if any does.
     """
     given, kind, name = split_name(name)
     asked = types_called(kind)
@@ -94,8 +95,12 @@ def split_name(text: str) -> tuple[str, str, str]:
     )
 
 
+def is_pattern(name: str) -> bool:
+    return bool(re.search(r"[*?[]", name))
+
+
 def types_called(kind: str) -> list[Resource]:
-    """With no name, all."""
+    """The types that a kind, a plural or a CRD's name stands for. An empty one stands for all."""
     everything = (*_RESOURCES, *OF_MANY_JOBS)
     return [each for each in everything if kind.lower() in ("", each.kind.lower(), each.plural, str(each))]
 
@@ -158,7 +163,10 @@ def _is_inner(job: Applied) -> bool:
 async def listed(
     api: Api, resource: Resource, namespace: str, name: str = "", selector: str = ""
 ) -> list[Applied]:
-    """Nothing, if the cluster lacks the kind or the user the right. Of all namespaces, at least theirs."""
+    """Empty if the cluster lacks the kind, or the user the right to list it.
+
+    With no namespace, a user who may not list them all is given those of their own.
+    """
     query = {"fieldSelector": f"metadata.name={name}"} if name else {"labelSelector": selector}
     try:
         return [Applied(resource, each) for each in await api.items(resource, Object, namespace, query)]

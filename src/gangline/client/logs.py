@@ -20,7 +20,7 @@ from gangline.queues.multikueue import COPY_OF, LookupSpec
 
 MOST_STREAMS = 64
 _MOST_BYTES = 64 * 2**20
-_TO_DRAIN = 5
+_DRAIN_SECONDS = 5
 
 
 class _Log(Struct):
@@ -110,7 +110,7 @@ class Logs:
             await asyncio.wait(finite)
         if self._streams:
             _, unfinished = await asyncio.wait(
-                self._streams.values(), timeout=_TO_DRAIN if self._to_the_end else 60
+                self._streams.values(), timeout=_DRAIN_SECONDS if self._to_the_end else 60
             )
             for each in unfinished:
                 each.cancel()

@@ -107,13 +107,12 @@ def _holdings(survey: Survey, titles: Mapping[str, str]) -> tuple[Mapping[str, C
     for pod in survey.caches[POD]:
         meta = pod.metadata
         if meta.labels.get(JOB_LABEL) not in grants and not pod.ended and (gpus := gpu_count(pod.requests)):
-            holders[pod.spec.node_name][f"{meta.namespace}/{title_of_owner(meta) or f'pod/{meta.name}'}"] += (
-                gpus
-            )
+            owner = title_of_owner(meta) or f"pod/{meta.name}"
+            holders[pod.spec.node_name][f"{meta.namespace}/{owner}"] += gpus
     return of_jobs, holders
 
 
 def _levels(scheduler: SchedulerView) -> list[str]:
-    """The narrowest that each Topology has above a node."""
+    """The label of each Topology's lowest level above a node, which is shown as the rack."""
     above = ([level for level in each.levels if level != _HOST] for each in scheduler.flavors.values())
     return [each[-1] for each in above if each]

@@ -59,10 +59,11 @@ class Wanted(Struct, frozen=True):
                 each for each in ranks if each.attempt < latest and each.pod.status.phase == "Failed"
             ]
             ranks = [each for each in ranks if each not in superseded]
-        if not self.names_ranks and (failed := _failed(record, self.attempt))[0]:
-            if culprits := [each for each in ranks if each.pod.name == failed[0]]:
+        failed_pod, failed_rank = _failed(record, self.attempt)
+        if failed_pod and not self.names_ranks:
+            if culprits := [each for each in ranks if each.pod.name == failed_pod]:
                 return culprits
-            if failed[1]:
+            if failed_rank:
                 return []  # Another rank's log would not show the error.
         return self.among(ranks, or_first)
 
@@ -89,9 +90,8 @@ class Output:
 
         if record and record.started and (wanted.rank or wanted.pod) and not Dispatch.of(record).run:
             meta = job.object.metadata
-            if not wanted.among(
-                ranks := ranks_of((await parts(self._api, meta.namespace, meta.uid))[1]), False
-            ):
+            _, pods = await parts(self._api, meta.namespace, meta.uid)
+            if not wanted.among(ranks := ranks_of(pods), or_first=False):
                 raise _no_such_pod(job, ranks)
 
         def show(task: Applied, line: str) -> None:
@@ -106,11 +106,11 @@ class Output:
             ranks=chosen,
             tail=wanted.tail,
         )
-        [verdict] = await follow(self._api, [job], listener)
-        if verdict.waits:
-            raise GanglineError(f"{job} cannot start: {verdict.message}")
-        if not verdict.good:  # The error may be another rank's.
-            self._remark(f"{job} has failed: {verdict.in_full}")
+        [conclusion] = await follow(self._api, [job], listener)
+        if conclusion.waits:
+            raise GanglineError(f"{job} cannot start: {conclusion.message}")
+        if not conclusion.good:  # The error may be another rank's.
+            self._remark(f"{job} has failed: {conclusion.in_full}")
 
     async def so_far(self, job: Applied) -> None:
         if job.resource == JOB_ARRAY:
@@ -244,6 +244,6 @@ def _tries_kept(rank: Rank) -> range:
 
 
 def container_of(rank: Rank) -> str:
-    """The init container that it has not got past, if its own has never run."""
+    """The one whose log to show: the rank's own or, if that has never run, the last init container to."""
     before = (each.name for each in reversed(rank.pod.status.init_container_statuses) if each.started)
     return rank.container if rank.pod.container(rank.container).started else next(before, rank.container)

@@ -76,7 +76,7 @@ async def owner_row(api: Api, owner: Applied) -> JobRow | None:
 def with_owners(
     rows: Iterable[JobRow], owners: Mapping[Resource, Iterable[Object]]
 ) -> tuple[list[JobRow], list[JobRow]]:
-    """The rows with one for each owner, and apart from them those that it stands for."""
+    """The rows to show, with one for each owner; and those that an owner's row takes the place of."""
     by_title = {
         (each.metadata.namespace, f"{resource.kind.lower()}/{each.metadata.name}"): (resource, each)
         for resource, some in owners.items()

@@ -25,9 +25,9 @@ async def ask_controller(
 ) -> _Status:
     """The question is deleted afterwards, even if the asker is interrupted."""
     meta = api.read(await api.create(resource, question), Object).metadata
-    patience = time.monotonic() + seconds
+    deadline = time.monotonic() + seconds
     try:
-        while time.monotonic() < patience:
+        while time.monotonic() < deadline:
             await asyncio.sleep(every)
             found = await api.get(resource, meta.namespace, meta.name, Object)
             if found and is_answered(status := found.status(shape)):

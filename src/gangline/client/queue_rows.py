@@ -33,7 +33,7 @@ class QueueRow(Struct, frozen=True, rename="camel"):
     running: int = 0
     waiting: int = 0
     oldest: float | None = None
-    """Since when the job that has waited longest has."""
+    """When the oldest of its waiting jobs began to wait."""
     cohort: str = ""
     """The top of its tree."""
     inactive: str = ""
@@ -57,7 +57,7 @@ def cohort_rows(scheduler: SchedulerView, queues: Sequence[QueueRow]) -> Iterato
     """The sum of each tree, with the quota that its Cohorts have themselves."""
     for top in sorted({each.cohort for each in queues} - {""}):
         members = [each for each in queues if each.cohort == top]
-        owners = [*(scheduler.queues[each.name] for each in members)]
+        owners = [scheduler.queues[each.name] for each in members]
         sums: defaultdict[tuple[str, str], list[int]] = defaultdict(lambda: [0, 0])
         for owner in (*owners, *(each for each in scheduler.cohorts if _top(scheduler, each.name) == top)):
             for item, quota in owner.quotas.items():
@@ -81,7 +81,7 @@ def _top(scheduler: SchedulerView, cohort: str) -> str:
 
 
 def behind(local_queues: Iterable[Object], jobs: Iterable[JobRow]) -> list[QueueRow]:
-    """From what the controller has stored for tenants."""
+    """The ClusterQueues behind these, as the controller has described them in the LocalQueues' statuses."""
     counted, rows = _by_queue(jobs), dict[str, QueueRow]()
     for each in local_queues:
         name, why = cluster_queue_of(each) or each.metadata.name, why_inactive(each)

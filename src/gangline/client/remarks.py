@@ -7,7 +7,7 @@ from gangline.client.applied import Applied
 from gangline.kube import Api, ApiError
 from gangline.model.keys import remarks_on_stored
 from gangline.model.objects import Stored
-from gangline.queues.api import CLUSTER_QUEUE, LOCAL_QUEUE, QUEUE_LABEL
+from gangline.queues.api import CLUSTER_QUEUE, DEFAULT_QUEUE, LOCAL_QUEUE, QUEUE_LABEL
 from gangline.scheduling import NO_SELECTOR
 
 
@@ -17,12 +17,12 @@ async def remarks(api: Api, applied: Sequence[Applied]) -> AsyncIterator[str]:
         meta = each.object.metadata
         for remark in ignored_keys(each):
             yield remark
-        if str(each.resource) == str(CLUSTER_QUEUE) and "namespaceSelector" not in each.object.spec(dict):
+        if each.is_a(CLUSTER_QUEUE) and "namespaceSelector" not in each.object.spec(dict):
             yield f"ClusterQueue {meta.name} admits no job. {NO_SELECTOR}"
         elif each.kind and not meta.labels.get(QUEUE_LABEL):
             if meta.namespace not in queues:
                 queues[meta.namespace] = await _local_queues(api, meta.namespace)
-            if (names := queues[meta.namespace]) and "default" not in names:
+            if (names := queues[meta.namespace]) and DEFAULT_QUEUE not in names:
                 remedy = f"label it {QUEUE_LABEL}: {names[0]}, as --queue does"
                 yield f"{each} is in no queue, so no quota applies. To join one, {remedy}."
 

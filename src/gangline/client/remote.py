@@ -26,7 +26,7 @@ from gangline.queues.multikueue import (
     WorkerListSpec,
 )
 
-_TO_BE_ANSWERED = 40
+_ANSWER_SECONDS = 40
 
 
 class Elsewhere(Struct, frozen=True):
@@ -37,7 +37,7 @@ class Elsewhere(Struct, frozen=True):
 
 
 async def look_up(
-    api: Api, namespace: str, spec: LookupSpec, seconds: float = _TO_BE_ANSWERED
+    api: Api, namespace: str, spec: LookupSpec, seconds: float = _ANSWER_SECONDS
 ) -> LookupStatus:
     question = {"metadata": {"name": random_name("job-"), "namespace": namespace}, "spec": to_manifest(spec)}
     status = await ask_controller(

@@ -27,10 +27,8 @@ async def reservations(api: Api, planned: Object | None = None) -> list[Reservat
     """All, by their start, or only what one that is `planned` would come to."""
     survey, now = await Survey.of(api), time.time()
     scheduler = survey.feed.scheduler
-    rooms, statuses = (
-        {each.name: each for each in scheduler.reservations},
-        dict(survey.feed.reservation_statuses),
-    )
+    rooms = {each.name: each for each in scheduler.reservations}
+    statuses = dict(survey.feed.reservation_statuses)
     if planned:
         others = [each for name, each in rooms.items() if name != planned.metadata.name]
         rooms[planned.metadata.name], statuses[planned.metadata.uid] = reserve(

@@ -139,6 +139,7 @@ def job_row(workload: Object) -> JobRow | None:
     wait, eviction, grant = record.wait or Wait("", ""), record.eviction, record.grant
     sent = Dispatch.of(record)
     keeps = record.outcome.keeps if record.outcome and (held or sent.run) else ""
+    last = record.quota or (record.outcome and record.former_grant)
     return JobRow(
         namespace=meta.namespace,
         name=owner.name,
@@ -157,9 +158,7 @@ def job_row(workload: Object) -> JobRow | None:
         as_of=wait.at if record.wait else None,
         eviction=eviction.message if eviction else "",
         hint=keeps or wait.hint,
-        cluster_queue=last.queue
-        if (last := record.quota or (record.outcome and record.former_grant))
-        else "",
+        cluster_queue=last.queue if last else "",
         user=record.user,
         owner=record.owner or record.parent,
         unqueued=bool(grant and grant.unqueued),

@@ -33,7 +33,6 @@ def cron_row(cron: Object, jobs: Sequence[JobRow]) -> JobRow:
     if spec.suspend or is_suspended(cron.metadata):
         message = "It makes no job: set spec.suspend to false to go on."
         return replace(row, state=State.SUSPENDED, reason=SUSPENDED, message=message)
-    local = f", which is {datetime.fromtimestamp(due, schedule.zone):%H:%M} in {schedule.zone}" * bool(
-        spec.time_zone
-    )
+    in_zone = datetime.fromtimestamp(due, schedule.zone)
+    local = f", which is {in_zone:%H:%M} in {schedule.zone}" if spec.time_zone else ""
     return replace(row, state=State.SCHEDULED, message=f"Its next job is due at {timestamp(due)}{local}.")

@@ -1,7 +1,6 @@
 """Choosing many jobs: by their names' patterns, their labels, and how they stand."""
 
 import asyncio
-import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
@@ -9,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gangline.client.applied import Applied
-from gangline.client.locating import jobs_in, listed, split_name, types_called
+from gangline.client.locating import is_pattern, jobs_in, listed, split_name, types_called
 from gangline.client.overview import in_order
 from gangline.client.owners import OWNERS, owner_type, with_owners
 from gangline.client.rows import JobRow, State, bare_row, readable_row
@@ -33,18 +32,14 @@ class Selection(Struct, frozen=True):
     @property
     def only_names(self) -> bool:
         """Whether it names its jobs one by one."""
-        return self == Selection(self.patterns) and not any(
-            re.search(r"[*?[]", each) for each in self.patterns
-        )
+        return self == Selection(self.patterns) and not any(map(is_pattern, self.patterns))
 
     @property
     def wanted_states(self) -> set[State]:
-        known, words = (
-            {each.lower(): each for each in State},
-            ",".join(self.states).lower().replace(",", " ").split(),
-        )
+        known = {each.lower(): each for each in State}
         known |= {"pending": State.WAITING, "completed": State.SUCCEEDED}  # Slurm's.
-        for word in (each for each in words if each not in known):
+        words = " ".join(self.states).lower().replace(",", " ").split()
+        if word := next((each for each in words if each not in known), None):
             raise Invalid(
                 "state", f"{word!r} is not one of {', '.join(State).lower()}{suggestion(word, known)}"
             )
@@ -54,7 +49,11 @@ class Selection(Struct, frozen=True):
 async def selected_rows(
     api: Api, namespace: str, selection: Selection, rows: Sequence[JobRow]
 ) -> list[JobRow]:
-    """What an owner stands for, as an array for its tasks, only a pattern chooses that does not choose it."""
+    """Of these rows and their owners', those that are chosen.
+
+    An array stands for its tasks, and a service for its cluster. Those are listed by themselves only if a
+    pattern matches them and not their owner.
+    """
     lists = await asyncio.gather(*(listed(api, each, namespace) for each in OWNERS))
     owners = {
         key: [each.object for each in some if each.kind] for key, some in zip(OWNERS, lists, strict=True)
@@ -99,7 +98,7 @@ async def selected_jobs(api: Api, namespace: str, selection: Selection) -> list[
         )
         selection = replace(selection, patterns=list(own))
         places = {split_name(each)[0] for each in selection.patterns}
-        namespace = min(places) if len(places) == 1 and Selection(list(places)).only_names else ""
+        namespace = min(places) if len(places) == 1 and not is_pattern(min(places)) else ""
     jobs = await jobs_in(api, namespace)
     stored = {
         row.uid: row for each in await listed(api, WORKLOAD, namespace) if (row := readable_row(each.object))

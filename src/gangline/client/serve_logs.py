@@ -14,7 +14,7 @@ from gangline.kube.reviews import is_allowed
 from gangline.kube.streams import execute, into
 from gangline.model.errors import GanglineError
 
-_PAUSE = 3
+_POLL_SECONDS = 3
 # Files come and go with the replicas. What they print has no time but the file's. Given an input, it goes on
 # until that ends.
 _READER = r"""
@@ -64,7 +64,7 @@ async def serve_logs(
                     run = f"{rank.pod.metadata.uid} {rank.pod.container(rank.container).restart_count}"
                     reading[run] = reading.get(run) or tasks.create_task(_read(api, rank, True, tail, show))
             tail = None
-            await asyncio.sleep(_PAUSE)
+            await asyncio.sleep(_POLL_SECONDS)
         for each in reading.values():
             each.cancel()
     return True

@@ -14,7 +14,7 @@ from gangline.model.pods import Pod
 from gangline.model.resources import POD
 from gangline.queues.api import WORKLOAD
 
-_PAUSE = 3
+_POLL_SECONDS = 3
 _TIMES_SEEN = 3
 """The controller must have had time to give out the room that was last freed."""
 
@@ -22,7 +22,7 @@ _TIMES_SEEN = 3
 async def raise_at_standstill(api: Api, jobs: Sequence[Applied]) -> NoReturn:
     seen: list[str | None] = []
     while True:
-        await asyncio.sleep(_PAUSE)
+        await asyncio.sleep(_POLL_SECONDS)
         seen = [*seen, await _standstill(api, jobs)][-_TIMES_SEEN:]
         if seen[0] and seen == seen[:1] * _TIMES_SEEN:
             raise GanglineError(seen[0])

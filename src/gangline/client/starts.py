@@ -23,7 +23,7 @@ from gangline.queues.api import WORKLOAD
 from gangline.queues.forecasts import FORECAST, MOST_ASKED, OF_WAITING_JOBS, ForecastStatus, short
 from gangline.scheduling import MOST_STARTS, Estimate, Unknown
 
-_TO_BE_ANSWERED = 120
+_ANSWER_SECONDS = 120
 _WHY_UNKNOWN = {
     Unknown.NO_GROUND: "jobs in its way have no time limit, and too few like them have ended to guess from",
     Unknown.TOO_FAR: f"it is too far back, behind at least {MOST_STARTS:,} other jobs",
@@ -95,12 +95,9 @@ async def try_out(api: Api, documents: Sequence[Document], user: str) -> list[Tr
 
 async def _changes_in_place(api: Api, namespace: str, job: Manifest) -> bool:
     """Whether it is an edit to a service that takes no new cluster."""
-    is_service = job["kind"] == RAY_SERVICE.kind
-    if not (
-        stored := await api.get(RAY_SERVICE, namespace, job["metadata"]["name"], Object)
-        if is_service
-        else None
-    ):
+    if job["kind"] != RAY_SERVICE.kind:
+        return False
+    if not (stored := await api.get(RAY_SERVICE, namespace, job["metadata"]["name"], Object)):
         return False
     old, new = stored.spec(ServiceSpec), read(job["spec"], ServiceSpec, "spec")
     return is_settled(stored) and spec_hash(old.ray_cluster_config) == spec_hash(new.ray_cluster_config)
@@ -109,5 +106,5 @@ async def _changes_in_place(api: Api, namespace: str, job: Manifest) -> bool:
 async def _ask(api: Api, namespace: str, jobs: list[Manifest]) -> ForecastStatus:
     question = {"metadata": {"generateName": "test-only-", "namespace": namespace}, "spec": {"jobs": jobs}}
     return await ask_controller(
-        api, FORECAST, question, ForecastStatus, lambda s: s.as_of, seconds=_TO_BE_ANSWERED, every=0.2
+        api, FORECAST, question, ForecastStatus, lambda s: s.as_of, seconds=_ANSWER_SECONDS, every=0.2
     )

@@ -72,6 +72,7 @@ async def set_priority(api: Api, found: Applied, name: str) -> None:
 
 
 async def _undo_edit(api: Api, job: Applied, workload: Meta, priority: int) -> None:
+    """Marks a priority that was edited into a Workload as Gangline's own, so that a new class replaces it."""
     patch = {"metadata": {"annotations": {GIVEN_PRIORITY: str(priority)}}}
     try:
         await api.patch(WORKLOAD, workload.namespace, workload.name, patch)
@@ -85,9 +86,8 @@ async def _undo_edit(api: Api, job: Applied, workload: Meta, priority: int) -> N
 
 async def move(api: Api, found: Applied, queue: str) -> None:
     namespace = found.object.metadata.namespace
-    if queue not in (
-        known := [each.metadata.name for each in await api.items(LOCAL_QUEUE, Stored, namespace)]
-    ):
+    known = [each.metadata.name for each in await api.items(LOCAL_QUEUE, Stored, namespace)]
+    if queue not in known:
         others = suggestion(queue, known) or f"; it has {', '.join(known) or 'none'}."
         raise GanglineError(f"Namespace {namespace} has no LocalQueue {queue}{others}")
     for job, _ in await _waiting(api, found):

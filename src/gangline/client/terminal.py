@@ -12,7 +12,7 @@ from gangline.client.ranks import Rank
 from gangline.kube import Api
 from gangline.kube.streams import CHUNK, Sink, execute
 
-_GLANCE = 0.1
+_POLL_SECONDS = 0.1
 _BEST_SHELL = ("sh", "-c", "command -v bash >/dev/null && exec bash; exec sh")
 
 
@@ -40,7 +40,7 @@ def _to(file: TextIO) -> Sink:
 async def _input() -> AsyncIterator[bytes]:
     """A thread that simply read could not be stopped, and would swallow what is typed afterwards."""
     while True:
-        ready, _, _ = await asyncio.to_thread(select.select, [sys.stdin], [], [], _GLANCE)
+        ready, _, _ = await asyncio.to_thread(select.select, [sys.stdin], [], [], _POLL_SECONDS)
         if ready:
             if not (chunk := os.read(sys.stdin.fileno(), CHUNK)):
                 return
@@ -48,12 +48,12 @@ async def _input() -> AsyncIterator[bytes]:
 
 
 async def _sizes() -> AsyncIterator[tuple[int, int]]:
-    """By looking, since only the main thread hears signals."""
+    """Each new size of the terminal. It polls, since only the main thread hears SIGWINCH."""
     told = None
     while True:
         if (size := os.get_terminal_size(sys.stdout.fileno())) != told:
             yield (told := size)
-        await asyncio.sleep(_GLANCE)
+        await asyncio.sleep(_POLL_SECONDS)
 
 
 @contextlib.contextmanager

@@ -19,15 +19,14 @@ async def who_am_i(api: Api) -> str:
 
 
 def with_user(manifest: Manifest, resource: Resource, user: str | None) -> Manifest:
-    """With None it says nothing of the user, so that a patch leaves the first one."""
+    """A copy that names its submitter. With None it names nobody, so that a patch keeps the first name."""
     if resource not in TEMPLATE_PLACES and not kind_of(resource.api_version, resource.kind):
         return manifest
     stamped = copy.deepcopy(manifest)
     for part in (each for place in user_places(resource) if isinstance(each := at(stamped, place), dict)):
         metadata = part.get("metadata") or {}
         if isinstance(metadata, dict) and isinstance(given := metadata.get("annotations") or {}, dict):
-            annotations = {key: value for key, value in given.items() if key != USER} | (
-                {USER: user} if user else {}
-            )
+            annotations = {key: value for key, value in given.items() if key != USER}
+            annotations |= {USER: user} if user else {}
             part["metadata"] = {**metadata, "annotations": annotations}
     return stamped

@@ -41,10 +41,8 @@ class Watched:
             if error.code != 403:
                 raise
             jobs = {str(kind.resource): kind.resource for kind in reversed(KINDS) if kind.resource != POD}
-            self, wanted = (
-                cls(api, None, namespace or api.namespace),
-                [WORKLOAD, LOCAL_QUEUE, FORECAST, *jobs.values()],
-            )
+            self = cls(api, None, namespace or api.namespace)
+            wanted = [WORKLOAD, LOCAL_QUEUE, FORECAST, *jobs.values()]
         for resource in wanted:
             store = Store(Object, lambda old, new: on_change())
             try:
@@ -89,7 +87,7 @@ class Watched:
     def stored(
         self, jobs_in: Collection[str], queues_in: Collection[str], forecasts_in: Collection[str]
     ) -> Overview:
-        """Nothing that is not stored in those namespaces."""
+        """An overview made only of what is stored in those namespaces."""
         return of_namespaces(
             [row for namespace in sorted(jobs_in) for row in self._rows.get(namespace, ())],
             [each for each in self.every(LOCAL_QUEUE) if each.metadata.namespace in queues_in],

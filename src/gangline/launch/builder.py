@@ -29,10 +29,10 @@ from gangline.model.selectors import is_label_key, is_label_value
 from gangline.model.templates import append, merged_over, verbatim
 from gangline.queues.api import PRIORITY_LABEL, QUEUE_LABEL
 
-_CPUS_A_GPU = 2
-_GIBIBYTES_A_GPU = 8
-_TO_PASS_IT_ON = 5
-"""Seconds on top of a program's grace, so that it is `torchrun` that ends it, and says so."""
+_CPUS_PER_GPU = 2
+_GIBIBYTES_PER_GPU = 8
+_EXTRA_GRACE_SECONDS = 5
+"""Added to a program's grace, so that it is `torchrun` that ends it, and says so."""
 
 
 @dataclass(kw_only=True)
@@ -94,8 +94,8 @@ class Builder(ABC):
         self.name = self.name or random_name(f"{self._stem}-")
         try:
             gpus = whole("gpus", self.gpus)
-            self.cpus = self.cpus if "cpus" in given | inherited else _CPUS_A_GPU * gpus or 1
-            self.memory = self.memory or f"{_GIBIBYTES_A_GPU * gpus or 4}Gi"
+            self.cpus = self.cpus if "cpus" in given | inherited else _CPUS_PER_GPU * gpus or 1
+            self.memory = self.memory or f"{_GIBIBYTES_PER_GPU * gpus or 4}Gi"
             self._check()
         except Invalid as error:
             raise (
@@ -197,7 +197,7 @@ class Builder(ABC):
     def _template(
         self, cargo: Cargo, container: Manifest, limits: Manifest | None = None, **pod: Any
     ) -> Manifest:
-        """A worker's or, given `limits`, that of a pod which needs no particular node."""
+        """A worker's pod template. With `limits` it is a head's, which takes those and no node labels."""
         own = {"cpu": str(self.cpus), "memory": self.memory, "nvidia.com/gpu": self.gpus or None}
         variables = {**container.get("env", {}), **self.env}
         main = {
@@ -209,7 +209,7 @@ class Builder(ABC):
         grace = seconds("grace", self.grace)
         spec = {
             "containers": [main],
-            "terminationGracePeriodSeconds": grace and grace + _TO_PASS_IT_ON,
+            "terminationGracePeriodSeconds": grace and grace + _EXTRA_GRACE_SECONDS,
             **pod,
         }
         cargo.load(spec)

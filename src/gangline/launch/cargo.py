@@ -121,7 +121,10 @@ class Cargo(Struct, frozen=True):
 
     @property
     def _supervised(self) -> bool:
-        """As process 1, a program that has no handler would not hear SIGTERM, and would use all its grace."""
+        """Whether the command runs under `in_pod.py`.
+
+        A grace needs that too: as process 1, a program with no handler would never hear SIGTERM.
+        """
         return bool(self.log_dir) or self.has_grace
 
     @property

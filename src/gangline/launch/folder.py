@@ -44,7 +44,7 @@ class Folder:
 
     @cached_property
     def packed(self) -> bytes | None:
-        """If that fits in a ConfigMap."""
+        """The archive, compressed, or None if that would not fit in a ConfigMap."""
         if self.size > _WORTH_PACKING:
             return None
         self.write(buffer := io.BytesIO())
@@ -93,7 +93,7 @@ class _Hashing:
 
 
 def _files(folder: Path, rules: _Rules, excluded: tuple[Path, GitIgnoreSpec]) -> Iterator[Path]:
-    """A folder's own files first. As for git, nothing returns from a folder that is left out."""
+    """A folder's own files first. As in git, no pattern brings a file back from a folder that is left out."""
     rules = [*rules, *_gitignore(folder)]
     with os.scandir(folder) as entries:
         found = sorted((each.is_dir(follow_symlinks=False), Path(each)) for each in entries)

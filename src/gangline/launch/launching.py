@@ -59,7 +59,7 @@ async def _check_task_names(api: Api, array: Manifest, namespace: str) -> None:
     [resource] = types_called(spec["template"]["kind"])
     for other in await listed(api, resource, namespace):
         owner = other.object.metadata.controller
-        # An earlier array's are about to go.
+        # The tasks of an earlier array of this name are about to be deleted with it.
         if other.object.metadata.name in wanted and not (
             owner and (owner.kind, owner.name) == (JOB_ARRAY.kind, name)
         ):

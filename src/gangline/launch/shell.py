@@ -33,8 +33,8 @@ async def shell(
     job = await launch(api, builder, builder.cargo(), namespace, tell=tell)
     async with attending.deleted_after(api, job):
         listener = Listener(lambda _, news: tell(news), None, lambda *_: None, until_ready=True)
-        [verdict] = await follow(api, [job], listener)
-        if not verdict.good:
-            raise GanglineError(f"The shell cannot start: {verdict.message}")
+        [conclusion] = await follow(api, [job], listener)
+        if not conclusion.good:
+            raise GanglineError(f"The shell cannot start: {conclusion.message}")
         async with attending.attended(api, job) as pod:
             return await terminal.run(api, Rank(pod, pod.spec.containers[0].name, 0, 1), command)

@@ -32,7 +32,7 @@ def claim_name(name: str, value: str) -> str:
 
 
 def requirements_in(file: Path, depth: int = 0) -> list[str]:
-    """With the lines of the files that it names, which may not travel."""
+    """Its lines, with each `-r FILE` replaced by that file's, since the file may not travel with the job."""
     if depth > _DEEPEST:
         raise GanglineError(f"{file}: names itself, through -r")
     lines = []

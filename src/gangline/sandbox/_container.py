@@ -141,15 +141,15 @@ class Container:
         if (hook := spec.lifecycle.post_start) and not await prober.succeeds(hook):
             return None
         if probe := spec.startup_probe:
-            patience = probe.initial_delay_seconds + probe.failure_threshold * probe.period_seconds
-            if not await prober.passes_within(probe, patience):
+            allowed_seconds = probe.initial_delay_seconds + probe.failure_threshold * probe.period_seconds
+            if not await prober.passes_within(probe, allowed_seconds):
                 return probe
         self._update(started=True, ready=not spec.readiness_probe)
         self.started.set()
         async with asyncio.TaskGroup() as tasks:
             readiness = tasks.create_task(self._follow_readiness(prober))
             if probe := spec.liveness_probe:
-                await anext(prober.verdicts(probe, probe.initial_delay_seconds))
+                await anext(prober.health_changes(probe, probe.initial_delay_seconds))
             else:
                 await asyncio.Future()
             readiness.cancel()
@@ -159,7 +159,7 @@ class Container:
         if probe := self.spec.readiness_probe:
             await prober.passes_within(probe, None)
             self._update(ready=True)
-            async for healthy in prober.verdicts(probe, probe.period_seconds):
+            async for healthy in prober.health_changes(probe, probe.period_seconds):
                 self._update(ready=healthy)
 
     async def _pause(self, seconds: float) -> None:

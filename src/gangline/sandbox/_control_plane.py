@@ -37,7 +37,7 @@ class Program:
         )
 
     async def restart_on(self, wanted: asyncio.Event) -> NoReturn:
-        """Restart the program after each burst of wishes."""
+        """Restart the program once for each burst of times that `wanted` is set."""
         while True:
             await wanted.wait()
             with contextlib.suppress(TimeoutError):

@@ -46,10 +46,8 @@ def issue_for_token(layout: Layout, token: str, namespace: str) -> Path:
         (layout.inner_kubeconfig, layout.companions_kubeconfig),
     ):
         config = yaml.safe_load(source.read_bytes())
-        config["users"][0]["user"], config["contexts"][0]["context"]["namespace"] = (
-            {"token": token},
-            namespace,
-        )
+        config["users"][0]["user"] = {"token": token}
+        config["contexts"][0]["context"]["namespace"] = namespace
         draft = layout.credential("draft")
         draft.touch(mode=0o600)
         draft.write_text(yaml.safe_dump(config))

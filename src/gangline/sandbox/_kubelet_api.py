@@ -41,10 +41,8 @@ async def serve_kubelet_api(layout: Layout, find: Callable[[str, str], PodRun | 
 
     async def logs(request: web.Request) -> web.StreamResponse:
         _, pod, name = request.match_info.values()
-        options, container = (
-            msgspec.convert(dict(request.query), _Options, strict=False),
-            container_of(request),
-        )
+        options = msgspec.convert(dict(request.query), _Options, strict=False)
+        container = container_of(request)
         if not (log := container and (container.previous_log if options.previous else container.log)):
             lack = "has no previous run" if options.previous else "is waiting to start, or is simulated"
             raise web.HTTPBadRequest(text=f'container "{name}" in pod "{pod}" {lack}')

@@ -49,7 +49,7 @@ class Sandbox(Struct, frozen=True):
         return Layout(self.directory).kubectl
 
     def kubeconfig_with(self, token: str, namespace: str) -> Path:
-        """A kubeconfig of that account. The companion starts now, under the same."""
+        """A kubeconfig with this token. The companion has waited for it, and now starts with the same."""
         from gangline.sandbox._credentials import issue_for_token  # Needs the extra.
 
         return issue_for_token(Layout(self.directory), token, namespace)

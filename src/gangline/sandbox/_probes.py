@@ -1,4 +1,4 @@
-"""The actions of probes and hooks, and the verdicts that a probe comes to."""
+"""The actions of probes and hooks, and what a probe makes of a container's health."""
 
 import asyncio
 import time
@@ -35,7 +35,7 @@ class Prober(Struct, frozen=True):
             await asyncio.sleep(min(max(_EAGER_SECONDS, waited / 30), probe.period_seconds))
         return True
 
-    async def verdicts(self, probe: Probe, delay: float) -> AsyncIterator[bool]:
+    async def health_changes(self, probe: Probe, delay: float) -> AsyncIterator[bool]:
         """Each change of health, for a container that begins healthy."""
         healthy, against = True, 0
         await asyncio.sleep(delay)

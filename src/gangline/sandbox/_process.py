@@ -123,7 +123,7 @@ class Process:
     async def beside(
         self, command: Sequence[str], files: Files = _LOGGED
     ) -> AsyncIterator[asyncio.subprocess.Process | None]:
-        """Another command among the container's processes, which ends with the block. None if they have."""
+        """Runs another command in the container until the block ends. None if the container has ended."""
         if not (pid := await self._command()):
             yield None
             return

@@ -17,8 +17,8 @@ from gangline.model.objects import Manifest
 from gangline.sandbox._network import PodNetwork
 from gangline.sandbox._process import Process
 
-_TO_DRAIN = 2
-"""Seconds. A process that was left in the background may keep the output open for good."""
+_DRAIN_SECONDS = 2
+"""A process that was left in the background may keep the output open for good."""
 
 
 async def serve_command(request: web.Request, container: Process | None) -> web.StreamResponse:
@@ -108,12 +108,12 @@ async def _in_a_terminal(socket: web.WebSocketResponse, container: Process, comm
         carrying = _receive(socket, writer, ours), _send(socket, Channel.STDOUT, reader)
         async with _running(process.wait(), *carrying) as tasks:
             await asyncio.wait(tasks[:2], return_when=asyncio.FIRST_COMPLETED)
-            await asyncio.wait(tasks[2:], timeout=_TO_DRAIN)
+            await asyncio.wait(tasks[2:], timeout=_DRAIN_SECONDS)
         return process.returncode
 
 
 async def _send(socket: web.WebSocketResponse, channel: int, source: asyncio.StreamReader) -> None:
-    with contextlib.suppress(OSError):  # As a terminal ends, and a connection may.
+    with contextlib.suppress(OSError):  # A terminal ends with EIO, and a connection may be reset.
         while chunk := await source.read(CHUNK):
             await socket.send_bytes(bytes([channel]) + chunk)
 
@@ -146,11 +146,9 @@ async def _running(*works: Coroutine[Any, Any, object]) -> AsyncIterator[list[as
 
 
 def _status(code: int | None) -> Manifest:
-    if not code:
-        return (
-            {"status": "Success"}
-            if code == 0
-            else {"status": "Failure", "message": "the container is not running"}
-        )
+    if code is None:
+        return {"status": "Failure", "message": "the container is not running"}
+    if code == 0:
+        return {"status": "Success"}
     cause = {"reason": "ExitCode", "message": str(code if code > 0 else 128 - code)}
     return {"status": "Failure", "reason": "NonZeroExitCode", "details": {"causes": [cause]}}

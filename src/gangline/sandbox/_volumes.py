@@ -28,7 +28,7 @@ _REFRESH_SECONDS = 30
 
 
 class NotMounted(Exception):
-    """A kubelet tells why only in an Event."""
+    """A volume's source is missing. As with a kubelet, only an Event says which."""
 
 
 class _File(Struct, frozen=True):

@@ -70,10 +70,8 @@ def _lines(report: Report, series: Callable[[Timeline], list[float]]) -> Axes:
     """Each is thinner than the one under it, so that equal ones can all be seen."""
     axes, (unit, seconds) = _axes(2.6), _unit(max(each.span for each in report.policies))
     for number, each in enumerate(report.policies):
-        values, width = (
-            series(each.timeline),
-            1 + min(1.5, 5 / len(report.policies)) * (len(report.policies) - 1 - number),
-        )
+        values = series(each.timeline)
+        width = 1 + min(1.5, 5 / len(report.policies)) * (len(report.policies) - 1 - number)
         times = [(step + 0.5) * each.timeline.step / seconds for step in range(len(values))]
         style = {"color": _COLOURS[number], "linestyle": _DASHES[number], "label": each.policy}
         axes.plot(times, values, linewidth=width, clip_on=False, zorder=3, **style)  # type: ignore[arg-type]

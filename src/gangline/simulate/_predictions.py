@@ -7,11 +7,11 @@ from msgspec import Struct
 from gangline.scheduling import Durations, Ended, Evicted, Forecast, Likeness, SchedulerView, Started
 
 _WORK_FOR_EACH_JOB = 3
-"""For forecasts. A long line costs more, and so is looked at less often."""
+"""The work that each arrival earns for forecasts. A long line costs more, and so is forecast less often."""
 
 
 class Prediction(Struct):
-    """The first that a job was given of each."""
+    """The first expected and the first latest start that a job was given, and its real one."""
 
     expected: float | None = None
     by_limits: float | None = None

@@ -42,7 +42,7 @@ class Fate(Struct):
     waited: float = 0.0
     """In all, before its first attempt and after each preemption."""
     started: float | None = None
-    """When its latest attempt did."""
+    """When its latest attempt began."""
     preemptions: int = 0
     lost: float = 0.0
     """Seconds of running that preemption undid."""

@@ -15,7 +15,7 @@ from gangline.simulate._records import is_log, parse_records
 from gangline.simulate._sheet import Row, Sheet, parse_sheet, read_text
 from gangline.simulate._spelling import is_number
 
-_GPUS_A_POD = 8
+_GPUS_PER_POD = 8
 _SPREADSHEET_DAYS = 40_000, 55_000
 """The years 2009 to 2050, as a spreadsheet counts them."""
 
@@ -64,8 +64,8 @@ def _plain(row: Row) -> Job:
 
 
 def _elasticflow(row: Row) -> Job:
-    whole, rest = divmod(row.whole("num_gpu", most=MOST_PODS), _GPUS_A_POD)
-    pod_sets = [_pods("workers", whole, {GPU: _GPUS_A_POD})] if whole else []
+    whole, rest = divmod(row.whole("num_gpu", most=MOST_PODS), _GPUS_PER_POD)
+    pod_sets = [_pods("workers", whole, {GPU: _GPUS_PER_POD})] if whole else []
     if rest or not whole:
         pod_sets.append(_pods("worker", 1, {GPU: rest}))
     name = row.text("job_id") or f"line {row.line}"
@@ -118,7 +118,7 @@ _FORMATS = (
         _elasticflow,
         ("submission_time", "duration", "num_gpu"),
         ("job_id",),
-        (f"Each job is split into pods of {_GPUS_A_POD} GPUs, which ask for no CPU or memory.",),
+        (f"Each job is split into pods of {_GPUS_PER_POD} GPUs, which ask for no CPU or memory.",),
     ),
     _Format(
         _alibaba,

@@ -33,7 +33,10 @@ class Broadcast(Generic[K, V]):
         return self._values[key]
 
     async def run(self) -> NoReturn:
-        """A round lasts until all that the process has done in it, sending too, is a small share of it."""
+        """Begins a round after each change, in which values are made anew.
+
+        A round is stretched until the process's CPU time in it, sending included, is a small share of a core.
+        """
         while True:
             await self._changed.wait()
             self._changed.clear()

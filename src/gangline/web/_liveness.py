@@ -13,9 +13,9 @@ from gangline.model.objects import timestamp
 from gangline.model.resources import POD
 from gangline.queues.api import WORKLOAD
 
-_PAUSE = 2
-_TO_ANSWER = 6
-"""Seconds, for the API server and for the controller."""
+_POLL_SECONDS = 2
+_ANSWER_SECONDS = 6
+"""How long the API server may take over a request, and the controller over a new job."""
 _CHECK = "`gangline doctor` says why."
 
 
@@ -31,14 +31,14 @@ class Liveness:
     async def run(self) -> NoReturn:
         while True:
             try:
-                async with asyncio.timeout(_TO_ANSWER):
+                async with asyncio.timeout(_ANSWER_SECONDS):
                     await self._look_at_the_lease()
                 self.trouble = self._of_watches() or self._of_the_controller()
             except TimeoutError:
                 self.trouble = "The cluster does not answer. Check your connection to it."
             except GanglineError as error:
                 self.trouble = f"{str(error).rstrip('.')}. Check your connection to the cluster."
-            await asyncio.sleep(_PAUSE)
+            await asyncio.sleep(_POLL_SECONDS)
 
     async def _look_at_the_lease(self) -> None:
         """Few may read it, but a refusal too shows that the cluster answers."""
@@ -74,7 +74,7 @@ class Liveness:
         # A controller that takes no Lease may have come after one that did.
         if leadership.is_silent and leadership.lapses >= self._last_answer:
             return f"No controller has run since {timestamp(leadership.renewed)}. {_CHECK}"
-        late = [each.created for each in new if now - self._unanswered[each.uid] >= _TO_ANSWER]
+        late = [each.created for each in new if now - self._unanswered[each.uid] >= _ANSWER_SECONDS]
         if late and (leadership.is_silent or not leadership.renewed):
             since = f"No controller has answered a job that was submitted at {timestamp(min(late))}"
             return f"{since}. Unless its kind is left to another operator, {_CHECK}"

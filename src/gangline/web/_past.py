@@ -42,7 +42,7 @@ class Ended(Struct, frozen=True):
 
 
 class _Kept(Generic[T]):
-    """By a number of days. What took long to read is kept for longer."""
+    """A cache of `read(days)`. What took long to read is kept for longer."""
 
     def __init__(self, read: Callable[[int], Awaitable[T]]) -> None:
         self._read, self._reading = read, asyncio.Lock()

@@ -78,9 +78,10 @@ _Question = tuple[Viewer, str, str, str, str]
 
 
 class Reviews:
-    """Raises `ApiError` if the server cannot say, so that nothing is shown on an old leave.
+    """A cache of access reviews.
 
-    An old refusal is safe, and stands while it is asked again.
+    A permission that has expired is never used: if the server cannot renew it, `ApiError` is raised.
+    A refusal that has expired is safe, and stands while it is asked again.
     """
 
     def __init__(self, api: Api) -> None:
