@@ -15,39 +15,50 @@ CONTAINER = "ray-job-submitter"
 
 # The request travels as a variable, so that no shell but the Ray cluster's ever reads the entrypoint.
 # The job's own failure is not the submitter's: that would only print the same log again.
-# Ray's stream of a log stays open for some 5 s after the job has ended, and the job keeps its room meanwhile.
-# So it is polled at first, for as long as it is young and its log, which each poll reads whole, is short.
+#
+# Two shortcuts free a job's room sooner, and Ray's client takes over if either fails:
+# - The client takes a second to import, so a job with no runtime environment to prepare is posted first.
+# - Ray's stream of a log stays open for some 5 s after the job has ended. So the job is polled for as long
+#   as it is young and its log, which each poll reads whole, is short.
 _SUBMIT = """\
 import asyncio, contextlib, json, logging, os, time, urllib.request
 address, name = "http://" + os.environ["RAY_DASHBOARD_ADDRESS"], os.environ["RAY_JOB_SUBMISSION_ID"]
+job, nodes = json.loads(os.environ["GANGLINE_SUBMISSION"]), int(os.getenv("GANGLINE_RAY_NODES", 0))
 while True:
     try:
         urllib.request.urlopen(address + "/api/gcs_healthz", timeout=10)
         break
     except OSError:
         time.sleep(1)
+new, printed = False, 0
+if not nodes and "runtime_env" not in job:
+    headers = {"Authorization": "Bearer " + os.getenv("RAY_AUTH_TOKEN", "").strip()}
+    post = urllib.request.Request(address + "/api/jobs/", json.dumps(job).encode(), headers)
+    with contextlib.suppress(OSError):
+        urllib.request.urlopen(post)
+        new = True
 from ray.job_submission import JobSubmissionClient
 os.environ.pop("RAY_ADDRESS", None)
 logging.disable(logging.INFO)
 client = JobSubmissionClient(address)
-if nodes := int(os.getenv("GANGLINE_RAY_NODES", 0)):
+if nodes:
     from ray.util.state import list_nodes
     alive = [("state", "=", "ALIVE")]
     while len(list_nodes(address, alive, limit=10000, raise_on_missing_output=False)) < nodes:
         time.sleep(1)
-printed = 0
-if all(job.submission_id != name for job in client.list_jobs()):
-    client.submit_job(**json.loads(os.environ["GANGLINE_SUBMISSION"]))
-    soon = time.monotonic() + 60
-    with contextlib.suppress(RuntimeError, OSError):
-        while time.monotonic() < soon and printed < 100000:
-            time.sleep(0.25)
-            ended = client.get_job_status(name).is_terminal()
-            text = client.get_job_logs(name)[printed:]
-            print(text, end="")
-            printed += len(text)
-            if ended:
-                raise SystemExit
+if not new and all(each.submission_id != name for each in client.list_jobs()):
+    client.submit_job(**job)
+    new = True
+soon = time.monotonic() + 60
+with contextlib.suppress(RuntimeError, OSError):
+    while new and time.monotonic() < soon and printed < 100000:
+        time.sleep(0.2)
+        ended = client.get_job_status(name).is_terminal()
+        text = client.get_job_logs(name)[printed:]
+        print(text, end="")
+        printed += len(text)
+        if ended:
+            raise SystemExit
 async def follow(skip):
     async for text in client.tail_job_logs(name):
         print(text[skip:], end="")
