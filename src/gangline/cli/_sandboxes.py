@@ -31,7 +31,7 @@ def up(nodes: Nodes = None, volumes: _Volumes = None, require_queue: RequireQueu
     """Start a sandbox that stays, with the controller in it, and print how to use it."""
     import shlex
 
-    from gangline.client.installing import controllers_token, install_policies, install_without_policies
+    from gangline.client import installing
     from gangline.install import NAMESPACE
     from gangline.kube import connect
     from gangline.sandbox import NOTICE, sandbox_nodes, start_detached, stop_detached
@@ -45,9 +45,10 @@ def up(nodes: Nodes = None, volumes: _Volumes = None, require_queue: RequireQueu
         box = await start_detached(nodes=sandbox_nodes(nodes), volumes=folders, companion=controller)
         try:
             async with connect(box.kubeconfig) as api:
-                await install_without_policies(api)
-                await install_policies(api)
-                box.kubeconfig_with(await controllers_token(api), NAMESPACE)
+                await installing.install_crds_early(api)
+                await installing.install_roles_and_runtimes(api)
+                await installing.install_policies(api)
+                box.kubeconfig_with(await installing.controllers_token(api), NAMESPACE)
         except BaseException:
             await stop_detached()
             raise

@@ -44,9 +44,16 @@ async def in_time(task: str) -> AsyncIterator[None]:
         raise GanglineError(f"{problem} The machine may be too busy, or short of memory.") from None
 
 
-async def install_without_policies(api: Api) -> None:
+async def install_crds_early(api: Api) -> None:
+    """May be called before the API server listens. It can take CRDs a second before it says it is ready."""
+    async with in_time("start its API server"):
+        while not await _takes_crds(api):
+            await asyncio.sleep(_POLL_SECONDS)
     await install_crds(api, definitions := crds(KINDS))
     await asyncio.gather(*(_backdate(api, each["metadata"]["name"]) for each in definitions))
+
+
+async def install_roles_and_runtimes(api: Api) -> None:
     await _create(api, [*foundations(), *rights(KINDS), runs_outside(), *runtimes()])
 
 
@@ -66,6 +73,13 @@ async def _create(api: Api, manifests: Sequence[Manifest]) -> None:
     served = {version: await api.served(version) for version in {each["apiVersion"] for each in manifests}}
     for each in manifests:
         await api.create(next(one for one in served[each["apiVersion"]] if one.kind == each["kind"]), each)
+
+
+async def _takes_crds(api: Api) -> bool:
+    with contextlib.suppress(ApiError):
+        async with api.open("GET", "/readyz/informer-sync"):
+            return True
+    return False
 
 
 async def _backdate(api: Api, crd: str) -> None:

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from gangline.client.installing import controllers_token, install_without_policies
+from gangline.client.installing import controllers_token, install_crds_early, install_roles_and_runtimes
 from gangline.controller import Controller, Options
 from gangline.install import NAMESPACE
 from gangline.kube import Api, connect
-from gangline.sandbox import NodeSpec, sandbox
+from gangline.sandbox import NodeSpec, Sandbox, sandbox
 
 
 class LocalCluster(Struct, frozen=True):
@@ -30,6 +30,11 @@ async def local_cluster(
     nodes: Sequence[NodeSpec], volumes: Mapping[str, Path]
 ) -> AsyncIterator[LocalCluster]:
     """The caller chooses when to install the admission policies, and when to start the controller."""
-    async with sandbox(nodes, volumes) as box, connect(box.kubeconfig) as api:
-        await install_without_policies(api)
+    async with sandbox(nodes, volumes, meanwhile=_add_crds) as box, connect(box.kubeconfig) as api:
+        await install_roles_and_runtimes(api)
         yield LocalCluster(api, box.kubeconfig, box.kubeconfig_with(await controllers_token(api), NAMESPACE))
+
+
+async def _add_crds(box: Sandbox) -> None:
+    async with connect(box.kubeconfig) as api:
+        await install_crds_early(api)

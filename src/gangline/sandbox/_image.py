@@ -29,10 +29,12 @@ _SETTINGS = (
     *("alternatives", "ca-certificates", "crypto-policies", "fonts", "ld.so.cache", "localtime"),
     *("mime.types", "os-release", "pki", "protocols", "python3", "services", "ssl"),
 )
-# On few cores a raylet often calls its object store before that listens, and by default then sleeps for 1 s.
-_RAY_RETRIES = {
+_FOR_SHARED_CORES = {
+    # A raylet often calls its object store before that listens, and by default then sleeps for 1 s.
     "RAY_raylet_client_connect_timeout_milliseconds": "100",
     "RAY_raylet_client_num_connect_attempts": "100",
+    # By default OpenBLAS's idle threads spin for a while, in every process that imports numpy.
+    "OPENBLAS_THREAD_TIMEOUT": "16",
 }
 
 
@@ -61,7 +63,7 @@ def variables() -> dict[str, str]:
     # Packages installed with --user are found through the home, and a pod has another.
     user = {"PYTHONUSERBASE": site.getuserbase()} if site.getusersitepackages() in sys.path else {}
     offline = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": WHEELS}
-    return {"HOME": HOME, "LANG": "C.UTF-8", "PATH": _SYSTEM_PATH, **user, **offline, **_RAY_RETRIES}
+    return {"HOME": HOME, "LANG": "C.UTF-8", "PATH": _SYSTEM_PATH, **user, **offline, **_FOR_SHARED_CORES}
 
 
 def unpack(root: Path, pod: Pod, address: str, user: int) -> None:

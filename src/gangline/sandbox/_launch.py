@@ -13,13 +13,13 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
 from msgspec import Struct
 
-from gangline.model.errors import GanglineError
+from gangline.model.errors import GanglineError, first_cause
 from gangline.sandbox._binaries import binaries
 from gangline.sandbox._faults import Fault, cause
 from gangline.sandbox._folders import wheels_folder
@@ -66,20 +66,29 @@ async def sandbox(
     workdir: Path | None = None,
     directory: Path | None = None,
     companion: Sequence[str] = (),
+    meanwhile: Callable[[Sandbox], Awaitable[None]] | None = None,
 ) -> AsyncIterator[Sandbox]:
     """A cluster that lasts as long as the block.
 
     `volumes` backs PersistentVolumeClaims with folders. Pods start in `workdir`, by default the current
     folder. Logs are kept in `directory` if one is given. `companion` is a command to keep running inside.
+    `meanwhile` runs while the cluster starts, and the block begins once both are done.
     """
     plan = await prepare(nodes, volumes, workdir, directory, companion)
     lifeline, held = os.pipe()
     with os.fdopen(held, "wb", buffering=0) as cord:
         process = spawn(plan, lifeline)
         try:
-            await until_ready(plan, process)
+            box = Sandbox(plan.layout.root)
             try:
-                yield Sandbox(plan.layout.root)
+                async with asyncio.TaskGroup() as tasks:
+                    tasks.create_task(until_ready(plan, process))
+                    if meanwhile:
+                        await meanwhile(box)
+            except ExceptionGroup as failures:
+                raise first_cause(failures) from None
+            try:
+                yield box
             finally:
                 # Whatever went wrong in the block then, this is its cause.
                 if process.poll() is not None:
