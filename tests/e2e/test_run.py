@@ -10,6 +10,11 @@ import aiohttp
 import pytest
 import yaml
 
+from gangline.client.installing import mutating_policies_in_force
+from gangline.kube import connect
+from gangline.model.objects import Stored
+from gangline.model.resources import JOB
+from gangline.queues.policy import USER
 from tests.builders import default_queue, flavor, group, ray_cluster, ray_job, template
 from tests.e2e.harness import PLAIN, command, gangline
 from tests.kinds.appwrapper.wrapping import job as batch_job
@@ -79,18 +84,27 @@ async def test_an_unlabelled_job_and_a_pod_beside_a_default_queue_are_followed_a
     assert (code, sorted(out.splitlines())) == (0, ["job | hello", "pod | hello"]), err
 
 
+@pytest.mark.no_ray
+async def test_the_policies_come_into_force_beside_a_job_that_has_not_waited_for_them(tmp_path):
+    words = sys.executable, "-m", "gangline", "run", "--name", "job", "--no-working-dir", "--", "sh", "-c"
+    script = "until [ -e done ]; do sleep 0.1; done"
+    run = await asyncio.create_subprocess_exec(*words, script, cwd=tmp_path, stderr=asyncio.subprocess.PIPE)
+    try:
+        await run.stderr.readuntil(b"KUBECONFIG=")
+        async with connect(Path((await run.stderr.readline()).decode().strip())) as api:
+            await mutating_policies_in_force(api)
+            [job] = await api.items(JOB, Stored, "default")
+        assert job.metadata.annotations[USER] == "admin"
+    finally:
+        (tmp_path / "done").touch()
+        _, err = await run.communicate()
+    assert run.returncode == 0, err
+
+
 async def test_the_python_example_runs_from_another_folder(tmp_path):
     code, out, err = await command(sys.executable, ROOT / "examples/python_api.py", cwd=tmp_path)
     assert code == 0, err
     assert re.search(r"pi is about 3.1\d+, from 2 nodes", out)
-
-
-@pytest.fixture
-async def own_state(tmp_path, monkeypatch):
-    """So that a sandbox which the developer has up is not touched."""
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
-    yield
-    await gangline("down")
 
 
 @pytest.mark.no_ray

@@ -9,7 +9,6 @@ from gangline.client.installing import default_queue_in_force
 from gangline.kube import connect
 from tests.builders import default_queue, flavor
 from tests.e2e.harness import command, gangline
-from tests.e2e.test_run import own_state  # noqa: F401
 from tests.kinds.appwrapper.wrapping import job
 from tests.space import eventually
 

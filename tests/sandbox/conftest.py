@@ -10,13 +10,7 @@ import pytest
 from gangline.kube import Api, connect
 from gangline.model.resources import NAMESPACE, POD, SERVICE_ACCOUNT
 from gangline.sandbox import NodeSpec, Sandbox, sandbox
-
-
-async def _eventually(check, seconds=60):
-    async with asyncio.timeout(seconds):
-        while not (result := await check()):
-            await asyncio.sleep(0.05)
-    return result
+from tests.space import eventually
 
 
 @dataclass
@@ -46,23 +40,17 @@ class Space:
 
     async def status(self, name, wanted):
         """The pod's status, once `wanted` holds for it."""
-        seen = None
 
-        async def check():
-            nonlocal seen
+        async def reached():
             seen = (await self.get(POD, name))["status"]
             seen["is"] = {each["type"]: each["status"] == "True" for each in seen.get("conditions", ())}
             seen["first"] = seen.get("containerStatuses", [{}])[0]
-            try:
-                return wanted(seen)
-            except KeyError:
-                return False
+            with contextlib.suppress(KeyError):
+                if wanted(seen):
+                    return seen
+            raise AssertionError(f"pod {name} stayed at {seen}")
 
-        try:
-            await _eventually(check)
-        except TimeoutError:
-            pytest.fail(f"pod {name} stayed at {seen}")
-        return seen
+        return await eventually(reached)
 
     async def ready(self, name):
         return await self.status(name, lambda status: status["is"]["Ready"])
@@ -74,7 +62,7 @@ class Space:
         async def check():
             return not await self.get(resource, name)
 
-        await _eventually(check, seconds)
+        await eventually(check, seconds)
 
     async def output(self, *containers, **spec):
         """The lines that the first container of a new pod prints on its way to success."""
@@ -101,11 +89,6 @@ def _container(name, container):
     return {"name": name, "image": "unused", **fields}
 
 
-@pytest.fixture
-def eventually():
-    return _eventually
-
-
 @pytest.fixture(scope="session")
 async def shared_sandbox(tmp_path_factory):
     workdir = tmp_path_factory.mktemp("workdir")
@@ -125,6 +108,6 @@ async def space(shared_sandbox):
     box, api, workdir = shared_sandbox
     space = Space(box, api, f"test-{uuid.uuid4().hex[:8]}", workdir)
     await api.create(NAMESPACE, {"metadata": {"name": space.name}})
-    await _eventually(lambda: space.get(SERVICE_ACCOUNT, "default"))
+    await eventually(lambda: space.get(SERVICE_ACCOUNT, "default"))
     yield space
     await api.request("DELETE", POD.path(space.name), {"gracePeriodSeconds": 0})

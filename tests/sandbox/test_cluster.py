@@ -5,6 +5,7 @@ import pytest
 from gangline.kube import ApiError
 from gangline.model.resources import CRD, JOB, NAMESPACE, NODE, POD, Resource
 from gangline.sandbox import NodeSpec, node_manifests
+from tests.space import eventually
 
 
 async def annotate(space, pod, name, value):
@@ -74,7 +75,7 @@ async def test_pod_security_is_enforced(space):
         await space.pod("a", "true")
 
 
-async def test_the_children_of_a_new_kind_are_collected_promptly(space, eventually):
+async def test_the_children_of_a_new_kind_are_collected_promptly(space):
     thing = Resource("example.com", "v1", "Thing", "things")
     version = {
         "name": "v1",

@@ -6,6 +6,7 @@ import pytest
 
 from gangline.kube import ApiError
 from gangline.model.resources import CONFIG_MAP, POD, SERVICE, Resource
+from tests.space import eventually
 
 ADMISSION = "admissionregistration.k8s.io"
 POLICY = Resource(ADMISSION, "v1", "ValidatingAdmissionPolicy", "validatingadmissionpolicies", False)
@@ -34,7 +35,7 @@ async def test_a_resource_quota_refuses_the_pod_that_would_exceed_it(space):
         await space.pod("b", {}, node="pretend")
 
 
-async def test_an_admission_policy_is_enforced(space, eventually):
+async def test_an_admission_policy_is_enforced(space):
     rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["configmaps"]}
     check = {"expression": f"object.metadata.name != '{space.name}'", "message": "not that name"}
     policy = {"matchConstraints": {"resourceRules": [rule]}, "validations": [check]}

@@ -12,6 +12,7 @@ from gangline.model.errors import GanglineError
 from gangline.model.resources import NODE
 from gangline.sandbox import NodeSpec, _credentials, running, sandbox, start_detached, stop_detached
 from gangline.sandbox._host import why_no_namespaces
+from tests.space import eventually
 
 CALLER = """
 import asyncio, signal, subprocess
@@ -42,7 +43,7 @@ def processes_in(folder):
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
-async def test_nothing_outlives_the_caller(how, tmp_path, eventually):
+async def test_nothing_outlives_the_caller(how, tmp_path):
     caller = await asyncio.create_subprocess_exec(
         sys.executable, "-c", CALLER, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
     )
@@ -60,7 +61,7 @@ async def test_nothing_outlives_the_caller(how, tmp_path, eventually):
     assert not directory.exists()
 
 
-async def test_a_detached_sandbox_runs_beside_another_until_stopped(space, tmp_path, monkeypatch, eventually):
+async def test_a_detached_sandbox_runs_beside_another_until_stopped(space, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     runs = tmp_path / "runs"
     runs.touch()
@@ -98,6 +99,16 @@ async def test_a_program_that_dies_at_the_start_shows_its_log(tmp_path, monkeypa
     monkeypatch.setattr(_credentials, "issue_credentials", spoil)
     with pytest.raises(GanglineError, match=r"(?s)kube-apiserver exited.*tokens\.key"):
         async with sandbox(workdir=tmp_path):
+            pass
+    assert not processes_in(tmp_path)
+
+
+async def test_an_error_in_what_runs_meanwhile_ends_the_sandbox(tmp_path):
+    async def fail(box):
+        raise GanglineError("It cannot be installed.")
+
+    with pytest.raises(GanglineError, match="cannot be installed"):
+        async with sandbox(workdir=tmp_path, meanwhile=fail):
             pass
     assert not processes_in(tmp_path)
 

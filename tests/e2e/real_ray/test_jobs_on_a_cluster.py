@@ -2,6 +2,7 @@
 
 import base64
 import json
+from functools import partial
 
 import pytest
 from msgspec import Raw
@@ -108,6 +109,23 @@ async def test_the_whole_entrypoint_runs_on_the_cluster_with_its_runtime_environ
     assert [lines <= set(each.splitlines()) for each in logs] == ([True] if mode == "K8sJobMode" else [])
     _, own = await parts(space.api, space.name, job["metadata"]["uid"])
     assert lines <= set((await tail(space.api, await space.record(job), own, "", may_ask_ray=True)).lines)
+
+
+@pytest.mark.parametrize("first_lines", [3, 40_000], ids=["polled to its end", "polled and then streamed"])
+async def test_the_submitter_prints_each_line_of_the_log_once(space, ray, folder, first_lines):
+    name = f"count-to-{first_lines}"
+    entrypoint = f"seq {first_lines}; until [ -e {name} ]; do sleep 0.1; done; echo {first_lines + 1}"
+    job = await space.apply(job_on(ray, name, entrypoint, submissionMode="K8sJobMode"))
+    [submitter] = await space.running(job, 1, seconds=SLOW)
+
+    async def has_printed(last):
+        lines = (await log_of(space, submitter, "ray-job-submitter")).splitlines()
+        assert [int(each) for each in lines if each.isdecimal()] == list(range(1, last + 1))
+
+    await eventually_passes(partial(has_printed, first_lines), SLOW)
+    (folder / name).touch()
+    await reaches(space, job, "Complete")
+    await has_printed(first_lines + 1)
 
 
 async def test_a_submitter_of_the_users_own_is_told_the_address_the_id_and_the_token(space, ray):
