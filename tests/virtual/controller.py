@@ -9,7 +9,7 @@ from unittest import mock
 
 import typer
 
-from gangline.cli import _administering
+from gangline.cli import _controller
 from gangline.controller import Controller, serve
 from gangline.install import ACCOUNT, NAMESPACE, rights
 from tests.virtual.catalog import CLUSTER_ROLE
@@ -33,10 +33,10 @@ def _parsed(flags):
     with (
         mock.patch("gangline.controller.serve", note),
         mock.patch("gangline.kube.connect", return_value=contextlib.nullcontext()),
-        mock.patch.multiple(_administering, until_stopped=finish, logging=mock.MagicMock(), gc=mock.DEFAULT),
+        mock.patch.multiple(_controller, until_stopped=finish, logging=mock.MagicMock(), gc=mock.DEFAULT),
     ):
-        command = typer.main.get_command(_administering.app)
-        command.main(["controller", "--kubeconfig", __file__, *flags], standalone_mode=False)
+        command = typer.main.get_command(_controller.app)
+        command.main(["--kubeconfig", __file__, *flags], standalone_mode=False)
     return called
 
 

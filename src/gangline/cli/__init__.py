@@ -1,5 +1,6 @@
 """The `gangline` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import copy
 import os
 import sys
 
@@ -8,6 +9,7 @@ import typer
 from gangline.cli import (
     _administering,
     _asking,
+    _controller,
     _dashboard,
     _entering,
     _inspecting,
@@ -39,6 +41,7 @@ _IN_ORDER = (
     _sandboxes,
     _dashboard,
     _simulating,
+    _controller,
     _administering,
 )
 for _commands in _IN_ORDER:
@@ -47,7 +50,7 @@ for _commands in _IN_ORDER:
 
 def main() -> None:
     try:
-        app(prog_name="gangline")
+        _app_for(sys.argv[1:2])(prog_name="gangline")
     except* (GanglineError, OSError) as failures:
         if isinstance(error := first_cause(failures), BrokenPipeError):  # As when `head` has read enough.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -56,6 +59,15 @@ def main() -> None:
     else:
         return
     sys.exit(1)
+
+
+def _app_for(first_word: list[str]) -> typer.Typer:
+    """The controller runs for months, and would keep the parser of every other command in memory."""
+    if first_word != ["controller"]:
+        return app
+    alone = copy.copy(app)
+    alone.registered_groups = [e for e in app.registered_groups if e.typer_instance is _controller.app]
+    return alone
 
 
 def _with_remedy(error: BaseException) -> str:

@@ -4,9 +4,6 @@ import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, tzinfo
 from itertools import takewhile
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
-
-from cronsim import CronSim, CronSimError
 
 from gangline.model.errors import Invalid, suggestion
 
@@ -51,6 +48,8 @@ class Schedule:
         return max(takewhile(lambda each: each <= time, self._times(start)), default=0)
 
     def _times(self, start: float, reverse: bool = False) -> Iterator[float]:
+        from cronsim import CronSim, CronSimError  # A cluster with no schedule does not pay for it.
+
         try:
             found = CronSim(self._expression, datetime.fromtimestamp(start, self.zone), reverse)
         except (CronSimError, ValueError) as error:
@@ -59,6 +58,8 @@ class Schedule:
 
 
 def _zone(name: str) -> tzinfo:
+    from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
+
     try:
         return ZoneInfo(name) if name else UTC
     except (ZoneInfoNotFoundError, ValueError, OSError):
