@@ -1,9 +1,13 @@
 """What is added to the users' templates."""
 
 import json
+import os
+import socket
+import subprocess
 
 import pytest
 
+from gangline.kinds.ray import pods
 from gangline.labels import ANNOTATION
 from gangline.model.resources import JOB, POD, ROLE, ROLE_BINDING, SECRET, SERVICE_ACCOUNT
 from tests.builders import group, manifest, ray_cluster, table, template
@@ -279,3 +283,22 @@ async def test_a_cluster_that_never_ran_has_nothing_in_redis_and_goes_at_once(sp
     cluster = await launch(space, ray_cluster("ray", spec=REDIS), room=False)
     await cluster.remove(cluster.stored)
     assert not cluster.objects
+
+
+@pytest.mark.parametrize("refuses_first", [False, True])
+def test_ray_checks_the_head_unless_its_port_has_been_seen_to_refuse(tmp_path, refuses_first):
+    """A proxy accepts connections whether or not the head is up."""
+    with socket.socket() as head:
+        head.bind(("127.0.0.1", 0))
+        # The script's `sleep` tells that it has failed once, and waits to be let go.
+        script = f"ray() {{ : >checked; }}; sleep() {{ echo; read; }}\n{pods._WAIT_FOR_HEAD}"
+        words = ["bash", "-c", script, "127.0.0.1", str(head.getsockname()[1])]
+        if not refuses_first:
+            head.listen()
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        with subprocess.Popen(words, cwd=tmp_path, env={"PATH": os.defpath}, **pipes) as waiting:
+            if refuses_first:
+                waiting.stdout.readline()
+                head.listen()
+            waiting.communicate(b"\n")
+    assert (waiting.returncode, (tmp_path / "checked").exists()) == (0, not refuses_first)

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from gangline.kinds.builtin.table import TABLE
 from gangline.kinds.ray.api import RAY_CLUSTER, Deletion, JobSpec, JobStatus, Mode, Phase
 from gangline.kinds.ray.attempt import RayAttempt
-from gangline.kinds.ray.progress import ENDED
+from gangline.kinds.ray.progress import ENDED, submitters_ending
 from gangline.lifecycle.commands import Release, Step
 from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.job import Job
@@ -27,7 +26,7 @@ def clean_up(attempt: RayAttempt, gang: Gang) -> Step:
     if gang.now < ended + _TO_STOP and (stop := _stop(attempt)):
         yield stop
         yield RequeueAt(ended + _TO_STOP)
-    if attempt.submitter and not TABLE[JOB].ending(attempt.submitter):
+    if attempt.submitter and not submitters_ending(attempt):
         yield from job.remove(JOB)  # It has no room any more, and would only make pods that wait.
     least = 0 if attempt.spec.submission_mode is Mode.SUBMITTER else _TO_READ_THE_LOG
     times = [(policy, ended + max(ttl, least)) for policy, ttl in _policies(attempt.spec, status)]

@@ -52,10 +52,13 @@ _FOR_SERVE = {
     "RAY_gcs_server_request_timeout_seconds": "5",
     "RAY_SERVE_KV_TIMEOUT_S": "5",
 }
-# Opening the port costs nothing, whereas each `ray health-check` imports Ray.
+# Opening the port costs nothing, whereas each `ray health-check` imports Ray. A port that has been seen to
+# refuse is the head's own and no proxy's, and Ray opens it only once it serves.
 _WAIT_FOR_HEAD = """\
-until timeout 5 bash -c ': <"/dev/tcp/$0/$1"' "$0" "$1" 2>/dev/null &&
-    error=`ray health-check --address "$0:$1" 2>&1`; do
+direct=
+until error=`timeout 5 bash -c ': <"/dev/tcp/$0/$1"' "$0" "$1" 2>&1` &&
+    { [ -n "$direct" ] || error=`ray health-check --address "$0:$1" 2>&1`; }; do
+  case $error in *"connect: Connection refused"*) direct=yes;; esac
   if [ $SECONDS -gt 120 ]; then echo "Still waiting for the head at $0:$1. $error"; sleep 4; fi
   sleep 1
 done

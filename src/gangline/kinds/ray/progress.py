@@ -53,7 +53,7 @@ class _RaysView(Struct):
 def follow(attempt: RayAttempt, gang: Gang, status: JobStatus) -> _Step:
     """The next status of a running job. Raises `Failure` if it has failed."""
     yield from _same_head(attempt, gang)
-    submitter = TABLE[JOB].ending(attempt.submitter) if attempt.submitter else sidecar_ending(attempt)
+    submitter = submitters_ending(attempt) if attempt.submitter else sidecar_ending(attempt)
     submitted = submitter or status.job_status or gang.record.attempt.adopted
     delay = "" if submitted else (yield from _submitters_delay(attempt))
     # An answer from before the submitter ended would be out of date.
@@ -79,6 +79,14 @@ def follow(attempt: RayAttempt, gang: Gang, status: JobStatus) -> _Step:
 
 def completed(status: JobStatus, now: float) -> JobStatus:
     return replace(status, phase=Phase.COMPLETE, succeeded=status.succeeded + 1, end_time=timestamp(now))
+
+
+def submitters_ending(attempt: RayAttempt) -> Ending | None:
+    """Kubernetes' Job controller takes a second to say that a pod has succeeded."""
+    if ending := attempt.submitter and TABLE[JOB].ending(attempt.submitter):
+        return ending
+    succeeded = any(pod.status.phase == "Succeeded" for pod in attempt.submitter_pods()[-1:])
+    return Ending(True, "", None) if succeeded and attempt.stored.job_status else None
 
 
 def sidecar_ending(attempt: RayAttempt) -> Ending | None:
