@@ -2,6 +2,7 @@
 
 import asyncio
 import atexit
+import logging
 import os
 import warnings
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -59,6 +60,7 @@ class Cluster:
             local = await stack.enter_async_context(local_cluster(specs, folders))
             await install_policies(local.api)
             controller = asyncio.create_task(local.run_controller())
+            controller.add_done_callback(_tell_of_a_crash)
             stack.push_async_callback(asyncio.wait, [controller])
             stack.callback(controller.cancel)
             return local.api, local.kubeconfig
@@ -165,6 +167,12 @@ class Cluster:
 
     def _job(self, applied: Applied) -> Job:
         return Job(self._bridge, self._api, applied)
+
+
+def _tell_of_a_crash(controller: asyncio.Task[None]) -> None:
+    if not controller.cancelled():
+        message = "The sandbox's controller has stopped, so no job will start"
+        logging.getLogger("gangline").error(message, exc_info=controller.exception())
 
 
 def _documents(given: Builder | Mapping[str, Any] | _Place) -> list[Document]:

@@ -93,5 +93,6 @@ async def _read(api: Api, rank: Rank, follow: bool, tail: int | None, show: Call
         await execute(
             api, rank.pod, rank.container, command, take, into(bytearray()), silence() if follow else None
         )
+        await take(b"\n" if rest else b"")  # A last line may lack its end.
     except ApiError as error:
         show(f"(The log of pod {rank.pod.name} cannot be read on: {error})")
