@@ -32,7 +32,7 @@ class Metrics(Collector):
         self._meter, self._began = meter, time.time()
         self._waits = prometheus.Histogram(
             "gangline_wait_seconds",
-            "From joining a line to the grant.",
+            "How long the jobs that have started had waited in line.",
             ["queue"],
             buckets=_WAITS,
             registry=registry,
@@ -42,7 +42,7 @@ class Metrics(Collector):
         )
         self.decisions = prometheus.Histogram(
             "gangline_decision_seconds",
-            "Time spent deciding.",
+            "Time spent deciding about one job, the line, or a forecast of starts.",
             ["about"],
             buckets=_DECISIONS,
             registry=registry,
@@ -55,7 +55,7 @@ class Metrics(Collector):
         )
         self.errors = prometheus.Counter(
             "gangline_job_errors",
-            "Faults of Gangline's own that have refused a job.",
+            "Faults of Gangline's own that have refused a job, during its decision or its placement.",
             ["during"],
             registry=registry,
         )

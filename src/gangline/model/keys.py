@@ -8,17 +8,23 @@ from gangline.model.errors import suggestion
 from gangline.model.objects import Manifest, Meta, at
 
 NODE_LABELS = "gangline.dev/node-labels"
+"""A label rule: which nodes the pods may use, and which of them they prefer."""
 READY_TIMEOUT = "gangline.dev/ready-timeout-seconds"
+"""How long this job's gang may take to become whole, in place of the controller's `--ready-timeout`."""
 HOLD_LIMIT = "gangline.dev/hold-seconds"
+"""How long a wrapper's other items may run on once its tracked items are done."""
 MANY_NODES = "gangline.dev/read-write-many"
-"""On a claim whose storage serves many nodes although it says `ReadWriteOnce`, which cannot be edited."""
+"""Says that the storage serves many nodes although the claim says `ReadWriteOnce`, which cannot be edited."""
 SUSPEND = "gangline.dev/suspend"
-"""Stands in for `suspend` on a kind that has none, or whose own the queue uses."""
+"""Suspends any kind, even one that has no field `suspend`, or whose own the queue uses."""
 RESTART = "gangline.dev/restart"
+"""With `new-pods`, a failure under `OnFailure` starts the gang again, and restarts nothing in place."""
 LOG_DIR = "gangline.dev/log-dir"
-"""As CLAIM:/PATH, where the job's pods keep their output."""
+"""As CLAIM:/PATH, where the job's pods keep their output. `--log-dir` sets it, and has them do so."""
 AFTER = "gangline.dev/after"
+"""Jobs of its namespace that must end first, with commas, each as `[KIND/]NAME[:succeeded|failed|ended]`."""
 UPGRADE = "gangline.dev/upgrade"
+"""With `stop-first`, the old cluster is stopped for the new one if there is no room for both."""
 STOP_FIRST = "stop-first"
 START_FIRST = "start-first"
 SPEC_DIGEST = "gangline.dev/spec-digest"
@@ -53,14 +59,40 @@ _ONLY_ON = {
     **{f"gangline.dev/{name}": ("LocalQueue",) for name in ("line", "closed-until")},
 }
 _WRITTEN_BY_GANGLINE = {
-    f"gangline.dev/{name}"
-    for name in (
-        *("applied", "attempt", "closed-until", "day", "deadline", "enrolled", "first-rank", "grant"),
-        *("history", "job-name", "job-uid", "line", "logs", "min-replicas", "next-serve-config"),
-        *("placeholder", "pod-set", "priority", "queue", "rank", "ray-labels", "replicas", "restarts"),
-        *("retired", "serve-config", "slot", "spec-digest", "user"),
-        *("copy-digest", "copy-of", "dispatch", "gpus", "provisioning-request", "start-gate"),
-    )
+    "gangline.dev/applied": "On a Service, route or NetworkPolicy: what its owner last asked for.",
+    "gangline.dev/attempt": "On a RayJob's children: the attempt for which they were made.",
+    "gangline.dev/closed-until": "On a LocalQueue: until when GPU pods that have no gate are refused.",
+    "gangline.dev/copy-digest": "On a job's copy on a worker: a digest of what it was made from.",
+    "gangline.dev/copy-of": "A label on a job's copy on a worker: the UID of the manager's job.",
+    "gangline.dev/day": "A label on a JobRecord or a Usage: its day in UTC, as 20270301.",
+    "gangline.dev/deadline": "On a pod: the end of its job's time, in Unix seconds.",
+    "gangline.dev/dispatch": "A finalizer that keeps a copy until the manager has seen its end.",
+    "gangline.dev/enrolled": "A label on a pod that was there before the job that counts it.",
+    "gangline.dev/first-rank": "On the pods of one of a JobSet's Jobs: the rank of that Job's index 0.",
+    "gangline.dev/gpus": "On a MultiKueueCluster: its GPUs, as FREE/ALL.",
+    "gangline.dev/grant": "On a Workload: the job's record.",
+    "gangline.dev/history": "A finalizer that keeps a Workload until its job's end is in history.",
+    "gangline.dev/job-name": "A label on a JobRecord: the job's name.",
+    "gangline.dev/job-uid": "A label on every child: the UID of the job that holds the grant.",
+    "gangline.dev/line": "On a LocalQueue: its use, its quota and its jobs' places.",
+    "gangline.dev/logs": "On a pod: the container whose output is the job's own.",
+    "gangline.dev/min-replicas": "On a service's cluster: the spec's minimums, while an upgrade sets others.",
+    "gangline.dev/next-serve-config": "On a service's cluster: the Serve config that it is being sent.",
+    "gangline.dev/placeholder": "A label on a pod that asks a node autoscaler for a node.",
+    "gangline.dev/pod-set": "A label on a pod: which of its job's pod sets it is in.",
+    "gangline.dev/priority": "On a Workload: the priority that Gangline last wrote, to tell an edit by.",
+    "gangline.dev/provisioning-request": "On a PodTemplate: the ProvisioningRequest that it was made for.",
+    "gangline.dev/queue": "A label on a JobRecord: the job's LocalQueue.",
+    "gangline.dev/rank": "On a pod: its rank, as `--rank` takes it.",
+    "gangline.dev/ray-labels": "On a Ray pod: the node labels that Ray is told.",
+    "gangline.dev/replicas": "On a training pod: the numbers of replicas that it was told.",
+    "gangline.dev/restarts": "On an MPIJob's launcher Job: how often the gang had started again.",
+    "gangline.dev/retired": "On a service's old cluster: when it was retired.",
+    "gangline.dev/serve-config": "On a service's cluster: the last Serve config that it accepted.",
+    "gangline.dev/slot": "On a pod: its slot, queue and flavors, in case its Workload goes first.",
+    "gangline.dev/spec-digest": "On a child: a digest of what it was made from.",
+    "gangline.dev/start-gate": "On a job's copy on a worker: keep its room, and make no pod yet.",
+    "gangline.dev/user": "On a job and its children: who submitted it.",
 }
 
 
