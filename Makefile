@@ -7,7 +7,7 @@ PLAIN := .venv/plain
 # By default the files with the fewest tests would go last, and those are the slowest.
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test test-full test-together test-alone test-beside test-long test-frameworks test-nodes lint soak bench chart
+.PHONY: demo test test-full test-together test-alone test-beside test-long test-frameworks test-nodes lint soak bench chart reference
 
 demo: .venv/sandbox.installed
 	$(BIN)/gangline run examples/first-job.yaml
@@ -49,6 +49,9 @@ bench: .venv/test.installed
 
 chart: .venv/test.installed
 	$(BIN)/python -m charts.generate
+
+reference: .venv/test.installed
+	$(BIN)/python -m docs.generate
 
 lint: .venv/test.installed
 	$(BIN)/ruff check .

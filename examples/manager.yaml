@@ -1,4 +1,4 @@
-# On the manager: a queue that sends its jobs to the clusters east and west. See docs/clusters.md.
+# On the manager: a queue that sends its jobs to the clusters east and west. See docs/cluster/clusters.md.
 apiVersion: kueue.x-k8s.io/v1beta2
 kind: MultiKueueCluster
 metadata: {name: east}

@@ -1,4 +1,4 @@
-# A queue that uses its own nodes first, and then asks a cloud's autoscaler for more. See docs/checks.md.
+# A queue that uses its own nodes first, and then asks a cloud's autoscaler for more. See docs/cluster/checks.md.
 apiVersion: kueue.x-k8s.io/v1beta2
 kind: ProvisioningRequestConfig
 metadata: {name: nodes}

@@ -11,23 +11,24 @@ from gangline.model.resources import SERVICE_ACCOUNT
 from gangline.sandbox import NodeSpec, read_nodes, sandbox
 from tests.builders import group, ray_cluster
 from tests.e2e.harness import Space, gangline, installed
-from tests.e2e.manual import BLOCKS, ROOT, block, typed
+from tests.e2e.manual import BLOCKS, LAB, ROOT, block, replay, transcripts, typed
 from tests.kinds.pods.owners import split
 from tests.space import eventually
 
 pytestmark = pytest.mark.load_sensitive
 
 FIRST_JOB = block("first-job", "gangline run")
-KEEPING = block("first-job", "gangline up")
-TWO_TEAMS = block("sharing", "gangline run")
-TEAMS = block("sharing", "--teams")
+KEEPING = block("first-job", "gangline down")
+TO_THE_LAB = block("first-job", "cd examples/lab")
+TWO_TEAMS = block("queues", "gangline run")
+TEAMS = block("install", "--teams")
 AUTOSCALING = block("ray", "gangline run")
 TOKEN = block("ray", "RAY_AUTH_TOKEN")
 PYTHON = block("python", "Cluster.local")
 RULE = block("labels", "NodeLabels(")
 RULE_FOR_RAY = block("ray", "NodeLabels(")
 INSTALL = block("install", "--image IMAGE")
-MORE_KINDS = block("appwrappers", "--allow-kind")
+MORE_KINDS = block("access", "--allow-kind")
 SIMULATE = block("simulate", "gangline simulate")
 A_COMMAND = block("researchers", "gangline run")
 ELSEWHERE = [
@@ -40,16 +41,51 @@ ELSEWHERE = [
     block("jobsets", "gangline run"),  # test_job_sets
     block("jobsets", "--runtimes"),  # test_job_sets
     block("gang-schedulers", "gangline controller"),  # test_gang_schedulers
-    block("guarantees", "tests.faults"),  # test_simulation, with fewer histories
+    block("testing", "tests.faults"),  # test_simulation, with fewer histories
     block("clusters", "manifests --worker"),  # real_ray/test_dispatch
     block("clusters", "create secret"),  # real_ray/test_dispatch
-    block("nodes", "make test-nodes"),  # It needs root, and is run by itself.
+    block("testing", "make test-nodes"),  # It needs root, and is run by itself.
 ]
 
 
 def test_no_block_of_commands_goes_untried():
     tried = [*ELSEWHERE, *(value for name, value in globals().items() if name.isupper())]
     assert [text for _, language, text in BLOCKS if language in ("sh", "python") and text not in tried] == []
+    replayed = {"why", "time", "nodes", "sharing", "training", "researchers", "jobsets"}
+    assert {page for page, language, _ in BLOCKS if language == "console"} == replayed
+
+
+@pytest.fixture
+async def lab():
+    nodes = read_nodes(LAB / "nodes.yaml")
+    async with installed(nodes, policies={"mutating": "v1beta1"}, workdir=LAB) as cluster:
+        await cluster.controller.start()
+        yield cluster
+
+
+@pytest.mark.no_ray
+@pytest.mark.parametrize("pages", ["why", "sharing", "training", "researchers jobsets"])
+async def test_a_guides_commands_print_what_it_shows(lab, pages):
+    await replay(lab.box, *(text for page in pages.split() for text in transcripts(page)))
+
+
+@pytest.mark.no_ray
+async def test_estimates_a_hold_backfill_and_a_reservation_go_as_shown(lab):
+    estimate, question, *once_overdue = transcripts("time")
+    [in_the_readme] = re.findall(r"```console\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    assert in_the_readme in estimate
+    await replay(lab.box, estimate, question)
+    await lab.controller.start("--patience", "1")
+    await replay(lab.box, *once_overdue, *transcripts("nodes"))
+
+
+@pytest.mark.no_ray
+async def test_the_lab_has_its_nodes_and_kubectl(tmp_path):
+    try:
+        out, _ = await typed(f"{TO_THE_LAB}kubectl get nodes -o name", XDG_STATE_HOME=tmp_path)
+    finally:
+        await typed("gangline down || true", XDG_STATE_HOME=tmp_path)
+    assert out.split() == ["node/gpu-1", "node/gpu-2"]
 
 
 @pytest.mark.quick
@@ -88,7 +124,7 @@ async def test_two_teams_borrow_fall_back_and_wait():
 async def test_the_queue_file_keeps_teams_apart_and_takes_back_what_it_lends(space):
     await space.nodes(gpus=8, cpus=32, memory="128Gi")
     admin = "--kubeconfig", space.cluster.box.kubeconfig
-    assert (await gangline("submit", "-", *admin, stdin=block("sharing", "kind: ClusterQueue")))[0] == 0
+    assert (await gangline("submit", ROOT / "examples/queues.yaml", *admin))[0] == 0
     jobs = {"vision": 6, "nlp": 4}
     try:
         for team, gpus in jobs.items():
@@ -103,14 +139,17 @@ async def test_the_queue_file_keeps_teams_apart_and_takes_back_what_it_lends(spa
 
 @pytest.mark.no_ray
 async def test_the_teams_file_gives_each_team_a_queue_in_which_a_pod_waits(tmp_path):
-    (tmp_path / "teams.yaml").write_text(block("sharing", "pools:"))
+    teams = yaml.safe_load(block("sharing", "pools:"))
+    assert teams == yaml.safe_load((LAB / "teams.yaml").read_text())
+    teams["teams"] |= yaml.safe_load(block("sharing", "maxRunTime"))
+    (tmp_path / "teams.yaml").write_text(yaml.safe_dump(teams))
     assert (await gangline("manifests", "--teams", tmp_path / "teams.yaml"))[0] == 0
     nodes = [NodeSpec("gpu", gpus=8, labels={"gpu_type": "A100"}, simulated=True)]
     async with installed(nodes) as cluster:
         await cluster.controller.start()
         await typed(TEAMS, box=cluster.box)
         await cluster.create(
-            yaml.safe_load(block("sharing", "kind: QueuePolicy")) | {"metadata": {"name": "more"}}
+            yaml.safe_load(block("queues", "kind: QueuePolicy")) | {"metadata": {"name": "more"}}
         )
         students = Space(cluster, "students")
         pod = yaml.safe_load(block("pods", "kind: Pod"))

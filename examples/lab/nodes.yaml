@@ -1,0 +1,1 @@
+- {name: gpu, count: 2, gpus: 8, cpus: 64, memory: 512Gi, labels: {gpu_type: A100}}
