@@ -77,7 +77,7 @@ async def test_the_manual_s_queue_tells_what_the_manual_shows(space):
         await autoscaler.request_of(job), true("Provisioned", "Expected in 5 minutes", "False")
     )
     told = (await space.waits(job, "Expected")).message
-    assert re.sub("-[0-9a-f]{5}-", "-5d41e-", told) in (root / "docs/checks.md").read_text()
+    assert re.sub("-[0-9a-f]{5}-", "-5d41e-", told) in (root / "docs/cluster/checks.md").read_text()
 
 
 async def test_a_job_that_fits_on_an_earlier_flavor_asks_for_no_nodes(space):
