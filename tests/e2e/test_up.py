@@ -18,7 +18,7 @@ pytestmark = [pytest.mark.load_sensitive, pytest.mark.no_ray]
 @pytest.mark.usefixtures("own_state")
 async def test_an_unlabelled_job_queues_and_says_whose_it_is_even_after_the_manifests_are_applied(tmp_path):
     (tmp_path / "nodes.yaml").write_text("- {name: gpu, gpus: 2, simulated: true}")
-    code, out, err = await gangline("up", "--nodes", tmp_path / "nodes.yaml")
+    code, out, err = await gangline("up", "--nodes", tmp_path / "nodes.yaml", "--patience", "1")
     assert code == 0, err
     kubeconfig = out.strip().removeprefix("export KUBECONFIG=")
     admin = "--kubeconfig", kubeconfig
@@ -43,3 +43,8 @@ async def test_an_unlabelled_job_queues_and_says_whose_it_is_even_after_the_mani
         return rows
 
     assert all(each["user"] and not each["unqueued"] for each in await eventually(states))
+
+    async def room_is_held_without_the_usual_hour():
+        return "is held for it" in (await gangline("why", "second", *admin))[1]
+
+    await eventually(room_is_held_without_the_usual_hour)

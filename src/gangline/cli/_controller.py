@@ -10,7 +10,7 @@ import typer
 from typer import Option
 
 from gangline.cli._kind_options import AllowKind, ForbidKind, Kinds, chosen_kinds
-from gangline.cli._options import Context, Kubeconfig, RequireQueue
+from gangline.cli._options import Context, Kubeconfig, Patience, RequireQueue
 from gangline.cli._signals import until_stopped
 from gangline.model.errors import GanglineError
 
@@ -26,10 +26,7 @@ def controller(
     context: Context = None,
     kinds: Kinds = "",
     require_queue: RequireQueue = False,
-    patience: Annotated[
-        float | None,
-        Option(min=0, metavar="SECONDS", help="Let no job delay one that has waited so long."),
-    ] = None,
+    patience: Patience = None,
     ready_timeout: Annotated[
         float, Option(min=1, metavar="SECONDS", help="Take back a gang that is not whole after so long.")
     ] = 1800,

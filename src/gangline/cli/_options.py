@@ -39,7 +39,10 @@ Namespace = Annotated[
 Within = Annotated[str | None, Option("--namespace", "-n", help="By default all that you may see.")]
 AllNamespaces = Annotated[bool, Option("--all-namespaces", "-A", help="The default, as far as you may.")]
 RequireQueue = Annotated[bool, Option("--require-queue", help="Make a job that is in no queue wait.")]
-Output = Annotated[Format, Option("--output", "-o", case_sensitive=False)]
+Patience = Annotated[
+    float | None, Option(min=0, metavar="SECONDS", help="Let no job delay one that has waited so long.")
+]
+Output = Annotated[Format, Option("--output", "-o", case_sensitive=False, help="The form of the output.")]
 
 
 @dataclass

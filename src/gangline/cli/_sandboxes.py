@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gangline.cli._options import RequireQueue
+from gangline.cli._options import Patience, RequireQueue
 from gangline.cli._signals import until_stopped
 from gangline.model.errors import GanglineError
 
@@ -27,7 +27,12 @@ _Volumes = Annotated[
 
 
 @app.command()
-def up(nodes: Nodes = None, volumes: _Volumes = None, require_queue: RequireQueue = False) -> None:
+def up(
+    nodes: Nodes = None,
+    volumes: _Volumes = None,
+    require_queue: RequireQueue = False,
+    patience: Patience = None,
+) -> None:
     """Start a sandbox that stays, with the controller in it, and print how to use it."""
     import shlex
 
@@ -38,6 +43,7 @@ def up(nodes: Nodes = None, volumes: _Volumes = None, require_queue: RequireQueu
 
     # With the Lease, so that the replicas stand by if `gangline manifests` is applied too.
     flags = ["--leader-elect", *["--require-queue"] * require_queue]
+    flags += [] if patience is None else [f"--patience={patience}"]
 
     async def start() -> "Sandbox":
         controller = (sys.executable, "-P", "-m", "gangline", "controller", *flags)

@@ -32,7 +32,7 @@ class Gauges(Collector):
         ages = {(str(resource),): now - store.heard for resource, store in watches.items()}
         yield _gauge("watch_age_seconds", "Since the API server was last heard on a watch.", "resource", ages)
         out = {(each.name,): 1 for each in self._scheduler.nodes.values() if each.quarantined}
-        yield _gauge("node_quarantined", "1 for each node that is.", "node", out)
+        yield _gauge("node_quarantined", "1 for each node that is quarantined.", "node", out)
         yield from (*self._waiting(now), *self._quotas(), self._gpus(self._scheduler.under_maintenance(now)))
 
     def _waiting(self, now: float) -> Iterator[Metric]:
@@ -41,9 +41,7 @@ class Gauges(Collector):
             counts[(queue := self._queue_of(job)), job.reason] += 1
             oldest[queue,] = max(oldest[queue,], now - job.since)
         yield _gauge("waiting_jobs", "Jobs without a grant.", "queue reason", counts)
-        yield _gauge(
-            "oldest_wait_seconds", "For how long the job that has waited longest has.", "queue", oldest
-        )
+        yield _gauge("oldest_wait_seconds", "The longest present wait in each queue.", "queue", oldest)
 
     def _queue_of(self, job: QueuedJob) -> str:
         ask = self._scheduler.asked(job.job)
