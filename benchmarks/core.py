@@ -1,6 +1,6 @@
-"""The scheduler alone, at one size and at ten times that size: `python -m benchmarks.core`.
+"""The scheduler alone, on a large cluster whose jobs all differ: `python -m benchmarks.core`.
 
-Times are CPU times, and each is the median of several trials. Every size runs in a process of its own.
+Times are CPU times, and most are the median of several trials. Every case runs in a process of its own.
 """
 
 import argparse
@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from itertools import count, islice, product
+from itertools import count
 from random import Random
 
 from msgspec.structs import replace
@@ -20,7 +20,9 @@ from gangline.scheduling import (
     ActivePod,
     Ask,
     Charge,
+    Durations,
     Flavor,
+    Forecast,
     Grant,
     Node,
     Nomination,
@@ -36,11 +38,15 @@ from gangline.scheduling import (
     Rules,
     Scheduler,
     Shape,
+    UserRules,
 )
 
 GPU = "nvidia.com/gpu"
-QUEUES = 10
-NOW = 1000.0
+QUEUES, USERS, NAMESPACES = 10, 200, 20
+HOUR = 3600
+NOW = 100.0 * HOUR
+ESTIMATES = 10
+"""So many starts of a forecast are timed."""
 
 Figures = Iterator[tuple[str, float]]
 
@@ -48,44 +54,59 @@ Figures = Iterator[tuple[str, float]]
 class Site:
     """Nodes of 16 GPUs, each with ten running pods of one GPU, and two jobs waiting for each node.
 
-    A running job has five pods, on nodes drawn at random. The waiting jobs need whole nodes.
+    A running job has five pods, on nodes drawn at random. One that waits has 1 to 32 pods of 8 or 16 GPUs.
+    Every job has its own CPU, memory and time limit. Users take turns in each queue, and have limits there.
     """
 
-    def __init__(self, size: int, shapes: int, queues: int = QUEUES) -> None:
+    def __init__(self, size: int, overdue: bool, queues: int = QUEUES) -> None:
         self.scheduler = scheduler = Scheduler(Rules())
-        self._names = (f"job-{number}" for number in count())
-        room = _requests(16) | {"cpu": 128_000, "memory": 2**41, "pods": 110}
+        self.longest = 0.0
+        """The most milliseconds for which the scheduler would have kept the event loop."""
+        self._numbers, self._random = count(), (random := Random(0))
+        room = {GPU: 16, "cpu": 128_000, "memory": 2**41, "pods": 110}
         nodes = [f"node-{number}" for number in range(size)]
         for name in nodes:
             scheduler.set_node(name, Node(name, room, {"kubernetes.io/hostname": name}))
         quotas = {name: Quota(value * size) for name, value in room.items()}
         groups = (ResourceGroup(tuple(room), {"any": quotas}),)
-        policies = Queue("", groups, "all", within_queue=Policy.LOWER, reclaim=Policy.LOWER)
+        users = UserRules(fair=True, max_resources={GPU: 4 * size}, max_waiting=500)
+        policies = Queue("", groups, "all", within_queue=Policy.LOWER, reclaim=Policy.LOWER, users=users)
         members = tuple(replace(policies, name=f"queue-{number}") for number in range(queues))
         scheduler.set_queues(Queues(members, flavors={"any": Flavor()}))
-        random, seats = Random(0), nodes * 10
-        random.shuffle(seats)
+        seats = random.sample(nodes * 10, 10 * size)
         self.running = []
         for first in range(0, len(seats), 5):
             ask = self.ask(5, 1, queue=first // 5 % queues)
-            self._hold(ask, seats[first : first + 5], granted=random.random())
+            self._hold(ask, seats[first : first + 5], granted=NOW - HOUR * random.random())
             self.running.append(ask.job)
-        kinds = list(islice(product(range(1, shapes + 1), range(queues)), shapes))
-        for pods, queue in random.choices(kinds, k=2 * size):
-            self.submit(self.ask(pods, 16, queue=queue))
+        for _ in range(2 * size):
+            ask = self.ask(random.randint(1, 32), random.choice((8, 16)), random.randrange(queues))
+            self.submit(replace(ask, since=NOW - HOUR * (8 if overdue else 1) * random.random()))
 
     def ask(self, pods: int, gpus: int, queue: int = 0, priority: int = 0) -> Ask:
-        job = next(self._names)
-        shape = Shape(_requests(gpus), pod_info=PodInfo("team", {"job": job}))
-        since = int(job.partition("-")[2]) / 1e6
-        return Ask(job, "team", (PodSet("workers", shape, pods),), f"queue-{queue}", priority, since)
+        job, random = f"job-{next(self._numbers):06}", self._random
+        user = random.randrange(USERS)
+        namespace, limit = f"team-{user % NAMESPACES}", 60 * random.randint(61, 24 * 60)
+        cpu, memory = random.randint(2000, 6000) * gpus, random.randint(2**13, 2**15) * 2**20 * gpus
+        requests = {GPU: gpus, "cpu": cpu, "memory": memory, "pods": 1}
+        workers = PodSet("workers", Shape(requests, pod_info=PodInfo(namespace, {"job": job})), pods)
+        return Ask(job, namespace, (workers,), f"queue-{queue}", priority, NOW, user=f"u{user}", limit=limit)
 
     def submit(self, ask: Ask) -> None:
         self.scheduler.set_ask(ask.job, ask)
 
+    def step(self, action: Callable[..., object], *arguments: object) -> None:
+        """Something that the controller does without returning to its event loop."""
+        self.longest = max(self.longest, _ms(action, *arguments))
+
     def settle(self) -> None:
         while self.scheduler.due <= NOW:
-            self.scheduler.run_pass(NOW)
+            self.step(self.scheduler.run_slice, NOW)
+
+    def answer(self, ask: Ask) -> None:
+        self.submit(ask)
+        while not self.scheduler.verdict(ask.job, restated=False):
+            self.step(self.scheduler.run_slice, NOW)
 
     def accept(self, ask: Ask) -> None:
         offer = self.scheduler.verdict(ask.job)
@@ -106,14 +127,11 @@ class Site:
         slots = dict(
             enumerate(Charge(node, shape.requests, shape.pod_info, ask.queue, flavors) for node in nodes)
         )
-        grant = Grant(ask.job, slots, len(slots), 1, ask.queue, ask.priority, ask.since, granted)
+        terms = {"user": ask.user, "limit": ask.limit, "namespace": ask.namespace}
+        grant = Grant(ask.job, slots, len(slots), 1, ask.queue, ask.priority, ask.since, granted, **terms)
         self.scheduler.set_grant(ask.job, grant)
         for serial, slot in slots.items():
             self.scheduler.set_pod(f"{ask.job}-{serial}", ActivePod(slot, (ask.job, serial)))
-
-
-def _requests(gpus: int) -> dict[str, int]:
-    return {GPU: gpus, "cpu": 4000 * gpus, "memory": 2**34 * gpus, "pods": 1}
 
 
 def _ms(action: Callable[..., object], *arguments: object) -> float:
@@ -124,27 +142,27 @@ def _ms(action: Callable[..., object], *arguments: object) -> float:
 
 def _admissions(site: Site) -> Figures:
     """Gangs that arrive behind the backlog, and are decided one at a time."""
-    deciding, in_all = [], []
+    deciding, in_all, admitted = [], [], []
     for _ in range(5):
-        asks = [site.ask(5, 1, queue=number % QUEUES) for number in range(400)]
+        asks = [site.ask(5, 1, queue=number % QUEUES) for number in range(len(site.scheduler.nodes) // 25)]
         decided = stored = 0.0
         for ask in asks:
             decided += _ms(site.submit, ask) + _ms(site.settle)
             stored += _ms(site.accept, ask) + _ms(site.settle)
         deciding.append(len(asks) / decided * 1000)
         in_all.append(len(asks) / (decided + stored) * 1000)
-        for ask in asks:
-            site.end(ask.job)
-        site.settle()
+        admitted += asks
+    for ask in admitted:
+        site.end(ask.job)
+    site.settle()
     yield "Gangs of 5 admitted a second", statistics.median(deciding)
     yield "The same, with each grant and its pods entered", statistics.median(in_all)
 
 
-def _answer_ms(site: Site, make: Callable[[], Ask], expected: type, trials: int = 5) -> float:
+def _answer_ms(site: Site, make: Callable[[], Ask], expected: type) -> float:
     times = []
-    for _ in range(trials):
-        ask = make()
-        times.append(_ms(site.submit, ask) + _ms(site.scheduler.run_pass, NOW))
+    for ask in (make() for _ in range(3)):
+        times.append(_ms(site.answer, ask))
         assert isinstance(site.scheduler.verdict(ask.job), expected), site.scheduler.verdict(ask.job)
         site.end(ask.job)
         site.settle()
@@ -152,55 +170,64 @@ def _answer_ms(site: Site, make: Callable[[], Ask], expected: type, trials: int 
 
 
 def _answers(site: Site) -> Figures:
-    yield "A gang of 1,000 pods placed, ms", _answer_ms(site, lambda: site.ask(1000, 1), Offer)
-    yield (
-        "A preemption for 5 pods of 8 GPUs, ms",
-        _answer_ms(site, lambda: site.ask(5, 8, priority=1), Nomination),
-    )
-    yield (
-        "A preemption that is tried in vain, ms",
-        _answer_ms(site, lambda: site.ask(100, 16, priority=1), Refusal),
-    )
+    yield "A gang of 1,000 pods placed, ms", _answer_ms(site, partial(site.ask, 1000, 1), Offer)
+    for what, pods, gpus, answer in (
+        ("for 5 pods of 8 GPUs", 5, 8, Nomination),
+        ("in vain", 100, 16, Refusal),
+    ):
+        make = partial(site.ask, pods, gpus, priority=1)
+        yield f"A preemption among one queue's jobs, {what}, ms", _answer_ms(site, make, answer)
 
 
 def _widest_preemptions(site: Site) -> Figures:
     """In a single queue every running job is a candidate, and a whole node takes ten victims."""
     for gpus, what in ((8, "5 pods of 8 GPUs"), (16, "5 whole nodes")):
         make = partial(site.ask, 5, gpus, priority=1)
-        yield (
-            f"A preemption among all running jobs, for {what}: the first, ms",
-            _answer_ms(site, make, Nomination, 1),
-        )
-        yield (
-            f"A preemption among all running jobs, for {what}: later ones, ms",
-            _answer_ms(site, make, Nomination),
-        )
+        yield f"A preemption among all running jobs, for {what}, ms", _answer_ms(site, make, Nomination)
 
 
 def _endings(site: Site) -> Figures:
     pods, jobs = [], []
-    for job in site.running[:21]:
+    for job in site.running[:3]:
         pods.append(_ms(site.scheduler.set_pod, f"{job}-0", None) + _ms(site.settle))
         jobs.append(_ms(site.end, job) + _ms(site.settle))
     yield "A pod ends and its slot stays, ms", statistics.median(pods)
     yield "A job ends, ms", statistics.median(jobs)
 
 
-def measure(size: int, shapes: int) -> dict[str, float]:
+def _estimates(site: Site) -> Figures:
+    def steps() -> Iterator[bool]:
+        forecast = Forecast(site.scheduler, NOW)
+        for _ in forecast.run(Durations()):
+            yield sum(each.expected is not None for each in forecast.estimates.values()) < ESTIMATES
+
+    start = before = time.process_time()
+    for goes_on in steps():
+        site.longest = max(site.longest, (time.process_time() - before) * 1000)
+        before = time.process_time()
+        if not goes_on:
+            break
+    yield f"A forecast's first {ESTIMATES} starts, ms", (before - start) * 1000
+
+
+def measure(size: int, overdue: bool) -> dict[str, float]:
     gc.set_threshold(50_000)  # As `gangline controller` does.
     before, start = _peak_mib(), time.process_time()
-    site = Site(size, shapes)
+    site = Site(size, overdue)
     figures = {"Being told everything, ms": (time.process_time() - start) * 1000}
-    figures["The first decision, ms"] = _ms(site.settle)
-    gc.collect()
+    figures["The first pass, which tells each job why it waits, ms"] = _ms(site.settle)
     for part in (_admissions, _answers, _endings):
         figures.update(part(site))
-    memory = {"Growth of peak memory, MiB": _peak_mib() - before}
+    figures["Growth of peak memory, MiB"] = _peak_mib() - before
+    longest, site.longest = site.longest, 0
+    figures.update(_estimates(site))
+    figures["The longest step of that forecast, ms"] = site.longest
     del site
-    site = Site(size, shapes, queues=1)
-    site.settle()
     gc.collect()
-    return figures | dict(_widest_preemptions(site)) | memory
+    site = Site(size, overdue, queues=1)
+    site.settle()
+    figures.update(_widest_preemptions(site))
+    return figures | {"The longest slice of any pass, ms": max(longest, site.longest)}
 
 
 def _peak_mib() -> float:
@@ -209,16 +236,15 @@ def _peak_mib() -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--nodes", type=int, default=5000, help="the larger size")
-    parser.add_argument("--shapes", type=int, default=50, help="how many kinds of job wait")
+    parser.add_argument("--nodes", type=int, nargs="+", default=[500, 5000], help="the sizes")
+    parser.add_argument("--overdue", action="store_true", help="half the line is, so that room is held")
     options = parser.parse_args()
-    sizes = options.nodes // 10, options.nodes
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
-        small, large = pool.map(measure, sizes, [options.shapes] * 2)
-    print(f"| | {sizes[0]:,} nodes | {sizes[1]:,} nodes | Ratio |\n|---|---|---|---|")
-    for name in small:
-        cells = (f"{each:,.{0 if each >= 10 else 2}f}" for each in (small[name], large[name]))
-        print(f"| {name} | {' | '.join(cells)} | {large[name] / small[name]:.1f} |")
+        columns = list(pool.map(partial(measure, overdue=options.overdue), options.nodes))
+    print(f"| | {' | '.join(f'{size:,} nodes' for size in options.nodes)} |\n|---{'|---' * len(columns)}|")
+    for name in columns[0]:
+        cells = (f"{each[name]:,.{0 if each[name] >= 10 else 2}f}" for each in columns)
+        print(f"| {name} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":

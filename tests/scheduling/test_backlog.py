@@ -2,7 +2,7 @@
 
 import pytest
 
-from gangline.scheduling import GPU_MODEL, Cause, _pass, _turn
+from gangline.scheduling import GPU_MODEL, Cause, _pass, _refusals, _turn
 from tests.scheduling.builders import Cluster, near, nodes, pod_info, pods, queue
 
 
@@ -17,7 +17,7 @@ def calls(monkeypatch):
 
         return call
 
-    for module, name in ((_turn, "place"), (_pass, "explain"), (_pass, "queue_refusal")):
+    for module, name in ((_turn, "place"), (_refusals, "explain"), (_pass, "queue_refusal")):
         monkeypatch.setattr(module, name, counted(name, getattr(module, name)))
     return seen
 

@@ -165,10 +165,10 @@ class Feed:
             self._changed.clear()
             self.refresh_queues()
             if self.scheduler.due <= (now := time.time()):
-                for job in self.scheduler.run_pass(now):
+                for job in self.scheduler.run_slice(now):
                     tell(job)
                 took(seconds := time.time() - now)
-                # Changes pile up meanwhile, so that a long line is not walked once for each pod that ends.
+                # All else gets as much time, and changes pile up, so that one pass answers many.
                 await asyncio.sleep(seconds if seconds > 0.005 else 0)
                 continue
             due = self.scheduler.due - now

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from enum import Enum, auto
+from functools import lru_cache
+from itertools import groupby
 
 from msgspec import Struct
 
@@ -36,8 +38,7 @@ class Charge(Struct, frozen=True, gc=False):
     flavors: Mapping[str, str] = {}
     count: int = 1
 
-    @property
-    def terms(self) -> tuple[object, ...]:
+    def likeness(self) -> tuple[object, ...]:
         """Equal for charges that differ only in their nodes, as far as room and quota go."""
         return self.requests, self.flavors, self.queue, self.pod_info.anti_affinity
 
@@ -117,17 +118,36 @@ class Reservation(Struct, frozen=True, eq=False):
     """Whose room it is. With none, it is nobody's."""
 
 
-PodBatch = tuple[Charge, tuple[str, ...]]
-"""What one pod takes, and the node of each of some such pods."""
+class PodForm(Struct, frozen=True, eq=False):
+    """What pods have in common that differ only in their nodes and in how much they request."""
+
+    queue: str
+    resources: tuple[str, ...]
+    items: tuple[tuple[Item, int], ...]
+    """The quotas that they draw on, each with the place of its resource."""
+    has_anti_affinity: bool
 
 
-def runs(charges: Iterable[Charge]) -> list[tuple[Charge, list[str]]]:
-    """Each run of like charges as its first and the node of every pod. A job's pods are mostly alike."""
-    found: list[tuple[Charge, list[str]]] = []
-    last = None
-    for charge in charges:
-        if (terms := charge.terms) != last:
-            last = terms
-            found.append((charge, []))
-        found[-1][1].extend((charge.node,) * charge.count)
-    return found
+PodBatch = tuple[PodForm, tuple[int, ...], tuple[str, ...]]
+"""Like pods: their form, what one requests of each of its resources, and the node of each."""
+
+
+def batches_of(charges: Iterable[Charge]) -> tuple[PodBatch, ...]:
+    """One for each run of like charges. A job's pods are mostly alike."""
+    found = []
+    for _, run in groupby(charges, Charge.likeness):
+        nodes = [(last := each).node for each in run for _ in range(each.count)]
+        flavors, anti_affinity = tuple(last.flavors.items()), bool(last.pod_info.anti_affinity)
+        form = _form(last.queue, tuple(last.requests), flavors, anti_affinity)
+        found.append((form, tuple(last.requests.values()), tuple(nodes)))
+    return tuple(found)
+
+
+@lru_cache(maxsize=4096)
+def _form(
+    queue: str, resources: tuple[str, ...], flavors: tuple[tuple[str, str], ...], has_anti_affinity: bool
+) -> PodForm:
+    items = (
+        ((flavor, quota_name(name)), resources.index(name)) for name, flavor in flavors if name in resources
+    )
+    return PodForm(queue, resources, tuple(items), has_anti_affinity)

@@ -12,11 +12,12 @@ from gangline.model.selectors import Labels, Selector, equal_to, untolerated
 from gangline.scheduling._budget import Budget, may_hold, needs
 from gangline.scheduling._charges import Item
 from gangline.scheduling._demand import Choice, OwnDomain, PodSet
-from gangline.scheduling._ledger import Book, Ledger
+from gangline.scheduling._ledger import Ledger
 from gangline.scheduling._nodes import Column, Mask
 from gangline.scheduling._packing import Part
 from gangline.scheduling._placement import allowed, lacks_own_domains, place, unplaced
 from gangline.scheduling._quota import Policy
+from gangline.scheduling._totals import Book
 from gangline.scheduling._verdicts import Cause, NodeCount, QuotaLine, Refusal
 
 _LONGEST_CLAUSE = 200

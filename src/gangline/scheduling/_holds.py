@@ -12,11 +12,11 @@ from gangline.scheduling import _promises as promises
 from gangline.scheduling._budget import borrows
 from gangline.scheduling._demand import Ask, Purpose
 from gangline.scheduling._kept import KeptRoom, charges_of
-from gangline.scheduling._ledger import Book
 from gangline.scheduling._nodes import Column, NodeTable
 from gangline.scheduling._packing import Snapshot
 from gangline.scheduling._placement import grow, place, still_fits, unplaced
 from gangline.scheduling._rules import Rules
+from gangline.scheduling._totals import Book
 from gangline.scheduling._turn import Turn
 from gangline.scheduling._verdicts import Placements, Refusal
 

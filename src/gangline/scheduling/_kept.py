@@ -8,7 +8,8 @@ from msgspec import Struct
 
 from gangline.scheduling._charges import Charge, SlotKey
 from gangline.scheduling._demand import Ask
-from gangline.scheduling._ledger import Book, Ledger
+from gangline.scheduling._ledger import Ledger
+from gangline.scheduling._totals import Book, Bundle
 from gangline.scheduling._verdicts import Nomination, Placement, Victim
 
 
@@ -27,7 +28,7 @@ class KeptRooms:
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._kept: dict[str, tuple[KeptRoom, list[Charge]]] = {}
+        self._kept: dict[str, tuple[KeptRoom, Bundle]] = {}
 
     def __bool__(self) -> bool:
         return bool(self._kept)
@@ -38,25 +39,29 @@ class KeptRooms:
     def asks(self) -> list[Ask]:
         return [room.ask for room, _ in self._kept.values()]
 
+    def has(self, job: str) -> bool:
+        return job in self._kept
+
     def include(self, which: Callable[[KeptRoom], bool]) -> bool:
         return any(which(room) for room, _ in self._kept.values())
 
     def put(self, job: str, room: KeptRoom | None) -> KeptRoom | None:
         """Returns the one that it replaces."""
-        old, charges = self._kept.pop(job, (None, []))
-        self._ledger.count(charges, -1, Book.KEPT)
+        old, bundle = self._kept.pop(job, (None, None))
+        if bundle:
+            self._ledger.count(bundle.charges, -1, Book.KEPT)
         if old and old.nomination:
             self._ledger.holdings.put(old.ask, (job, Nomination), ())
         if room:
-            self._kept[job] = room, (charges := charges_of(room.ask, room.placements))
+            self._kept[job] = room, Bundle(charges := charges_of(room.ask, room.placements))
             self._ledger.count(charges, 1, Book.KEPT)
             if room.nomination:
                 self._ledger.holdings.put(room.ask, (job, Nomination), charges)
         return old
 
     def held_for(self, job: str) -> list[Charge]:
-        room, charges = self._kept.get(job, (None, []))
-        return [] if room and room.nomination else charges
+        kept = self._kept.get(job)
+        return kept[1].charges if kept and not kept[0].nomination else []
 
     def ignoring(self, which: Callable[[KeptRoom], bool] = lambda _: True) -> AbstractContextManager[None]:
         jobs = [job for job, (room, _) in self._kept.items() if which(room)]
@@ -66,7 +71,7 @@ class KeptRooms:
     def _ignoring(self, jobs: list[str]) -> Iterator[None]:
         ignored = {job: self._kept.pop(job) for job in jobs}
         try:
-            with self._ledger.without([each for _, kept in ignored.values() for each in kept], Book.KEPT):
+            with self._ledger.without_kept([bundle for _, bundle in ignored.values()]):
                 yield
         finally:
             self._kept.update(ignored)

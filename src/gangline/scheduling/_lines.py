@@ -9,11 +9,15 @@ from operator import attrgetter
 
 from msgspec import Struct
 
-from gangline.scheduling._demand import Ask, PodTerm
+from gangline.model.quantities import Amounts
+from gangline.scheduling._demand import Ask, PodTerm, Purpose
 from gangline.scheduling._ledger import Ledger
 from gangline.scheduling._rules import Rules
-from gangline.scheduling._users import TurnKey, past_max_waiting
+from gangline.scheduling._users import TurnKey, size_of
 from gangline.scheduling._verdicts import Refusal, Verdict, is_hopeless
+
+Party = tuple[str, str] | None
+"""A job's namespace and user, if its queue tells those apart."""
 
 _ORDER = attrgetter("order")
 
@@ -21,8 +25,10 @@ _ORDER = attrgetter("order")
 class EquivalenceClass:
     """Asks that need the same, so that one is tried for all behind it. Only a shorter limit may do better."""
 
-    def __init__(self, equivalence_key: Hashable, key: Callable[[Ask], TurnKey]) -> None:
+    def __init__(self, equivalence_key: Hashable, size: Amounts, key: Callable[[Ask], TurnKey]) -> None:
         self.equivalence_key = equivalence_key
+        self.size = size
+        """The least that one of them would take of a quota."""
         self.asks: list[Ask] = []
         self._key = key
         self._by_limit: dict[float, list[Ask]] = {}
@@ -103,6 +109,10 @@ class Lines:
         """The jobs that are past their user's `maxWaiting`."""
         self._ledger, self._rules = ledger, rules
         self._lines: dict[str, list[Ask]] = {}
+        self._of_users: dict[tuple[str, str], dict[str, Ask]] = {}
+        """By queue and user."""
+        self._misplaced: dict[str, Ask] = {}
+        """Those whose class or place is out of date, until `rejoin` has come to them."""
         self._keys: dict[str, TurnKey] = {}
         self._classes: dict[Hashable, EquivalenceClass] = {}
         self._anti_affinity: set[PodTerm] = set()
@@ -128,11 +138,25 @@ class Lines:
         """Its place among the asks of its own queue, whose users may take turns."""
         return self._ledger.holdings.turn_key(self._ledger.user_rules(ask.queue), ask, self.key(ask))
 
+    def party(self, ask: Ask) -> Party:
+        return (ask.namespace, ask.user) if ask.queue in self._distinctions.by_party else None
+
+    def places_left_to_user(self, ask: Ask) -> float:
+        """At the least, under its queue's `maxWaiting`."""
+        if not (rules := self._ledger.user_rules(ask.queue)) or rules.max_waiting is None:
+            return math.inf
+        return rules.max_waiting - len(self._of_users.get((ask.queue, ask.user), ()))
+
+    def sizes_of_user(self, ask: Ask) -> Iterator[Amounts]:
+        """Of the jobs that its user has waiting in its queue."""
+        jobs = self._of_users.get((ask.queue, ask.user), ())
+        return (peers.size for peers in map(self.class_of.get, jobs) if peers)
+
     def classes(self) -> Collection[EquivalenceClass]:
         return self._classes.values()
 
     def add(self, ask: Ask) -> None:
-        self.asks[ask.job] = ask
+        self.asks[ask.job] = self._of_users.setdefault((ask.queue, ask.user), {})[ask.job] = ask
         insort(self._lines.setdefault(ask.queue, []), ask, key=_ORDER)
         if self._now < (overdue := self._rules.overdue_at(ask)) < math.inf:
             heapq.heappush(self._not_overdue[ask.limit is not None], (overdue, ask.job))
@@ -145,11 +169,15 @@ class Lines:
         del self.asks[ask.job], self._keys[ask.job], line[bisect_left(line, ask.order, key=_ORDER)]
         if not line:
             del self._lines[ask.queue]
+        del self._of_users[ask.queue, ask.user][ask.job]
+        if not self._of_users[ask.queue, ask.user]:
+            del self._of_users[ask.queue, ask.user]
         if not self.asks:
             self._not_overdue = {False: [], True: []}
 
     def answered(self, ask: Ask) -> None:
         """The ask needs no further answer."""
+        self._misplaced.pop(ask.job, None)
         if peers := self.class_of.pop(ask.job, None):
             peers.remove(ask)
             if not peers.asks:
@@ -168,7 +196,7 @@ class Lines:
         for times in self._not_overdue.values():
             while times and times[0][0] <= now:
                 if (job := heapq.heappop(times)[1]) in self.class_of:
-                    self._rejoin(self.asks[job])
+                    self._misplaced[job] = self.asks[job]
 
     def regroup(self, in_full: bool) -> bool:
         """Tell apart the asks that are no longer alike. Returns whether any changed its class."""
@@ -178,25 +206,27 @@ class Lines:
         selected = [ask for ask in waiting if not ask.has_pod_rules and any(map(ask.is_selected_by, new))]
         if in_full and (distinctions := _Distinctions.of(self._ledger)) != self._distinctions:
             self._distinctions, selected = distinctions, [self.asks[job] for job in self.class_of]
-        for ask in selected:
-            self._rejoin(ask)
+        self._misplaced.update((ask.job, ask) for ask in selected)
         return bool(selected)
 
     def set_aside(self, told: Mapping[str, Verdict]) -> None:
         """A job that could never start takes none of its user's places."""
         before, self.aside = self.aside, set()
-        for queue, line in self._lines.items():
-            if (rules := self._ledger.user_rules(queue)) and rules.max_waiting is not None:
-                unanswered = (
-                    ask for ask in line if ask.job in self.class_of and not is_hopeless(told.get(ask.job))
-                )
-                self.aside.update(ask.job for ask in past_max_waiting(rules, unanswered))
-        for job in sorted((before ^ self.aside) & self.class_of.keys()):
-            self._rejoin(self.asks[job])
+        for (queue, _), asks in self._of_users.items():
+            rules = self._ledger.user_rules(queue)
+            if rules and rules.max_waiting is not None and len(asks) > rules.max_waiting:
+                starts = (e for e in asks.values() if e.purpose is Purpose.START and e.paid is None)
+                waiting = (e for e in starts if e.job in self.class_of and not is_hopeless(told.get(e.job)))
+                self.aside.update(each.job for each in sorted(waiting, key=_ORDER)[rules.max_waiting :])
+        self._misplaced.update((job, self.asks[job]) for job in (before ^ self.aside) & self.class_of.keys())
 
-    def _rejoin(self, ask: Ask) -> None:
-        self.answered(ask)
+    def rejoin(self) -> bool:
+        """Put one ask where `advance`, `regroup` or `set_aside` wants it. Returns whether there was one."""
+        if not self._misplaced:
+            return False
+        self.answered(ask := self._misplaced.popitem()[1])
         self._join(ask)
+        return True
 
     def _key_now(self, ask: Ask) -> TurnKey:
         by_age = ask.queue in self._distinctions.by_age or self._rules.overdue_at(ask) <= self._now
@@ -205,10 +235,10 @@ class Lines:
 
     def _join(self, ask: Ask) -> None:
         apart, self._keys[ask.job] = self._distinctions, self._key_now(ask)
-        party = (ask.namespace, ask.user) if apart.namespaces or ask.queue in apart.by_party else None
+        party = (ask.namespace, ask.user) if apart.namespaces else self.party(ask)
         limit = ask.limit is None, ask.limit if apart.limits else None
         key = ask.job in self.aside, party, limit, ask.equivalence_key(self._anti_affinity)
         if key not in self._classes:
-            self._classes[key] = EquivalenceClass(key, self.key)
+            self._classes[key] = EquivalenceClass(key, size_of(ask.least), self.key)
         peers = self.class_of[ask.job] = self._classes[key]
         peers.add(ask)

@@ -1,8 +1,13 @@
-"""One pass along the lines, in which each ask gets an offer, a nomination or a refusal."""
+"""One pass along the lines, in which each ask gets an offer, a nomination or a refusal.
+
+A long pass pauses between turns, after a fixed amount of work, and the scheduler may be told anything
+meanwhile. The pass still goes on to the end of the line, though without the room that came free, and the
+usual rule says whether another must follow.
+"""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from weakref import WeakKeyDictionary
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import nullcontext
 
 from msgspec.structs import replace
 
@@ -11,34 +16,37 @@ from gangline.scheduling import _nominations as nominations
 from gangline.scheduling import _replacement as replacement
 from gangline.scheduling import _reservations as reservations
 from gangline.scheduling._budget import Budget, budget_of, flavor_attempts
+from gangline.scheduling._changes import Change, JoinedLine, Shared
 from gangline.scheduling._demand import Ask, Purpose
-from gangline.scheduling._explain import GAVE_UP, diagnose, explain, hopeless_later, in_brief
 from gangline.scheduling._explain_time import for_min_run_time, for_reservation
 from gangline.scheduling._kept import KeptRoom, KeptRooms
 from gangline.scheduling._ledger import Ledger
 from gangline.scheduling._lines import EquivalenceClass, Lines
+from gangline.scheduling._new_room import NewRoom
 from gangline.scheduling._order import Order, Rank, queue_refusal, rank_of
-from gangline.scheduling._placement import place
 from gangline.scheduling._preemption import VictimSearch
+from gangline.scheduling._refusals import UNEXPLAINED, Refusals
 from gangline.scheduling._rules import Rules
 from gangline.scheduling._shortcuts import Shortcuts
-from gangline.scheduling._staleness import Change, Dependencies, Shared
+from gangline.scheduling._staleness import Dependencies
 from gangline.scheduling._turn import Turn
 from gangline.scheduling._users import aside
 from gangline.scheduling._verdicts import Cause, Nomination, Offer, Refusal, Verdict
 
+SLICE_WORK = 10_000
+"""After so much of the ledger's `work`, a pass pauses."""
+
 _BEHIND = Refusal(Cause.BEHIND, "An earlier job waits in this StrictFIFO queue.")
 _VICTIM = Refusal(Cause.BEHIND, "The job is about to be preempted.", "preempted")
-_WAITS = Refusal(Cause.NODES, "It found no room that it could use.")
+_NEXT_PASS = Refusal(Cause.BEHIND, "Room has just come free, and jobs that are ahead are tried first.", "new")
 _IN_VAIN = "Preempting all that it may displace would not make room."
 _OUTRANKED = "It preempts nobody, since a job that is ahead in its queue would at once displace it."
 
+_News = list[tuple[Ask, Verdict]]
+
 
 class Pass:
-    """Keeps its answers, and so answers newcomers cheaply, until `dependencies` finds them stale.
-
-    A refusal is first only a cause, with no message. It is put into words when some job is to hear it.
-    """
+    """Keeps its answers, and so answers newcomers cheaply, until `dependencies` finds them stale."""
 
     def __init__(
         self,
@@ -52,41 +60,69 @@ class Pass:
         self._ledger, self._lines, self._kept, self._rules = ledger, lines, kept, rules
         self._told, self._on_error = told, on_error
         self.now = 0.0
-        self._refused: dict[EquivalenceClass, tuple[Ask, Refusal]] = {}
-        """The ask that was tried for each class, and the cause."""
-        self._too_long: dict[EquivalenceClass, tuple[Ask, float]] = {}
-        """The last that was, and the longest limit that could still do better."""
-        self._explained: dict[EquivalenceClass, Refusal] = {}
-        self._never: WeakKeyDictionary[EquivalenceClass, Refusal | None] = WeakKeyDictionary()
-        """Why a class would not fit an empty cluster, or None if it would."""
-        self._never_later: WeakKeyDictionary[EquivalenceClass, Refusal | None] = WeakKeyDictionary()
-        """The same for the gangs that it needs later."""
+        self.newcomers: dict[str, Ask] = {}
+        self._singly: set[str] = set()
+        """The jobs for which no other of their class takes a turn."""
+        self.dependencies = Dependencies(ledger, lines, kept)
+        self._refusals, self._shortcuts = Refusals(ledger, lines), Shortcuts(ledger)
+        self._new_room = NewRoom(ledger)
         self._holding_queues: set[str] = set()
-        self._shortcuts = None if rules.explains else Shortcuts(ledger, self._fits)
-        self.dependencies = Dependencies()
         self.notice(Shared.NODES)
 
     def notice(self, change: Change) -> None:
-        self.dependencies.notice(change, self._ledger.accounts, self._ledger.inter_pod)
+        if change is Shared.NODES or change is Shared.QUEUES:
+            self._refusals.forget_empty_cluster()
+        self.dependencies.notice(change)
 
-    def answers(self, now: float, newcomers: Iterable[Ask]) -> Iterator[tuple[Ask, Verdict]]:
-        """All that is news. The caller must count each offer in the ledger before it takes the next."""
-        self.now = now
-        self._lines.advance(now)
+    def add_newcomer(self, ask: Ask) -> None:
+        """If a pass has paused, its turn comes after that."""
+        self.newcomers[ask.job] = ask
+        self._singly.add(ask.job)
+        self.notice(JoinedLine(ask))
+
+    def answers(self, now: float) -> Iterator[tuple[Ask, Verdict] | None]:
+        """All that is news, and None for a pause. The caller must count each offer before it goes on."""
+        ledger, self.now, self._new_room = self._ledger, now, NewRoom(self._ledger)
+        began, paused = ledger.work, False
+        for news in self._walk():
+            yield from news
+            if not news and ledger.work - began >= SLICE_WORK:
+                with self._new_room.watching() if self.dependencies.any_waits else nullcontext():
+                    began, paused = ledger.work, True
+                    yield None
+        if paused:
+            self._regroup()
+        self._has_come(self._lines.next_overdue)
+
+    def _walk(self) -> Iterator[_News]:
+        """Yields nothing where it may pause."""
+        lines = self._lines
+        lines.advance(self.now)
         self._regroup(in_full=True)
-        if stale := now >= self.dependencies.until:
+        if stale := self.now >= self.dependencies.until:
             self._start_over()
+        while lines.rejoin():
+            self._ledger.work += 40
+            yield []
         # Every job that has room kept takes a turn. Of the others, a class takes turns until one is refused.
-        singly = {ask.job: ask for ask in (self._kept.asks() if stale else newcomers)}
-        classes = self._lines.classes() if stale else ()
+        alone = {ask.job: ask for ask in (self._kept.asks() if stale else self.newcomers.values())}
+        self.newcomers, self._singly, classes = {}, (singly := set(alone)), lines.classes() if stale else ()
         firsts = (next((ask for ask in peers.asks if ask.job not in singly), None) for peers in classes)
-        order = Order([*singly.values(), *filter(None, firsts)], self._rank, self._lines.turn_key)
+        order = Order([*alone.values(), *filter(None, firsts)], lines, self._rank)
+        self._ledger.work += 2 * len(classes)
         shared: set[EquivalenceClass] = set()
-        for ask in order:
-            peers = self._lines.class_of[ask.job]
-            if ask.job not in singly and (longest := self._longest_hopeful(ask, peers)) < (
-                ask.limit or math.inf
-            ):
+        for ask, peers in order:
+            yield []
+            if ask.job in self.newcomers or ask.job not in lines.class_of:
+                # It left during a pause. The next of its class takes over, unless its own place has moved.
+                if ask.job in self.newcomers:
+                    self.notice(Shared.ORDER)
+                elif ask.job not in alone and (follower := peers.next_after(ask, singly)):
+                    order.add(follower)
+                continue
+            self._ledger.work += 10
+            may_skip = not self._rules.explains and ask.job not in singly
+            if may_skip and (longest := self._longest_hopeful(ask, peers)) < (ask.limit or math.inf):
                 shared.add(peers)
                 if longest > 0 and (hopeful := peers.next_after(ask, singly, longest)):
                     order.add(hopeful)
@@ -96,40 +132,35 @@ class Pass:
             if ask.job in singly or peers not in shared or not isinstance(verdict, Refusal) or verdict.held:
                 peers.answer_singly(ask)
                 yield from self._news([ask], verdict, peers)
-            if ask.has_pod_rules and self._regroup():
+            if ask.has_pod_rules and (not isinstance(verdict, Refusal) or verdict.held) and self._regroup():
                 return
             if not isinstance(verdict, Refusal) and self._ledger.user_rules(ask.queue):
-                order.sort_again(ask.queue)
+                order.sort_again(ask)
             if isinstance(verdict, Offer) and (account := self._budget(ask).account) and account.fair:
                 order.rank_again()
             if ask.job in singly or not (follower := peers.next_after(ask, singly)):
                 continue
-            barred = self._barred(follower, None)
-            if peers not in shared and (refusal := barred or self._refusal_ahead(follower)):
+            barred, ahead = self._barred(follower, None), self._refusals.ahead_of(follower)
+            if peers not in shared and (refusal := barred or ahead):
                 shared.add(peers)
                 self.dependencies.add(follower)
                 yield from self._news(peers.share(refusal, follower, singly), refusal, peers)
-            longest = self._too_long[peers][1] if self._refusal_ahead(follower) else math.inf
+            longest = self._refusals.longest_hopeful(peers) if ahead else math.inf
             if not barred and (hopeful := peers.next_after(ask, singly, longest)):
                 order.add(hopeful)
-        self._has_come(self._lines.next_overdue)
 
     def _longest_hopeful(self, ask: Ask, peers: EquivalenceClass) -> float:
-        """The longest limit with which a job of the class, from this one on, needs a turn."""
-        if not self._shortcuts or (longest := self._shortcuts.longest_limit(peers)) == math.inf:
+        """The longest limit with which a job of the class, from this one on, could start or get a hold."""
+        if not (known := self._shortcuts.known(ask, peers)) or not self._refusals.fits_empty_cluster(peers):
             return math.inf
         may_hold = ask.queue not in self._holding_queues and self._has_come(self._rules.overdue_at(ask))
-        return math.inf if may_hold or self._never.get(peers, True) else longest
+        return math.inf if may_hold else known.longest
 
     def _start_over(self) -> None:
-        if self.dependencies.changed & {Shared.NODES, Shared.QUEUES}:
-            self._never.clear()
-            self._never_later.clear()
         self._lines.set_aside(self._told)
-        if self._shortcuts:
-            self._shortcuts.start_over()
-        self.dependencies = Dependencies()
-        self._refused, self._too_long, self._explained, self._holding_queues = {}, {}, {}, set()
+        self._refusals.start_over()
+        self._shortcuts.start_over()
+        self.dependencies, self._holding_queues = Dependencies(self._ledger, self._lines, self._kept), set()
 
     def _regroup(self, in_full: bool = False) -> bool:
         if regrouped := self._lines.regroup(in_full):
@@ -137,23 +168,23 @@ class Pass:
         return regrouped
 
     def _take_turn(self, ask: Ask) -> Verdict:
+        ledger = self._ledger
         before, is_first = self._kept.put(ask.job, None), not self.dependencies.any_waits
 
         def consider() -> replacement.Answer:
             turn = self._turn(ask)
-            with self._ledger.withholding(
-                reservations.withheld(self._ledger, turn.reservations_in_the_way())
-            ):
-                return self._consider(turn, before)
+            with ledger.withholding(reservations.withheld(ledger, turn.reservations_in_the_way())):
+                answer = self._consider(turn, before)
+            ledger.work += 30 + turn.budget.effort.spent
+            return answer
 
         try:
-            verdict, room = replacement.within_user_limit(self._ledger, ask, consider)
+            verdict, room = replacement.within_user_limit(ledger, ask, consider)
         except Exception as error:
             verdict, room = self._failed(ask, error), None
         if not isinstance(verdict, Offer):
             self.dependencies.add(ask)
-            self.dependencies.keeps_room |= room is not None
-        elif self._shortcuts:
+        else:
             self._shortcuts.room_taken()
         # Jobs whose turn came earlier may fit in what was kept, and other holds may have to move.
         if before != room and (self._kept or (before and not is_first)):
@@ -168,7 +199,7 @@ class Pass:
             return barred, None
         # 2. It starts if it fits, or else is nominated if preemption would make it fit.
         followed_up = self._follow_up(turn, nomination) if nomination else None
-        verdict = followed_up or self._refusal_of_peer(ask) or self._find_room(turn)
+        verdict = followed_up or self._refusals.of_peer(ask) or self._find_room(turn)
         if isinstance(verdict, Offer):
             return verdict, None
         if isinstance(verdict, Refusal) and replacement.waits_in_vain(turn):
@@ -189,9 +220,9 @@ class Pass:
     # 1. Whose turn it is.
 
     def _rank(self, ask: Ask) -> Rank:
-        blocked = ask.queue in self.dependencies.blocked_queues
-        if ask.purpose is Purpose.START and (blocked or self._refusal_of_peer(ask)):
-            return ()  # Its answer is known, so it need not be weighed against the others.
+        if ask.job not in self._lines.class_of or self._is_refused_already(ask):
+            return ()  # It need not be weighed against the others.
+        self._ledger.work += 40
         try:
             with self._kept.ignoring_job(ask.job):
                 return rank_of(ask, self._budget(ask))
@@ -199,27 +230,35 @@ class Pass:
             self._failed(ask, error)
             return ()
 
+    def _is_refused_already(self, ask: Ask) -> bool:
+        if ask.purpose is not Purpose.START:
+            return False
+        if ask.queue in self.dependencies.blocked_queues or self._refusals.of_peer(ask):
+            return True
+        longest = self._longest_hopeful(ask, self._lines.class_of[ask.job])
+        return longest < (ask.limit or math.inf) and self._last_refusal(ask) is not None
+
+    def _last_refusal(self, ask: Ask) -> Refusal | None:
+        """What it was told, if it has had a turn and has no room kept. Only then can a shortcut answer it."""
+        told = self._told.get(ask.job)
+        return told if isinstance(told, Refusal) and not told.held and not self._kept.has(ask.job) else None
+
     def _barred(self, ask: Ask, nomination: Nomination | None) -> Refusal | None:
         if refusal := queue_refusal(self._ledger, ask):
             return refusal
-        if ask.later and (refusal := self._refusal_of_later_gangs(ask)):
+        if ask.later and (refusal := self._refusals.of_later_gangs(ask)):
             return refusal
         if ask.purpose is not Purpose.START and self._kept.is_victim(ask.job):
             return _VICTIM
         if rules := self._ledger.user_rules(ask.queue):
             if ask.job in self._lines.aside and not nomination:
                 return aside(rules, ask)
-            if refusal := self._ledger.holdings.refusal(rules, ask):
+            if refusal := self._ledger.holdings.refusal(rules, ask, self._lines.class_of[ask.job].size):
+                self._new_room.note_user_limit(ask, self._ledger.holdings.left_to(rules, ask))
                 return refusal
         behind = ask.queue in self.dependencies.blocked_queues and ask.purpose is not Purpose.REPAIR
         # The job ahead may be waiting for the very quota that this one has paid with.
         return _BEHIND if behind and not nomination and ask.paid is None else None
-
-    def _refusal_of_later_gangs(self, ask: Ask) -> Refusal | None:
-        if (peers := self._lines.class_of[ask.job]) not in self._never_later:
-            with self._ledger.withholding({}):
-                self._never_later[peers] = hopeless_later(self._ledger, self._budget(ask), ask.later)
-        return self._never_later[peers]
 
     # 2. Finding room.
 
@@ -229,46 +268,50 @@ class Pass:
             return offer
         if not nominations.is_being_freed(turn, nomination):
             return None
-        with self._kept.ignoring(holds.yields_to(turn)):
-            for budget, preempts in flavor_attempts(turn.budget):
-                if offer := self._offer(turn, budget):
-                    return nomination if nominations.worth_waiting_for(turn, budget, offer) else offer
-                if preempts:
-                    break  # The queue would rather preempt than take what later attempts allow.
-        return nomination
-
-    def _refusal_ahead(self, ask: Ask) -> Refusal | None:
-        """That of a job of its class that is ahead of it."""
-        peer, refusal = self._refused.get(self._lines.class_of[ask.job], (ask, None))
-        return refusal if self._is_behind(ask, peer) else None
-
-    def _refusal_of_peer(self, ask: Ask) -> Refusal | None:
-        """A job has no better chance than one of its class that is ahead of it, unless it can backfill."""
-        if refusal := self._refusal_ahead(ask):
-            peer, longest = self._too_long[self._lines.class_of[ask.job]]
-            if ask.limit is None or (ask.limit > longest and self._is_behind(ask, peer)):
-                return refusal
-        return None
-
-    def _is_behind(self, ask: Ask, peer: Ask) -> bool:
-        return self._lines.key(peer) < self._lines.key(ask)
+        with self._new_room.withheld(turn) as old, self._kept.ignoring(holds.yields_to(turn)):
+            budget, offer = self._first_offer(old)
+            return offer if offer and not nominations.worth_waiting_for(old, budget, offer) else nomination
 
     def _find_room(self, turn: Turn) -> Verdict:
-        ask, search, peers = turn.ask, VictimSearch(turn), self._lines.class_of[turn.ask.job]
-        # Shortcuts are for a class that is known to fit an empty cluster.
-        shortcuts = None if self._never.get(peers, True) else self._shortcuts
-        if shortcuts and not (search.has_rights or ask.replaces) and shortcuts.lacks_gpus(ask):
-            verdict, longest = _WAITS, -math.inf
-        elif not isinstance(found := self._search(turn, search, explains=not shortcuts), Refusal):
-            return found
-        else:
-            verdict, longest = found, holds.longest_backfill(turn)
-        if shortcuts:
-            shortcuts.refused(turn, peers)
-        self._too_long[peers] = ask, longest
-        if not self._refusal_ahead(ask):
-            self._refused[peers] = ask, verdict
-        return self._refused[peers][1]
+        ask, refusals, peers = turn.ask, self._refusals, self._lines.class_of[turn.ask.job]
+        told = self._last_refusal(ask)
+        if (
+            told
+            and not told.never
+            and refusals.try_empty_cluster(turn)
+            and (ruled_out := self._shortcuts.rule_out(turn, peers))
+        ):
+            if not ruled_out.cause:
+                return refusals.note(ask, UNEXPLAINED, ruled_out.longest)
+            if ruled_out.cause.same_cause(told):
+                notes = (_IN_VAIN,) * (_IN_VAIN in told.notes)
+                return refusals.note(ask, replace(ruled_out.cause, notes=notes), ruled_out.longest)
+        verdict = self._search(
+            turn, VictimSearch(turn), self._rules.explains or not refusals.fits_empty_cluster(peers)
+        )
+        if self._new_room and not isinstance(verdict, Refusal):
+            verdict = self._without_new_room(turn, verdict)
+        return (
+            refusals.note(ask, verdict, holds.longest_backfill(turn))
+            if isinstance(verdict, Refusal)
+            else verdict
+        )
+
+    def _without_new_room(self, turn: Turn, verdict: Offer | Nomination) -> Verdict:
+        with self._new_room.withheld(turn) as old, self._kept.ignoring(holds.yields_to(turn)):
+            if isinstance(verdict, Nomination) and nominations.is_being_freed(old, verdict):
+                return verdict
+            if isinstance(verdict, Offer) and (offer := self._first_offer(old)[1]):
+                return offer
+        self.notice(Shared.ROOM)
+        return _NEXT_PASS
+
+    def _first_offer(self, turn: Turn) -> tuple[Budget, Offer | None]:
+        for budget, preempts in flavor_attempts(turn.budget):
+            # A queue may rather preempt than take what later attempts allow.
+            if (offer := self._offer(turn, budget)) or preempts:
+                break
+        return budget, offer
 
     def _search(self, turn: Turn, search: VictimSearch, explains: bool) -> Verdict:
         note = _IN_VAIN
@@ -280,7 +323,8 @@ class Pass:
                     continue
                 with nominations.victims_gone(turn):
                     nomination = search.nomination(budget)
-                if nomination and (rival := nominations.rival_for(turn, nomination, self._refused_turns())):
+                refused = map(self._turn, self._refusals.hopeful_heads())
+                if nomination and (rival := nominations.rival_for(turn, nomination, refused)):
                     self.dependencies.rivals.add(rival.job)
                     note = _OUTRANKED
                 elif nomination:
@@ -288,19 +332,14 @@ class Pass:
             if nomination := replacement.in_its_room(turn):
                 return nomination
             if not explains:
-                return _WAITS
+                return UNEXPLAINED
             with self._kept.ignoring(holds.tolerates(turn)):
-                refusal = self._diagnose(turn)
+                refusal = self._refusals.diagnose(turn)
             if refusal.never or not self._rules.explains:
-                return refusal if refusal.never else _WAITS
+                return refusal if refusal.never else UNEXPLAINED
             if search.had_candidates:
                 refusal = replace(refusal, notes=(search.forbidden or note,))
             return for_min_run_time(turn, search) or for_reservation(turn) or refusal
-
-    def _fits(self, turn: Turn) -> bool:
-        passes, not_firm, in_time = holds.yields_to(turn), holds.tolerates(turn), holds.backfills(turn)
-        with self._kept.ignoring(lambda room: passes(room) or not_firm(room) or in_time(room)):
-            return turn.offer(turn.budget) is not None
 
     def _offer(self, turn: Turn, budget: Budget) -> Offer | None:
         """Room that is free for as long as it needs it or, failing that, not held against so small a job."""
@@ -312,59 +351,36 @@ class Pass:
                     self.notice(Shared.ROOM)  # The hold may now do better elsewhere.
                 return offer
 
-    def _refused_turns(self) -> Iterator[Turn]:
-        hopeful = (peers for peers, (_, refusal) in self._refused.items() if peers.asks and not refusal.never)
-        return (self._turn(peers.asks[0]) for peers in hopeful)
-
     # Saying why not.
 
     def restated(self, job: str, told: Refusal) -> Refusal:
         """What the job was told, in this pass's figures."""
         peers = self._lines.class_of[job]
-        if peers in self._refused and self.dependencies.until > -math.inf:
-            if (brief := replace(self._refused[peers][1], held=told.held)).same_cause(told):
+        if (refused := self._refusals.by_class.get(peers)) and self.dependencies.until > -math.inf:
+            if (brief := replace(refused[1], held=told.held)).same_cause(told):
                 if (fresh := self._in_words(brief, peers)).same_cause(told):
                     return fresh
         return told
 
-    def _diagnose(self, turn: Turn) -> Refusal:
-        peers = self._lines.class_of[turn.ask.job]
-        if not self._rules.explains and _is_plain(turn.ask):
-            with self._ledger.withholding({}):
-                if place(self._ledger.cleared(), replace(turn.budget, idle=True), turn.ask.least):
-                    self._never[peers] = None
-                    return _WAITS
-        if peers not in self._never:
-            return in_brief(self._explain(turn, peers))
-        self._explained.pop(peers, None)
-        with self._ledger.withholding({}):
-            return self._never[peers] or diagnose(self._ledger, turn.budget, turn.ask.least)
-
-    def _explain(self, turn: Turn, peers: EquivalenceClass) -> Refusal:
-        with self._ledger.withholding({}):
-            refusal = self._explained[peers] = explain(self._ledger, turn.budget, turn.ask.least)
-        if GAVE_UP not in refusal.notes and _is_plain(turn.ask):
-            self._never[peers] = in_brief(refusal) if refusal.never else None
-        return refusal
-
-    def _news(self, asks: list[Ask], verdict: Verdict, peers: EquivalenceClass) -> list[tuple[Ask, Verdict]]:
-        if isinstance(verdict, Refusal):
+    def _news(self, asks: list[Ask], verdict: Verdict, peers: EquivalenceClass) -> Iterator[_News]:
+        self._ledger.work += 2 * len(asks)
+        if isinstance(verdict, Refusal) and replace(verdict, held=False) == _NEXT_PASS:
+            # It is not worth a write, unless it ends a nomination.
+            asks = [each for each in asks if isinstance(self._told.get(each.job), Nomination)]
+        elif isinstance(verdict, Refusal):
             asks = [each for each in asks if not verdict.same_cause(self._told.get(each.job))]
             verdict = self._in_words(verdict, peers) if asks else verdict
-        return [(each, verdict) for each in asks]
+        if asks:
+            yield [(each, verdict) for each in asks]
 
     def _in_words(self, brief: Refusal, peers: EquivalenceClass) -> Refusal:
         if brief.message:
             return brief
-        if not (refusal := self._explained.get(peers)):
-            turn = self._turn(self._refused[peers][0])
-            job, passes, not_firm = turn.ask.job, holds.yields_to(turn), holds.tolerates(turn)
-            try:
-                with self._kept.ignoring(lambda room: room.ask.job == job or passes(room) or not_firm(room)):
-                    refusal = self._explain(turn, peers)
-            except Exception as error:
-                return self._failed(turn.ask, error)
-        return replace(refusal, held=brief.held, notes=refusal.notes + brief.notes)
+        ask = self._refusals.by_class[peers][0]
+        try:
+            return self._refusals.in_words(brief, peers, self._turn(ask))
+        except Exception as error:
+            return self._failed(ask, error)
 
     def _failed(self, ask: Ask, error: Exception) -> Refusal:
         """A fault of Gangline's own refuses the job that met it, and no other."""
@@ -382,8 +398,3 @@ class Pass:
 
     def _budget(self, ask: Ask) -> Budget:
         return budget_of(self._ledger, ask)
-
-
-def _is_plain(ask: Ask) -> bool:
-    """Whether nodes and queues alone say if it fits an empty cluster, as they do not with pod affinity."""
-    return not any(each.shape.pod_info.affinity for each in ask.pod_sets)

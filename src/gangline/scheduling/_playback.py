@@ -78,8 +78,11 @@ class Playback:
         """None only marks a step of work."""
         scheduler = self.scheduler
         while self.waiting and scheduler.due <= self._now:
-            yield from scheduler.begin_pass(self._now)
-            for job in sorted(scheduler.end_pass()):
+            told = set[str]()
+            for some in scheduler.slices(self._now):
+                told |= some
+                yield None
+            for job in sorted(told):
                 if job in scheduler.grants:
                     yield from [self._evict(job)] if scheduler.preemptions(job) else ()
                     continue

@@ -8,6 +8,7 @@ import math
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from itertools import groupby, islice
 
 from msgspec.structs import replace
@@ -72,6 +73,20 @@ class VictimSearch:
                     return nomination
         return None if budget.within else self._search(budget)
 
+    @contextmanager
+    def without_candidates(self) -> Iterator[None]:
+        """The ledger without every job that it might displace, whatever would shield or spare them."""
+        mine, queues = self._account, self._ledger.accounts.queues
+        tiers = (e for e in self._tiers if not e or queues[e[0]] is mine or queues[e[0]].borrows)
+        grants = (self._ledger.grants[job] for tier in tiers for job in self._ledger.tiers[tier])
+        try:
+            for grant in grants:
+                self._removal.remove(Candidate(grant, None, True, ""))
+            self._removal.flush()
+            yield
+        finally:
+            self._removal.restore_all()
+
     @property
     def met_shields(self) -> bool:
         return bool(self._shielded_until)
@@ -108,6 +123,7 @@ class VictimSearch:
         if not (candidates := self._in_rank(self._candidates(budget.within))):
             return None
         self.had_candidates = True
+        self._ledger.work += 3 * len(candidates)
         if (self._taken or self._ledger.departing) and (placements := self._place(budget)):
             return Nomination(placements, ())  # What is already leaving is enough.
         likely = likely_needs(budget, self._pod_sets)
@@ -128,9 +144,7 @@ class VictimSearch:
                     if self._justified(placed_needs(self._pod_sets, placements)):
                         return Nomination(placements, self._victims())
             finally:
-                for candidate in list(self._removal.removed):
-                    self._removal.restore(candidate)
-                self._removal.flush()
+                self._removal.restore_all()
         return None
 
     def _remove_until_fit(self, candidates: Iterator[Candidate], budget: Budget) -> Placements | None:
@@ -279,7 +293,7 @@ class VictimSearch:
 
         if theirs is mine:
             return _IN_QUEUE, by(queue.within_queue)
-        if all(theirs.unborrowed(item) >= 0 for item in theirs.used):
+        if not theirs.borrows:
             return None
         if tier[2] is Standing.UNQUEUED and (lender is mine or not mine.parent):
             return _RECLAIM, lambda _: True
@@ -307,7 +321,8 @@ class VictimSearch:
         theirs = self._ledger.accounts.queues[candidate.grant.queue]
         their_side = [each for each in theirs.lineage() if each not in self._account.lineage()]
         wanted = {resource for _, resource in needed}
-        held = {item for kind, _ in self._removal.batches(candidate) for item, value in kind.items() if value}
+        batches = self._removal.batches(candidate)
+        held = {item for form, amounts, _ in batches for item, at in form.items if amounts[at]}
         if candidate.grant.standing is Standing.UNQUEUED and candidate.reason == _RECLAIM:
             with self._ledger.without_kept_quota():
                 return any(theirs.unborrowed(item) < 0 for item in held if item[1] in wanted)

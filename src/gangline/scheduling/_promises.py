@@ -59,6 +59,7 @@ class _Future:
         # Pods that are leaving may be all that it waits for.
         self.times = [-math.inf, *sorted(self._ending)] if self._ending else []
         self._at = 0
+        ledger.work += 2 * len(ledger.limited)
 
     def earliest(self, before: KeptRoom | None) -> _Promise | None:
         turn, ledger = self._turn, self._turn.ledger

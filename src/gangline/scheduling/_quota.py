@@ -184,6 +184,10 @@ class Account:
     def unborrowed(self, item: Item) -> int:
         return self.total[item] - self.used[item]
 
+    @property
+    def borrows(self) -> bool:
+        return any(self.unborrowed(item) < 0 for item in self.used)
+
     def drawn_from(self, above: "Account", item: Item, value: int) -> int:
         """How much of a further `value` would fall to itself or a cohort, past what is kept below that."""
         if self is above or not self.parent:

@@ -4,7 +4,8 @@ from msgspec import Struct
 
 from gangline.scheduling._charges import Charge, Grant, PodBatch
 from gangline.scheduling._kept import KeptRooms
-from gangline.scheduling._ledger import Book, Ledger
+from gangline.scheduling._ledger import Ledger
+from gangline.scheduling._totals import Book
 
 
 class Candidate(Struct, frozen=True, eq=False, gc=False):
@@ -36,6 +37,11 @@ class Removal:
         if not self._pending.pop(candidate, None):
             self._pending[candidate] = 1
 
+    def restore_all(self) -> None:
+        for candidate in list(self.removed):
+            self.restore(candidate)
+        self.flush()
+
     def flush(self) -> None:
         pending, self._pending = self._pending, {}
         for sign in set(pending.values()):
@@ -53,11 +59,11 @@ class Removal:
         """Whether the candidate could stand in the way of pods on these nodes."""
         if self._meets_pod_rules(candidate) or (self._kept_rooms and self._held(candidate)):
             return True
-        return not nodes.isdisjoint([node for _, taken in self.batches(candidate) for node in taken])
+        return not nodes.isdisjoint([node for _, _, taken in self.batches(candidate) for node in taken])
 
     def _meets_pod_rules(self, candidate: Candidate) -> bool:
         batches = self.batches(candidate) if self._minds_pod_rules else ()
-        return self._has_pod_rules or any(kind.pod_info.anti_affinity for kind, _ in batches)
+        return self._has_pod_rules or any(form.has_anti_affinity for form, _, _ in batches)
 
     def charges(self, candidate: Candidate) -> list[Charge]:
         job, serials = candidate.grant.job, candidate.serials or candidate.grant.slots

@@ -1,11 +1,10 @@
 """A job that takes the place of another, which is stopped only if that is shown to let it start."""
 
-from collections import Counter
 from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from gangline.model.quantities import for_quota, times, total
+from gangline.model.quantities import for_quota, total
 from gangline.scheduling._budget import placed_needs
 from gangline.scheduling._charges import Grant
 from gangline.scheduling._demand import Ask
@@ -14,6 +13,7 @@ from gangline.scheduling._ledger import Ledger
 from gangline.scheduling._nominations import victims_gone
 from gangline.scheduling._placement import place
 from gangline.scheduling._turn import Turn
+from gangline.scheduling._users import size_of
 from gangline.scheduling._verdicts import Nomination, Offer, Refusal, Verdict, Victim
 
 REPLACED = "Replaced"
@@ -29,7 +29,7 @@ def in_its_room(turn: Turn) -> Nomination | None:
         if offer := turn.offer(turn.budget):
             return Nomination(offer.placements, ())  # What is already leaving is enough.
     held = for_quota(total(each.requests for each in grant.slots.values()))
-    asked = for_quota(total(times(each.shape.requests, each.count) for each in turn.ask.pod_sets))
+    asked = size_of(turn.ask.pod_sets)
     no_larger = all(value <= held.get(name, 0) for name, value in asked.items())
     victims = (Victim(grant.job, grant.attempt, REPLACED),)
     with (
@@ -43,7 +43,7 @@ def in_its_room(turn: Turn) -> Nomination | None:
 def within_user_limit(ledger: Ledger, ask: Ask, consider: Callable[[], Answer]) -> Answer:
     """If its user may not hold both, it is considered as if the other had gone, which then must."""
     grant = _to_be_stopped(ledger, ask)
-    if not grant or not ledger.holdings.refusal(ledger.user_rules(ask.queue), ask):
+    if not grant or not ledger.holdings.refusal(ledger.user_rules(ask.queue), ask, size_of(ask.least)):
         return consider()
     with ledger.holdings.without(grant):
         verdict, room = consider()
@@ -62,7 +62,7 @@ def waits_in_vain(turn: Turn) -> bool:
     staying, idle = list(grant.slots.values()), replace(turn.budget, idle=True, left_to_user={})
     if not (placements := place(ledger.cleared(staying=staying), idle, ask.pod_sets)):
         return True
-    needs = Counter(placed_needs(ask.pod_sets, placements))
+    needs = placed_needs(ask.pod_sets, placements)
     for item, value in (each for slot in staying if slot.queue == ask.queue for each in slot.items()):
         needs[item] += value * (item in needs)
     return not idle.allows(needs)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from gangline.model.selectors import Labels
+from gangline.scheduling._changes import LeftLine, Shared
 from gangline.scheduling._charges import ActivePod, Grant, Offered, Reservation
 from gangline.scheduling._demand import Ask
 from gangline.scheduling._disruptions import DisruptionBudget
@@ -12,20 +13,20 @@ from gangline.scheduling._kept import KeptRoom, charges_of
 from gangline.scheduling._nodes import Node
 from gangline.scheduling._quota import PastUse, Queues
 from gangline.scheduling._rules import Rules
-from gangline.scheduling._staleness import LeftLine, Shared
 from gangline.scheduling._verdicts import Nomination, Offer, Verdict, is_hopeless
 from gangline.scheduling._view import SchedulerView
 
 
 class Scheduler(SchedulerView):
-    """Tell it all that is stored before the first `run_pass`, which gives away whatever seems free.
+    """Tell it all that is stored before the first pass, which gives away whatever seems free.
 
     `on_error` hears of each exception that has become a job's refusal.
     """
 
     def __init__(self, rules: Rules, on_error: Callable[[Ask, Exception], None] = lambda *_: None) -> None:
         super().__init__(rules, on_error)
-        self._newcomers: dict[str, Ask] = {}
+        self._answers: Iterator[tuple[Ask, Verdict] | None] | None = None
+        """The rest of a pass that has paused."""
         self._to_tell: set[str] = set()
 
     def set_node(self, name: str, node: Node | None) -> None:
@@ -35,12 +36,15 @@ class Scheduler(SchedulerView):
         self._ledger.set_namespace(name, labels)
 
     def set_queues(self, config: Queues) -> None:
+        if config != self._ledger.queues:
+            self._answers = None  # The terms of the turns so far no longer hold, and such a change is rare.
         self._ledger.set_queues(config)
 
     def set_past_use(self, past: PastUse) -> None:
         self._ledger.set_past_use(past)
 
     def set_reservations(self, reservations: Sequence[Reservation]) -> None:
+        self._answers = None
         self._ledger.set_reservations(reservations)
 
     def set_pod(self, uid: str, pod: ActivePod | None) -> None:
@@ -80,26 +84,34 @@ class Scheduler(SchedulerView):
 
     @property
     def due(self) -> float:
-        """When `run_pass` next has something to do, if it is told nothing new."""
-        return -math.inf if self._newcomers or self._to_tell else self._pass.dependencies.until
+        """When `run_slice` next has something to do, if it is told nothing new."""
+        return (
+            -math.inf
+            if self._answers or self._pass.newcomers or self._to_tell
+            else self._pass.dependencies.until
+        )
 
-    def run_pass(self, now: float) -> set[str]:
-        """Answer every ask that could have a new answer, and return the jobs that have something to hear."""
-        for _ in self.begin_pass(now):
-            pass
-        return self.end_pass()
-
-    def begin_pass(self, now: float) -> Iterator[None]:
-        """The same in small steps, between which it must be told nothing."""
+    def run_slice(self, now: float) -> set[str]:
+        """Begin a pass or go on with it, for a bounded amount of work. Returns the jobs that have news."""
         self._ledger.date_departures(now)
-        newcomers, self._newcomers = self._newcomers, {}
-        for ask, verdict in self._pass.answers(now, newcomers.values()):
-            self._tell(ask, verdict, now)
-            yield
-
-    def end_pass(self) -> set[str]:
+        answers, self._answers = self._answers or self._pass.answers(now), None
+        for answer in answers:
+            if not answer:
+                self._answers = answers
+                break
+            self._tell(*answer, now)
         to_tell, self._to_tell = self._to_tell, set()
         return to_tell
+
+    def run_pass(self, now: float) -> set[str]:
+        """Answer every ask that could have a new answer, with no pause."""
+        return set().union(*self.slices(now))
+
+    def slices(self, now: float) -> Iterator[set[str]]:
+        """Those of one pass."""
+        yield self.run_slice(now)
+        while self._answers:
+            yield self.run_slice(now)
 
     def _tell(self, ask: Ask, verdict: Verdict, now: float) -> None:
         old, self._verdicts[ask.job] = self._verdicts.get(ask.job), verdict
@@ -118,16 +130,11 @@ class Scheduler(SchedulerView):
 
     def _join_line(self, ask: Ask) -> None:
         self._lines.add(ask)
-        self._newcomers[ask.job] = ask
-        if self._lines.by_seniority(ask.queue)[-1] is not ask or self._ledger.user_rules(ask.queue):
-            self._pass.notice(Shared.ORDER)
+        self._pass.add_newcomer(ask)
 
     def _leave_line(self, ask: Ask) -> None:
         self._lines.remove(ask)
-        offered = self._ledger.set_offer(ask, None)
-        if self._ledger.user_rules(ask.queue):
-            self._pass.notice(Shared.ORDER)
-        kept = self._kept.put(ask.job, None)
+        offered, kept = self._ledger.set_offer(ask, None), self._kept.put(ask.job, None)
         self._pass.notice(Shared.ROOM if offered or kept else LeftLine(ask))
-        for known in (self._verdicts, self._newcomers, self._stored_nominations):
+        for known in (self._verdicts, self._pass.newcomers, self._stored_nominations):
             known.pop(ask.job, None)

@@ -5,53 +5,22 @@ change is held against that here, and the next pass runs only if one matters.
 """
 
 import math
-from enum import Enum, auto
 
-from msgspec import Struct
-
-from gangline.scheduling._charges import Tier
-from gangline.scheduling._demand import Ask, PodInfo, PodTerm
-from gangline.scheduling._inter_pod import InterPod
-from gangline.scheduling._quota import Accounts, may_preempt
-
-
-class Shared(Enum):
-    """What every job that waits depends on."""
-
-    NODES = auto()
-    """All of a node but the labels that no placement has read."""
-    QUEUES = auto()
-    NAMESPACES = auto()
-    ROOM = auto()
-    """Changes when room or quota is given back, is about to be, or is kept elsewhere than it was."""
-    ORDER = auto()
-    """Changes when a job overtakes another, or jobs that were alike no longer are."""
-
-
-class PodChanged(Struct, frozen=True):
-    pod_info: PodInfo
-    managed: bool
-
-
-class Granted(Struct, frozen=True):
-    tier: Tier
-
-
-class LeftLine(Struct, frozen=True):
-    ask: Ask
-
-
-Change = Shared | PodChanged | Granted | LeftLine
+from gangline.scheduling._changes import Change, Granted, JoinedLine, LeftLine, PodChanged, Shared
+from gangline.scheduling._demand import Ask, PodTerm
+from gangline.scheduling._kept import KeptRooms
+from gangline.scheduling._ledger import Ledger
+from gangline.scheduling._lines import Lines
+from gangline.scheduling._quota import may_preempt
 
 
 class Dependencies:
     """What the answers of one pass depend on. An offer depends on nothing: it is the job's to take."""
 
-    def __init__(self) -> None:
+    def __init__(self, ledger: Ledger, lines: Lines, kept: KeptRooms) -> None:
+        self._ledger, self._lines, self._kept = ledger, lines, kept
         self.until = math.inf
         """When an answer goes stale. It is in the past once one has."""
-        self.changed: set[Shared] = set()
-        self.keeps_room = False
         self.blocked_queues: set[str] = set()
         """The StrictFIFO queues whose first job waits."""
         self.rivals: set[str] = set()
@@ -72,23 +41,45 @@ class Dependencies:
         for each in ask.pod_sets:
             self._pod_terms.update(each.shape.pod_info.terms)
 
-    def notice(self, change: Change, accounts: Accounts, inter_pod: InterPod) -> None:
-        if isinstance(change, Shared):
-            self.changed.add(change)
-        if self.until > -math.inf and self._matters(change, accounts, inter_pod):
+    def notice(self, change: Change) -> None:
+        if self.until > -math.inf and self._matters(change):
             self.until = -math.inf
 
-    def _matters(self, change: Change, accounts: Accounts, inter_pod: InterPod) -> bool:
+    def _matters(self, change: Change) -> bool:
+        ledger, lines = self._ledger, self._lines
         match change:
             case Shared():
                 return True
             case PodChanged(pod_info, managed):
                 # A pod of no job may stand in room that is kept. Any other only uses room up.
-                selected = any(inter_pod.selects((term,), pod_info) for term in self._pod_terms)
-                return selected or (self.keeps_room and not managed)
+                selected = any(ledger.inter_pod.selects((term,), pod_info) for term in self._pod_terms)
+                return selected or (bool(self._kept) and not managed)
             case Granted(tier):
                 return self._any_replaces or any(
-                    may_preempt(accounts, ask, tier) for ask in self._waiting.values()
+                    may_preempt(ledger.accounts, ask, tier) for ask in self._waiting.values()
                 )
+            case JoinedLine(ask):
+                return self._overtakes(ask) or lines.places_left_to_user(ask) < 0
             case LeftLine(ask):
-                return ask.queue in self.blocked_queues or ask.job in self.rivals
+                if ask.queue in self.blocked_queues or ask.job in self.rivals:
+                    return True
+                return bool(ledger.user_rules(ask.queue)) and self._bears_on_its_user(ask)
+
+    def _overtakes(self, ask: Ask) -> bool:
+        """Whether it passes a job that loses by that: one with a hold, or any in a StrictFIFO queue."""
+        lines, queue = self._lines, self._ledger.accounts.terms.get(ask.queue)
+        if queue and queue.strict:
+            return bool(queue.users) or lines.by_seniority(ask.queue)[-1] is not ask
+        return any(lines.turn_key(ask) < lines.turn_key(each) for each in self._holders(ask.queue))
+
+    def _bears_on_its_user(self, ask: Ask) -> bool:
+        """A job that leaves the line frees one of its user's places and, if it starts, adds to a share."""
+        if any(ask.user == each.user or ask.namespace == each.namespace for each in self._holders(ask.queue)):
+            return True
+        left = self._ledger.holdings.left_to(self._ledger.user_rules(ask.queue), ask)
+        sizes = self._lines.sizes_of_user(ask) if left else ()
+        at_limit = any(size.get(name, 0) > left[name] for size in sizes for name in left)
+        return at_limit or self._lines.places_left_to_user(ask) <= 0
+
+    def _holders(self, queue: str) -> list[Ask]:
+        return [each.ask for each in self._kept if each.ask.queue == queue and not each.nomination]

@@ -1,8 +1,8 @@
 """What each user holds of a queue, and what follows from that where the queue has rules for its users."""
 
-from collections import Counter
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager
+from operator import itemgetter
 
 from gangline.model.quantities import CPU, Amounts, for_quota, gpu_count, is_gpu, quantity, times, total
 from gangline.scheduling._charges import Charge, Grant
@@ -17,22 +17,22 @@ _Party = tuple[str, str, bool]
 
 
 class Holdings:
-    """Grants, offers and nominations. They are summed only for the users of queues that have rules."""
+    """The sum of each user's and each namespace's grants, offers and nominations."""
 
     def __init__(self) -> None:
         self.past = PastUse()
-        self._charges: dict[_Party, dict[Hashable, Collection[Charge]]] = {}
+        self._of_holders: dict[Hashable, Amounts] = {}
         self._sums: dict[_Party, Amounts] = {}
 
     def put(self, job: Ask | Grant, holder: Hashable, charges: Collection[Charge]) -> None:
-        for party in (job.queue, job.user, False), (job.queue, job.namespace, True):
-            held = self._charges.setdefault(party, {})
-            if held.pop(holder, None) or charges:
-                self._sums.pop(party, None)
-            if charges:
-                held[holder] = charges
-            elif not held:
-                del self._charges[party]
+        """A holder must be emptied under the job that it was filled under."""
+        change = times(self._of_holders.pop(holder, {}), -1)
+        if charges:
+            held = self._of_holders[holder] = for_quota(total(times(e.requests, e.count) for e in charges))
+            change = total((change, held))
+        for party in ((job.queue, job.user, False), (job.queue, job.namespace, True)) if change else ():
+            if any((held := total((self._sums.pop(party, {}), change))).values()):
+                self._sums[party] = held
 
     @contextmanager
     def without(self, grant: Grant) -> Iterator[None]:
@@ -44,38 +44,32 @@ class Holdings:
 
     def of(self, ask: Ask) -> Amounts:
         """What its user holds in its queue."""
-        return self._held((ask.queue, ask.user, False))
-
-    def _held(self, party: _Party) -> Amounts:
-        if party not in self._charges:
-            return {}
-        if party not in self._sums:
-            charges = (each for some in self._charges[party].values() for each in some)
-            self._sums[party] = for_quota(total(times(each.requests, each.count) for each in charges))
-        return self._sums[party]
+        return self._sums.get((ask.queue, ask.user, False), {})
 
     def turn_key(self, rules: UserRules | None, ask: Ask, key: TurnKey) -> TurnKey:
         """Its key in line, with its user's share after the priority."""
-        parties = _parties(rules, ask)
-        return self._with_shares(key, {each: self._held(each) for each in parties}) if parties else key
+        if not (parties := _parties(rules, ask)):
+            return key
+        return *key[:2], *(part for each in parties for part in self._share(each)), *key[2:]
 
-    def in_fair_order(self, rules: UserRules, line: Iterable[tuple[TurnKey, Ask]]) -> list[Ask]:
-        """The order in which they would start if none ended."""
-        held: dict[_Party, Amounts] = {}
+    def in_fair_order(self, rules: UserRules, line: Iterable[tuple[TurnKey, Ask, Amounts]]) -> list[Ask]:
+        """The order in which they would start if none ended. Each comes with its key and its size."""
+        shares: dict[_Party, tuple[float, float]] = {}
         keyed = []
-        for key, ask in line:
-            before = {each: held[each] if each in held else self._held(each) for each in _parties(rules, ask)}
-            keyed.append((self._with_shares(key, before), ask))
-            held |= {party: total((each, _size(ask.pod_sets))) for party, each in before.items()}
-        return [ask for _, ask in sorted(keyed)]
+        for key, ask, size in line:
+            before = key[:2]
+            for party in _parties(rules, ask):
+                gpus, cpu = shares.get(party) or self._share(party)
+                before, shares[party] = (*before, gpus, cpu), (gpus + gpu_count(size), cpu + size.get(CPU, 0))
+            keyed.append((before + key[2:], ask))
+        return [ask for _, ask in sorted(keyed, key=itemgetter(0))]
 
-    def _with_shares(self, key: TurnKey, held: Mapping[_Party, Amounts]) -> TurnKey:
-        shares: list[float] = []
-        for (queue, name, is_namespace), now in held.items():
-            past = (self.past.of_namespaces if is_namespace else self.past.of_users).get((queue, name), {})
-            gpus = sum(value for resource, value in past.items() if is_gpu(resource))
-            shares += gpu_count(now) + gpus, now.get(CPU, 0) + past.get(CPU, 0)
-        return *key[:2], *shares, *key[2:]
+    def _share(self, party: _Party) -> tuple[float, float]:
+        """The GPUs, and then the CPU, that it holds and has held."""
+        (queue, name, is_namespace), now = party, self._sums.get(party, {})
+        past = (self.past.of_namespaces if is_namespace else self.past.of_users).get((queue, name), {})
+        gpus = sum(value for resource, value in past.items() if is_gpu(resource))
+        return gpu_count(now) + gpus, now.get(CPU, 0) + past.get(CPU, 0)
 
     def left_to(self, rules: UserRules | None, ask: Ask) -> Amounts:
         """How much more its user may take, of the resources that are limited. A repair takes nothing more."""
@@ -84,10 +78,9 @@ class Holdings:
         held = self.of(ask)
         return {name: max(0, most - held.get(name, 0)) for name, most in rules.max_resources.items()}
 
-    def refusal(self, rules: UserRules | None, ask: Ask) -> Refusal | None:
+    def refusal(self, rules: UserRules | None, ask: Ask, needed: Amounts) -> Refusal | None:
         if not rules or not (left := self.left_to(rules, ask)):
             return None
-        needed = _size(ask.least)
         short = [name for name in left if needed.get(name, 0) > left[name]]
         if not (name := max(short, key=lambda each: needed[each] > rules.max_resources[each], default=None)):
             return None
@@ -97,14 +90,6 @@ class Holdings:
         return Refusal(
             Cause.USER_LIMIT, f"{limit}. This job needs {quantity(name, needed[name])}{holds}.", name, never
         )
-
-
-def past_max_waiting(rules: UserRules, line: Iterable[Ask]) -> Iterator[Ask]:
-    counts = Counter[str]()
-    for ask in (each for each in line if each.purpose is Purpose.START and each.paid is None):
-        counts[ask.user] += 1
-        if rules.max_waiting is not None and counts[ask.user] > rules.max_waiting:
-            yield ask
 
 
 def aside(rules: UserRules, ask: Ask) -> Refusal:
@@ -122,7 +107,8 @@ def _parties(rules: UserRules | None, ask: Ask) -> list[_Party]:
     return [namespace] * rules.fair_between_namespaces + [user] * rules.fair
 
 
-def _size(pod_sets: Iterable[PodSet]) -> Amounts:
+def size_of(pod_sets: Iterable[PodSet]) -> Amounts:
+    """What they take of a quota, in any flavor."""
     return for_quota(total(times(each.shape.requests, each.count) for each in pod_sets))
 
 

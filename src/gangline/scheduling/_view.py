@@ -13,7 +13,7 @@ from gangline.scheduling._charges import ActivePod, Grant, Item, Reservation, Sl
 from gangline.scheduling._demand import Ask, PodSet, Purpose
 from gangline.scheduling._holds import is_firm
 from gangline.scheduling._kept import KeptRoom, KeptRooms
-from gangline.scheduling._ledger import Book, Ledger
+from gangline.scheduling._ledger import Ledger
 from gangline.scheduling._lines import Lines
 from gangline.scheduling._nodes import Node
 from gangline.scheduling._pass import Pass
@@ -21,6 +21,7 @@ from gangline.scheduling._placement import place, still_fits, unplaced
 from gangline.scheduling._quota import Cohort, Flavor, PastUse, Queue, Queues
 from gangline.scheduling._reservations import intruding_slots
 from gangline.scheduling._rules import Rules
+from gangline.scheduling._totals import Book
 from gangline.scheduling._verdicts import (
     Nomination,
     Placement,
@@ -168,8 +169,9 @@ class SchedulerView:
         """Without the jobs that wait aside."""
         lines, rules = self._lines, self._ledger.user_rules(queue)
         waiting = (ask for ask in lines.by_seniority(queue) if ask.job in lines.class_of)
-        line = sorted((lines.key(ask), ask) for ask in waiting if ask.job not in lines.aside)
-        return self._ledger.holdings.in_fair_order(rules, line) if rules else [ask for _, ask in line]
+        line = sorted((ask for ask in waiting if ask.job not in lines.aside), key=lines.key)
+        sized = ((lines.key(ask), ask, lines.class_of[ask.job].size) for ask in line)
+        return self._ledger.holdings.in_fair_order(rules, sized) if rules else line
 
     def places(self, queue: str) -> dict[str, int]:
         """Each job's in the line, from 1. One that can never start has none, unless it holds up the rest."""
