@@ -22,6 +22,8 @@ MOST_STARTS = 1000
 MOST_NAMED = 5
 
 _MOST_ASKS = 3 * MOST_STARTS
+_MOST_WORK = 10_000_000
+"""Of its scheduler's. Where no two jobs are alike, each ending costs a walk along all of them."""
 
 
 class Unknown(StrEnum):
@@ -57,7 +59,7 @@ class Forecast:
         left = {each.job for each in self._asks if only is None or each.job in only}
         now, endings, starts = self._now, list[Grant](), 0
         while left and now < math.inf:
-            if starts >= MOST_STARTS:
+            if starts >= MOST_STARTS or playback.scheduler.work >= _MOST_WORK:
                 self.unknown = Unknown.TOO_FAR
                 return
             endings += (each.grant for each in playback.pass_to(now) if isinstance(each, Ended))

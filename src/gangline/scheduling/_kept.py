@@ -59,9 +59,10 @@ class KeptRooms:
                 self._ledger.holdings.put(room.ask, (job, Nomination), charges)
         return old
 
-    def held_for(self, job: str) -> list[Charge]:
-        kept = self._kept.get(job)
-        return kept[1].charges if kept and not kept[0].nomination else []
+    def of_running_jobs(self) -> dict[str, list[Charge]]:
+        """The holds for repairs, which go with their jobs."""
+        holds = ((job, bundle) for job, (room, bundle) in self._kept.items() if not room.nomination)
+        return {job: bundle.charges for job, bundle in holds if job in self._ledger.grants}
 
     def ignoring(self, which: Callable[[KeptRoom], bool] = lambda _: True) -> AbstractContextManager[None]:
         jobs = [job for job, (room, _) in self._kept.items() if which(room)]

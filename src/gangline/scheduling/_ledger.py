@@ -1,5 +1,6 @@
 """Who holds what. Held room is the union of unreleased slots and pods that have not ended."""
 
+from bisect import bisect_left, insort
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
@@ -31,13 +32,12 @@ class Ledger(Totals):
         super().__init__(ranking, on_change)
         self.queues = Queues()
         self.grants: dict[str, Grant] = {}
-        self.tiers: dict[Tier, set[str]] = {}
-        """The jobs that hold a grant."""
+        self.tiers: dict[Tier, dict[str, Grant]] = {}
         self.pods: dict[str, ActivePod] = {}
         self.departing: dict[str, float | None] = {}
         """Pods that are on their way out, with the time at which the scheduler first saw that."""
-        self.limited: set[str] = set()
-        """The jobs whose grants have a time limit."""
+        self.endings: list[tuple[float, str]] = []
+        """When each grant that has a time limit is over, and its job, in order."""
         self.offers: dict[str, Offered] = {}
         self.reservations: Sequence[Reservation] = ()
         self.holdings = Holdings()
@@ -63,7 +63,7 @@ class Ledger(Totals):
 
     def set_past_use(self, past: PastUse) -> None:
         if past != self.holdings.past:
-            self.holdings.past = past
+            self.holdings.remember(past)
             self.accounts.remember(past)
             self._on_change(Shared.ORDER)
 
@@ -99,11 +99,14 @@ class Ledger(Totals):
         changed = {(job, serial) for serial in {*before, *after} if before.get(serial) != after.get(serial)}
         if old:
             self.holdings.put(old, job, ())
-            self.tiers[old.tier].remove(job)
+            del self.tiers[old.tier][job]
             if not self.tiers[old.tier]:
                 del self.tiers[old.tier]
         put_or_pop(self.grants, job, grant)
-        (self.limited.add if grant and grant.limit is not None else self.limited.discard)(job)
+        if old and old.ends_by is not None:
+            del self.endings[bisect_left(self.endings, (old.ends_by, job))]
+        if grant and grant.ends_by is not None:
+            insort(self.endings, (grant.ends_by, job))
         self._batches.pop(job, None)
         self._recount(changed)
         if old and grant and old.ends_by != grant.ends_by:
@@ -111,7 +114,7 @@ class Ledger(Totals):
         if grant:
             self.batches(job, None)  # Now, or one preemption would have to do it for thousands of jobs.
             self.holdings.put(grant, job, grant.slots.values())
-            self.tiers.setdefault(grant.tier, set()).add(job)
+            self.tiers.setdefault(grant.tier, {})[job] = grant
             self._on_change(Granted(grant.tier))
             if self._cohorts.get(grant.queue, "") != grant.cohort:
                 self._cohorts[grant.queue] = grant.cohort

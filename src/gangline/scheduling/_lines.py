@@ -56,6 +56,8 @@ class EquivalenceClass:
 
     def next_after(self, ask: Ask, but: Collection[str], longest: float = math.inf) -> Ask | None:
         """The first behind it whose limit is at most `longest`."""
+        if self.asks and self.asks[-1] is ask:
+            return None
         lists = [self.asks] if longest == math.inf else [v for k, v in self._by_limit.items() if k <= longest]
         behind = (self._behind(ask, asks) for asks in lists)
         firsts = (next((each for each in asks if each.job not in but), None) for asks in behind)

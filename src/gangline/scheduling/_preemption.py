@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import groupby, islice
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -78,14 +79,11 @@ class VictimSearch:
         """The ledger without every job that it might displace, whatever would shield or spare them."""
         mine, queues = self._account, self._ledger.accounts.queues
         tiers = (e for e in self._tiers if not e or queues[e[0]] is mine or queues[e[0]].borrows)
-        grants = (self._ledger.grants[job] for tier in tiers for job in self._ledger.tiers[tier])
-        try:
-            for grant in grants:
+        with self._removal.trial():
+            for grant in (grant for tier in tiers for grant in self._ledger.tiers[tier].values()):
                 self._removal.remove(Candidate(grant, None, True, ""))
             self._removal.flush()
             yield
-        finally:
-            self._removal.restore_all()
 
     @property
     def met_shields(self) -> bool:
@@ -103,14 +101,13 @@ class VictimSearch:
             return None
         return times[bisect_left(times, True, hi=len(times) - 1, key=succeeds_at)]
 
-    def _is_shielded(self, grant: Grant) -> bool:
-        queue = self._ledger.accounts.terms.get(grant.queue)
-        if (
-            not (seconds := queue and queue.times.min_run_time)
-            or grant.finished
-            or grant.standing is Standing.UNQUEUED
-        ):
-            return False
+    def _min_run_time(self, tier: Tier) -> int | None:
+        queue = (
+            self._ledger.accounts.terms.get(tier[0]) if tier and tier[2] is not Standing.UNQUEUED else None
+        )
+        return queue.times.min_run_time if queue else None
+
+    def _is_shielded(self, grant: Grant, seconds: int) -> bool:
         if shielded := not self._has_come(until := grant.granted + seconds):
             self._shielded_until.add(until)
         return shielded
@@ -138,13 +135,11 @@ class VictimSearch:
         ):
             filters.append(lambda each: self._may_disrupt(each, alone=True))
         for allowed in filters:
-            try:
+            with self._removal.trial():
                 if placements := self._remove_until_fit(filter(allowed, candidates), budget):
                     placements = self._reprieve(placements, budget)
                     if self._justified(placed_needs(self._pod_sets, placements)):
                         return Nomination(placements, self._victims())
-            finally:
-                self._removal.restore_all()
         return None
 
     def _remove_until_fit(self, candidates: Iterator[Candidate], budget: Budget) -> Placements | None:
@@ -183,10 +178,7 @@ class VictimSearch:
     def _reprieve(self, placements: Placements, budget: Budget) -> Placements:
         """Restore each victim that is not needed: first those out of the way, then by placing again."""
         needed = placed_needs(self._pod_sets, placements)
-        nodes = {node for each in placements for node in each.nodes if node}
-
-        def near(candidate: Candidate) -> bool:
-            return self._removal.may_disturb(candidate, nodes)
+        near = self._removal.disturbing({node for each in placements for node in each.nodes if node})
 
         def fits_as_placed() -> bool:
             return still_fits(self._ledger.snapshot(self._pod_sets), budget, self._pod_sets, placements)
@@ -197,7 +189,7 @@ class VictimSearch:
             return bool(found)
 
         going_whole: set[str] = set()
-        for in_the_way, run in groupby(list(self._removal.removed)[::-1], near):
+        for in_the_way, run in groupby(list(self._removal.removed)[::-1], near.__contains__):
             fits = fits_as_placed if in_the_way else lambda: budget.allows(needed)
             self._reprieve_while(fits, list(run), going_whole)
         going_whole.clear()
@@ -258,17 +250,18 @@ class VictimSearch:
         return True
 
     def _candidates(self, lender: Account | None) -> Iterator[Candidate]:
-        grants, taken = self._ledger.grants, {job for job, _ in self._taken}
+        taken = {job for job, _ in self._taken}
         spared = self._ask.job, self._ask.replaces and self._ask.replaces.job
         for tier in self._tiers:
             if not (right := self._right_to(tier, lender)):
                 continue
             reason, permits = right
-            for job in self._ledger.tiers[tier]:
-                if job in spared or not permits(grant := grants[job]):
+            shield = self._min_run_time(tier)
+            for job, grant in self._ledger.tiers[tier].items():
+                if job in spared or not permits(grant):
                     continue
                 if not grant.spare and job not in taken:
-                    if grant.slots and not self._is_shielded(grant):
+                    if grant.slots and not (shield and self._is_shielded(grant, shield)):
                         yield Candidate(grant, None, True, reason)
                     continue
                 left = {serial for serial in grant.slots if (job, serial) not in self._taken}
@@ -276,7 +269,7 @@ class VictimSearch:
                     if left.issuperset(replica):
                         left.difference_update(replica)
                         yield Candidate(grant, replica, False, reason)
-                if left and not self._is_shielded(grant):
+                if left and not (shield and self._is_shielded(grant, shield)):
                     yield Candidate(grant, tuple(left), True, reason)
 
     def _right_to(self, tier: Tier, lender: Account | None) -> tuple[str, Callable[[Grant], bool]] | None:
@@ -338,15 +331,19 @@ class VictimSearch:
 
     def _in_rank(self, candidates: Iterable[Candidate]) -> list[Candidate]:
         """The finished; spare replicas and what ran unasked; borrowers; the lowest priority; the latest."""
-        bands: dict[tuple[bool, bool, bool, int], list[tuple[float, str, int, Candidate]]] = {}
+        bands: dict[tuple[bool, bool, bool, int], list[Candidate]] = {}
         for each in candidates:
             grant = each.grant
             own = grant.queue == self._ask.queue
             spare = not each.whole or grant.replica or (grant.standing is Standing.UNQUEUED and not own)
-            band = not grant.finished, not spare, own, grant.priority
-            place_in_job = 0 if each.whole else grant.spare.index(each.serials)
-            bands.setdefault(band, []).append((-grant.granted, grant.job, place_in_job, each))
-        return [entry[-1] for band in sorted(bands) for entry in sorted(bands[band])]
+            bands.setdefault((not grant.finished, not spare, own, grant.priority), []).append(each)
+        for (_, whole, _, _), band in bands.items():
+            # Stable sorts by one value each, the weakest first, take far less time than one by a tuple.
+            if not whole:
+                band.sort(key=lambda each: 0 if each.whole else each.grant.spare.index(each.serials))
+            band.sort(key=attrgetter("grant.job"))
+            band.sort(key=attrgetter("grant.granted"), reverse=True)
+        return [each for band in sorted(bands) for each in bands[band]]
 
     def _victims(self) -> tuple[Victim, ...]:
         victims: dict[str, Victim] = {}

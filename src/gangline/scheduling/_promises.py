@@ -1,15 +1,16 @@
 """When a job will fit at the latest, if every running job lasts to its limit, and where."""
 
 import math
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import chain
+from operator import itemgetter
 
 import numpy as np
 
 from gangline.model.quantities import PODS, is_gpu
 from gangline.scheduling import _reservations as reservations
-from gangline.scheduling._charges import Charge
 from gangline.scheduling._demand import Ask, Purpose
 from gangline.scheduling._kept import KeptRoom
 from gangline.scheduling._nodes import Column
@@ -20,6 +21,9 @@ from gangline.scheduling._turn import Turn
 from gangline.scheduling._verdicts import Placements
 
 _Promise = tuple[Placements, float]
+_TIME = itemgetter(0)
+_LONGEST_STRIDE = 512
+"""So many endings are passed at once, since all by which the search overshoots must be put back."""
 _FAR_OFF = 86400
 """Seconds. Rather than wait longer for a limit, a job takes its chance with jobs that have none."""
 
@@ -29,7 +33,7 @@ def earliest(
 ) -> _Promise | None:
     """`by_chance` is where it would wait if no limits were known."""
     ledger, ask = turn.ledger, turn.ask
-    if ask.purpose is not Purpose.START or not (ledger.limited or ledger.offers):
+    if ask.purpose is not Purpose.START or not (ledger.endings or ledger.offers):
         return None
     if not (future := _Future(turn)).times:
         return None
@@ -47,19 +51,18 @@ class _Future:
         ledger = turn.ledger
         self._turn, self._ask = turn, turn.ask
         self._removal = Removal(ledger, turn.kept, turn.ask.has_pod_rules)
-        self._ending: dict[float, list[Candidate | list[Charge]]] = {}
-        for grant in map(ledger.grants.__getitem__, ledger.limited):
-            assert grant.ends_by is not None
-            # One that has outlasted its limit for long may never end.
-            if not turn.has_come(grant.ends_by + turn.rules.eviction_timeout):
-                self._ending.setdefault(grant.ends_by, []).append(Candidate(grant, None, True, ""))
-        for offered in ledger.offers.values():
-            if offered.ends_by is not None:
-                self._ending.setdefault(offered.ends_by, []).append(offered.charges)
+        self._candidates: dict[str, Candidate] = {}
+        # A job that has outlasted its limit for long may never end.
+        timeout = turn.rules.eviction_timeout
+        self._endings = ledger.endings[
+            bisect_left(ledger.endings, True, key=lambda e: not turn.has_come(e[0] + timeout)) :
+        ]
+        self._offers = [(e.ends_by, e.charges) for e in ledger.offers.values() if e.ends_by is not None]
+        times = sorted(dict.fromkeys(map(_TIME, chain(self._endings, self._offers))))
         # Pods that are leaving may be all that it waits for.
-        self.times = [-math.inf, *sorted(self._ending)] if self._ending else []
+        self.times = [-math.inf, *times] if times else []
         self._at = 0
-        ledger.work += 2 * len(ledger.limited)
+        ledger.work += len(times) / 4
 
     def earliest(self, before: KeptRoom | None) -> _Promise | None:
         turn, ledger = self._turn, self._turn.ledger
@@ -99,7 +102,7 @@ class _Future:
         while not fits_at(step):
             if step == last:
                 return None
-            too_early, step = step, min(2 * step + 1, last)
+            too_early, step = step, min(2 * step + 1, step + _LONGEST_STRIDE, last)
         step = bisect_left(range(step), True, too_early + 1, key=fits_at)
         self._go_to(step)
         return found[step] or (), self.times[step]
@@ -110,21 +113,29 @@ class _Future:
 
     @contextmanager
     def _supposing(self) -> Iterator[None]:
-        with self._turn.ledger.without_pods(self._turn.leaving_pods()):
+        with self._turn.ledger.without_pods(self._turn.leaving_pods()), self._removal.trial():
             try:
                 yield
             finally:
-                self._go_to(0)
+                self._count_offers(-math.inf, self.times[self._at], 1)
+                self._at = 0
 
     def _go_to(self, step: int) -> None:
-        ends, (first, last) = step > self._at, sorted((step, self._at))
-        for each in (each for time in self.times[first + 1 : last + 1] for each in self._ending[time]):
-            if isinstance(each, Candidate):
-                (self._removal.remove if ends else self._removal.restore)(each)
+        ends, times = step > self._at, sorted((self.times[step], self.times[self._at]))
+        first, last = (bisect_right(self._endings, each, key=_TIME) for each in times)
+        for _, job in self._endings[first:last]:
+            if ends:
+                self._candidates[job] = Candidate(self._turn.ledger.grants[job], None, True, "")
+                self._removal.remove(self._candidates[job])
             else:
-                self._turn.ledger.count(each, -1 if ends else 1)
+                self._removal.restore(self._candidates[job])
         self._removal.flush()
+        self._count_offers(times[0], times[1], -1 if ends else 1)
         self._at = step
+
+    def _count_offers(self, after: float, until: float, sign: int) -> None:
+        charges = [each for time, some in self._offers if after < time <= until for each in some]
+        self._turn.ledger.count(charges, sign)
 
 
 def _idle(ask: Ask, now: Snapshot) -> Column:

@@ -32,6 +32,9 @@ class Quota(Struct, frozen=True):
     lending_limit: int | None = None
 
 
+_NO_QUOTA = Quota()
+
+
 class ResourceGroup(Struct, frozen=True):
     resources: tuple[str, ...]
     flavors: Mapping[str, Mapping[str, Quota]]
@@ -160,7 +163,7 @@ class Account:
         return self.parent.root if self.parent else self
 
     def kept(self, item: Item) -> int:
-        limit = self.quotas.get(item, Quota()).lending_limit
+        limit = self.quotas.get(item, _NO_QUOTA).lending_limit
         return 0 if limit is None else max(0, self.total[item] - limit)
 
     def use(self, item: Item, change: int) -> None:
@@ -178,7 +181,7 @@ class Account:
         if not self.parent:
             return self.total[item] - used
         available = max(0, self.kept(item) - used) + max(0, self.parent.available(item, idle))
-        limit = self.quotas.get(item, Quota()).borrowing_limit
+        limit = self.quotas.get(item, _NO_QUOTA).borrowing_limit
         return available if limit is None else min(available, self.total[item] + limit - used)
 
     def unborrowed(self, item: Item) -> int:
@@ -196,7 +199,7 @@ class Account:
 
     def overdrawn(self, item: Item) -> Iterator["Account"]:
         """Itself and the cohorts that it draws on, where they are past what they may use."""
-        limit = self.quotas.get(item, Quota()).borrowing_limit if self.parent else 0
+        limit = self.quotas.get(item, _NO_QUOTA).borrowing_limit if self.parent else 0
         if limit is not None and self.unborrowed(item) < -limit:
             yield self
         if self.parent and self.used[item] > self.kept(item):

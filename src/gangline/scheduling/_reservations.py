@@ -55,12 +55,8 @@ def _columns(table: NodeTable, reservation: Reservation) -> dict[str, Column]:
 
 
 def _grants_in(ledger: Ledger, queues: frozenset[str]) -> Iterator[Grant]:
-    return (
-        ledger.grants[job]
-        for tier, jobs in ledger.tiers.items()
-        if tier and tier[0] in queues
-        for job in jobs
-    )
+    tiers = (grants for tier, grants in ledger.tiers.items() if tier and tier[0] in queues)
+    return (grant for grants in tiers for grant in grants.values())
 
 
 def own_nodes(ledger: Ledger, ask: Ask, now: float) -> tuple[str, ...]:

@@ -91,6 +91,11 @@ class Scheduler(SchedulerView):
             else self._pass.dependencies.until
         )
 
+    @property
+    def work(self) -> float:
+        """What it has done so far, counted and not timed. A unit is roughly a microsecond."""
+        return self._ledger.work
+
     def run_slice(self, now: float) -> set[str]:
         """Begin a pass or go on with it, for a bounded amount of work. Returns the jobs that have news."""
         self._ledger.date_departures(now)

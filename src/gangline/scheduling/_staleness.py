@@ -11,7 +11,7 @@ from gangline.scheduling._demand import Ask, PodTerm
 from gangline.scheduling._kept import KeptRooms
 from gangline.scheduling._ledger import Ledger
 from gangline.scheduling._lines import Lines
-from gangline.scheduling._quota import may_preempt
+from gangline.scheduling._quota import UserRules, may_preempt
 
 
 class Dependencies:
@@ -63,7 +63,8 @@ class Dependencies:
             case LeftLine(ask):
                 if ask.queue in self.blocked_queues or ask.job in self.rivals:
                     return True
-                return bool(ledger.user_rules(ask.queue)) and self._bears_on_its_user(ask)
+                rules = ledger.user_rules(ask.queue)
+                return rules is not None and self._bears_on_its_user(ask, rules)
 
     def _overtakes(self, ask: Ask) -> bool:
         """Whether it passes a job that loses by that: one with a hold, or any in a StrictFIFO queue."""
@@ -72,11 +73,14 @@ class Dependencies:
             return bool(queue.users) or lines.by_seniority(ask.queue)[-1] is not ask
         return any(lines.turn_key(ask) < lines.turn_key(each) for each in self._holders(ask.queue))
 
-    def _bears_on_its_user(self, ask: Ask) -> bool:
+    def _bears_on_its_user(self, ask: Ask, rules: UserRules) -> bool:
         """A job that leaves the line frees one of its user's places and, if it starts, adds to a share."""
-        if any(ask.user == each.user or ask.namespace == each.namespace for each in self._holders(ask.queue)):
+        holders = self._holders(ask.queue)
+        if any(ask.user == each.user for each in holders):
             return True
-        left = self._ledger.holdings.left_to(self._ledger.user_rules(ask.queue), ask)
+        if rules.fair_between_namespaces and any(ask.namespace == each.namespace for each in holders):
+            return True
+        left = self._ledger.holdings.left_to(rules, ask)
         sizes = self._lines.sizes_of_user(ask) if left else ()
         at_limit = any(size.get(name, 0) > left[name] for size in sizes for name in left)
         return at_limit or self._lines.places_left_to_user(ask) <= 0

@@ -84,6 +84,7 @@ class Totals:
         self.inter_pod = InterPod(self.namespaces, list(self._indexes.values()), present)
         self._table: NodeTable | None = None
         self._free: dict[str, Column] = {}
+        self._supposed: dict[str, Counter[Item]] = {}
         self._ignored: Sequence[Bundle] = ()
 
     def set_node(self, name: str, node: Node | None) -> None:
@@ -173,8 +174,20 @@ class Totals:
         self._count_quota(_quota_of(charges), sign, book)
         self.work += 8 * len(charges)
 
+    @contextmanager
+    def supposing(self) -> Iterator[None]:
+        """What is supposed within this is undone at its end, all at once."""
+        free = {resource: column.copy() for resource, column in self.free.items()}
+        outer, self._supposed = self._supposed, {}
+        try:
+            yield
+        finally:
+            for queue, items in self._supposed.items():
+                self._draw(queue, items.items(), -1)
+            self._free, self._supposed = free, outer
+
     def suppose(self, batches: Iterable[PodBatch], sign: int) -> None:
-        """Like `count`, in bulk, for free room and accounts alone. Undo it before anything is told."""
+        """Like `count`, in bulk, for free room and accounts alone."""
         alike: dict[PodForm, list[PodBatch]] = {}
         for batch in batches:
             alike.setdefault(batch[0], []).append(batch)
@@ -186,9 +199,9 @@ class Totals:
             for resource, column in zip(form.resources, columns, strict=True):
                 if resource in self._free:
                     np.subtract.at(self._free[resource], known, sign * np.array(column)[owners])
-            self._draw(
-                form.queue, ((item, sum(map(mul, columns[at], counts))) for item, at in form.items), sign
-            )
+            items = [(item, sum(map(mul, columns[at], counts))) for item, at in form.items]
+            self._draw(form.queue, items, sign)
+            _add(self._supposed, form.queue, items, sign)
             self.work += 50 + 3 * len(some) + len(rows) / 10
 
     def suppose_inter_pod(self, charges: Iterable[Charge], sign: int) -> None:

@@ -23,6 +23,10 @@ class Holdings:
         self.past = PastUse()
         self._of_holders: dict[Hashable, Amounts] = {}
         self._sums: dict[_Party, Amounts] = {}
+        self._shares: dict[_Party, tuple[float, float]] = {}
+
+    def remember(self, past: PastUse) -> None:
+        self.past, self._shares = past, {}
 
     def put(self, job: Ask | Grant, holder: Hashable, charges: Collection[Charge]) -> None:
         """A holder must be emptied under the job that it was filled under."""
@@ -31,6 +35,7 @@ class Holdings:
             held = self._of_holders[holder] = for_quota(total(times(e.requests, e.count) for e in charges))
             change = total((change, held))
         for party in ((job.queue, job.user, False), (job.queue, job.namespace, True)) if change else ():
+            self._shares.pop(party, None)
             if any((held := total((self._sums.pop(party, {}), change))).values()):
                 self._sums[party] = held
 
@@ -66,10 +71,12 @@ class Holdings:
 
     def _share(self, party: _Party) -> tuple[float, float]:
         """The GPUs, and then the CPU, that it holds and has held."""
-        (queue, name, is_namespace), now = party, self._sums.get(party, {})
-        past = (self.past.of_namespaces if is_namespace else self.past.of_users).get((queue, name), {})
-        gpus = sum(value for resource, value in past.items() if is_gpu(resource))
-        return gpu_count(now) + gpus, now.get(CPU, 0) + past.get(CPU, 0)
+        if party not in self._shares:
+            (queue, name, is_namespace), now = party, self._sums.get(party, {})
+            past = (self.past.of_namespaces if is_namespace else self.past.of_users).get((queue, name), {})
+            gpus = sum(value for resource, value in past.items() if is_gpu(resource))
+            self._shares[party] = gpu_count(now) + gpus, now.get(CPU, 0) + past.get(CPU, 0)
+        return self._shares[party]
 
     def left_to(self, rules: UserRules | None, ask: Ask) -> Amounts:
         """How much more its user may take, of the resources that are limited. A repair takes nothing more."""
