@@ -1,30 +1,43 @@
 """Random jobs with limits, played through time."""
 
 import math
+from unittest import mock
+
+import pytest
+from msgspec.structs import replace
 
 from gangline.scheduling import (
     Ask,
     Evicted,
     Flavor,
     Playback,
+    Policy,
     Queues,
     Refused,
     Reservation,
     Rules,
     Scheduler,
     Started,
+    UserRules,
+    _pass,
+    _shortcuts,
 )
-from tests.scheduling.builders import NAMESPACE, node, pods, queue
+from tests.scheduling.builders import GPU, NAMESPACE, node, pods, queue
 from tests.scheduling.oracle import for_seeds
 
 HOUR = 3600
 
 
 class Timeline:
-    def __init__(self, random, without_limits=0.0, windows=0):
+    def __init__(self, random, without_limits=0.0, windows=0, contested=False):
+        """If it is `contested`, users take turns and have limits, and jobs preempt."""
         self.patience = random.choice([None, None, 0, HOUR])
         self.nodes = [node(f"n{n}", gpu=random.choice([4, 8])) for n in range(random.randint(2, 5))]
         self.queues = tuple(queue(f"q{n}", random.randint(8, 30)) for n in range(random.randint(0, 2)))
+        if contested:
+            users = random.choice([None, UserRules(True), UserRules(True, {GPU: 16}, 3)])
+            terms = {"parent": "all", "users": users, "within_queue": Policy.LOWER, "reclaim": Policy.LOWER}
+            self.queues = tuple(replace(each, **terms) for each in self.queues)
         self.windows = []
         for number in range(windows):
             start, some = random.uniform(0, 30 * HOUR), random.sample(self.nodes, random.randint(1, 2))
@@ -40,6 +53,8 @@ class Timeline:
             line = random.choice([each.name for each in self.queues] or [""])
             told = None if random.random() < without_limits else limit
             ask = Ask(f"job{number:02}", NAMESPACE, (size,), line, since=now, limit=told)
+            if contested:
+                ask = replace(ask, user=random.choice("abc"), priority=random.choice([0, 0, 1]))
             self.jobs.append((ask, limit * random.choice([1, random.random()])))
 
     def play(self, explains=True):
@@ -92,9 +107,14 @@ def test_no_job_runs_into_a_maintenance_window_that_was_known_when_it_started():
     for_seeds(25, check)
 
 
-def test_a_playbacks_shortcuts_change_no_decision():
+@pytest.mark.parametrize("contested", [False, True])
+def test_neither_shortcuts_nor_pauses_change_a_decision(contested):
     def check(random):
-        timeline = Timeline(random, random.choice([0, 0.3, 1]))
-        assert timeline.play(explains=False)[0] == timeline.play()[0]
+        timeline = Timeline(random, random.choice([0, 0.3, 0.5, 1]), contested=contested)
+        with mock.patch.object(_shortcuts.Shortcuts, "rule_out", return_value=None):
+            expected = timeline.play()[0]
+        assert timeline.play(explains=False)[0] == expected
+        with mock.patch.object(_pass, "SLICE_WORK", 1):
+            assert timeline.play()[0] == expected
 
     for_seeds(25, check)

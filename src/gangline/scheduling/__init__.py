@@ -1,8 +1,8 @@
 """Who starts next, and where: quota, order, placement and preemption as one decision.
 
 Tell a `Scheduler` about nodes, pods, queues, each job's grant and what each job asks for. It answers every
-ask with an `Offer`, a `Nomination` or a `Refusal`; `_pass.py` tells how. It knows pod sets and nodes, but no
-kind and no wire format. It does no I/O, and is told the time.
+ask with an `Offer`, a `Nomination` or a `Refusal`; `_pass.py` tells in which order, and `_judge.py` how. It
+knows pod sets and nodes, but no kind and no wire format. It does no I/O, and is told the time.
 """
 
 from gangline.scheduling._budget import choice_of, flavors_by_request

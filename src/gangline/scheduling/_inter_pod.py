@@ -124,12 +124,14 @@ def _near(table: NodeTable, key: str, nodes: Iterable[Iterable[str]]) -> Mask:
     if key in _OF_CLAIMS:
         used = _near(table, NODE_NAME, nodes)
         return (table.everywhere if key == ALL_NODES else ~used) & used.any()
+    if not (rows := [table.rows[node] for some in nodes for node in some if node in table.rows]):
+        return ~table.everywhere
     codes, values = table.domains((key,))
     touched = np.zeros(len(values), dtype=np.bool_)
-    touched[codes[[table.rows[node] for some in nodes for node in some if node in table.rows]]] = True
+    touched[codes[rows]] = True
     if (None,) in values:
         touched[values[(None,)]] = False
-    return touched[codes]
+    return touched.take(codes)
 
 
 def _bump(counts: dict[str, int], nodes: Sequence[str], change: int) -> bool:

@@ -228,6 +228,7 @@ class Lines:
             return False
         self.answered(ask := self._misplaced.popitem()[1])
         self._join(ask)
+        self._ledger.work += 40
         return True
 
     def _key_now(self, ask: Ask) -> TurnKey:

@@ -35,7 +35,7 @@ class NewRoom:
         """Whatever comes free meanwhile is new, and so is all of a node that has come or changed."""
         ledger, table = self._ledger, self._ledger.table
         old = {name: free - self._on_nodes.get(name, 0) for name, free in ledger.free.items()}
-        used = {name: ledger.in_queue(name).copy() for name in ledger.accounts.queues}
+        used = {name: ledger.in_queue(name) for name in ledger.accounts.queues}
         yield
         if ledger.table is not table:
             same = {
@@ -44,9 +44,9 @@ class NewRoom:
             rows = [same.get(name, -1) for name in ledger.table.names]
             old = {name: np.append(free, 0)[rows] for name, free in old.items()}
         self._on_nodes = {name: free - old.get(name, 0) for name, free in ledger.free.items()}
-        for name in (name for name in used if dict(used[name]) != ledger.in_queue(name)):
-            used[name].subtract(ledger.in_queue(name))
-            self._in_queues.setdefault(name, Counter()).update(used[name])
+        for name, before in used.items():
+            before.subtract(ledger.in_queue(name))
+            self._in_queues.setdefault(name, Counter()).update(before)
         on_nodes = any((each > 0).any() for each in self._on_nodes.values())
         self._any = on_nodes or any(+each for each in self._in_queues.values())
 
@@ -59,9 +59,7 @@ class NewRoom:
             return
         then = self._left_to_users.get((turn.ask.queue, turn.ask.user), now)
         left = {name: min(value, then.get(name, value)) for name, value in now.items()}
-        room = {
-            name: np.maximum(new, 0) + ledger.withheld.get(name, 0) for name, new in self._on_nodes.items()
-        }
+        room = {name: new.clip(0) + ledger.withheld.get(name, 0) for name, new in self._on_nodes.items()}
         with ledger.withholding(room), ExitStack() as stack:
             for name in self._in_queues.keys() & ledger.accounts.queues.keys():
                 stack.enter_context(ledger.accounts.queues[name].using(+self._in_queues[name]))

@@ -80,14 +80,14 @@ class NodeTable:
     def domains(self, keys: tuple[str, ...]) -> tuple[Column, dict[tuple[str | None, ...], int]]:
         """A code for each node's values of these labels, and the code of each distinct mix of values."""
 
-        def values(node: Node) -> tuple[str | None, ...]:
-            return tuple(node.name if key == NODE_NAME else node.labels.get(key) for key in keys)
+        def values(key: str) -> Sequence[str | None]:
+            return self.names if key == NODE_NAME else [node.labels.get(key) for node in self.nodes]
 
         self._read.update(keys)
         known = self.once("keys", lambda: {NODE_NAME}.union(*(node.labels for node in self.nodes)))
         if known.isdisjoint(keys):  # A job may name any number of these, so they must cost little.
             return self.indifference, {(None,) * len(keys): 0}
-        return self.once(("domains", keys), lambda: _coded([values(node) for node in self.nodes]))
+        return self.once(("domains", keys), lambda: _coded(list(zip(*map(values, keys), strict=True))))
 
     def taints(self) -> tuple[Column, dict[tuple[Taint, ...], int]]:
         return self.once("taints", lambda: _coded([node.taints for node in self.nodes]))

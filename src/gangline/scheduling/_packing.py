@@ -141,7 +141,8 @@ class Snapshot:
             return rows
         for size in _steps(part):
             room, chosen = self.room(part), []
-            best = self._ranked(part, room, None if part.shape.pod_info.has_pod_rules else size)
+            # Pods that keep apart from each other may pass over any number of nodes.
+            best = self._ranked(part, room, None if part.shape.pod_info.has_pod_rules and size > 1 else size)
             for row, fitting in self._kept_apart(part, zip(best.tolist(), room[best].tolist(), strict=True)):
                 chosen += [row] * min(fitting, size - len(chosen))
                 if len(chosen) == size:
@@ -193,9 +194,13 @@ class Snapshot:
     def _kept_apart(self, part: Part, room: Iterable[tuple[int, int]]) -> Iterator[tuple[int, int]]:
         """Of these rows and their room, what is left if the part's own pods must not share a domain."""
         keys = {key for key, _ in self.inter_pod.exclusive_keys([part.shape.pod_info])}
-        tables, used = [(key, *self.table.domains((key,))) for key in keys], set[tuple[str, int]]()
+        tables = [(key, *self.table.domains((key,))) for key in keys]
+        coders = [(key, codes.item, known.get((None,))) for key, codes, known in tables]
+        used = set[tuple[str, int]]()
         for row, fitting in room:
-            domains = [(key, codes[row]) for key, codes, known in tables if codes[row] != known.get((None,))]
+            domains = [
+                (key, code) for key, code_of, unlabelled in coders if (code := code_of(row)) != unlabelled
+            ]
             if used.isdisjoint(domains):
                 used.update(domains)
                 yield row, min(fitting, 1) if domains else fitting

@@ -11,6 +11,7 @@ from gangline.scheduling._demand import Ask
 from gangline.scheduling._disruptions import DisruptionBudget
 from gangline.scheduling._kept import KeptRoom, charges_of
 from gangline.scheduling._nodes import Node
+from gangline.scheduling._pass import Answers, Pass
 from gangline.scheduling._quota import PastUse, Queues
 from gangline.scheduling._rules import Rules
 from gangline.scheduling._verdicts import Nomination, Offer, Verdict, is_hopeless
@@ -25,7 +26,8 @@ class Scheduler(SchedulerView):
 
     def __init__(self, rules: Rules, on_error: Callable[[Ask, Exception], None] = lambda *_: None) -> None:
         super().__init__(rules, on_error)
-        self._answers: Iterator[tuple[Ask, Verdict] | None] | None = None
+        self._pass = Pass(self._ledger, self._lines, self._kept, rules, self._judge)
+        self._answers: Answers | None = None
         """The rest of a pass that has paused."""
         self._to_tell: set[str] = set()
 
@@ -52,7 +54,7 @@ class Scheduler(SchedulerView):
 
     def set_disruption_budget(self, namespace: str, name: str, budget: DisruptionBudget | None) -> None:
         if self._ledger.disruption_budgets.put(namespace, name, budget):
-            self._pass.notice(Shared.ROOM)
+            self._judge.notice(Shared.ROOM)
 
     def set_grant(self, job: str, grant: Grant | None) -> None:
         old = self.grants.get(job)
@@ -63,7 +65,7 @@ class Scheduler(SchedulerView):
             offered = self._ledger.set_offer(self._lines.asks[job], None)
             taken = Counter(slot.node for at, slot in grant.slots.items() if not old or at not in old.slots)
             if taken != Counter(each.node for each in offered for _ in range(each.count)):
-                self._pass.notice(Shared.ROOM)
+                self._judge.notice(Shared.ROOM)
 
     def set_ask(self, job: str, ask: Ask | None, nomination: Nomination | None = None) -> None:
         """Say what a job waits for, and which nomination it has stored. A changed ask withdraws its offer."""
@@ -80,7 +82,7 @@ class Scheduler(SchedulerView):
             # An earlier scheduler's nomination keeps its room at once, but evicts only if it is still needed.
             if job not in self._verdicts and nomination.answers(ask):
                 self._kept.put(job, KeptRoom(ask, nomination.placements, nomination))
-                self._pass.notice(Shared.ROOM)
+                self._judge.notice(Shared.ROOM)
 
     @property
     def due(self) -> float:
@@ -88,7 +90,7 @@ class Scheduler(SchedulerView):
         return (
             -math.inf
             if self._answers or self._pass.newcomers or self._to_tell
-            else self._pass.dependencies.until
+            else self._judge.dependencies.until
         )
 
     @property
@@ -121,7 +123,7 @@ class Scheduler(SchedulerView):
     def _tell(self, ask: Ask, verdict: Verdict, now: float) -> None:
         old, self._verdicts[ask.job] = self._verdicts.get(ask.job), verdict
         if is_hopeless(old) != is_hopeless(verdict) and self._ledger.user_rules(ask.queue):
-            self._pass.notice(Shared.ORDER)
+            self._judge.notice(Shared.ORDER)
         match verdict:
             case Nomination() if verdict == old:
                 return
@@ -140,6 +142,6 @@ class Scheduler(SchedulerView):
     def _leave_line(self, ask: Ask) -> None:
         self._lines.remove(ask)
         offered, kept = self._ledger.set_offer(ask, None), self._kept.put(ask.job, None)
-        self._pass.notice(Shared.ROOM if offered or kept else LeftLine(ask))
+        self._judge.notice(Shared.ROOM if offered or kept else LeftLine(ask))
         for known in (self._verdicts, self._pass.newcomers, self._stored_nominations):
             known.pop(ask.job, None)

@@ -15,7 +15,7 @@ from gangline.model.quantities import Amounts
 from gangline.model.selectors import Labels
 from gangline.scheduling._changes import Change, Shared
 from gangline.scheduling._charges import ActivePod, Charge, Item, PodBatch, PodForm, batches_of
-from gangline.scheduling._demand import PodSet
+from gangline.scheduling._demand import PodInfo, PodSet
 from gangline.scheduling._inter_pod import InterPod, PodIndex
 from gangline.scheduling._nodes import Column, Node, NodeTable
 from gangline.scheduling._packing import Ranking, Snapshot
@@ -47,9 +47,7 @@ class Bundle:
     def __init__(self, charges: list[Charge]) -> None:
         self.charges = charges
         self.quota = list(_quota_of(charges))
-        by_set = groupby(filter(attrgetter("node"), charges), lambda each: id(each.pod_info))
-        runs = (list(run) for _, run in by_set)  # An index knows a PodInfo by its identity.
-        self.pods = [(run[0].pod_info, [e.node for e in run for _ in range(e.count)]) for run in runs]
+        self.pods = list(_pods_of(charges))
         self._table: NodeTable | None = None
         self._on_rows: list[tuple[str, Column, Column]] = []
 
@@ -76,15 +74,15 @@ class Totals:
         self.work = 0.0
         """What the scheduler has done so far, by which a pass is sliced. A unit is about a microsecond."""
         self._ranking, self._on_change = ranking, on_change
-        self._on_nodes: dict[Book | None, dict[str, Counter[str]]] = {book: {} for book in (None, *Book)}
-        self._in_queues: dict[Book | None, dict[str, Counter[Item]]] = {book: {} for book in (None, *Book)}
+        self._on_nodes: dict[Book | None, dict[str, dict[str, int]]] = {book: {} for book in (None, *Book)}
+        self._in_queues: dict[Book | None, dict[str, dict[Item, int]]] = {book: {} for book in (None, *Book)}
         self._indexes = {book: PodIndex(self.namespaces) for book in (None, *Book)}
         # Pods that may never come are in the way, but meet no pod's affinity.
         present = [self._indexes[None], self._indexes[Book.UNMANAGED]]
         self.inter_pod = InterPod(self.namespaces, list(self._indexes.values()), present)
         self._table: NodeTable | None = None
         self._free: dict[str, Column] = {}
-        self._supposed: dict[str, Counter[Item]] = {}
+        self._supposed: dict[str, dict[Item, int]] = {}
         self._ignored: Sequence[Bundle] = ()
 
     def set_node(self, name: str, node: Node | None) -> None:
@@ -145,32 +143,36 @@ class Totals:
         free = self._free[resource].copy() if resource in self.table.allocatable else self.table.zeros()
         for node, kept in self._on_nodes[Book.KEPT].items():
             if node in self.table.rows:
-                free[self.table.rows[node]] += kept[resource]
+                free[self.table.rows[node]] += kept.get(resource, 0)
         return int(np.maximum(free, 0).sum(dtype=float))
 
     def on_node(self, node: str, book: Book | None = None) -> Counter[str]:
-        return self._on_nodes[book].get(node, Counter())
+        return Counter(self._on_nodes[book].get(node))
 
     def in_queue(self, queue: str, book: Book | None = None) -> Counter[Item]:
-        return self._in_queues[book].get(queue, Counter())
+        return Counter(self._in_queues[book].get(queue))
 
     # Counting.
 
     def count(self, charges: Sequence[Charge], sign: int, book: Book | None = None) -> None:
         if not charges:
             return
-        books, index = (None, book) if book else (None,), self._indexes[book]
-        for charge in charges:
-            if charge.node:
-                change = sign * charge.count
-                for each in books:
-                    _add(self._on_nodes[each], charge.node, charge.requests.items(), change)
-                index.count(charge.pod_info, (charge.node,), change)
-                if self._table and (row := self._table.rows.get(charge.node)) is not None:
-                    taken = self._on_nodes[None].get(charge.node, _NOTHING)
-                    for resource in charge.requests.keys() & self._free.keys():
-                        before = (after := taken.get(resource, 0)) - charge.requests[resource] * change
-                        self._free[resource][row] -= min(after, _MOST_TAKEN) - min(before, _MOST_TAKEN)
+        rows, free = self._table.rows if self._table else _NOTHING, self._free
+        for charge in filter(attrgetter("node"), charges):
+            change, requests = sign * charge.count, charge.requests.items()
+            if book:
+                _add(self._on_nodes[book], charge.node, requests, change)
+            taken = _add(self._on_nodes[None], charge.node, requests, change)
+            if (row := rows.get(charge.node)) is None:
+                continue
+            for resource, value in requests:
+                if resource in free:
+                    before = (after := taken.get(resource, 0)) - value * change
+                    if after > _MOST_TAKEN or before > _MOST_TAKEN:
+                        after, before = min(after, _MOST_TAKEN), min(before, _MOST_TAKEN)
+                    free[resource][row] -= after - before
+        for pod_info, nodes in _pods_of(charges):
+            self._indexes[book].count(pod_info, nodes, sign)
         self._count_quota(_quota_of(charges), sign, book)
         self.work += 8 * len(charges)
 
@@ -297,13 +299,23 @@ def _quota_of(charges: Iterable[Charge]) -> Iterator[_Quota]:
         yield form.queue, [(item, amounts[at] * len(nodes)) for item, at in form.items]
 
 
-def _add(totals: dict[str, Counter[K]], key: str, changes: Iterable[tuple[K, int]], factor: int) -> None:
-    if (counts := totals.get(key)) is None:
-        counts = totals[key] = Counter()
+def _pods_of(charges: Iterable[Charge]) -> Iterator[tuple[PodInfo, list[str]]]:
+    """Each run of charges as the node of every pod. An index knows a PodInfo by its identity."""
+    for _, alike in groupby(filter(attrgetter("node"), charges), lambda each: id(each.pod_info)):
+        run = list(alike)
+        yield run[0].pod_info, [each.node for each in run for _ in range(each.count)]
+
+
+def _add(
+    totals: dict[str, dict[K, int]], key: str, changes: Iterable[tuple[K, int]], factor: int
+) -> dict[K, int]:
+    """Returns the key's new sums. What comes to nothing is dropped."""
+    sums = totals.setdefault(key, {})
     for name, change in changes:
-        if value := counts.get(name, 0) + change * factor:
-            counts[name] = value
+        if value := sums.get(name, 0) + change * factor:
+            sums[name] = value
         else:
-            counts.pop(name, None)
-    if not counts:
+            sums.pop(name, None)
+    if not sums:
         del totals[key]
+    return sums

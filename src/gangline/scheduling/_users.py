@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager
-from operator import itemgetter
+from itertools import groupby
+from operator import attrgetter, itemgetter
 
 from gangline.model.quantities import CPU, Amounts, for_quota, gpu_count, is_gpu, quantity, times, total
 from gangline.scheduling._charges import Charge, Grant
@@ -32,7 +33,9 @@ class Holdings:
         """A holder must be emptied under the job that it was filled under."""
         change = times(self._of_holders.pop(holder, {}), -1)
         if charges:
-            held = self._of_holders[holder] = for_quota(total(times(e.requests, e.count) for e in charges))
+            runs = groupby(charges, attrgetter("requests"))
+            sums = (times(requests, sum(each.count for each in run)) for requests, run in runs)
+            held = self._of_holders[holder] = for_quota(total(sums))
             change = total((change, held))
         for party in ((job.queue, job.user, False), (job.queue, job.namespace, True)) if change else ():
             self._shares.pop(party, None)

@@ -12,11 +12,11 @@ from gangline.scheduling._budget import Budget, budget_of
 from gangline.scheduling._charges import ActivePod, Grant, Item, Reservation, SlotKey
 from gangline.scheduling._demand import Ask, PodSet, Purpose
 from gangline.scheduling._holds import is_firm
+from gangline.scheduling._judge import Judge
 from gangline.scheduling._kept import KeptRoom, KeptRooms
 from gangline.scheduling._ledger import Ledger
 from gangline.scheduling._lines import Lines
 from gangline.scheduling._nodes import Node
-from gangline.scheduling._pass import Pass
 from gangline.scheduling._placement import place, still_fits, unplaced
 from gangline.scheduling._quota import Cohort, Flavor, PastUse, Queue, Queues
 from gangline.scheduling._reservations import intruding_slots
@@ -51,13 +51,13 @@ class State(Struct, frozen=True):
 
 class SchedulerView:
     def __init__(self, rules: Rules, on_error: Callable[[Ask, Exception], None] = lambda *_: None) -> None:
-        self._ledger = Ledger(rules.fair_sharing, rules.ranking, lambda change: self._pass.notice(change))
+        self._ledger = Ledger(rules.fair_sharing, rules.ranking, lambda change: self._judge.notice(change))
         self._lines = Lines(self._ledger, rules)
         self._kept = KeptRooms(self._ledger)
         self._verdicts: dict[str, Verdict] = {}
         self._rules = rules
         self._stored_nominations: dict[str, Nomination] = {}
-        self._pass: Pass = Pass(self._ledger, self._lines, self._kept, rules, self._verdicts, on_error)
+        self._judge: Judge = Judge(self._ledger, self._lines, self._kept, rules, self._verdicts, on_error)
         self.nodes: Mapping[str, Node] = self._ledger.nodes.items().mapping
         self.grants: Mapping[str, Grant] = self._ledger.grants.items().mapping
 
@@ -80,10 +80,10 @@ class SchedulerView:
     def promises(self) -> dict[str, float]:
         """The latest start of each job whose hold only a higher priority can pass or delay."""
         holds = (each for each in self._kept if self._is_promise(each))
-        return {each.ask.job: max(each.opens, self._pass.now) for each in holds if each.opens is not None}
+        return {each.ask.job: max(each.opens, self._judge.now) for each in holds if each.opens is not None}
 
     def _is_promise(self, hold: KeptRoom) -> bool:
-        if hold.opens is None or hold.borrows or not is_firm(hold, self._rules, self._pass.now):
+        if hold.opens is None or hold.borrows or not is_firm(hold, self._rules, self._judge.now):
             return False
         if (users := self._ledger.user_rules(hold.ask.queue)) and (
             users.fair or users.fair_between_namespaces
@@ -99,7 +99,7 @@ class SchedulerView:
         verdict = self._verdicts.get(job)
         # A refusal's figures are brought up to date only for those who look at them.
         if restated and isinstance(verdict, Refusal):
-            verdict = self._verdicts[job] = self._pass.restated(job, verdict)
+            verdict = self._verdicts[job] = self._judge.restated(job, verdict)
         return verdict
 
     def preemptions(self, job: str) -> list[tuple[Victim, Ask]]:
@@ -203,7 +203,7 @@ class SchedulerView:
 
     def on_node(self, node: str, kept_only: bool = False) -> Counter[str]:
         """What is taken on a node, kept room included."""
-        return self._ledger.on_node(node, Book.KEPT if kept_only else None).copy()
+        return self._ledger.on_node(node, Book.KEPT if kept_only else None)
 
     def kept_for(self) -> dict[str, set[str]]:
         """By node, the jobs for which room is kept there."""
