@@ -162,10 +162,11 @@ def _admissions(site: Site) -> Figures:
 def _answer_ms(site: Site, make: Callable[[], Ask], expected: type) -> float:
     times = []
     for ask in (make() for _ in range(3)):
+        site.settle()
         times.append(_ms(site.answer, ask))
         assert isinstance(site.scheduler.verdict(ask.job), expected), site.scheduler.verdict(ask.job)
         site.end(ask.job)
-        site.settle()
+    site.settle()
     return statistics.median(times)
 
 
@@ -184,6 +185,13 @@ def _widest_preemptions(site: Site) -> Figures:
     for gpus, what in ((8, "5 pods of 8 GPUs"), (16, "5 whole nodes")):
         make = partial(site.ask, 5, gpus, priority=1)
         yield f"A preemption among all running jobs, for {what}, ms", _answer_ms(site, make, Nomination)
+    [owner] = site.scheduler.queues.values()
+    [group] = owner.groups
+    no_quota = replace(group, flavors={"any": dict.fromkeys(group.resources, Quota())})
+    lent = replace(owner, groups=(no_quota,)), replace(owner, name="queue-1")
+    site.scheduler.set_queues(Queues(lent, flavors=site.scheduler.flavors))
+    make = partial(site.ask, 5, 16, queue=1, priority=1)
+    yield "The same, if all have borrowed from the preemptor's queue, ms", _answer_ms(site, make, Nomination)
 
 
 def _endings(site: Site) -> Figures:
@@ -215,6 +223,7 @@ def measure(size: int, overdue: bool) -> dict[str, float]:
     before, start = _peak_mib(), time.process_time()
     site = Site(size, overdue)
     figures = {"Being told everything, ms": (time.process_time() - start) * 1000}
+    gc.collect()
     figures["The first pass, which tells each job why it waits, ms"] = _ms(site.settle)
     for part in (_admissions, _answers, _endings):
         figures.update(part(site))
@@ -225,7 +234,7 @@ def measure(size: int, overdue: bool) -> dict[str, float]:
     del site
     gc.collect()
     site = Site(size, overdue, queues=1)
-    site.settle()
+    gc.collect()
     figures.update(_widest_preemptions(site))
     return figures | {"The longest slice of any pass, ms": max(longest, site.longest)}
 

@@ -56,7 +56,7 @@ def _milliseconds(scheduler: Scheduler) -> float:
 
 
 def measure(nodes: int, pod_sets: list[PodSet]) -> tuple[str, float, float]:
-    """The answer, its cost, and the cost of a newcomer that overtakes the job."""
+    """The answer, its cost, and the cost of another pass, once a small job has given its room back."""
     scheduler = Scheduler(Rules())
     for name in map(str, range(nodes)):
         scheduler.set_node(name, Node(name, {GPU: 8, "cpu": 64_000, "pods": 110}, {HOST: name}))
@@ -65,7 +65,7 @@ def measure(nodes: int, pod_sets: list[PodSet]) -> tuple[str, float, float]:
     _milliseconds(scheduler)
     scheduler.set_ask("hard", Ask("hard", "team", tuple(pod_sets)))
     first = _milliseconds(scheduler)
-    scheduler.set_ask("newcomer", Ask("newcomer", "other", small, priority=1))
+    scheduler.set_ask("first", None)
     return type(scheduler.verdict("hard")).__name__, first, _milliseconds(scheduler)
 
 

@@ -162,6 +162,15 @@ def test_a_forecast_takes_limits_at_their_word_until_like_jobs_have_ended():
     assert cluster.running == {"running"}
 
 
+def test_a_forecast_ends_at_a_limit_of_work(monkeypatch):
+    monkeypatch.setattr("gangline.scheduling._forecast._MOST_WORK", 5000)
+    cluster = Cluster(nodes(1), patience=None)
+    for number in range(30):
+        cluster.submit(f"job{number}", NODE, limit=60)
+    made = forecast(cluster)
+    assert (0 < len(made.estimates) < 29, made.unknown) == (True, Unknown.TOO_FAR)
+
+
 def test_a_forecast_has_no_ground_behind_a_job_that_has_no_limit_and_no_like():
     cluster, durations = Cluster([node("n1")]), Durations()
     cluster.submit("running", NODE)

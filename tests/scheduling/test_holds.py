@@ -237,7 +237,7 @@ def test_in_one_tree_owners_come_before_borrowers(held_in, new_in, priority, pas
     assert (cluster.submit("new", pods(1, gpu=4), queue=new_in, priority=priority) == "running") == passes
 
 
-def test_a_repair_has_first_nomination_on_free_room_whatever_the_queue_says():
+def test_a_repair_is_first_to_get_free_room_whatever_the_queue_says():
     cluster = Cluster(nodes(3), queue("q", 99, strict=True))
     cluster.submit("gang", pods(2, gpu=8), queue="q")
     for name in "ab":
@@ -252,7 +252,7 @@ def test_a_repair_has_first_nomination_on_free_room_whatever_the_queue_says():
     assert cluster.placed("gang") == ["n1", "n3"]
 
 
-def test_a_gang_that_cannot_be_mended_yet_keeps_its_quota():
+def test_a_gang_that_cannot_be_repaired_yet_keeps_its_quota():
     cluster = Cluster([*nodes(2), node("small", gpu=4)], queue("q", 16, within_queue=Policy.LOWER))
     cluster.submit("gang", pods(2, gpu=8), queue="q")
     cluster.lose("gang", "n2")
@@ -260,7 +260,7 @@ def test_a_gang_that_cannot_be_mended_yet_keeps_its_quota():
     assert cluster.submit("other", pods(1, gpu=4), queue="q") == Cause.QUOTA
 
 
-def test_a_gang_whose_queue_is_gone_still_mends_itself():
+def test_a_gang_whose_queue_is_gone_still_repairs_itself():
     cluster = Cluster(nodes(2), queue("q", 16))
     cluster.submit("gang", pods(2, gpu=8), queue="q")
     cluster.set_queues()

@@ -1,4 +1,4 @@
-"""What becomes of room between a claim and the preemptor's start."""
+"""What becomes of room between a nomination and the preemptor's start."""
 
 import msgspec
 import pytest

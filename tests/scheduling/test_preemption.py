@@ -101,6 +101,15 @@ def test_a_queue_loses_jobs_only_down_to_its_own_quota():
     assert cluster.victims == ["two"]
 
 
+@pytest.mark.parametrize(("need", "victims"), [(5, 5), (6, 0)])
+def test_a_queue_that_has_borrowed_much_loses_many_jobs_and_still_keeps_its_own_quota(need, victims):
+    cluster = Cluster(nodes(1), queue("mine", 8, parent="c", reclaim=ANY), queue("theirs", 3, parent="c"))
+    for number in range(8):
+        cluster.submit(f"job{number}", pods(1, gpu=1), queue="theirs")
+    cluster.submit("new", pods(1, gpu=need), queue="mine")
+    assert len(cluster.victims) == victims
+
+
 def test_a_queue_has_not_borrowed_what_is_only_held_for_its_job():
     members = queue("mine", 8, parent="c", reclaim=ANY), queue("theirs", 8, parent="c"), cohort("c", 8)
     cluster = Cluster(nodes(2), *members)

@@ -25,7 +25,7 @@ class Budget(Struct, frozen=True):
     within: Account | None = None
     """The queue, or a cohort above it, that must not end up borrowing."""
     idle: bool = False
-    """As if nobody used any."""
+    """Whether to count as if no job used any quota."""
     flavors: int | None = None
     """How many of each group's flavors may be used."""
     effort: Effort = field(default_factory=Effort)
@@ -75,7 +75,7 @@ class Budget(Struct, frozen=True):
         return bool(self.checks) and any(each.applies_to(choice.flavors.values()) for each in self.checks)
 
     def needs_nodes(self, pod_set: PodSet) -> bool:
-        """Now, whichever flavors it gets."""
+        """Whether it must be given nodes now, whichever flavors it gets."""
         return pod_set.shape.placed and not (self.checks and any(map(self.defers, self.choices(pod_set))))
 
     def uncovered(self, pod_set: PodSet) -> list[str]:

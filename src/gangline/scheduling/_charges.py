@@ -25,7 +25,7 @@ class Standing(Enum):
 
 
 Tier = tuple[str, int, Standing] | None
-"""A queue, a priority and a standing decide who may preempt a job. None if it has finished."""
+"""A job's queue, priority and standing, which decide who may preempt it. None if any job may."""
 
 
 class Charge(Struct, frozen=True, gc=False):

@@ -144,7 +144,7 @@ class Lines:
         return (ask.namespace, ask.user) if ask.queue in self._distinctions.by_party else None
 
     def places_left_to_user(self, ask: Ask) -> float:
-        """At the least, under its queue's `maxWaiting`."""
+        """How many more jobs its user may have in line, at the least. It is negative past `maxWaiting`."""
         if not (rules := self._ledger.user_rules(ask.queue)) or rules.max_waiting is None:
             return math.inf
         return rules.max_waiting - len(self._of_users.get((ask.queue, ask.user), ()))

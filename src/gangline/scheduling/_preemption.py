@@ -123,23 +123,28 @@ class VictimSearch:
         self._ledger.work += 3 * len(candidates)
         if (self._taken or self._ledger.departing) and (placements := self._place(budget)):
             return Nomination(placements, ())  # What is already leaving is enough.
-        likely = likely_needs(budget, self._pod_sets)
+        is_fair = self._fair_in_turn(likely_needs(budget, self._pod_sets))
         # A queue may lose jobs only while it borrows. Checking that from the start finds the usual answer;
         # checking it last also finds the one where only a better-ranked job stands on a useful node.
         # So it is with disruption budgets.
-        filters: list[Callable[[Candidate], bool]] = [
-            lambda each: self._still_fair(each, likely) and self._may_disrupt(each)
-        ]
+        filters: list[Callable[[Candidate], bool]] = [lambda each: is_fair(each) and self._may_disrupt(each)]
         if self._ledger.disruption_budgets or any(
             each.reason not in (_FINISHED, _IN_QUEUE) for each in candidates
         ):
             filters.append(lambda each: self._may_disrupt(each, alone=True))
         for allowed in filters:
             with self._removal.trial():
-                if placements := self._remove_until_fit(filter(allowed, candidates), budget):
-                    placements = self._reprieve(placements, budget)
-                    if self._justified(placed_needs(self._pod_sets, placements)):
-                        return Nomination(placements, self._victims())
+                if not (placements := self._remove_until_fit(filter(allowed, candidates), budget)):
+                    continue
+                removed = list(self._removal.removed)
+                near = self._removal.disturbing({node for each in placements for node in each.nodes if node})
+            if budget.allows(placed_needs(self._pod_sets, placements)):
+                # Nobody goes for quota, so the many jobs on other nodes need not be reprieved one by one.
+                removed = [each for each in removed if each in near or not each.whole]
+            with self._removal.trial():
+                placements = self._reprieve(removed, near, placements, budget)
+                if self._justified(placed_needs(self._pod_sets, placements)):
+                    return Nomination(placements, self._victims())
         return None
 
     def _remove_until_fit(self, candidates: Iterator[Candidate], budget: Budget) -> Placements | None:
@@ -175,10 +180,13 @@ class VictimSearch:
         remove_first(enough)
         return placements
 
-    def _reprieve(self, placements: Placements, budget: Budget) -> Placements:
+    def _reprieve(
+        self, victims: list[Candidate], near: set[Candidate], placements: Placements, budget: Budget
+    ) -> Placements:
         """Restore each victim that is not needed: first those out of the way, then by placing again."""
         needed = placed_needs(self._pod_sets, placements)
-        near = self._removal.disturbing({node for each in placements for node in each.nodes if node})
+        for victim in victims:
+            self._removal.remove(victim)
 
         def fits_as_placed() -> bool:
             return still_fits(self._ledger.snapshot(self._pod_sets), budget, self._pod_sets, placements)
@@ -189,7 +197,7 @@ class VictimSearch:
             return bool(found)
 
         going_whole: set[str] = set()
-        for in_the_way, run in groupby(list(self._removal.removed)[::-1], near.__contains__):
+        for in_the_way, run in groupby(victims[::-1], near.__contains__):
             fits = fits_as_placed if in_the_way else lambda: budget.allows(needed)
             self._reprieve_while(fits, list(run), going_whole)
         going_whole.clear()
@@ -307,27 +315,57 @@ class VictimSearch:
         seconds = min(_FIRST_PROTECTION * 2 ** min(repeats, 32), self._turn.rules.hold_after)
         return not self._turn.has_come(grant.granted + seconds)
 
-    def _still_fair(self, candidate: Candidate, needed: Mapping[Item, int]) -> bool:
-        if candidate.reason in (_FINISHED, _IN_QUEUE) or not self._account:
+    def _fair_in_turn(self, needed: Mapping[Item, int]) -> Callable[[Candidate], bool]:
+        """`_still_fair` for candidates that go in turn. It need not look again while a queue owes much."""
+        taken: dict[Item, int] = {}
+        fair_below: dict[tuple[str, Item], int] = {}
+
+        def is_fair(candidate: Candidate) -> bool:
+            if candidate.reason == _IN_QUEUE:
+                return True
+            queue, held = candidate.grant.queue, self._removal.quota(candidate)
+            plain = (
+                candidate.reason in (_RECLAIM, _WHILE_BORROWING)
+                and candidate.grant.standing is Standing.ADMITTED
+            )
+            if not (plain and any(taken.get(item, 0) < fair_below.get((queue, item), 0) for item, _ in held)):
+                if not self._still_fair(candidate, needed):
+                    return False
+                for item, owed in self._owed(candidate, needed).items() if plain else ():
+                    fair_below[queue, item] = taken.get(item, 0) + owed
+            for item, value in held:
+                taken[item] = taken.get(item, 0) + value
             return True
-        self._removal.flush()
+
+        return is_fair
+
+    def _still_fair(self, candidate: Candidate, needed: Mapping[Item, int]) -> bool:
+        if candidate.reason in (_FINISHED, _IN_QUEUE) or not (mine := self._account):
+            return True
+        if all(each <= 0 for each in self._owed(candidate, needed).values()):
+            return False
+        if candidate.reason != _FAIR:
+            return True
         theirs = self._ledger.accounts.queues[candidate.grant.queue]
-        their_side = [each for each in theirs.lineage() if each not in self._account.lineage()]
-        wanted = {resource for _, resource in needed}
-        batches = self._removal.batches(candidate)
-        held = {item for form, amounts, _ in batches for item, at in form.items if amounts[at]}
-        if candidate.grant.standing is Standing.UNQUEUED and candidate.reason == _RECLAIM:
-            with self._ledger.without_kept_quota():
-                return any(theirs.unborrowed(item) < 0 for item in held if item[1] in wanted)
-        contested = (item for item in held if item[1] in wanted and item in self._account.quotas)
-        my_side = [each for each in self._account.lineage() if each not in theirs.lineage()]
+        with self._ledger.without_kept_quota():
+            their_share = theirs.apart_from(mine)[-1].share()
+        with mine.using(needed):
+            return mine.apart_from(theirs)[-1].share() < their_share
+
+    def _owed(self, candidate: Candidate, needed: Mapping[Item, int]) -> dict[Item, int]:
+        """Of each quota that both jobs want, how much the candidate's side of the tree has borrowed."""
+        assert self._account
+        self._removal.flush()
+        theirs, wanted = self._ledger.accounts.queues[candidate.grant.queue], {name for _, name in needed}
+        items, side = [item for item, _ in self._removal.quota(candidate) if item[1] in wanted], [theirs]
+        if not (candidate.grant.standing is Standing.UNQUEUED and candidate.reason == _RECLAIM):
+            items, side = (
+                [item for item in items if item in self._account.quotas],
+                theirs.apart_from(self._account),
+            )
         # A queue has not borrowed what is only kept for one of its jobs.
         with self._ledger.without_kept_quota():
-            if not any(all(each.unborrowed(item) < 0 for each in their_side) for item in contested):
-                return False
-            their_share = their_side[-1].share() if candidate.reason == _FAIR else None
-        with self._account.using(needed):
-            return their_share is None or my_side[-1].share() < their_share
+            return {item: -max(each.unborrowed(item) for each in side) for item in items}
 
     def _in_rank(self, candidates: Iterable[Candidate]) -> list[Candidate]:
         """The finished; spare replicas and what ran unasked; borrowers; the lowest priority; the latest."""

@@ -158,6 +158,10 @@ class Account:
             yield account
             account = account.parent
 
+    def apart_from(self, other: "Account") -> list["Account"]:
+        """Itself and its cohorts, up to the first that the other is under too."""
+        return [each for each in self.lineage() if each not in other.lineage()]
+
     @property
     def root(self) -> "Account":
         return self.parent.root if self.parent else self
@@ -192,7 +196,7 @@ class Account:
         return any(self.unborrowed(item) < 0 for item in self.used)
 
     def drawn_from(self, above: "Account", item: Item, value: int) -> int:
-        """How much of a further `value` would fall to itself or a cohort, past what is kept below that."""
+        """How much of a further `value` the account `above` would bear, after what those below it keep."""
         if self is above or not self.parent:
             return value
         return self.parent.drawn_from(above, item, max(0, value - max(0, self.kept(item) - self.used[item])))

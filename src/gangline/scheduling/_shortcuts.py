@@ -97,8 +97,8 @@ class Shortcuts:
         ask, kept, search = turn.ask, turn.kept, VictimSearch(turn)
         if not (turn.rules.explains or search.has_rights) and self.lacks_gpus(ask):
             return RuledOut(None, -math.inf)
-        if any(each.shape.pod_info.affinity or each.shape.pod_info.spread for each in ask.pod_sets):
-            return None  # With less room, or with more pods in the way, these may fit better.
+        if ask.has_pod_rules:
+            return None  # These may fit better with more pods about, and seldom have a family.
         passes, not_firm = holds.yields_to(turn), holds.tolerates(turn)
         with kept.ignoring(lambda room: passes(room) or not_firm(room)):
             with kept.ignoring(holds.backfills(turn)), ExitStack() as stack:

@@ -33,7 +33,7 @@ class Turn(Struct, frozen=True):
         return self.ledger.ends_by(self.ask, self.now)
 
     def reservations_in_the_way(self, begins: float | None = None) -> list[Reservation]:
-        """If it got room now, or at that time."""
+        """Those that the job would run into if it started now, or when it `begins`."""
         if not self.ledger.reservations:
             return []
         for each in self.ledger.reservations if self.ask.limit is not None else ():

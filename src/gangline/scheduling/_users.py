@@ -30,7 +30,7 @@ class Holdings:
         self.past, self._shares = past, {}
 
     def put(self, job: Ask | Grant, holder: Hashable, charges: Collection[Charge]) -> None:
-        """A holder must be emptied under the job that it was filled under."""
+        """Set what a grant, offer or nomination holds. Empty it first if its job changes queue or user."""
         change = times(self._of_holders.pop(holder, {}), -1)
         if charges:
             runs = groupby(charges, attrgetter("requests"))

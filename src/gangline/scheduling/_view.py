@@ -166,7 +166,7 @@ class SchedulerView:
         return self._ledger.accounts.flavors
 
     def line(self, queue: str) -> Sequence[Ask]:
-        """Without the jobs that wait aside."""
+        """In order, without the jobs that are past their user's `maxWaiting`."""
         lines, rules = self._lines, self._ledger.user_rules(queue)
         waiting = (ask for ask in lines.by_seniority(queue) if ask.job in lines.class_of)
         line = sorted((ask for ask in waiting if ask.job not in lines.aside), key=lines.key)
@@ -174,7 +174,7 @@ class SchedulerView:
         return self._ledger.holdings.in_fair_order(rules, sized) if rules else line
 
     def places(self, queue: str) -> dict[str, int]:
-        """Each job's in the line, from 1. One that can never start has none, unless it holds up the rest."""
+        """Each job's place, from 1. One that can never start has none, unless it holds up the rest."""
         strict = queue in self.queues and self.queues[queue].strict
         contenders = (
             ask.job for ask in self.line(queue) if strict or not is_hopeless(self._verdicts.get(ask.job))
@@ -182,7 +182,7 @@ class SchedulerView:
         return {job: place for place, job in enumerate(contenders, 1)}
 
     def limit(self, queue: str, item: Item) -> int:
-        """The most that it could use, if no other queue used any."""
+        """The most that a queue could use, if no other queue used any."""
         return self._ledger.accounts.queues[queue].available(item, idle=True)
 
     def used(self, queue: str) -> Mapping[Item, int]:
