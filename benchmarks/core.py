@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from itertools import count
+from itertools import count, pairwise
 from random import Random
 
 from msgspec.structs import replace
@@ -45,8 +45,6 @@ GPU = "nvidia.com/gpu"
 QUEUES, USERS, NAMESPACES = 10, 200, 20
 HOUR = 3600
 NOW = 100.0 * HOUR
-ESTIMATES = 10
-"""So many starts of a forecast are timed."""
 
 Figures = Iterator[tuple[str, float]]
 
@@ -204,18 +202,12 @@ def _endings(site: Site) -> Figures:
 
 
 def _estimates(site: Site) -> Figures:
-    def steps() -> Iterator[bool]:
-        forecast = Forecast(site.scheduler, NOW)
-        for _ in forecast.run(Durations()):
-            yield sum(each.expected is not None for each in forecast.estimates.values()) < ESTIMATES
-
-    start = before = time.process_time()
-    for goes_on in steps():
-        site.longest = max(site.longest, (time.process_time() - before) * 1000)
-        before = time.process_time()
-        if not goes_on:
-            break
-    yield f"A forecast's first {ESTIMATES} starts, ms", (before - start) * 1000
+    marks = [time.process_time()]
+    forecast = Forecast(site.scheduler, NOW)
+    marks += (time.process_time() for _ in forecast.run(Durations()))
+    yield "A forecast, ms", (marks[-1] - marks[0]) * 1000
+    yield "The starts that it expects", sum(each.expected is not None for each in forecast.estimates.values())
+    yield "Its longest step, ms", max(after - before for before, after in pairwise(marks)) * 1000
 
 
 def measure(size: int, overdue: bool) -> dict[str, float]:
@@ -225,18 +217,17 @@ def measure(size: int, overdue: bool) -> dict[str, float]:
     figures = {"Being told everything, ms": (time.process_time() - start) * 1000}
     gc.collect()
     figures["The first pass, which tells each job why it waits, ms"] = _ms(site.settle)
-    for part in (_admissions, _answers, _endings):
+    for part in (_admissions, _endings):
         figures.update(part(site))
     figures["Growth of peak memory, MiB"] = _peak_mib() - before
-    longest, site.longest = site.longest, 0
-    figures.update(_estimates(site))
-    figures["The longest step of that forecast, ms"] = site.longest
-    del site
-    gc.collect()
-    site = Site(size, overdue, queues=1)
+    figures["The longest slice so far, ms"] = site.longest
+    if overdue:
+        return figures
+    figures.update([*_answers(site), *_estimates(site)])
+    longest, site = site.longest, Site(size, overdue, queues=1)
     gc.collect()
     figures.update(_widest_preemptions(site))
-    return figures | {"The longest slice of any pass, ms": max(longest, site.longest)}
+    return figures | {"The longest slice of all, ms": max(longest, site.longest)}
 
 
 def _peak_mib() -> float:
@@ -246,7 +237,9 @@ def _peak_mib() -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", type=int, nargs="+", default=[500, 5000], help="the sizes")
-    parser.add_argument("--overdue", action="store_true", help="half the line is, so that room is held")
+    parser.add_argument(
+        "--overdue", action="store_true", help="with half the line overdue, so that room is held"
+    )
     options = parser.parse_args()
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
         columns = list(pool.map(partial(measure, overdue=options.overdue), options.nodes))

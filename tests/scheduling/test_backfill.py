@@ -171,6 +171,15 @@ def test_a_forecast_ends_at_a_limit_of_work(monkeypatch):
     assert (0 < len(made.estimates) < 29, made.unknown) == (True, Unknown.TOO_FAR)
 
 
+def test_a_forecast_whose_moments_are_costly_takes_endings_together_and_errs_late(monkeypatch):
+    monkeypatch.setattr("gangline.scheduling._forecast._COSTLY_MOMENT", 0)
+    cluster = Cluster(nodes(2), patience=None)
+    for name, limit in {"first": 100, "second": 200, "next": HOUR, "last": HOUR}.items():
+        cluster.submit(name, NODE, limit=limit)
+    expected = [each.expected - cluster.now for each in forecast(cluster).estimates.values()]
+    assert expected == pytest.approx([300, 300])
+
+
 def test_a_forecast_has_no_ground_behind_a_job_that_has_no_limit_and_no_like():
     cluster, durations = Cluster([node("n1")]), Durations()
     cluster.submit("running", NODE)

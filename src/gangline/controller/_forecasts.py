@@ -69,12 +69,13 @@ class Forecasts:
             await asyncio.sleep(max(self._spent * _REST, 1 / _WRITES_A_SECOND))
 
     async def _forecast(self, durations: Durations, more: Sequence[Ask] = ()) -> Forecast:
-        began = time.process_time()
-        forecast = Forecast(self._feed.scheduler, time.time(), more)
+        began, resumed = time.process_time(), time.time()
+        forecast = Forecast(self._feed.scheduler, resumed, more)
         for _ in forecast.run(durations, [each.job for each in more] or None):
             self._spent += time.process_time() - began
-            await asyncio.sleep(0)
-            began = time.process_time()
+            # After a long step all else gets as much time, as it does after a slice of a pass.
+            await asyncio.sleep(seconds if (seconds := time.time() - resumed) > 0.005 else 0)
+            began, resumed = time.process_time(), time.time()
         return forecast
 
     async def _publish(self, caches: Caches, durations: Durations) -> None:

@@ -22,8 +22,11 @@ MOST_STARTS = 1000
 MOST_NAMED = 5
 
 _MOST_ASKS = 3 * MOST_STARTS
-_MOST_WORK = 10_000_000
+_MOST_WORK = 5_000_000
 """Of its scheduler's. Where no two jobs are alike, each ending costs a walk along all of them."""
+_COSTLY_MOMENT = 30_000
+_LEAST_STRIDE = 300
+"""After so much work for one moment, the next is so many seconds later, or a tenth further off."""
 
 
 class Unknown(StrEnum):
@@ -55,6 +58,7 @@ class Forecast:
 
     def run(self, durations: Durations, only: Collection[str] | None = None) -> Generator[None]:
         """Yields after each small piece of work. With empty `durations`, limits are taken at their word."""
+        yield  # To take the state was one.
         playback = yield from self._copy(durations)
         left = {each.job for each in self._asks if only is None or each.job in only}
         now, endings, starts = self._now, list[Grant](), 0
@@ -62,6 +66,7 @@ class Forecast:
             if starts >= MOST_STARTS or playback.scheduler.work >= _MOST_WORK:
                 self.unknown = Unknown.TOO_FAR
                 return
+            before = playback.scheduler.work
             endings += (each.grant for each in playback.pass_to(now) if isinstance(each, Ended))
             for event in playback.settle():
                 starts += isinstance(event, Started)
@@ -75,7 +80,9 @@ class Forecast:
                         self.hopeless[job] = refusal
                         left.discard(job)
                 yield
-            now, self.work = playback.due, self.work + 1
+            costly = playback.scheduler.work - before > _COSTLY_MOMENT
+            stride = max(_LEAST_STRIDE, (now - self._now) / 10) if costly else 0
+            now, self.work = max(playback.due, now + stride), self.work + 1
             yield
 
     def _copy(self, durations: Durations) -> Generator[None, None, Playback]:

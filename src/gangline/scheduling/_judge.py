@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from functools import cache, partial
 
 from msgspec.structs import replace
 
@@ -216,16 +217,16 @@ class Judge:
         return budget, offer
 
     def _search(self, turn: Turn) -> Verdict:
-        search, note = VictimSearch(turn), _IN_VAIN
+        search, note = cache(partial(VictimSearch, turn)), _IN_VAIN  # Most jobs that fit need none.
         with self._kept.ignoring(holds.yields_to(turn)):
             for budget, preempts in flavor_attempts(turn.budget):
                 if offer := self._offer(turn, budget):
                     return nominations.worth_waiting_for(turn, budget, offer) or offer
-                if not (preempts and search.has_rights) or replacement.in_its_room(turn):
+                if not (preempts and search().has_rights) or replacement.in_its_room(turn):
                     continue
                 with nominations.victims_gone(turn):
-                    nomination = search.nomination(budget)
-                refused = map(self._turn, self.refusals.hopeful_heads())
+                    nomination = search().nomination(budget)
+                refused = self.refusals.hopeful_heads()
                 if nomination and (rival := nominations.rival_for(turn, nomination, refused)):
                     self.dependencies.rivals.add(rival.job)
                     note = _OUTRANKED
@@ -237,9 +238,9 @@ class Judge:
                 refusal = self.refusals.diagnose(turn)
             if refusal.never or not self._rules.explains:
                 return refusal if refusal.never else UNEXPLAINED
-            if search.had_candidates:
-                refusal = replace(refusal, notes=(search.forbidden or note,))
-            return for_min_run_time(turn, search) or for_reservation(turn) or refusal
+            if search().had_candidates:
+                refusal = replace(refusal, notes=(search().forbidden or note,))
+            return for_min_run_time(turn, search()) or for_reservation(turn) or refusal
 
     def _offer(self, turn: Turn, budget: Budget) -> Offer | None:
         """Room that is free for as long as it needs it or, failing that, not held against so small a job."""

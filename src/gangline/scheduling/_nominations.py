@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from gangline.scheduling._budget import Budget
+from msgspec.structs import replace
+
+from gangline.scheduling._budget import Budget, budget_of
 from gangline.scheduling._demand import Ask, Purpose
 from gangline.scheduling._holds import yields_to
 from gangline.scheduling._placement import still_fits
@@ -54,7 +56,7 @@ def _fits(turn: Turn, nomination: Nomination) -> bool:
     return still_fits(turn.ledger.snapshot(least), turn.budget, least, nomination.placements)
 
 
-def rival_for(turn: Turn, nomination: Nomination, refused: Iterable[Turn]) -> Ask | None:
+def rival_for(turn: Turn, nomination: Nomination, refused: Iterable[Ask]) -> Ask | None:
     """A job ahead in its queue that could not take this room from other queues, but could from this job.
 
     Those queues could then take it back, and the three would displace each other without end.
@@ -64,13 +66,14 @@ def rival_for(turn: Turn, nomination: Nomination, refused: Iterable[Turn]) -> As
     ask, ledger = turn.ask, turn.ledger
     policy = ledger.accounts.terms[ask.queue].within_queue
     since = ledger.grants[ask.job].queued if ask.job in ledger.grants else ask.since
+    rivals = [each for each in refused if each.queue == ask.queue and each.order < ask.order]
+    if not (rivals := [each for each in rivals if outranks(each, policy, ask.priority, since)]):
+        return None
     with victims_gone(turn, nomination):
-        for other in refused:
-            rival = other.ask
-            if rival.queue == ask.queue and rival.order < ask.order:
-                if outranks(rival, policy, ask.priority, since):
-                    search = VictimSearch(other, nomination)
-                    with turn.kept.ignoring(yields_to(other)), turn.kept.ignoring_job(rival.job):
-                        if other.offer(other.budget) or search.nomination(other.budget):
-                            return rival
+        for rival in rivals:
+            other = replace(turn, ask=rival, budget=budget_of(ledger, rival))
+            search = VictimSearch(other, nomination)
+            with turn.kept.ignoring(yields_to(other)), turn.kept.ignoring_job(rival.job):
+                if other.offer(other.budget) or search.nomination(other.budget):
+                    return rival
     return None

@@ -117,7 +117,7 @@ class Snapshot:
         for resource, value in part.shape.requests.items():
             if resource not in self.free:
                 return self.table.zeros()
-            np.minimum(room, self.free[resource] // value, out=room)
+            np.minimum(room, self.free[resource] // value if value > 1 else self.free[resource], out=room)
         self._last_room = part, pod_rules, _within(room, 2**63 - 1)
         return self._last_room[2]
 

@@ -9,7 +9,6 @@ import math
 from collections.abc import Generator, Iterator
 from contextlib import nullcontext
 
-from gangline.scheduling._budget import budget_of
 from gangline.scheduling._changes import JoinedLine, Shared
 from gangline.scheduling._demand import Ask
 from gangline.scheduling._judge import Judge
@@ -109,7 +108,11 @@ class Pass:
             return True
         if not isinstance(verdict, Refusal) and self._ledger.user_rules(ask.queue):
             order.sort_again(ask)
-        if isinstance(verdict, Offer) and (account := budget_of(self._ledger, ask).account) and account.fair:
+        if (
+            isinstance(verdict, Offer)
+            and (account := self._ledger.accounts.queues.get(ask.queue))
+            and account.fair
+        ):
             order.rank_again()
         if for_class and (follower := peers.next_after(ask, self._singly)):
             barred, ahead = judge.barred(follower, None), judge.refusals.ahead_of(follower)

@@ -81,7 +81,7 @@ class Shortcuts:
             self._fitting.add(family)
         return found
 
-    def lacks_gpus(self, ask: Ask) -> bool:
+    def _lacks_gpus(self, ask: Ask) -> bool:
         """Whether it needs more than are unused, held or not."""
         if (queue := self._ledger.accounts.terms.get(ask.queue)) and queue.checks:
             return False
@@ -95,7 +95,7 @@ class Shortcuts:
 
     def _try(self, turn: Turn) -> RuledOut | None:
         ask, kept, search = turn.ask, turn.kept, VictimSearch(turn)
-        if not (turn.rules.explains or search.has_rights) and self.lacks_gpus(ask):
+        if not (turn.rules.explains or search.has_rights) and self._lacks_gpus(ask):
             return RuledOut(None, -math.inf)
         if ask.has_pod_rules:
             return None  # These may fit better with more pods about, and seldom have a family.
