@@ -217,8 +217,7 @@ def measure(size: int, overdue: bool) -> dict[str, float]:
     figures = {"Being told everything, ms": (time.process_time() - start) * 1000}
     gc.collect()
     figures["The first pass, which tells each job why it waits, ms"] = _ms(site.settle)
-    for part in (_admissions, _endings):
-        figures.update(part(site))
+    figures.update([*(() if overdue else _admissions(site)), *_endings(site)])
     figures["Growth of peak memory, MiB"] = _peak_mib() - before
     figures["The longest slice so far, ms"] = site.longest
     if overdue:

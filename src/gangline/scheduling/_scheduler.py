@@ -87,11 +87,9 @@ class Scheduler(SchedulerView):
     @property
     def due(self) -> float:
         """When `run_slice` next has something to do, if it is told nothing new."""
-        return (
-            -math.inf
-            if self._answers or self._pass.newcomers or self._to_tell
-            else self._judge.dependencies.until
-        )
+        if self._answers or self._pass.newcomers or self._to_tell:
+            return -math.inf
+        return self._judge.dependencies.until
 
     @property
     def work(self) -> float:

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from gangline.model.quantities import is_gpu
 from gangline.scheduling import _holds as holds
 from gangline.scheduling._budget import Budget
-from gangline.scheduling._demand import Ask, PodSet, Purpose, SortKey
+from gangline.scheduling._demand import Ask, Purpose, SortKey
 from gangline.scheduling._explain import diagnose
 from gangline.scheduling._ledger import Ledger
 from gangline.scheduling._lines import EquivalenceClass
@@ -64,18 +64,16 @@ class Shortcuts:
     def rule_out(self, turn: Turn, peers: EquivalenceClass) -> RuledOut | None:
         """For a job that has no room kept, and that would fit an empty cluster."""
         ask, ledger = turn.ask, self._ledger
-        if (known := self.known(ask, peers)) and (ask.limit or math.inf) > known.longest:
-            return known
         if ask.purpose is not Purpose.START or ask.replaces or ask.paid is not None or ledger.reservations:
             return None
-        if (family := self._family_of.get(peers)) in self._fitting:
-            return None
-        bare = replace(ask, pod_sets=tuple(map(_gpus_alone, ask.pod_sets)), later=())
-        if not family:
-            key = ask.limit is None, bare.equivalence_key(ledger.inter_pod.anti_affinity_terms)
+        if not (family := self._family_of.get(peers)):
+            key = ask.limit is None, _gpus_alone(ask).equivalence_key(ledger.inter_pod.anti_affinity_terms)
             family = self._family_of[peers] = self._families.setdefault(key, _Family())
-            return self.rule_out(turn, peers)
-        if found := self._try(replace(turn, ask=bare, budget=_for_any_user(turn.budget))):
+        if (known := self.known(ask, peers)) and (ask.limit or math.inf) > known.longest:
+            return known
+        if family in self._fitting:
+            return None
+        if found := self._try(replace(turn, ask=_gpus_alone(ask), budget=_for_any_user(turn.budget))):
             self._ruled_out[family] = found
         else:
             self._fitting.add(family)
@@ -119,7 +117,10 @@ def _for_any_user(budget: Budget) -> Budget:
     return replace(budget, left_to_user={}, effort=Effort())
 
 
-def _gpus_alone(pod_set: PodSet) -> PodSet:
+def _gpus_alone(ask: Ask) -> Ask:
     """It keeps a trace of each other resource, since a resource's flavor may bring tolerations or a check."""
-    requests = {name: value if is_gpu(name) else 1 for name, value in pod_set.shape.requests.items()}
-    return replace(pod_set, shape=replace(pod_set.shape, requests=requests))
+    pod_sets = []
+    for each in ask.pod_sets:
+        requests = {name: value if is_gpu(name) else 1 for name, value in each.shape.requests.items()}
+        pod_sets.append(replace(each, shape=replace(each.shape, requests=requests)))
+    return replace(ask, pod_sets=tuple(pod_sets), later=())

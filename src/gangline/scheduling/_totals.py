@@ -197,7 +197,7 @@ class Totals:
             _, amounts, nodes = zip(*some, strict=True)
             counts, columns = list(map(len, nodes)), list(zip(*amounts, strict=True))
             rows = np.fromiter(map(self.table.rows.get, chain.from_iterable(nodes), repeat(-1)), np.int64)
-            known, owners = rows[rows >= 0], np.arange(len(some)).repeat(counts)[rows >= 0]
+            known, owners = rows[on_table := rows >= 0], np.arange(len(some)).repeat(counts)[on_table]
             for resource, column in zip(form.resources, columns, strict=True):
                 if resource in self._free:
                     np.subtract.at(self._free[resource], known, sign * np.array(column)[owners])
