@@ -143,6 +143,15 @@ def batches_of(charges: Iterable[Charge]) -> tuple[PodBatch, ...]:
     return tuple(found)
 
 
+def amount_of(item: Item, batches: Iterable[PodBatch]) -> int:
+    amount = 0
+    for form, requests, nodes in batches:
+        for drawn_on, at in form.items:
+            if drawn_on == item:
+                amount += requests[at] * len(nodes)
+    return amount
+
+
 @lru_cache(maxsize=4096)
 def _form(
     queue: str, resources: tuple[str, ...], flavors: tuple[tuple[str, str], ...], has_anti_affinity: bool

@@ -10,12 +10,12 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import groupby, islice
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 
 from msgspec.structs import replace
 
 from gangline.scheduling._budget import Budget, likely_needs, placed_needs
-from gangline.scheduling._charges import Grant, Item, Standing, Tier
+from gangline.scheduling._charges import Grant, Item, Standing, Tier, amount_of
 from gangline.scheduling._placement import place, still_fits
 from gangline.scheduling._quota import Account, Policy, may_preempt, outranks
 from gangline.scheduling._removal import Candidate, Removal
@@ -127,7 +127,9 @@ class VictimSearch:
         # A queue may lose jobs only while it borrows. Checking that from the start finds the usual answer;
         # checking it last also finds the one where only a better-ranked job stands on a useful node.
         # So it is with disruption budgets.
-        filters: list[Callable[[Candidate], bool]] = [lambda each: is_fair(each) and self._may_disrupt(each)]
+        filters: list[Callable[[Candidate], bool]] = [is_fair]
+        if self._ledger.disruption_budgets:
+            filters = [lambda each: is_fair(each) and self._may_disrupt(each)]
         if self._ledger.disruption_budgets or any(
             each.reason not in (_FINISHED, _IN_QUEUE) for each in candidates
         ):
@@ -317,24 +319,24 @@ class VictimSearch:
 
     def _fair_in_turn(self, needed: Mapping[Item, int]) -> Callable[[Candidate], bool]:
         """`_still_fair` for candidates that go in turn. It need not look again while a queue owes much."""
+        owed: dict[str, tuple[Item, int]] = {}
+        """By queue: one quota that it has borrowed, and what may be taken of that in all until it has not."""
         taken: dict[Item, int] = {}
-        fair_below: dict[tuple[str, Item], int] = {}
 
         def is_fair(candidate: Candidate) -> bool:
             if candidate.reason == _IN_QUEUE:
                 return True
-            queue, held = candidate.grant.queue, self._removal.quota(candidate)
-            plain = (
-                candidate.reason in (_RECLAIM, _WHILE_BORROWING)
-                and candidate.grant.standing is Standing.ADMITTED
-            )
-            if not (plain and any(taken.get(item, 0) < fair_below.get((queue, item), 0) for item, _ in held)):
+            grant, batches = candidate.grant, self._removal.batches(candidate)
+            plain = candidate.reason in (_RECLAIM, _WHILE_BORROWING) and grant.standing is Standing.ADMITTED
+            item, most = owed.get(grant.queue, (None, 0)) if plain else (None, 0)
+            if not (item and taken[item] < most and amount_of(item, batches)):
                 if not self._still_fair(candidate, needed):
                     return False
-                for item, owed in self._owed(candidate, needed).items() if plain else ():
-                    fair_below[queue, item] = taken.get(item, 0) + owed
-            for item, value in held:
-                taken[item] = taken.get(item, 0) + value
+                if plain:
+                    item, amount = max(self._owed(candidate, needed).items(), key=itemgetter(1))
+                    owed[grant.queue] = item, taken.setdefault(item, 0) + amount
+            for item in taken:
+                taken[item] += amount_of(item, batches)
             return True
 
         return is_fair
@@ -357,7 +359,10 @@ class VictimSearch:
         assert self._account
         self._removal.flush()
         theirs, wanted = self._ledger.accounts.queues[candidate.grant.queue], {name for _, name in needed}
-        items, side = [item for item, _ in self._removal.quota(candidate) if item[1] in wanted], [theirs]
+        batches, side = self._removal.batches(candidate), [theirs]
+        items = [
+            item for form, each, _ in batches for item, at in form.items if each[at] and item[1] in wanted
+        ]
         if not (candidate.grant.standing is Standing.UNQUEUED and candidate.reason == _RECLAIM):
             items, side = (
                 [item for item in items if item in self._account.quotas],

@@ -6,7 +6,7 @@ from itertools import chain
 
 from msgspec import Struct
 
-from gangline.scheduling._charges import Charge, Grant, Item, PodBatch
+from gangline.scheduling._charges import Charge, Grant, PodBatch
 from gangline.scheduling._kept import KeptRooms
 from gangline.scheduling._ledger import Ledger
 from gangline.scheduling._totals import Book
@@ -69,13 +69,6 @@ class Removal:
 
     def batches(self, candidate: Candidate) -> tuple[PodBatch, ...]:
         return self._ledger.batches(candidate.grant.job, candidate.serials)
-
-    def quota(self, candidate: Candidate) -> list[tuple[Item, int]]:
-        """What it holds. An item may come more than once."""
-        batches = self.batches(candidate)
-        return [
-            (item, each[at] * len(on)) for form, each, on in batches for item, at in form.items if each[at]
-        ]
 
     def disturbing(self, nodes: set[str]) -> set[Candidate]:
         """Those of the removed that could stand in the way of pods on these nodes."""
