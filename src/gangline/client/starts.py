@@ -21,12 +21,12 @@ from gangline.model.errors import GanglineError
 from gangline.model.objects import Manifest, Object, read
 from gangline.queues.api import WORKLOAD
 from gangline.queues.forecasts import FORECAST, MOST_ASKED, OF_WAITING_JOBS, ForecastStatus, short
-from gangline.scheduling import MOST_STARTS, Estimate, Unknown
+from gangline.scheduling import Estimate, Unknown
 
 _ANSWER_SECONDS = 120
 _WHY_UNKNOWN = {
     Unknown.NO_GROUND: "jobs in its way have no time limit, and too few like them have ended to guess from",
-    Unknown.TOO_FAR: f"it is too far back, behind at least {MOST_STARTS:,} other jobs",
+    Unknown.TOO_FAR: "it is too far back in a long line",
     None: "the controller has not worked it out yet",
 }
 

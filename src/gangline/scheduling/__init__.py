@@ -27,7 +27,7 @@ from gangline.scheduling._demand import (
 )
 from gangline.scheduling._disruptions import DisruptionBudget
 from gangline.scheduling._durations import Durations, Likeness
-from gangline.scheduling._forecast import MOST_NAMED, MOST_STARTS, Estimate, Forecast, Unknown
+from gangline.scheduling._forecast import MOST_NAMED, Estimate, Forecast, Unknown
 from gangline.scheduling._nodes import GPU_MODEL, Column, Node
 from gangline.scheduling._order import NO_SELECTOR
 from gangline.scheduling._packing import Ranking, Snapshot
@@ -55,7 +55,6 @@ __all__ = [
     "ALL_NODES",
     "GPU_MODEL",
     "MOST_NAMED",
-    "MOST_STARTS",
     "NODE_NAME",
     "NO_SELECTOR",
     "OTHER_NODES",
