@@ -31,6 +31,8 @@ from gangline.sandbox import NodeSpec
 from gangline.web._server import listening
 from tests.builders import flavor, group, queue, ray_cluster, template
 from tests.e2e.harness import ControllerProcess, Space, installed
+from tests.virtual.objects import key_of
+from tests.virtual.patches import merged
 
 SERVED = [*CONTEXT, RAY_CLUSTER, SERVICE, STATEFUL_SET, FORECAST]
 VERSION = {"resourceVersion": "999999999"}
@@ -98,7 +100,17 @@ class Server:
     def __init__(self, objects):
         self.lists = {resource.path(): items for resource, items in objects.items()}
         self.renewals, self.writes, self.lease = [], [], None
-        self.estimates = 0
+        self.estimates, self._versions = 0, count(int(VERSION["resourceVersion"]) + 1)
+        queues = ((kind, json.loads(each)) for kind in (CLUSTER_QUEUE, LOCAL_QUEUE) for each in objects[kind])
+        self._kept = {kind.path(*key_of(each)): each for kind, each in queues}
+
+    def _store(self, path, body):
+        """Or the controller would go on trying to."""
+        path = f"{path}/{body['metadata']['name']}" if "kind" in body else path
+        change = {"status": body[-1]["value"]} if isinstance(body, list) else body
+        version = {"metadata": {"resourceVersion": str(next(self._versions))}}
+        self._kept[path] = merged(merged(self._kept.get(path, {}), change), version)
+        return self._kept[path]
 
     async def answer(self, request):
         if "/leases" in request.path:
@@ -109,7 +121,7 @@ class Server:
         if request.method != "GET" and re.search("/(clusterqueues|localqueues|forecasts)", request.path):
             # They tell of the whole cluster, which is larger than the sample.
             self.estimates += "/forecasts" in request.path
-            return web.json_response({"metadata": {}})
+            return web.json_response(self._store(request.path.removesuffix("/status"), await request.json()))
         if request.method != "GET":
             self.writes.append(f"{request.method} {request.path}")
             return web.json_response({}, status=403)
