@@ -41,7 +41,11 @@ class PodRequests:
             polls.pop(request).cancel()
             self._responses.pop(request, None)
         for request in requests - polls.keys():
-            polls[request] = self._tasks.create_task(self._poll(request))
+            poll = self._poll(request)
+            try:
+                polls[request] = self._tasks.create_task(poll)
+            except RuntimeError:  # The controller is stopping, and this decision has not been cancelled yet.
+                poll.close()
         if polls:
             self._polls[job] = polls
 
