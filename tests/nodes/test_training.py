@@ -88,7 +88,7 @@ async def test_the_kubelets_own_restarts_count_against_the_backoff_limit(space):
     crashing = pod("sh", "-c", "echo out of luck; exit 3")
     job = await space.apply(pytorch(workers=0, pod=crashing, restart="OnFailure", run={"backoffLimit": 2}))
     status = await space.status(job, lambda status: status["is"]["Failed"], SLOW)
-    assert "exit code 3 (Error): out of luck" in status["said"]["Failed"]["message"]
+    assert "exit code 3 (Error), as rank 0: out of luck" in status["said"]["Failed"]["message"]
 
 
 async def test_a_rank_that_exits_with_0_when_it_is_evicted_has_not_succeeded(space):
@@ -103,7 +103,9 @@ async def test_a_pod_that_is_evicted_for_its_own_storage_fails_in_the_kubelets_w
     greedy = pod("sh", "-c", fill, limits={"ephemeral-storage": "10Mi"})
     job = await space.apply(pytorch(workers=0, pod=greedy, **NO_RETRY))
     status = await space.status(job, lambda status: status["is"]["Failed"], SLOW)
-    assert "Evicted: Pod ephemeral local storage usage exceeds" in status["said"]["Failed"]["message"]
+    assert (
+        "Evicted, as rank 0: Pod ephemeral local storage usage exceeds" in status["said"]["Failed"]["message"]
+    )
 
 
 async def test_a_pod_that_exits_with_0_at_its_deadline_has_failed(space):
