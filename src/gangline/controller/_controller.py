@@ -42,9 +42,7 @@ from gangline.lifecycle.job import Job
 from gangline.lifecycle.kind import JobKind, Kind
 from gangline.lifecycle.record import Record, Wait
 from gangline.lifecycle.world import Settings
-from gangline.model.actions import (
-    Rejection,
-)
+from gangline.model.actions import Rejection
 from gangline.model.association import index_keys
 from gangline.model.errors import Invalid
 from gangline.model.objects import Manifest, Meta
@@ -148,16 +146,17 @@ class Controller:
                 lambda job: self._idle_jobs.idle.get(job),
             )
             self._reconciler = Reconciler(
-                *(
-                    self._kinds,
-                    self._keys,
-                    self._queue,
-                    self._tracker,
-                    self._caches,
-                    self._feed,
-                    self._executor,
-                ),
-                *(self._extensions, self._pod_requests, self.metrics, self._world),
+                self._kinds,
+                self._keys,
+                self._queue,
+                self._tracker,
+                self._caches,
+                self._feed,
+                self._executor,
+                self._extensions,
+                self._pod_requests,
+                self.metrics,
+                self._world,
                 dry_run=DryRunLog() if self._options.dry_run else None,
             )
             await self._caches.start(tasks)

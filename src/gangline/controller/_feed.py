@@ -11,6 +11,7 @@ from msgspec.structs import astuple, replace
 
 from gangline.controller._caches import Caches
 from gangline.controller._devices import tell_of_claim, tell_of_pod
+from gangline.controller._news import give_way
 from gangline.health.api import NODE_HEALTH
 from gangline.lifecycle.active_pods import active_pod_of
 from gangline.lifecycle.decide import Decision
@@ -168,8 +169,7 @@ class Feed:
                 for job in self.scheduler.run_slice(now):
                     tell(job)
                 took(seconds := time.time() - now)
-                # All else gets as much time, and changes pile up, so that one pass answers many.
-                await asyncio.sleep(seconds if seconds > 0.005 else 0)
+                await give_way(seconds)  # Changes pile up meanwhile, so that one pass answers many.
                 continue
             due = self.scheduler.due - now
             timer = None if math.isinf(due) else asyncio.get_running_loop().call_later(due, self._changed.set)

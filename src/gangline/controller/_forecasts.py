@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from gangline.controller._caches import Caches
 from gangline.controller._feed import Feed
-from gangline.controller._news import await_news
+from gangline.controller._news import await_news, give_way
 from gangline.kube import Api, ApiError, Patch
 from gangline.lifecycle.commands import PREDECESSORS
 from gangline.lifecycle.record import Wait
@@ -73,8 +73,7 @@ class Forecasts:
         forecast = Forecast(self._feed.scheduler, resumed, more)
         for _ in forecast.run(durations, [each.job for each in more] or None):
             self._spent += time.process_time() - began
-            # After a long step all else gets as much time, as it does after a slice of a pass.
-            await asyncio.sleep(seconds if (seconds := time.time() - resumed) > 0.005 else 0)
+            await give_way(time.time() - resumed)
             began, resumed = time.process_time(), time.time()
         return forecast
 

@@ -19,7 +19,7 @@ from gangline.launch.project import Project
 from gangline.launch.values import claim_name, requirements_in, size, whole
 from gangline.model.documents import to_yaml
 from gangline.model.durations import Duration, seconds
-from gangline.model.errors import GanglineError, Invalid
+from gangline.model.errors import GanglineError, Invalid, under
 from gangline.model.keys import AFTER, LOG_DIR, NODE_LABELS
 from gangline.model.names import random_name
 from gangline.model.objects import Manifest, without_nulls
@@ -266,11 +266,9 @@ class Finishing(Builder):
             indexes, _, most = "".join(str(self.array).split()).partition("%")
         if "%" in str(self.array) and not (most.isdecimal() and int(most)):
             raise Invalid("array", f"{self.array!r} must have a number of tasks after its %, as in 0-19%3")
-        try:
+        with under("array"):
             if not arrays.indexes_in(indexes):
                 raise Invalid("", "is empty")
-        except Invalid as error:
-            raise error.under("array") from None
         return {"indexes": indexes, "parallelism": int(most) if most else None}
 
     def _metadata(self) -> Manifest:

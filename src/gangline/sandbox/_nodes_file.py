@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from gangline.model.documents import read_documents
-from gangline.model.errors import GanglineError, Invalid, suggestion
+from gangline.model.errors import GanglineError, Invalid, suggestion, under
 from gangline.model.objects import Manifest, read
 from gangline.model.quantities import amount
 from gangline.model.selectors import is_label_key, is_label_value
@@ -51,10 +51,8 @@ def _specs(document: object, roomy: bool) -> list[NodeSpec]:
             raise Invalid("", "expected a list of nodes, such as `- {name: gpu, count: 2, gpus: 8}`")
     specs = []
     for index, entry in enumerate(entries):
-        try:
+        with under(f"{parent}[{index}]"):
             specs.append(_spec(entry, roomy))
-        except Invalid as error:
-            raise error.under(f"{parent}[{index}]") from None
     return specs
 
 
