@@ -147,8 +147,11 @@ async def test_helm_takes_over_a_released_install_and_the_doctor_follows_it(rele
             "template": template(gpus=99, container={"command": ["gangline", "controller"]}),
         }
         rival["template"]["metadata"]["labels"] = {"a": "b"}
+        waiting = {**template(gpus=99), "metadata": rival["template"]["metadata"]}
         await space.apply(manifest("apps/v1", "Deployment", "second", rival))
+        await space.apply(manifest("apps/v1", "Deployment", "karpenter", {**rival, "template": waiting}))
         findings = json.loads((await gangline("doctor", "-o", "json", *admin))[1])["findings"]
+        assert any("default/karpenter looks like a node autoscaler" in each["problem"] for each in findings)
         assert [each["problem"] for each in findings if each["serious"]] == [
             "Deployment default/second runs a controller as default/default,"
             " whose pods the admission policies refuse.",

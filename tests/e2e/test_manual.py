@@ -196,6 +196,8 @@ async def test_rays_cluster_gets_its_pods_and_a_token_that_its_user_can_read(spa
 @pytest.mark.no_ray
 async def test_the_install_passes_the_doctor_and_takes_more_kinds():
     async with sandbox() as box:
+        code, out, _ = await gangline("doctor", "--kubeconfig", box.kubeconfig)
+        assert (code, out.splitlines()[::2]) == (1, ["problem: Gangline is not installed."])
         out, _ = await typed(INSTALL, box=box)
         assert out.endswith("Nothing is amiss.\n")
         out, _ = await typed(MORE_KINDS, box=box)

@@ -124,3 +124,13 @@ async def test_a_job_that_has_run_before_joins_a_queue_once_it_is_suspended(spac
     await space.running(late, 1)
     await space.gone(before)
     assert "failed" not in (await space.get(late))["status"]
+
+
+async def test_a_job_that_runs_past_its_deadline_is_told_what_that_was(space):
+    await space.nodes(gpus=1)
+    await space.apply(flavor(), *queue("team", 1))
+    late = await space.apply(queued("late", spec={"activeDeadlineSeconds": 90}))
+    await space.running(late, 1)
+    await space.status(late, lambda status: "Failed" in status["is"], seconds=600)
+    await space.cluster.settle()
+    assert (await space.record(late)).outcome.message.startswith("It ran past its time limit of 1m30s")

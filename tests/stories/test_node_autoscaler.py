@@ -8,6 +8,7 @@ from gangline.sandbox import Taint
 from tests.builders import GPU, flavor, group, manifest, queue, ray_cluster
 from tests.kinds.training.jobs import pytorch
 from tests.space import conditions, eventually, uids
+from tests.stories.sharing import job_of, start
 from tests.stories.storage import RWO, ZONE, bound, mounting
 
 PLACEHOLDERS = "gangline.dev/placeholder"
@@ -55,9 +56,15 @@ async def test_from_an_empty_pool_a_gang_gets_nodes_through_placeholders_and_non
     assert "new nodes" not in (await space.waits(greedy, "quota")).message
 
 
-async def test_without_the_flag_a_lack_of_nodes_mentions_it(space):
-    await space.waits(await space.apply(ray_cluster("ray")), "With --node-autoscaler")
+async def test_without_the_flag_only_a_job_that_no_present_node_could_take_mentions_it(space):
+    job = await space.apply(ray_cluster("ray"))
+    await space.waits(job, "An administrator can have new nodes asked for, with --node-autoscaler.")
     assert not await space.pods()
+    await space.delete(job)
+    await space.nodes(gpus=1)
+    await start(space, "first", 1, queue=None)
+    wait = await space.waits(await space.apply(job_of("second", 1, queue=None)), "0 fit")
+    assert "autoscaler" not in wait.message
 
 
 async def placeholders(space, count, seconds=60):

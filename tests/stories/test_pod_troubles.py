@@ -9,7 +9,17 @@ from gangline.kinds.pods.roles import LWS_NAME
 from gangline.model.resources import NODE
 from tests.builders import GPU, LINGER, UNREADY, flavor, queue, template
 from tests.kinds.appwrapper.wrapping import deployment
-from tests.kinds.pods.owners import GATED, gang_of, lone_pod, member, split, stateful_set
+from tests.kinds.pods.owners import (
+    GATED,
+    LWS_CRD,
+    gang_of,
+    leader_worker_set,
+    lone_pod,
+    member,
+    of_group,
+    split,
+    stateful_set,
+)
 from tests.space import is_ready, uids
 from tests.stories.nodes import afflict, node_of
 from tests.stories.sharing import start
@@ -156,6 +166,22 @@ async def test_a_leader_does_not_start_before_the_size_of_its_group_is_known(spa
     labels = {LWS_NAME: "llm", "leaderworkerset.sigs.k8s.io/worker-index": "0"}
     await space.waits(await space.apply(lone_pod("llm-0", labels=labels, **GATED)), "Its LeaderWorkerSet")
     await split(space, 0, 1)
+
+
+async def test_a_leaders_group_queues_again_whole_once_its_workload_is_deleted(space):
+    space.cluster.server.catalog.install(LWS_CRD)
+    await space.cluster.controller.start()
+    await team(space, 2)
+    llm = await space.apply(leader_worker_set(size=2, leader={"gpus": 1}, gpus=1))
+    await space.apply(of_group(llm, "leader", 1))
+    [leader], _ = await split(space, 1, 0)
+    await space.apply(of_group(llm, "worker", 1, leader))
+    before = await space.running(leader, 2)
+    await space.delete(await space.workload(leader))
+    await space.gone(next(each for each in before if each["metadata"]["uid"] != leader["metadata"]["uid"]))
+    [successor], _ = await split(space, 1, 0)
+    assert uids([successor]).isdisjoint(uids(before))
+    assert (await space.record(successor)).assignments.keys() == {"leader", "worker"}
 
 
 async def test_a_pod_pinned_where_it_cannot_run_goes_although_its_workload_is_deleted(space):

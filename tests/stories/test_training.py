@@ -92,7 +92,7 @@ async def test_the_deadline_and_then_the_ttl_fire_with_no_other_event(space):
     await space.nodes()
     job = await space.apply(pytorch(run={"activeDeadlineSeconds": 3, "ttlSecondsAfterFinished": 4}))
     status = await reaches(space, job, "Failed")
-    assert "activeDeadlineSeconds of 3" in status["said"]["Failed"]["message"]
+    assert "time limit of 3s (activeDeadlineSeconds" in status["said"]["Failed"]["message"]
     assert seconds_of(status["completionTime"]) >= seconds_of(status["startTime"]) + 3
     await space.gone(job)
     assert time.time() >= seconds_of(status["completionTime"]) + 4

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from gangline.client.escapes import escapes, gates
 from gangline.client.findings import Finding
-from gangline.client.hindrances import accounts, leader, network_policies, refusals
+from gangline.client.hindrances import accounts, autoscaler, leader, network_policies, refusals
 from gangline.controller import Survey
 from gangline.install import ACCOUNT, LABELS, NAMESPACE, crds, policies, rights
 from gangline.kinds import KINDS
@@ -20,7 +20,7 @@ from gangline.lifecycle.decide import Decision
 from gangline.model.actions import SetStatus
 from gangline.model.errors import INVALID, GanglineError, some_of
 from gangline.model.objects import Manifest, Object, Stored, Wire
-from gangline.model.resources import CRD, DEPLOYMENT, Resource
+from gangline.model.resources import CRD, DEPLOYMENT, SERVICE_ACCOUNT, Resource
 from gangline.model.rivals import Deployment
 from gangline.queues.api import GROUP as KUEUE
 
@@ -32,18 +32,7 @@ _INSTALL_CRDS = "Apply `gangline manifests --crds --keep-crds`."
 
 async def examine(api: Api) -> list[Finding]:
     findings = []
-    for check in (
-        _version,
-        _definitions,
-        _rights,
-        _policies,
-        gates,
-        _rivals,
-        _webhooks,
-        accounts,
-        leader,
-        _jobs,
-    ):
+    for check in (_version, _install, _definitions, _rivals, _webhooks, accounts, leader, autoscaler, _jobs):
         try:
             findings += [each async for each in check(api)]
         except ApiError as error:
@@ -69,11 +58,28 @@ async def _version(api: Api) -> AsyncIterator[Finding]:
         )
 
 
-async def _definitions(api: Api) -> AsyncIterator[Finding]:
+async def _install(api: Api) -> AsyncIterator[Finding]:
+    """What is missing of it: each part, or just one finding where there is no part yet."""
+    present = {each.metadata.name: each.metadata.labels for each in await api.items(CRD, Stored)}
+    if not any(labels.items() >= LABELS.items() for labels in present.values()):
+        if not await api.get(SERVICE_ACCOUNT, NAMESPACE, ACCOUNT, Stored):
+            yield Finding(
+                "Gangline is not installed.",
+                "Install its Helm chart, or apply `gangline manifests --keep-crds`.",
+            )
+            return
     for ours in crds(KINDS):
-        name, group = ours["metadata"]["name"], ours["spec"]["group"]
-        if not (theirs := await api.get(CRD, "", name, dict)):
-            yield Finding(f"The CRD {name} is not installed.", _INSTALL_CRDS, group == KUEUE)
+        if (name := ours["metadata"]["name"]) not in present:
+            yield Finding(f"The CRD {name} is not installed.", _INSTALL_CRDS, ours["spec"]["group"] == KUEUE)
+    for check in (_rights, _policies, gates):
+        async for finding in check(api):
+            yield finding
+
+
+async def _definitions(api: Api) -> AsyncIterator[Finding]:
+    """Those that are there, whoever has installed them."""
+    for ours in crds(KINDS):
+        if not (theirs := await api.get(CRD, "", name := ours["metadata"]["name"], dict)):
             continue
         served = {each["name"] for each in theirs["spec"]["versions"] if each["served"]}
         usable = {kind.resource.version for kind in KINDS if str(kind.resource) == name}

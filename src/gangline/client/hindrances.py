@@ -17,6 +17,7 @@ from gangline.model.objects import Manifest, at, seconds_of
 from gangline.model.pods import Pod
 from gangline.model.resources import DEPLOYMENT, NETWORK_POLICY, POD
 from gangline.model.resources import NAMESPACE as NAMESPACES
+from gangline.model.rivals import Deployment
 from gangline.queues.api import LOCAL_QUEUE
 
 _START_SECONDS = 60
@@ -56,17 +57,38 @@ async def _why_none_leads(api: Api, deployment: Manifest) -> str:
 async def accounts(api: Api) -> AsyncIterator[Finding]:
     """Controllers that run under another account than the one that the policies let make pods."""
     for each in await api.items(DEPLOYMENT, dict):
-        meta, pod = each["metadata"], each["spec"]["template"]["spec"]
+        meta, pod = each["metadata"], _pod_of(each)
         account = meta["namespace"], pod.get("serviceAccountName", "default")
         if not each["spec"]["replicas"] or account == (NAMESPACE, ACCOUNT):
             continue
-        for container in pod["containers"]:
-            words = [*container.get("command", ()), *container.get("args", ())]
+        for words in map(_words, pod["containers"]):
             if words[:2] == ["gangline", "controller"] and "--dry-run" not in words:
                 runs = (
                     f"Deployment {meta['namespace']}/{meta['name']} runs a controller as {'/'.join(account)}"
                 )
                 yield Finding(f"{runs}, whose pods the admission policies refuse.", _AS_ITSELF)
+
+
+async def autoscaler(api: Api) -> AsyncIterator[Finding]:
+    """A waiting gang has no pods, so a node autoscaler sees nothing of it unless it is told."""
+    ours = await api.get(DEPLOYMENT, NAMESPACE, ACCOUNT, dict)
+    if not ours or any("--node-autoscaler" in _words(each) for each in _pod_of(ours)["containers"]):
+        return
+    for each in await api.items(DEPLOYMENT, Deployment):
+        if each.runs_as("cluster-autoscaler|karpenter"):
+            title = f"Deployment {each.metadata.namespace}/{each.metadata.name}"
+            problem = f"{title} looks like a node autoscaler, and sees no job that waits for nodes."
+            remedy = "Give the controller --node-autoscaler, unless an admission check asks for nodes."
+            yield Finding(problem, remedy, serious=False)
+
+
+def _pod_of(deployment: Manifest) -> Manifest:
+    pod: Manifest = deployment["spec"]["template"]["spec"]
+    return pod
+
+
+def _words(container: Manifest) -> list[str]:
+    return [*container.get("command", ()), *container.get("args", ())]
 
 
 def refusals(survey: Survey) -> Iterator[Finding]:

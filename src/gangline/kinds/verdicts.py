@@ -11,6 +11,7 @@ from gangline.kinds.builtin.table import JobStatus
 from gangline.kinds.timers import passed
 from gangline.lifecycle.job import Job
 from gangline.model.actions import RequeueAt
+from gangline.model.durations import spelt_out
 from gangline.model.statuses import NewCondition
 
 
@@ -41,8 +42,12 @@ def past_deadline(
 ) -> Generator[RequeueAt, None, Verdict | None]:
     """Returns a failure once the job has run for its `activeDeadlineSeconds`."""
     if (yield from passed(now, started + limit)):
-        return Verdict(False, f"It passed its activeDeadlineSeconds of {limit}.", now, reason)
+        return Verdict(False, out_of_time(limit), now, reason)
     return None
+
+
+def out_of_time(limit: int) -> str:
+    return f"It ran past its time limit of {spelt_out(limit)} (activeDeadlineSeconds, or --time)."
 
 
 def past_ttl(now: float, verdict: Verdict, ttl: int | None) -> Generator[RequeueAt, None, bool]:

@@ -23,7 +23,7 @@ from gangline.model.actions import DryRun, Effect, RequeueAt
 from gangline.model.names import digest
 from gangline.scheduling import Ask, Cause, Nomination, Offer, Purpose, Refusal
 
-NO_AUTOSCALER = "With --node-autoscaler, the controller would ask for more nodes."
+NO_AUTOSCALER = "An administrator can have new nodes asked for, with --node-autoscaler."
 LARGEST_RECORD = 240 * 1024
 """An object's annotations may take 256 KiB, and the record grows a little after its grant."""
 _NOMINATED = Wait(Cause.VICTIMS, "Room is being freed for it: the pods that are in it are leaving.")
@@ -133,7 +133,7 @@ def _refused(gang: Gang, ask: Ask, refusal: Refusal, why_not: str) -> Wait:
         hint = f"It cannot ask for new nodes, since the API server refuses its placeholders: {refused[:1000]}"
     elif asks_for_nodes:
         hint = "It waits for new nodes."
-    elif lacks_nodes(refusal) and not gang.job.world.settings.pause_image:
+    elif refusal.never and lacks_nodes(refusal) and not gang.job.world.settings.pause_image:
         hint = NO_AUTOSCALER
     pods, lacking = sum(each.count for each in ask.pod_sets), ""
     if ask.is_booked:

@@ -44,9 +44,12 @@ class Deployment(Stored, frozen=True):
     @property
     def rival(self) -> str:
         """The controller that it looks like, unless it is scaled to zero."""
+        return next((name for name, pattern in _MARKS.items() if self.runs_as(pattern)), "")
+
+    def runs_as(self, pattern: str) -> bool:
+        """Whether it has replicas, and its name or one of its images has this pattern."""
         marks = " ".join([self.metadata.name, *(each.image for each in self.spec.template.spec.containers)])
-        found = (name for name, pattern in _MARKS.items() if self.spec.replicas and re.search(pattern, marks))
-        return next(found, "")
+        return bool(self.spec.replicas and re.search(pattern, marks))
 
     @property
     def user(self) -> str:

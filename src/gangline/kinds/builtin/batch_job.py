@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gangline.kinds.builtin.child_jobs import ChildJob
 from gangline.kinds.builtin.table import TABLE, Ending, JobSpec
+from gangline.kinds.verdicts import out_of_time
 from gangline.lifecycle.commands import EndTry, Finish, Release, Remember, Step
 from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.job import Job
@@ -62,7 +64,7 @@ class BatchJob(JobKind):
         ]
 
     def step(self, job: Job, gang: Gang) -> Step:
-        if ending := _ROW.ending(job.object):
+        if ending := _ending(job.object):
             yield from (Finish(ending.succeeded, _account_of(ending, gang)), Release())
             yield from _explain(job, None)
             return
@@ -104,7 +106,7 @@ class BatchJob(JobKind):
 
     def own_outcome(self, cached: Stored) -> Outcome | None:
         assert isinstance(cached, Object)
-        ending = _ROW.ending(cached)
+        ending = _ending(cached)
         return Outcome(ending.succeeded, ending.message) if ending else None
 
     def deadline(self, job: Job) -> int | None:
@@ -112,6 +114,14 @@ class BatchJob(JobKind):
 
     def pod_group(self, job: Object) -> GroupPolicy | None:
         return None  # A Job's scheduler cannot be changed.
+
+
+def _ending(job: Object) -> Ending | None:
+    """Kubernetes does not say what the deadline was that a Job has passed."""
+    if not (ending := _ROW.ending(job)) or ChildJob.of(job).reason != "DeadlineExceeded":
+        return ending
+    limit = job.spec(JobSpec).active_deadline_seconds
+    return replace(ending, message=out_of_time(limit)) if limit else ending
 
 
 def _account_of(ending: Ending, gang: Gang) -> str:

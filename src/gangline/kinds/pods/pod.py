@@ -27,7 +27,7 @@ from gangline.lifecycle.job import Job
 from gangline.lifecycle.pod_sets import POD_SET_LABEL, PodSetSpec, is_gated, other_gates
 from gangline.lifecycle.record import Outcome, Wait
 from gangline.lifecycle.slots import SLOT_ANNOTATION, SlotRef
-from gangline.model.actions import Delete, Update
+from gangline.model.actions import ConfirmAbsent, Delete, Update
 from gangline.model.association import JOB_LABEL
 from gangline.model.objects import Object, Stored, at, read, timestamp
 from gangline.model.pods import Pod, PodSpec
@@ -42,6 +42,7 @@ from gangline.queues.api import (
     WORKLOAD,
 )
 from gangline.queues.policy import USER
+from gangline.queues.workloads import workload_name
 
 _CLOSED_FOR = 60
 """Seconds past a reclaimed pod's grace period, in which the job that it made room for is bound."""
@@ -103,7 +104,7 @@ class QueuedPod(members.ExistingPods):
 
     def pod_sets(self, job: Job) -> Sequence[PodSetSpec]:
         pod = _pod(job)
-        if (role := role_of(pod, job.world)) not in (Role.ALONE, Role.UNQUEUED):
+        if (role := role_of(pod, job.world)) not in (Role.ALONE, Role.UNQUEUED) or _is_stranded(job, pod):
             return []
         template, leads = members.template_of(pod), role is Role.ALONE and leads_a_group(pod)
         if role is Role.UNQUEUED:
@@ -134,6 +135,8 @@ class QueuedPod(members.ExistingPods):
     def step(self, job: Job, gang: Gang) -> Step:
         pod = _pod(job)
         if _is_stranded(job, pod):
+            if not job.owned(WORKLOAD):
+                yield ConfirmAbsent(WORKLOAD, job.meta.namespace, workload_name(POD, job.meta))
             yield Delete(POD, pod.metadata)
             return
         if not gang.specs():
@@ -168,11 +171,15 @@ def _pod(job: Job) -> Pod:
 
 
 def _is_stranded(job: Job, pod: Pod) -> bool:
-    """Whether it is pinned where it does not fit, under a grant that is forgotten. A pin cannot change."""
-    if pod.unschedulable_since is None or pod.metadata.terminating or is_gated(pod):
+    """Whether its grant is forgotten, and it cannot simply be charged and run on.
+
+    A pin to a node where it does not fit cannot change. A leader's next worker would wait apart from it.
+    """
+    if pod.metadata.terminating or is_gated(pod):
         return False
-    ref = SlotRef.of(pod.metadata)
-    return bool(ref and ref.node) and role_of(pod, job.world) is Role.UNQUEUED
+    ref = SlotRef.of(pod.metadata) if pod.unschedulable_since is not None else None
+    cannot_run_on = (ref and ref.node) or leads_a_group(pod)
+    return bool(cannot_run_on) and role_of(pod, job.world) is Role.UNQUEUED
 
 
 def _finish(pod: Pod) -> Finish:
