@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 from msgspec.structs import astuple
 
-from gangline.client.history import as_details, past_jobs, use_since
+from gangline.client.history import as_details, past_jobs
+from gangline.client.usage import use_since
 from gangline.model.objects import Object, read, to_manifest
 from gangline.queues.policy import QUEUE_POLICY, PolicySpec, time_rules
 from gangline.queues.reservations import RESERVATION, ReservationStatus, wish_of

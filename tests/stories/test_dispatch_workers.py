@@ -2,7 +2,7 @@
 
 import asyncio
 
-from gangline.client.remote import cluster_rows
+from gangline.client.cluster_rows import cluster_rows
 from gangline.model.resources import SECRET
 from tests.builders import KUEUE, flavor, manifest, table
 from tests.stories.dispatching import kubeconfig, runs_in, sending_to, two_workers, worker_objects

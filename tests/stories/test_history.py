@@ -5,8 +5,9 @@ import time
 
 import pytest
 
-from gangline.client.history import past_jobs, use_since
+from gangline.client.history import past_jobs
 from gangline.client.starts import try_out
+from gangline.client.usage import use_since
 from gangline.history.api import DAY, JOB_RECORD, USAGE
 from gangline.model.keys import AFTER
 from gangline.model.resources import JOB

@@ -111,7 +111,7 @@ def nodes(
 def clusters(output: Output = Format.TEXT, kubeconfig: Kubeconfig = None, context: Context = None) -> None:
     """List the clusters that jobs are sent to, with their health and their free GPUs."""
     from gangline.cli._reports import show, table
-    from gangline.client.remote import cluster_rows
+    from gangline.client.cluster_rows import cluster_rows
 
     rows = Place(kubeconfig=kubeconfig, context=context).run(lambda api, _: cluster_rows(api))
     cells = (

@@ -4,7 +4,7 @@ import gc
 import logging
 import os
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Option
@@ -13,9 +13,6 @@ from gangline.cli._kind_options import AllowKind, ForbidKind, Kinds, chosen_kind
 from gangline.cli._options import Context, Kubeconfig, Patience, RequireQueue
 from gangline.cli._signals import until_stopped
 from gangline.model.errors import GanglineError
-
-if TYPE_CHECKING:
-    pass
 
 app = typer.Typer()
 

@@ -128,7 +128,7 @@ def usage(
     import csv
 
     from gangline.cli._reports import show, table
-    from gangline.client.history import groupings, use_since
+    from gangline.client.usage import groupings, use_since
     from gangline.model.durations import moment
     from gangline.model.objects import timestamp
 

@@ -12,18 +12,13 @@ from gangline.kube import Api
 from gangline.lifecycle.record import RECORD_ANNOTATION, Record
 from gangline.model.errors import GanglineError
 from gangline.model.names import random_name
-from gangline.model.objects import Meta, Object, to_manifest
+from gangline.model.objects import Meta, to_manifest
 from gangline.model.pods import Pod
-from gangline.queues.checks import active_condition
 from gangline.queues.multikueue import (
-    GPUS,
     LOOKUP,
-    WORKER,
-    WORKER_LIST,
     LookupSpec,
     LookupStatus,
     Prospect,
-    WorkerListSpec,
 )
 
 _ANSWER_SECONDS = 40
@@ -72,38 +67,3 @@ async def log_chunks(api: Api, namespace: str, spec: LookupSpec) -> AsyncIterato
             return
         spec = replace(spec, tail=None, offset=status.offset)
         await asyncio.sleep(status.pause)
-
-
-class ClusterRow(Struct, frozen=True, rename="camel"):
-    name: str
-    state: str
-    since: str
-    free_gpus: int | None
-    gpus: int | None
-    configs: Sequence[str]
-    message: str
-
-
-async def cluster_rows(api: Api) -> list[ClusterRow]:
-    workers, configs = await asyncio.gather(api.items(WORKER, Object), api.items(WORKER_LIST, Object))
-
-    def row(stored: Object) -> ClusterRow:
-        name, active = stored.metadata.name, active_condition(stored)
-        state = {"True": "Connected", "False": "Unreachable"}.get(active.get("status", ""), "Unused")
-        state = "Misconfigured" if active.get("reason") == "BadConfig" else state
-        free, _, in_all = stored.metadata.annotations.get(GPUS, "").partition("/")
-        known = state == "Connected" and free.isdecimal() and in_all.isdecimal()
-        lists = [each.metadata.name for each in configs if name in each.spec(WorkerListSpec).clusters]
-        left, total = (int(free), int(in_all)) if known else (None, None)
-        why = active.get("message", "No controller has tried it. Does an AdmissionCheck name its config?")
-        return ClusterRow(
-            name,
-            state,
-            active.get("lastTransitionTime", ""),
-            left,
-            total,
-            lists,
-            "" if state == "Connected" else why,
-        )
-
-    return list(map(row, workers))

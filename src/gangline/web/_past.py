@@ -8,7 +8,8 @@ from typing import Generic, TypeVar
 
 from msgspec import Struct
 
-from gangline.client.history import Use, past_jobs, size_of, use_since
+from gangline.client.history import past_jobs, size_of
+from gangline.client.usage import Use, use_since
 from gangline.history.api import DAY, Ending, JobRecord
 from gangline.kube import Api
 from gangline.model.objects import seconds_of
