@@ -81,6 +81,18 @@ async def test_a_limit_ranges_defaults_count_as_demand(space):
     assert not await space.pods(job)
 
 
+async def test_a_class_that_comes_at_any_moment_of_a_clusters_first_decisions_is_noticed(space):
+    await space.nodes()
+    for turns in range(0, 60, 3):
+        name = f"late-{turns}"
+        job = await space.apply(ray_cluster(name, head=template(priorityClassName=name)))
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        await space.apply(manifest("scheduling.k8s.io/v1", "PriorityClass", name, value=7))
+        await space.running(job, 1)
+        await space.delete(job)
+
+
 async def test_a_gang_is_taken_back_when_the_server_refuses_one_pod_and_starts_once_it_relents(space):
     await space.nodes()
     quota = await space.apply(manifest("v1", "ResourceQuota", "few", {"hard": {"pods": "2"}}))

@@ -8,9 +8,11 @@ from functools import cache
 from unittest import mock
 
 import typer
+from msgspec.structs import replace
 
 from gangline.cli import _controller
 from gangline.controller import Controller, serve
+from gangline.controller._world import CachedWorld
 from gangline.install import ACCOUNT, NAMESPACE, rights
 from tests.virtual.catalog import CLUSTER_ROLE
 from tests.virtual.objects import name_of
@@ -115,6 +117,21 @@ class _Handler(logging.Handler):
             controller.note(record)
 
 
+def _checked(memoized):
+    """Pod sets that a decision reuses must be those that it would have worked out."""
+
+    def comparable(pod_sets):
+        return [replace(e, spec=replace(e.spec, maker=None, dry_run=None)) for e in pod_sets.values()]
+
+    def check(world, given, work):
+        last = world.memo
+        pod_sets = memoized(world, given, work)
+        assert world.memo is not last or comparable(pod_sets) == comparable(work()), "stale pod sets"
+        return pod_sets
+
+    return check
+
+
 @contextlib.contextmanager
 def observed():
     """Lets each `ControllerTask` hear its own log, and find the `Controller` that `serve` makes."""
@@ -129,6 +146,7 @@ def observed():
     with (
         mock.patch.multiple(logger, handlers=[_Handler()], propagate=False),
         mock.patch.object(Controller, "run", note_and_run),
+        mock.patch.object(CachedWorld, "memoized", _checked(CachedWorld.memoized)),
     ):
         try:
             yield

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Coroutine, Iterator, Sequence
+from collections.abc import Coroutine, Hashable, Iterator, Sequence
 from typing import Any
 
 import aiohttp
@@ -21,6 +21,7 @@ from gangline.controller._forecasts import Forecasts
 from gangline.controller._gauges import Gauges
 from gangline.controller._idleness import IdleJobs
 from gangline.controller._last_words import LastWords
+from gangline.controller._memos import Memos
 from gangline.controller._metrics import Metrics
 from gangline.controller._pacing import allowed_delay
 from gangline.controller._pod_requests import PodRequests
@@ -95,7 +96,8 @@ class Controller:
         self._api = api
         self._options = options
         self._queue: WorkQueue[Key] = WorkQueue()
-        self._tracker = Tracker(self._enqueue)
+        self._tracker = Tracker(self._topic_changed)
+        self._memos = Memos()
         self._feed = Feed(
             Scheduler(options.rules, self._placement_failed), lambda: self._caches, options.settings
         )
@@ -146,17 +148,16 @@ class Controller:
                 lambda job: self._idle_jobs.idle.get(job),
             )
             self._reconciler = Reconciler(
-                self._kinds,
-                self._keys,
-                self._queue,
-                self._tracker,
-                self._caches,
-                self._feed,
-                self._executor,
-                self._extensions,
-                self._pod_requests,
-                self.metrics,
-                self._world,
+                host,
+                jobs=self._keys,
+                queue=self._queue,
+                tracker=self._tracker,
+                memos=self._memos,
+                feed=self._feed,
+                extensions=self._extensions,
+                pod_requests=self._pod_requests,
+                metrics=self.metrics,
+                world=self._world,
                 dry_run=DryRunLog() if self._options.dry_run else None,
             )
             await self._caches.start(tasks)
@@ -206,6 +207,10 @@ class Controller:
     def _wake(self, job: str, within: float = 0) -> None:
         if key := self._keys.get(job):
             self._enqueue(key, within)
+
+    def _topic_changed(self, reader: Key, topic: Hashable, within: float) -> None:
+        self._memos.changed(reader, topic)
+        self._enqueue(reader, within)
 
     def _enqueue(self, key: Key, within: float) -> None:
         if within:

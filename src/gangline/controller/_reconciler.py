@@ -2,14 +2,13 @@
 
 import logging
 import time
-from collections.abc import Callable, Container, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Container, Sequence
 
-from gangline.controller._caches import Caches
 from gangline.controller._dry_run import DryRunLog
-from gangline.controller._executor import Executor, Stale
-from gangline.controller._extension import Extensions
+from gangline.controller._executor import Stale
+from gangline.controller._extension import Extensions, Host
 from gangline.controller._feed import Feed
+from gangline.controller._memos import Memos
 from gangline.controller._metrics import Metrics
 from gangline.controller._pacing import Pace
 from gangline.controller._pod_requests import PodRequests
@@ -18,7 +17,6 @@ from gangline.controller._world import CachedWorld
 from gangline.kube import ApiError, LeaseLost, WorkQueue
 from gangline.lifecycle.decide import Decision, decide
 from gangline.lifecycle.job import Job
-from gangline.lifecycle.kind import Kind
 from gangline.lifecycle.record import RECORD_ANNOTATION
 from gangline.model.actions import (
     Action,
@@ -33,29 +31,34 @@ from gangline.model.actions import (
 )
 from gangline.model.errors import Invalid
 from gangline.model.objects import Stored
-from gangline.model.resources import Resource
 
 log = logging.getLogger(__name__)
 
 _AFTER_STALE = 0.5
 
 
-@dataclass
 class Reconciler:
-    _kinds: Mapping[Resource, Kind]
-    _jobs: Container[str]
-    """The UIDs of those that exist."""
-    _queue: WorkQueue[Key]
-    _tracker: Tracker
-    _caches: Caches
-    _feed: Feed
-    _executor: Executor
-    _extensions: Extensions
-    _pod_requests: PodRequests
-    _metrics: Metrics
-    _world: Callable[[Sequence[Rejection]], CachedWorld]
-    dry_run: DryRunLog | None = None
-    _paces: dict[Key, Pace] = field(default_factory=dict)
+    def __init__(
+        self,
+        host: Host,
+        *,
+        jobs: Container[str],
+        queue: WorkQueue[Key],
+        tracker: Tracker,
+        memos: Memos,
+        feed: Feed,
+        extensions: Extensions,
+        pod_requests: PodRequests,
+        metrics: Metrics,
+        world: Callable[[Sequence[Rejection]], CachedWorld],
+        dry_run: DryRunLog | None,
+    ) -> None:
+        """`jobs` has the UIDs of those that exist."""
+        self._kinds, self._caches, self._executor = host.kinds, host.caches, host.executor
+        self._jobs, self._queue, self._tracker, self._memos = jobs, queue, tracker, memos
+        self._feed, self._extensions, self._pod_requests = feed, extensions, pod_requests
+        self._metrics, self._world, self._dry_run = metrics, world, dry_run
+        self._paces: dict[Key, Pace] = {}
 
     @property
     def backlog(self) -> int:
@@ -64,6 +67,7 @@ class Reconciler:
 
     def forget(self, job: str, key: Key) -> None:
         self._paces.pop(key, None)
+        self._memos.take(key)
         self._feed.ask(job, None)
 
     async def reconcile(self, key: Key) -> None:
@@ -85,6 +89,7 @@ class Reconciler:
 
     def _decide(self, key: Key, stored: Stored, pace: Pace) -> Decision:
         kind, world = self._kinds[key[0]], self._world(pace.rejections)
+        world.memo = self._memos.take(key)
         try:
             kind = self._extensions.kind_for(kind, stored, world)
             if not (job := self._caches.job(kind, *key[1:])):
@@ -97,14 +102,18 @@ class Reconciler:
             raise
         finally:
             self._tracker.set_reads(key, world.topics)
+            memo, world.memo = world.memo, None  # It refers to the world, and a cycle is freed only late.
+        is_at_rest = decision.record and not decision.store
+        if memo and memo.topics <= world.topics and not is_at_rest:
+            self._memos.keep(key, memo)
         if decision.error:
             self._metrics.job_failed("decision", key[1], key[2], decision.error)
         return decision
 
     async def _carry_out(self, key: Key, stored: Stored, decision: Decision, pace: Pace) -> None:
         job, now = stored.metadata.uid, time.time()
-        if self.dry_run:
-            self.dry_run.tell(key, decision)
+        if self._dry_run:
+            self._dry_run.tell(key, decision)
             self._feed.pretend(job, decision)
             return
         if now < pace.backoff_until:

@@ -13,7 +13,8 @@ Key = tuple[Resource, str, str]
 
 
 class Tracker:
-    def __init__(self, wake: Callable[[Key, float], None]) -> None:
+    def __init__(self, wake: Callable[[Key, Hashable, float], None]) -> None:
+        """`wake(reader, topic, within)` hears of each change to what a reader depends on."""
         self._wake = wake
         self._topics: dict[Key, tuple[Hashable, ...]] = {}
         self._first: dict[Hashable, Key] = {}
@@ -42,6 +43,6 @@ class Tracker:
         """Their readers are to be decided again, `within` so many seconds."""
         for topic in topics:
             if first := self._first.get(topic):
-                self._wake(first, within)
+                self._wake(first, topic, within)
             for reader in self._others.get(topic, ()):
-                self._wake(reader, within)
+                self._wake(reader, topic, within)

@@ -3,18 +3,19 @@
 import secrets
 import time
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any
+from typing import Any, cast
 
 from msgspec import Struct
 
 from gangline.controller._caches import Caches
 from gangline.controller._feed import Feed
+from gangline.controller._memos import Memo
 from gangline.controller._serving import shares_grant
 from gangline.history.api import JOB_RECORD, USAGE
 from gangline.lifecycle.job import Job
 from gangline.lifecycle.kind import Kind
 from gangline.lifecycle.record import NodeFault
-from gangline.lifecycle.world import Idleness, Predecessor, S, Settings, SshKey
+from gangline.lifecycle.world import Idleness, Predecessor, S, Settings, SshKey, T
 from gangline.model.actions import DryRun, PodRequest, PodResponse, Rejection
 from gangline.model.devices import DEVICE_CLASS, SLICE
 from gangline.model.inventory import Inventory
@@ -68,6 +69,18 @@ class CachedWorld:
         self._caches = caches
         self._lookups = lookups
         self.keeps_history = USAGE in caches
+        self.memo: Memo | None = None
+        """From the job's last decision, and then for its next."""
+
+    def memoized(self, given: object, work: Callable[[], T]) -> T:
+        if not self.memo or self.memo.given != given:
+            earlier, self.topics = self.topics, set()
+            try:
+                self.memo = Memo(given, self.topics, work())
+            finally:
+                self.topics = earlier | self.topics
+        self.topics |= self.memo.topics
+        return cast(T, self.memo.value)
 
     def get(self, resource: Resource, namespace: str, name: str, view: type[S]) -> S | None:
         self.topics.add((resource, namespace, name))

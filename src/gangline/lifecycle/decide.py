@@ -1,7 +1,7 @@
 """One object's whole decision, as a pure function of what is observed."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,11 +10,12 @@ from gangline.lifecycle import adoption, charging, phases, start_gate, workload
 from gangline.lifecycle.admission import admit
 from gangline.lifecycle.checks import Checks
 from gangline.lifecycle.commands import Command, Release, split
-from gangline.lifecycle.demand import resolve
+from gangline.lifecycle.demand import require_classes, resolve
 from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.job import Job
 from gangline.lifecycle.kind import JobKind, Kind, PodlessKind
 from gangline.lifecycle.placeholders import sync_placeholders
+from gangline.lifecycle.pod_sets import ResolvedPodSet
 from gangline.lifecycle.podgroups import sync_pod_group
 from gangline.lifecycle.predecessors import BESIDES, await_predecessors
 from gangline.lifecycle.provisioning import provision
@@ -89,7 +90,7 @@ def _decide_job(kind: JobKind, job: Job) -> Decision:
         return Decision(effects=[resume])
 
     # 1. Which pods does the job need, and on what terms does it queue?
-    gang = replace(gang, pod_sets=resolve(kind.pod_sets(job), job, gang.record))
+    gang = replace(gang, pod_sets=_pod_sets(kind, job, gang.record))
     terms = terms_of(gang, kind, stored)
     gang, wait = await_predecessors(gang)
     if wait and not terms.drain:
@@ -128,6 +129,20 @@ def _decide_job(kind: JobKind, job: Job) -> Decision:
     store = workload.store(gang, terms, stored, before)
     effects += workload.publish(gang, terms, None if store else stored, before, commands)
     return Decision(store, effects, gang.record, admission.ask, admission.dry_runs)
+
+
+def _pod_sets(kind: JobKind, job: Job, record: Record) -> Mapping[str, ResolvedPodSet]:
+    def work_out() -> Mapping[str, ResolvedPodSet]:
+        return resolve(kind.pod_sets(job), job, record.mutations)
+
+    if kind.has_steady_pod_sets:
+        metadata = replace(job.meta, resource_version="")
+        pod_sets = job.world.memoized((kind, metadata, job.object.raw_spec, record.mutations), work_out)
+    else:
+        pod_sets = work_out()
+    if not (record.grant or record.outcome):  # Once a job has started, only a fault in its own spec counts.
+        require_classes(pod_sets.values())
+    return pod_sets
 
 
 def _settled_step(kind: JobKind, gang: Gang) -> tuple[Gang, list[Command], list[Effect]]:

@@ -1,6 +1,6 @@
 """A pod set in the scheduler's terms: what the pods of its template will ask for."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -9,7 +9,6 @@ from gangline.lifecycle.active_pods import NEVER_PREEMPTS, pod_info_of
 from gangline.lifecycle.devices import demand_of
 from gangline.lifecycle.job import Job
 from gangline.lifecycle.pod_sets import Mutation, PodSetSpec, ResolvedPodSet, is_gated
-from gangline.lifecycle.record import Record
 from gangline.lifecycle.slots import SlotRef
 from gangline.lifecycle.spread import spread_of
 from gangline.lifecycle.volumes import with_volumes
@@ -42,18 +41,18 @@ _KUEUE = "kueue.x-k8s.io/"
 _ZONE = "topology.kubernetes.io/zone"
 
 
-def resolve(specs: Sequence[PodSetSpec], job: Job, record: Record) -> dict[str, ResolvedPodSet]:
-    """Raises `Invalid`. Once a job has started, only a fault in its own spec counts as one."""
+def resolve(
+    specs: Sequence[PodSetSpec], job: Job, mutations: Mapping[str, Mutation]
+) -> dict[str, ResolvedPodSet]:
+    """Raises `Invalid`."""
     _limit(len(specs), MAX_POD_SETS, "pod sets")
     if (pods := sum(spec.count + spec.later for spec in specs)) > MAX_PODS:
         path = max(specs, key=lambda spec: spec.count + spec.later).path.removesuffix(".template")
         raise Invalid(path, f"the job asks for {pods:,} pods, and the limit is {MAX_PODS:,}")
-    resolved, strict = {}, not (record.grant or record.outcome)
+    resolved = {}
     for spec in specs:
         try:
-            resolved[spec.key] = _resolved(
-                spec, job, record.mutations.get(spec.key), strict and not (spec.unqueued or spec.elsewhere)
-            )
+            resolved[spec.key] = _resolved(spec, job, mutations.get(spec.key))
         except Invalid as error:
             raise error.under(spec.path) from None
     resolved = with_volumes(resolved, job.world)
@@ -70,25 +69,33 @@ def resolve(specs: Sequence[PodSetSpec], job: Job, record: Record) -> dict[str, 
     return resolved
 
 
+def require_classes(pod_sets: Iterable[ResolvedPodSet]) -> None:
+    """Raises `Invalid` if the API server would refuse a pod for a class that it names."""
+    for each in pod_sets:
+        if each.missing_class and not each.spec.unqueued:
+            kind, name = each.missing_class
+            field = f"spec.{kind[0].lower()}{kind[1:]}Name"
+            raise Invalid(field, f"{kind} {name} does not exist").under(each.spec.path)
+
+
 def _limit(count: int, limit: int, what: str) -> None:
     if count > limit:
         raise Invalid("spec", f"has {count:,} {what}, and the limit is {limit:,}")
 
 
-def _resolved(spec: PodSetSpec, job: Job, mutation: Mutation | None, strict: bool) -> ResolvedPodSet:
+def _resolved(spec: PodSetSpec, job: Job, mutation: Mutation | None) -> ResolvedPodSet:
     world, namespace = job.world, spec.pods.namespace
     meta = read(spec.template.get("metadata") or {}, TemplateMeta, "metadata")
     written = encoded(spec.template.get("spec") or {})
     pod = read(written, PodSpec, "spec")
     if not pod.containers:
         raise Invalid("spec.containers", "a pod needs at least one container")
-    asked = read(written, SchedulingSpec, "spec")
+    asked, missing_classes = read(written, SchedulingSpec, "spec"), []
 
     def named_class(resource: resources.Resource, name: str, view: type[S]) -> S | None:
         found = world.get(resource, "", name, view) if name else None
-        if name and strict and not found:
-            field = f"spec.{resource.kind[0].lower()}{resource.kind[1:]}Name"
-            raise Invalid(field, f"{resource.kind} {name} does not exist")
+        if name and not found:
+            missing_classes.append((resource.kind, name))
         return found
 
     tolerations, node_selector = asked.tolerations, pod.node_selector
@@ -143,7 +150,16 @@ def _resolved(spec: PodSetSpec, job: Job, mutation: Mutation | None, strict: boo
         return ResolvedPodSet(spec, unplaced, template, None, False, priority_class)
     missing = ("DeviceClaimNotFound", devices.missing) if devices.missing else None
     return ResolvedPodSet(
-        spec, demand, template, mutation, pinned, priority_class, missing, devices.requests, devices.doubt
+        spec,
+        demand,
+        template,
+        mutation,
+        pinned,
+        priority_class,
+        missing,
+        devices.requests,
+        devices.doubt,
+        missing_class=next(iter(missing_classes), None),
     )
 
 

@@ -114,6 +114,9 @@ class PodlessKind(Kind):
 class JobKind(Kind):
     """It says which pods it needs and what their state means. Queueing, placing and making them is shared."""
 
+    has_steady_pod_sets = False
+    """Whether they depend on neither its status nor the time, and so may be kept for its next decision."""
+
     @abstractmethod
     def pod_sets(self, job: Job) -> Sequence[PodSetSpec]:
         """The pods that the job needs as it now stands. Raises `Invalid` if its spec is wrong."""

@@ -149,6 +149,8 @@ class ResolvedPodSet(Struct, frozen=True):
     """Why Gangline cannot tell which nodes have its devices, as a clause."""
     update: PodSetUpdate = PodSetUpdate()
     """What admission checks add to its pods."""
+    missing_class: tuple[str, str] | None = None
+    """The kind and name of a RuntimeClass or a PriorityClass that it names in vain."""
 
     @property
     def shape_digest(self) -> str:

@@ -1,6 +1,6 @@
 """What a decision may look at."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol, TypeVar
 
 from msgspec import Struct, field
@@ -15,6 +15,7 @@ from gangline.queues.quota_trees import Tree
 from gangline.scheduling import Node, Reservation, SchedulerView
 
 S = TypeVar("S", bound=Stored)
+T = TypeVar("T")
 
 
 class Settings(Struct, frozen=True):
@@ -67,6 +68,9 @@ class World(Protocol):
     rejections: Sequence[Rejection]
     """What the API server refused of this job's last decision."""
     refused_dry_runs: Sequence[tuple[DryRun, str]]
+
+    def memoized(self, given: object, work: Callable[[], T]) -> T:
+        """The result of `work`: the last decision's, unless `given` or what it looked up has changed."""
 
     def get(self, resource: Resource, namespace: str, name: str, view: type[S]) -> S | None: ...
 

@@ -53,6 +53,7 @@ class RayCluster(JobKind):
     watches = (SERVICE, INGRESS, JOB, NETWORK_POLICY)
     makes = (SECRET, SERVICE_ACCOUNT, ROLE, ROLE_BINDING)
     suspend_field = ("suspend",)
+    has_steady_pod_sets = True
 
     def __init__(self, of_services: bool = True) -> None:
         self._of_services = of_services
