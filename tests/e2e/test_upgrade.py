@@ -1,9 +1,7 @@
 """A released controller starts jobs of every kind, and this one takes over from it."""
 
-import io
 import json
 import subprocess
-import tarfile
 from pathlib import Path
 
 import pytest
@@ -30,8 +28,7 @@ def release(request, tmp_path):
     )
     if archive.returncode:
         pytest.skip(f"commit {request.param} is not in this checkout's history")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(tmp_path, filter="data")
+    subprocess.run(["tar", "--extract", "--directory", tmp_path], input=archive.stdout, check=True)
     return tmp_path / "src", RELEASES[request.param]
 
 

@@ -36,10 +36,10 @@ def _preconditions():
     """A patch holds whatever version it was decided on."""
     apply = Wire.apply
 
-    def blindly(self, method, plural, name, body):
+    def blindly(self, method, target, query, body):
         if method == "PATCH" and isinstance(body, dict):
             body["metadata"].pop("resourceVersion", None)
-        return apply(self, method, plural, name, body)
+        return apply(self, method, target, query, body)
 
     yield mock.patch.object(Wire, "apply", blindly)
 

@@ -10,10 +10,10 @@ import pytest
 from gangline.launch import in_pod
 
 SAVES = """
-import signal, sys, time
+import os, signal, sys, time
 def save(*_):
     time.sleep(0.3)
-    print("saved", flush=True)
+    os.write(1, b"saved\\n")  # The signal may have come in the middle of the print below.
     sys.exit(0)
 signal.signal(signal.SIGTERM, save)
 print("ready", flush=True)
