@@ -10,8 +10,10 @@ import aiohttp
 import pytest
 import yaml
 
+from gangline import Cluster
 from gangline.client.installing import mutating_policies_in_force
 from gangline.kube import connect
+from gangline.launch.local import LocalCluster
 from gangline.model.objects import Stored
 from gangline.model.resources import JOB
 from gangline.queues.policy import USER
@@ -150,3 +152,13 @@ async def test_a_sandbox_that_stays_serves_kubectl_and_rays_dashboard_until_it_i
         "The sandbox has ended.\n",
         "No sandbox is up.\n",
     ]
+
+
+async def test_a_local_clusters_controller_that_dies_says_so(monkeypatch, caplog):
+    async def crash(self):
+        raise ZeroDivisionError
+
+    monkeypatch.setattr(LocalCluster, "run_controller", crash)
+    await asyncio.to_thread(lambda: Cluster.local().close())
+    assert "The sandbox's controller has stopped" in caplog.text
+    assert "ZeroDivisionError" in caplog.text
