@@ -177,7 +177,7 @@ def _tell_of_a_crash(controller: asyncio.Task[None]) -> None:
 
 def _documents(given: Builder | Mapping[str, Any] | _Place) -> list[Document]:
     if isinstance(given, Builder):
-        return documents_of("the job", given.manifests())
+        return documents_of("", given.manifests())
     if isinstance(given, Mapping):
         return documents_of("the manifest", [dict(given)])
     if isinstance(given, str) and ("\n" in given or given.lstrip().startswith("{")):

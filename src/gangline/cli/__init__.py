@@ -75,6 +75,8 @@ def _with_remedy(error: BaseException) -> str:
         return f"{text}. Ask an administrator for the namespace's role edit, which includes gangline-user."
     if text == "the server could not find the requested resource" or text.startswith("404 page not found"):
         return "A CRD is missing. An administrator can install it with `gangline manifests`."
+    if "https://127.0.0.1:" in text and "nothing listens there" in text:
+        return f"{text} If that was a sandbox, `gangline up` starts another."
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     return text or "The cluster took too long."

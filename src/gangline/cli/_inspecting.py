@@ -8,6 +8,7 @@ import typer
 from typer import Option
 
 from gangline.cli._options import Format, Name, Output, Place, grouped
+from gangline.model.errors import GanglineError
 from gangline.model.terminal import printable
 
 if TYPE_CHECKING:
@@ -93,4 +94,8 @@ def logs(
         output = Output(api, wanted, courier, lambda line: print(line, flush=follow), remark)
         await (output.to_the_end if follow else output.so_far)(job)
 
-    place.about(name, show)
+    def is_gone(past: "Details") -> None:
+        said = f"{past.job.title} has been deleted, and its pods' logs with it."
+        raise GanglineError(f"{said} `gangline status {name}` shows how it ended.")
+
+    _now_or_in_history(place, name, show, is_gone)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from gangline.model.errors import GanglineError
+from gangline.model.errors import GanglineError, Invalid
 
 if TYPE_CHECKING:
     from gangline.launch.builder import Builder
@@ -123,9 +123,12 @@ def builder_of(words: list[str], pod: PodOptions, program: ProgramOptions) -> "B
     unusable = {"min_workers"} if on_ray else {"max_workers", "head_cpus", "head_memory"}
     if name := min(unusable & arguments.keys(), default=None):
         raise GanglineError(f"{_flag(name)} {'does not go with' if on_ray else 'needs'} --ray.")
-    if on_ray:
-        return RayJob(shlex.join(words), **{"name": random_name(f"{stem_of(words)}-"), **arguments})
-    return Command(words, **arguments)
+    try:
+        if on_ray:
+            return RayJob(shlex.join(words), **{"name": random_name(f"{stem_of(words)}-"), **arguments})
+        return Command(words, **arguments)
+    except Invalid as error:  # It names the builder's argument, and the user has typed an option.
+        raise Invalid(_flag(error.path), error.problem) if error.path in arguments else error from None
 
 
 def refuse_with_files(*groups: PodOptions | ProgramOptions) -> None:

@@ -26,6 +26,10 @@ from gangline.model.errors import GanglineError
 from gangline.model.terminal import printable
 from gangline.scheduling import Cause
 
+_OTHER_NODES = """\
+--nodes FILE gives the sandbox other nodes. For two with 8 GPUs each:
+  echo '[{name: gpu, count: 2, gpus: 8}]' >nodes.yaml"""
+
 
 class Narrator:
     """`temporary` says that the cluster is a sandbox which ends with this command."""
@@ -115,4 +119,4 @@ class Narrator:
             return f"The spec stays in the cluster. `gangline why {job}` tells what serves meanwhile."
         if not self._temporary:
             return "It stays in the cluster, and starts if that changes."
-        return "--nodes FILE gives the sandbox other nodes." if conclusion.reason == Cause.NODES else ""
+        return _OTHER_NODES if conclusion.reason == Cause.NODES else ""

@@ -45,8 +45,10 @@ def job_page(found: Details) -> Iterator[str]:
     faults = (
         {"NODE": each.node, "FAULT": each.fault, "AT": timestamp(each.at)} for each in found.node_faults
     )
-    for text in filter(None, (table(pods), table(attempts), table(faults))):
+    for text in filter(None, (table(pods), table(attempts))):
         yield from ("", text)
+    if found.node_faults:
+        yield from ("", "Where its pods went wrong, which need not be the node's doing:", table(faults))
 
 
 def first_few(names: Sequence[str]) -> str:
@@ -59,7 +61,8 @@ def first_few(names: Sequence[str]) -> str:
 
 def gist(message: str) -> str:
     """The last line, without the pod and the node, which have columns of their own."""
-    return message.rstrip().rpartition("\n")[2].split(" failed with ", 1)[-1].strip()[:_LONGEST_CELL]
+    line = message.rstrip().rpartition("\n")[2].split(" failed with ", 1)[-1].strip()
+    return line if len(line) <= _LONGEST_CELL else line[: _LONGEST_CELL - 1] + "…"
 
 
 def table(rows: Iterable[Mapping[str, object]], if_any: Collection[str] = ()) -> str:

@@ -120,6 +120,7 @@ def submit(
 ) -> None:
     """As run, on the cluster in the kubeconfig. Ctrl-C leaves the jobs running."""
     from gangline.cli._narration import Narrator
+    from gangline.client.remarks import unknown_names
     from gangline.kube import connect
 
     work = _work(invocation, files, pod, program, None if test_only else output)
@@ -143,7 +144,11 @@ def submit(
                 if detach:
                     print(work.name)
             await narrator.remark_on(api, applied)
-            return detach or await narrator.follow(api, applied)
+            if not detach:
+                return await narrator.follow(api, applied)
+            async for remark in unknown_names(api, applied):
+                narrator.say(remark)
+            return True
 
     raise typer.Exit(0 if until_stopped(on_cluster()) else 1)
 
@@ -173,7 +178,7 @@ async def _try_out(api: "Api", work: "list[Document] | Builder", namespace: str,
     from gangline.client.users import who_am_i
     from gangline.client.wording import prospects
 
-    documents = work if isinstance(work, list) else documents_of("the job", work.manifests_with(work.cargo()))
+    documents = work if isinstance(work, list) else documents_of("", work.manifests_with(work.cargo()))
     await Application(api, documents).check(namespace, IfThere.REPLACE)
     trials = await try_out(api, documents, await who_am_i(api))
 

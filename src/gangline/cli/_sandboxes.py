@@ -18,7 +18,11 @@ app = typer.Typer()
 
 Nodes = Annotated[
     Path | None,
-    typer.Option(metavar="FILE", help="The sandbox's nodes. By default three of 8 CPUs and 16 GiB."),
+    typer.Option(
+        metavar="FILE",
+        help="The sandbox's nodes, as in `[{name: gpu, count: 2, gpus: 8}]`. "
+        "By default three of 8 CPUs and 16 GiB.",
+    ),
 ]
 _Volumes = Annotated[
     list[str] | None,
@@ -64,7 +68,7 @@ def up(
     print(f"export KUBECONFIG={shlex.quote(str(box.kubeconfig))}")
     hints = (
         NOTICE,
-        f"Pods start in:    {Path.cwd()}",
+        f"Pods see:         {Path.cwd()}",
         f"kubectl:          {box.kubectl}",
         "Ray's dashboard:  gangline forward NAME",
         "To end it:        gangline down",

@@ -20,7 +20,7 @@ from gangline.kube import Api, ApiError
 from gangline.kube.job_files import files_of, give_files
 from gangline.lifecycle.kind import JobKind
 from gangline.model.association import Association
-from gangline.model.errors import Invalid, suggestion
+from gangline.model.errors import GanglineError, Invalid, suggestion
 from gangline.model.objects import Manifest, Object, Stored, at, read
 from gangline.model.pods import Pod
 from gangline.model.resources import CONFIG_MAP, NAMESPACE, POD, SERVICE_ACCOUNT, Resource
@@ -263,6 +263,8 @@ async def _put(
             )
             stored = await api.patch(resource, document.namespace, document.name, patch, query=query)
     except ApiError as error:
+        if str(error) == f'namespaces "{document.namespace}" not found':
+            raise GanglineError(f"Namespace {document.namespace} does not exist.") from None
         raise document.error(error) from None
     # A create that was sent again, after its answer was lost, finds the object that it made itself.
     return Applied(resource, api.read(stored, Object), new=ours)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from gangline.client.escapes import escapes, gates
 from gangline.client.findings import Finding
 from gangline.client.hindrances import accounts, autoscaler, leader, network_policies, refusals
+from gangline.client.misnamed import empty_flavors, misconfigured_jobs
 from gangline.controller import Survey
 from gangline.install import ACCOUNT, LABELS, NAMESPACE, crds, policies, rights
 from gangline.kinds import KINDS
@@ -175,7 +176,10 @@ async def _jobs(api: Api) -> AsyncIterator[Finding]:
         raise
     except GanglineError:
         return  # A CRD is missing, which has been said.
-    for finding in (*escapes(survey), *refusals(survey), *await network_policies(api, survey)):
+    found = (
+        each for check in (escapes, refusals, empty_flavors, misconfigured_jobs) for each in check(survey)
+    )
+    for finding in (*found, *await network_policies(api, survey)):
         yield finding
     for kind, job in survey.jobs():
         title = f"{kind.resource.kind} {job.metadata.namespace}/{job.metadata.name}"

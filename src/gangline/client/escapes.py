@@ -19,6 +19,11 @@ from gangline.queues.api import DEFAULT_QUEUE, LOCAL_QUEUE
 _ADMISSION = "admissionregistration.k8s.io"
 _VALIDATING = Resource(_ADMISSION, "v1", "ValidatingAdmissionPolicy", "validatingadmissionpolicies", False)
 
+_TO_COUNT_THEM = (
+    "They count once it has a LocalQueue named default, and a controller runs. "
+    "With --require-queue, a job in no queue waits."
+)
+
 
 async def gates(api: Api) -> AsyncIterator[Finding]:
     """Whether GPU pods wait for a default queue. That matters only where there is one."""
@@ -61,7 +66,7 @@ def escapes(survey: Survey) -> Iterator[Finding]:
             owner = title_of_owner(meta) or f"pod/{pod.name}"
             gpus[owner] += gpu_count(pod.requests) or len(pod.spec.resource_claims)
     for found, what, remedy in (
-        (uncounted, "count against no queue", "Give it a LocalQueue named default, and run the controller."),
+        (uncounted, "count against no queue", _TO_COUNT_THEM),
         (
             charged,
             "were taken without waiting",

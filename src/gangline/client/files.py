@@ -29,6 +29,7 @@ _JOBS_LABELS = (
 
 class Document(Struct, frozen=True):
     source: str
+    """Empty if a builder has made it."""
     manifest: Manifest
     generated: bool = False
     """Whether its name was drawn here, from its `generateName`."""
@@ -58,7 +59,7 @@ class Document(Struct, frozen=True):
 
     def error(self, problem: object) -> GanglineError:
         name = self.manifest["metadata"]["generateName"] if self.generated else self.name
-        return GanglineError(f"{self.source}: {self.manifest['kind']} {name}: {problem}")
+        return GanglineError(f"{self.source}: {self.manifest['kind']} {name}: {problem}".removeprefix(": "))
 
 
 def read_manifests(paths: Iterable[Path]) -> list[Document]:

@@ -146,7 +146,7 @@ class Output:
         elif chosen:
             await self._from_pods(chosen, ranks)
         elif ranks and not wanted.attempt and not wanted.everything and wanted.names_ranks:
-            raise _no_such_pod(job, ranks)
+            raise _no_such_pod(job, ranks, has_ended=bool(record.outcome))
         elif record.grant and not record.outcome and (wanted.attempt or last) == last:
             self._remark(f"{job} has not begun to print; `gangline status` shows its pods.")
         else:
@@ -226,7 +226,10 @@ def _head_stands_in(job: Applied) -> bool:
     return not job.finishes
 
 
-def _no_such_pod(job: Applied, ranks: Sequence[Rank]) -> GanglineError:
+def _no_such_pod(job: Applied, ranks: Sequence[Rank], has_ended: bool = False) -> GanglineError:
+    if has_ended:
+        left = f"Of its ranks, only these have kept their pods and logs: {listing(ranks)}."
+        return GanglineError(f"{job} has ended. {left} With --log-dir, a job keeps every rank's.")
     return GanglineError(f"{job} has no such pod now. Its ranks are {listing(ranks)}.")
 
 

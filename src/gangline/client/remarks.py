@@ -5,9 +5,17 @@ from collections.abc import AsyncIterator, Sequence
 
 from gangline.client.applied import Applied
 from gangline.kube import Api, ApiError
+from gangline.model.errors import alternatives
 from gangline.model.keys import remarks_on_stored
 from gangline.model.objects import Stored
-from gangline.queues.api import CLUSTER_QUEUE, DEFAULT_QUEUE, LOCAL_QUEUE, QUEUE_LABEL
+from gangline.queues.api import (
+    CLUSTER_QUEUE,
+    DEFAULT_QUEUE,
+    LOCAL_QUEUE,
+    PRIORITY_LABEL,
+    QUEUE_LABEL,
+    WORKLOAD_PRIORITY,
+)
 from gangline.scheduling import NO_SELECTOR
 
 
@@ -25,6 +33,18 @@ async def remarks(api: Api, applied: Sequence[Applied]) -> AsyncIterator[str]:
             if (names := queues[meta.namespace]) and DEFAULT_QUEUE not in names:
                 remedy = f"label it {QUEUE_LABEL}: {names[0]}, as --queue does"
                 yield f"{each} is in no queue, so no quota applies. To join one, {remedy}."
+
+
+async def unknown_names(api: Api, applied: Sequence[Applied]) -> AsyncIterator[str]:
+    """Queues and priorities that jobs name in vain. Whoever follows a job hears that from the controller."""
+    for resource, label in (LOCAL_QUEUE, QUEUE_LABEL), (WORKLOAD_PRIORITY, PRIORITY_LABEL):
+        metas = (each.object.metadata for each in applied if each.kind)
+        named = {(each.namespace * resource.namespaced, each.labels.get(label, "")) for each in metas}
+        for namespace, name in sorted(each for each in named if each[1]):
+            with contextlib.suppress(ApiError):  # A tenant may not read the classes.
+                known = [each.metadata.name for each in await api.items(resource, Stored, namespace)]
+                if name not in known:
+                    yield f"It waits, since {resource.kind} {name} does not exist{alternatives(name, known)}"
 
 
 def ignored_keys(applied: Applied) -> list[str]:

@@ -27,7 +27,7 @@ _ANSWER_SECONDS = 120
 _WHY_UNKNOWN = {
     Unknown.NO_GROUND: "jobs in its way have no time limit, and too few like them have ended to guess from",
     Unknown.TOO_FAR: "it is too far back in a long line",
-    None: "the controller has not worked it out yet",
+    None: "the controller has not worked it out yet, so ask again in a few seconds",
 }
 
 

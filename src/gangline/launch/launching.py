@@ -28,7 +28,7 @@ async def launch(
     update: bool = False,
 ) -> Applied:
     """Nothing that is there is touched until the new job is known to be acceptable."""
-    documents = documents_of("the job", builder.manifests_with(cargo))
+    documents = documents_of("", builder.manifests_with(cargo))
     application = Application(api, documents)
     await application.check(
         namespace, IfThere.REPLACE if replace else IfThere.UPDATE if update else IfThere.REFUSE

@@ -14,7 +14,7 @@ from gangline.lifecycle.kind import JobKind
 from gangline.lifecycle.record import RECORD_ANNOTATION, Record, StoredGrant, Wait
 from gangline.lifecycle.time_limits import Limits, limits_of
 from gangline.lifecycle.volumes import why_unusable
-from gangline.model.errors import Invalid, suggestion
+from gangline.model.errors import Invalid, alternatives, suggestion
 from gangline.model.keys import READY_TIMEOUT, SUSPEND, is_suspended
 from gangline.model.names import digest
 from gangline.model.objects import Object, Wire, at
@@ -136,7 +136,7 @@ def missing_queue(job: Job) -> Wait | None:
     if name:
         others = (each.metadata.name for each in world.every(api.LOCAL_QUEUE, namespace, Object))
         problem = f"LocalQueue {name} does not exist in namespace {namespace}"
-        return _misconfigured(problem + (suggestion(name, others) or "."))
+        return _misconfigured(problem + alternatives(name, others))
     if world.settings.require_queue:
         remedy = f"give it the label {api.QUEUE_LABEL}, or its namespace a LocalQueue named default"
         return _misconfigured(f"This cluster runs only jobs that are in a queue: {remedy}.")
@@ -240,7 +240,14 @@ def _priority(gang: Gang, own: int | None) -> tuple[int, Labels | None, Wait | N
     if name := job.meta.labels.get(api.PRIORITY_LABEL):
         if found := job.world.get(api.WORKLOAD_PRIORITY, "", name, api.WorkloadPriority):
             return found.value, {"group": api.GROUP, "kind": api.WORKLOAD_PRIORITY.kind, "name": name}, None
-        return 0, None, _misconfigured(f"WorkloadPriorityClass {name} does not exist.")
+        others = (
+            each.metadata.name for each in job.world.every(api.WORKLOAD_PRIORITY, "", api.WorkloadPriority)
+        )
+        return (
+            0,
+            None,
+            _misconfigured(f"WorkloadPriorityClass {name} does not exist{alternatives(name, others)}"),
+        )
     if own is not None:
         return own, None, None
     if classes := [each.priority_class for each in gang.pod_sets.values() if each.priority_class]:

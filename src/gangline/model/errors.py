@@ -56,6 +56,12 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     return f"; did you mean {meant}?" if (meant := closest(word, known)) else ""
 
 
+def alternatives(word: str, known: Iterable[str]) -> str:
+    """As `suggestion`, with its full stop. If none comes close, it names those that there are."""
+    names = sorted(known)
+    return suggestion(word, names) or (f". Choose from: {some_of(names, 5)}." if names else ".")
+
+
 def some_of(items: Sequence[str], most: int, joint: str = ", ") -> str:
     """A list that is cut says so."""
     return joint.join([*items[:most], *[f"and {len(items) - most:,} more"] * (len(items) > most)])
