@@ -326,6 +326,8 @@ class Oracle:
             and job.uid in self._grants
             and self._grants[job.uid].recovering
         )
+        # So does one whose Workload was deleted, and whose pods are now charged one by one.
+        serves_on = serves_on or (job.kind == "stateful" and all(job_of(e) == uid_of(e) for e in pods))
         require(
             not pods or workers >= job.least or adopted_in_part or serves_on,
             f"partial: {job.name} has {workers} pods of {job.least}",

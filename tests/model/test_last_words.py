@@ -24,6 +24,14 @@ NAN = "ValueError: loss is NaN"
             traceback(NAN) + "step\n" * 999,
             traceback(NAN) + "step\n…\n" + "step\n" * 8,
         ),
+        "with output that was read between its lines": (
+            traceback(NAN).replace("\n", "\n" + "step\n" * 99, 2),
+            traceback(NAN),
+        ),
+        "with output that was read before its last line": (
+            traceback("re.error: bad").replace("re.error", "step 1\n" * 99 + "re.error"),
+            traceback("re.error: bad"),
+        ),
         "one that was survived": (
             traceback("OSError") + "step\n" * 20 + "FATAL\n" + "tidying\n" * 3,
             traceback("OSError") + "step\n…\n" + "step\n" * 4 + "FATAL\n" + "tidying\n" * 3,

@@ -10,6 +10,8 @@ _LONGEST_LINE = 300
 _LONGEST = 1500
 
 _TRACEBACK = re.compile(r"(\[rank\d+\]: )?Traceback \(most recent call last\):")
+_INDENTED = re.compile(r"(\[rank\d+\]: )? ")
+_EXCEPTION = re.compile(r"(\[rank\d+\]: )?([A-Z]\w*|[\w.<>]+\.\w+)(:|$)")
 _TORCHRUNS_FRAME = re.compile(r'  File ".*torch/distributed/run\.py"')
 _TORCHRUNS_REPORT = re.compile(r"ChildFailedError|^Root Cause \(first observed failure\)", re.MULTILINE)
 _TORCHRUNS_LOG = re.compile(r"[EWI]\d{4} [\d:.]+ \d+ \S*torch/distributed/(elastic/|run\.py)")
@@ -64,13 +66,14 @@ def _last_traceback(lines: list[str]) -> list[str]:
     start = max((number for number, line in enumerate(lines) if _TRACEBACK.match(line)), default=None)
     if start is None:
         return []
-    unindented = (n for n in range(start + 1, len(lines)) if not re.match(r"(\[rank\d+\]: )? ", lines[n]))
-    if (exception := next(unindented, None)) is None:
+    # A runtime reads standard output and standard error from two pipes, in no fixed order. So earlier
+    # output may stand among a traceback's lines, or after them.
+    if not (unindented := [n for n in range(start + 1, len(lines)) if not _INDENTED.match(lines[n])]):
         return []
+    exception = next((n for n in unindented if _EXCEPTION.match(lines[n])), unindented[0])
+    # These may also be the exception's own message, or the real error of a program that survived that.
     after = lines[exception + 1 :]
-    # It may be the exception's own message, the real error of a program that survived that, or earlier
-    # output: a runtime reads standard output and standard error from two pipes, in no fixed order.
     after = after if len(after) <= 10 else [after[0], "…", *after[-8:]]
-    frames = lines[start + 1 : exception][-(_MOST_LINES - len(after) - 2) :]
+    frames = list(filter(_INDENTED.match, lines[start + 1 : exception]))[-(_MOST_LINES - len(after) - 2) :]
     frames = list(dropwhile(lambda line: 'File "' not in line, frames)) or frames
     return [lines[start], *frames, lines[exception], *after]
