@@ -59,6 +59,13 @@ class Server:
 
         self._answers.append(answer)
 
+    def falls_silent(self):
+        async def answer(request):
+            await web.StreamResponse().prepare(request)
+            await asyncio.Future()
+
+        self._answers.append(answer)
+
     def hangs_up(self):
         self._answers.append(lambda request: request.transport.close() or web.Response())
 

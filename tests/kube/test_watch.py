@@ -119,6 +119,19 @@ async def test_watches_that_end_at_once_do_not_spin(server, client, pauses):
     assert len(pauses) == 2
 
 
+async def test_a_watch_that_has_no_bookmarks_and_no_news_is_opened_again_with_no_warning(
+    server, client, caplog, monkeypatch
+):
+    monkeypatch.setattr("gangline.kube._watch._LONGEST_SILENCE", 0.5)
+    server.lists(5)
+    for version in (6, 7):
+        server.falls_silent()
+        server.refuses(410)
+        server.lists(version)
+    await follow(server, client)
+    assert (steps(server), caplog.text) == (["list", 5, 5, "list", 6, 6, "list", 7], "")
+
+
 async def test_a_list_that_is_forbidden_or_garbled_is_tried_until_it_works(server, client):
     server.refuses(403)
     server.answers("<p>Please log in</p>")

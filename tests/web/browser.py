@@ -63,4 +63,4 @@ async def dashboard(kubeconfig, *flags):
             process.terminate()
         complaints = (await process.communicate())[1].decode()
         print(complaints)
-    assert (process.returncode, re.sub("Cannot watch .*\n", "", complaints)) == (143, "")
+    assert (process.returncode, re.sub("Cannot (watch|look for new CRDs).*\n", "", complaints)) == (143, "")

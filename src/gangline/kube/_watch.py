@@ -1,7 +1,7 @@
 """Keeping a store current: list once, then watch from where the last watch ended.
 
 What happens                        What follows
-the server ends the watch           watch again from the last event or bookmark
+the watch ends, or is long silent   watch again from the last event or bookmark
 410, the version has been dropped   list again
 a list older than the last event    the server was restored from a backup: believe the list
 any other error                     pause, for longer each time, and repeat the step that failed
@@ -12,7 +12,7 @@ import logging
 import random
 import time
 from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import NoReturn
 
 import aiohttp
@@ -29,6 +29,8 @@ from gangline.model.resources import Resource
 log = logging.getLogger(__name__)
 
 _SHORTEST_PAUSE = 0.1
+_LONGEST_SILENCE = 150
+"""Bookmarks come each minute, so the connection may be dead. But Events have none, so this is no failure."""
 
 
 class _Event(Struct):
@@ -63,6 +65,7 @@ async def watch(
                 async for line in lines:
                     version = _take(decode(line, _Event), store)
                     failures = 0
+            failures = 0
             await asyncio.sleep(_SHORTEST_PAUSE)  # A proxy may end every watch at once.
         except (GanglineError, ValueError) as error:
             refusal = error if isinstance(error, ApiError) else ApiError(0, str(error))
@@ -105,15 +108,15 @@ def _take(event: _Event, store: Store[S]) -> str:
 async def _lines(api: Api, path: str, query: Query, store: Store[S]) -> AsyncGenerator[bytes, None]:
     seconds = random.randint(api.watch_seconds, 2 * api.watch_seconds)
     query = {**query, "watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": str(seconds)}
-    # Bookmarks come each minute, so a longer silence is a dead connection.
     timeout = aiohttp.ClientTimeout(
-        total=seconds + min(api.watch_seconds, 30), sock_connect=10, sock_read=150
+        total=seconds + min(api.watch_seconds, 30), sock_connect=10, sock_read=_LONGEST_SILENCE
     )
     async with api.open("GET", path, query=query, timeout=timeout) as reply:
         rest, store.failure, store.heard = b"", None, time.time()
-        async for chunk in reply.content.iter_any():
-            store.heard = time.time()
-            *lines, rest = (rest + chunk).split(b"\n")
-            for line in filter(None, lines):
-                yield line
-            del chunk, lines  # A watch may now be quiet for hours.
+        with suppress(aiohttp.SocketTimeoutError):
+            async for chunk in reply.content.iter_any():
+                store.heard = time.time()
+                *lines, rest = (rest + chunk).split(b"\n")
+                for line in filter(None, lines):
+                    yield line
+                del chunk, lines  # A watch may now be quiet for hours.
