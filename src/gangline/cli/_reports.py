@@ -9,7 +9,7 @@ from gangline.client.details import Details
 from gangline.client.wording import duration, explanation
 from gangline.model.documents import to_yaml
 from gangline.model.objects import timestamp
-from gangline.model.terminal import printable
+from gangline.model.terminal import printable, shortened
 
 _LONGEST_CELL = 100
 _MOST_NAMES = 4
@@ -62,7 +62,7 @@ def first_few(names: Sequence[str]) -> str:
 def gist(message: str) -> str:
     """The last line, without the pod and the node, which have columns of their own."""
     line = message.rstrip().rpartition("\n")[2].split(" failed with ", 1)[-1].strip()
-    return line if len(line) <= _LONGEST_CELL else line[: _LONGEST_CELL - 1] + "…"
+    return shortened(line, _LONGEST_CELL)
 
 
 def table(rows: Iterable[Mapping[str, object]], if_any: Collection[str] = ()) -> str:

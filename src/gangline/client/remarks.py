@@ -8,6 +8,7 @@ from gangline.kube import Api, ApiError
 from gangline.model.errors import alternatives
 from gangline.model.keys import remarks_on_stored
 from gangline.model.objects import Stored
+from gangline.model.resources import Resource
 from gangline.queues.api import (
     CLUSTER_QUEUE,
     DEFAULT_QUEUE,
@@ -41,10 +42,17 @@ async def unknown_names(api: Api, applied: Sequence[Applied]) -> AsyncIterator[s
         metas = (each.object.metadata for each in applied if each.kind)
         named = {(each.namespace * resource.namespaced, each.labels.get(label, "")) for each in metas}
         for namespace, name in sorted(each for each in named if each[1]):
-            with contextlib.suppress(ApiError):  # A tenant may not read the classes.
-                known = [each.metadata.name for each in await api.items(resource, Stored, namespace)]
-                if name not in known:
-                    yield f"It waits, since {resource.kind} {name} does not exist{alternatives(name, known)}"
+            if problem := await why_unknown(api, resource, name, namespace):
+                yield f"It waits, since {problem}"
+
+
+async def why_unknown(api: Api, resource: Resource, name: str, namespace: str = "") -> str:
+    """Empty if it exists, or if the user may not list them, as a tenant may not priority classes."""
+    with contextlib.suppress(ApiError):
+        known = [each.metadata.name for each in await api.items(resource, Stored, namespace)]
+        if name not in known:
+            return f"{resource.kind} {name} does not exist{alternatives(name, known)}"
+    return ""
 
 
 def ignored_keys(applied: Applied) -> list[str]:

@@ -4,6 +4,7 @@ import contextlib
 
 from gangline.client.applied import Applied
 from gangline.client.locating import OF_MANY_JOBS, jobs_of
+from gangline.client.remarks import why_unknown
 from gangline.health.api import NODE_HEALTH, NodeHealth
 from gangline.kinds.array.api import JOB_ARRAY, ArrayStatus
 from gangline.kinds.pods.api import POD_GANG
@@ -12,7 +13,7 @@ from gangline.kube import Api, ApiError
 from gangline.lifecycle.record import Record
 from gangline.lifecycle.terms import GIVEN_PRIORITY
 from gangline.model.association import POD_GROUP_LABEL
-from gangline.model.errors import GanglineError, alternatives, suggestion
+from gangline.model.errors import GanglineError, suggestion
 from gangline.model.keys import SUSPEND
 from gangline.model.objects import Manifest, Meta, Object, Stored
 from gangline.model.resources import POD
@@ -58,10 +59,8 @@ async def cancel(api: Api, job: Applied) -> None:
 
 
 async def set_priority(api: Api, found: Applied, name: str) -> None:
-    with contextlib.suppress(ApiError):  # A tenant may not read the classes, and is told by `why`.
-        known = [each.metadata.name for each in await api.items(WORKLOAD_PRIORITY, Stored)]
-        if name not in known:
-            raise GanglineError(f"WorkloadPriorityClass {name} does not exist{alternatives(name, known)}")
+    if problem := await why_unknown(api, WORKLOAD_PRIORITY, name):
+        raise GanglineError(problem)
     for job, workload in await _waiting(api, found):
         given = workload.metadata.annotations.get(GIVEN_PRIORITY) if workload else None
         if workload and given is not None and given != str(edited := workload.spec(dict).get("priority", 0)):

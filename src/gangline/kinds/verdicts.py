@@ -42,11 +42,11 @@ def past_deadline(
 ) -> Generator[RequeueAt, None, Verdict | None]:
     """Returns a failure once the job has run for its `activeDeadlineSeconds`."""
     if (yield from passed(now, started + limit)):
-        return Verdict(False, out_of_time(limit), now, reason)
+        return Verdict(False, deadline_message(limit), now, reason)
     return None
 
 
-def out_of_time(limit: int) -> str:
+def deadline_message(limit: int) -> str:
     return f"It ran past its time limit of {spelt_out(limit)} (activeDeadlineSeconds, or --time)."
 
 

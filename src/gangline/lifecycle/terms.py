@@ -240,14 +240,9 @@ def _priority(gang: Gang, own: int | None) -> tuple[int, Labels | None, Wait | N
     if name := job.meta.labels.get(api.PRIORITY_LABEL):
         if found := job.world.get(api.WORKLOAD_PRIORITY, "", name, api.WorkloadPriority):
             return found.value, {"group": api.GROUP, "kind": api.WORKLOAD_PRIORITY.kind, "name": name}, None
-        others = (
-            each.metadata.name for each in job.world.every(api.WORKLOAD_PRIORITY, "", api.WorkloadPriority)
-        )
-        return (
-            0,
-            None,
-            _misconfigured(f"WorkloadPriorityClass {name} does not exist{alternatives(name, others)}"),
-        )
+        others = job.world.every(api.WORKLOAD_PRIORITY, "", api.WorkloadPriority)
+        ending = alternatives(name, (each.metadata.name for each in others))
+        return 0, None, _misconfigured(f"WorkloadPriorityClass {name} does not exist{ending}")
     if own is not None:
         return own, None, None
     if classes := [each.priority_class for each in gang.pod_sets.values() if each.priority_class]:

@@ -3,7 +3,7 @@
 import re
 from itertools import dropwhile
 
-from gangline.model.terminal import as_shown
+from gangline.model.terminal import as_shown, shortened
 
 _MOST_LINES = 14
 _LONGEST_LINE = 300
@@ -35,7 +35,7 @@ def own_error(output: str) -> str:
         lines = [each for each in before if each.startswith(f"[rank{rank}]: ")] or before
     lines = [each for each in lines if not (_DECORATION.match(each) or _TORCHRUNS_LOG.match(each))]
     lines = [*(_last_traceback(lines) or lines[-_MOST_LINES:]), *ending]
-    lines = [each if len(each) <= _LONGEST_LINE else each[: _LONGEST_LINE - 1] + "…" for each in lines]
+    lines = [shortened(each, _LONGEST_LINE) for each in lines]
     while len("\n".join(lines)) > _LONGEST:
         del lines[0]
     return "\n".join(lines)

@@ -14,3 +14,8 @@ def printable(text: str) -> str:
 def as_shown(line: str) -> str:
     """As `printable`, with only the last state of a progress bar."""
     return printable(line.rstrip("\r").rpartition("\r")[2])
+
+
+def shortened(line: str, longest: int) -> str:
+    """A line that is cut says so."""
+    return line if len(line) <= longest else line[: longest - 1] + "…"

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from gangline.kinds.builtin.child_jobs import ChildJob
 from gangline.kinds.builtin.table import TABLE, Ending, JobSpec
-from gangline.kinds.verdicts import out_of_time
+from gangline.kinds.verdicts import deadline_message
 from gangline.lifecycle.commands import EndTry, Finish, Release, Remember, Step
 from gangline.lifecycle.gang import Gang
 from gangline.lifecycle.job import Job
@@ -121,7 +121,7 @@ def _ending(job: Object) -> Ending | None:
     if not (ending := _ROW.ending(job)) or ChildJob.of(job).reason != "DeadlineExceeded":
         return ending
     limit = job.spec(JobSpec).active_deadline_seconds
-    return replace(ending, message=out_of_time(limit)) if limit else ending
+    return replace(ending, message=deadline_message(limit)) if limit else ending
 
 
 def _account_of(ending: Ending, gang: Gang) -> str:

@@ -95,9 +95,11 @@ def _is_in_a_gang(meta: Meta, world: World) -> bool:
 
 def leads_a_group(pod: Pod) -> bool:
     """Whether it is a LeaderWorkerSet's leader that has had a gate, and so asks for its workers too."""
-    labels, ref = pod.metadata.labels, SlotRef.of(pod.metadata)
-    is_leader = LWS_NAME in labels and labels.get(_LWS_INDEX) == "0"
-    return is_leader and (is_gated(pod) or bool(ref and ref.ungated))
+    labels = pod.metadata.labels
+    if LWS_NAME not in labels or labels.get(_LWS_INDEX) != "0":
+        return False
+    ref = SlotRef.of(pod.metadata)
+    return is_gated(pod) or bool(ref and ref.ungated)
 
 
 def _joins_its_stateful_set(meta: Meta, world: World) -> bool:

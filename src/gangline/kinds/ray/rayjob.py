@@ -22,7 +22,7 @@ from gangline.kinds.ray.cronjob import is_unrecorded
 from gangline.kinds.ray.layout import HEAD
 from gangline.kinds.ray.progress import Failure, completed, follow, sidecar_ending
 from gangline.kinds.timers import passed
-from gangline.kinds.verdicts import out_of_time
+from gangline.kinds.verdicts import deadline_message
 from gangline.lifecycle.commands import (
     Command,
     Evict,
@@ -278,7 +278,7 @@ def _deadlines(attempt: RayAttempt, status: JobStatus) -> Iterator[RequeueAt]:
     now, started = attempt.job.world.now, seconds_of(status.start_time)
     limit = attempt.spec.active_deadline_seconds
     if limit and (yield from passed(now, started + limit)):
-        raise Failure("DeadlineExceeded", out_of_time(limit), final=True)
+        raise Failure("DeadlineExceeded", deadline_message(limit), final=True)
     limit = attempt.spec.pre_running_deadline_seconds
     if limit and status.phase is not Phase.RUNNING and (yield from passed(now, started + limit)):
         message = f"The job passed its preRunningDeadlineSeconds of {limit}."
